@@ -1,0 +1,4 @@
+//! The resource types, and their validated forms.
+
+pub mod duration;
+pub mod names;

@@ -1,0 +1,76 @@
+//! Names of objects, labels and annotations, and the digests that keep derived names short.
+
+use std::fmt;
+
+use ring::digest::{SHA256, digest};
+
+/// On runs, pods and blobs: the (shortened) name of their object. For people to select by; nothing trusts it.
+pub const TERRAFORM_LABEL: &str = "nigari.dev/terraform";
+/// On runner pods and logs: the name of their run.
+pub const RUN_LABEL: &str = "nigari.dev/run";
+/// On runner pods: the whole name of their object, which may not fit a label.
+pub const TERRAFORM_ANNOTATION: &str = "nigari.dev/terraform";
+/// Flux's way to ask for a reconciliation now.
+pub const REQUEST_ANNOTATION: &str = "reconcile.fluxcd.io/requestedAt";
+/// Holds a `Terraform` until its deletion has been dealt with. The name is tofu-controller's.
+pub const TERRAFORM_FINALIZER: &str = "finalizers.tf.contrib.fluxcd.io";
+/// Holds a run that has not ended: without the run, its runner could not save state.
+pub const RUN_FINALIZER: &str = "nigari.dev/unfinished";
+
+/// The longest label value.
+pub const LABEL_LIMIT: usize = 63;
+
+/// The namespace and name of an object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectKey {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ObjectKey {
+    pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn of(meta: &kube::core::ObjectMeta) -> Self {
+        Self::new(meta.namespace.clone().unwrap_or_default(), meta.name.clone().unwrap_or_default())
+    }
+}
+
+impl fmt::Display for ObjectKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// SHA-256 in hex.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(digest(&SHA256, bytes.as_ref()))
+}
+
+/// `name` if it fits in `limit` bytes, else its start and a hash of the whole.
+pub fn shorten(name: &str, limit: usize) -> String {
+    if name.len() <= limit {
+        return name.to_owned();
+    }
+    // Terraform takes a state suffix that ends in `-<digits>` for a piece of split state, hence the letter.
+    let hash = format!("h{}", &sha256(name)[..10]);
+    let start = &name[..name.floor_char_boundary(limit.saturating_sub(hash.len() + 1))];
+    format!("{}-{hash}", start.trim_end_matches(['-', '.']))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn long_names_stay_valid_and_distinct(start in "[a-z]([a-z0-9]{1,9}[.-][a-z]){0,20}") {
+            let (a, b) = (shorten(&format!("{start}a"), 40), shorten(&format!("{start}b"), 40));
+            prop_assert_ne!(&a, &b);
+            prop_assert!(a.len() <= 40 && !a.contains(".-"), "{}", a);
+        }
+    }
+}
