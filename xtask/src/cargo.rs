@@ -1,0 +1,67 @@
+//! Building the workspace's packages.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use xshell::{Cmd, Shell, cmd};
+
+use crate::paths;
+use crate::process::{Capture, shell, step};
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct Profile {
+    /// Build with optimisation
+    #[arg(long)]
+    pub release: bool,
+}
+
+impl Profile {
+    pub const DEBUG: Self = Self { release: false };
+    pub const RELEASE: Self = Self { release: true };
+}
+
+/// `cargo SUBCOMMAND --package PACKAGE`. One package at a time keeps the features of its dependencies the same
+/// from command to command, so that they are compiled once.
+pub fn cargo<'a>(sh: &'a Shell, subcommand: &str, package: &str) -> Cmd<'a> {
+    let program = env::var_os("CARGO").unwrap_or("cargo".into());
+    let mut command = cmd!(sh, "{program} {subcommand} --package {package}").quiet();
+    // `cargo run` describes xtask in these, and build scripts that watch them (ring's) would run again.
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+            command = command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// Builds `nigari` as a static binary, which runs in any image, and returns its path.
+pub fn build_nigari(profile: Profile) -> Result<PathBuf> {
+    step("Compiling nigari", || {
+        let sh = shell()?;
+        let messages = cargo(&sh, "rustc", "nigari")
+            .args(["--bin", "nigari", "--message-format", "json-render-diagnostics"])
+            .args(profile.release.then_some("--release"))
+            // In RUSTFLAGS, this flag would also reach procedural macros, which cannot be static.
+            .args(["--", "-C", "target-feature=+crt-static"])
+            .read()?;
+        messages
+            .lines()
+            .rev()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+            .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+            .context("cargo named no executable")
+    })
+}
+
+pub fn generate(nigari: &Path) -> Result<()> {
+    let sh = shell()?;
+    Ok(cmd!(sh, "{nigari} generate").arg(paths::repository()).quiet().run()?)
+}
+
+pub fn check_generated(nigari: &Path) -> Result<()> {
+    let sh = shell()?;
+    let checked = cmd!(sh, "{nigari} generate --check").arg(paths::repository()).capture();
+    checked.map(drop).context("generated files are out of date: run `cargo xtask generate`")
+}

@@ -1,0 +1,89 @@
+//! `cargo xtask demo`: from a new machine to a Ready object.
+
+use anyhow::{Result, ensure};
+use xshell::cmd;
+
+use crate::cargo::{self, Profile};
+use crate::process::{Capture, step, wait_for};
+use crate::sandbox::{Lifetime, Sandbox, gitea};
+use crate::{deploy, tools};
+
+const NAMESPACE: &str = "demo";
+
+pub fn run(profile: Profile) -> Result<()> {
+    tools::install_for_sandbox()?;
+    let binary = cargo::build_nigari(profile)?;
+    let sandbox = Sandbox::demo();
+    sandbox.ensure_up(Lifetime::UntilDown)?;
+    deploy::deploy(&sandbox, &binary)?;
+    step("Pushing examples/ to Gitea", || push_examples(&sandbox))?;
+    step("Applying examples/hello", || apply_hello(&sandbox))?;
+    show_result(&sandbox)
+}
+
+fn push_examples(sandbox: &Sandbox) -> Result<()> {
+    let sh = sandbox.shell()?;
+    let remote = gitea::push_url(sandbox, "examples")?;
+    // A second demo keeps what the user has pushed since the first.
+    if cmd!(sh, "git ls-remote --exit-code {remote} main").capture().is_ok() {
+        return Ok(());
+    }
+    let scratch = sh.create_temp_dir()?;
+    sh.set_var("GIT_DIR", scratch.path());
+    sh.set_var("GIT_WORK_TREE", sh.current_dir().join("examples"));
+    sh.set_var("GIT_CONFIG_GLOBAL", "/dev/null");
+    cmd!(sh, "git init --initial-branch main").capture()?;
+    cmd!(sh, "git add --all").capture()?;
+    cmd!(sh, "git -c user.name=sandbox -c user.email=sandbox@gitea.test commit --message 'Add the examples'")
+        .capture()?;
+    // Gitea makes a repository on its first push.
+    cmd!(sh, "git push {remote} main").capture().map(drop)
+}
+
+fn apply_hello(sandbox: &Sandbox) -> Result<()> {
+    let sh = sandbox.shell()?;
+    sandbox.create_restricted_namespace(NAMESPACE)?;
+    cmd!(sh, "kubectl apply --namespace {NAMESPACE} --filename examples/hello/nigari.yaml").capture()?;
+
+    let ready = r#"jsonpath={range .status.conditions[?(@.type=="Ready")]}{.status} {.message}{end}"#;
+    let mut shown = String::new();
+    wait_for("the object to be Ready", 120, || {
+        let condition = cmd!(sh, "kubectl get terraform hello --namespace {NAMESPACE} --output {ready}").capture()?;
+        let (status, message) = condition.split_once(' ').unwrap_or_default();
+        if message != shown {
+            eprintln!("    {message}");
+            shown = message.to_owned();
+        }
+        ensure!(status == "True", "`kubectl describe terraform hello --namespace {NAMESPACE}` says more: {message}");
+        Ok(())
+    })
+}
+
+fn show_result(sandbox: &Sandbox) -> Result<()> {
+    let sh = sandbox.shell()?;
+    let objects = cmd!(sh, "kubectl get terraforms,terraformruns --namespace {NAMESPACE}").capture()?;
+    let template = r#"go-template={{range $key, $value := .data}}  {{$key}} = {{base64decode $value}}{{"\n"}}{{end}}"#;
+    let outputs = cmd!(sh, "kubectl get secret hello-outputs --namespace {NAMESPACE} --output {template}").capture()?;
+    let (remote, website) = (gitea::push_url(sandbox, "examples")?, gitea::host_url(sandbox)?);
+    let (user, password) = (gitea::USER, gitea::password(sandbox)?);
+    println!(
+        r#"
+{objects}
+
+Outputs, in the Secret hello-outputs:
+{outputs}
+
+Try next:
+  eval "$(cargo xtask env)"            # kubectl, nigari and tofu, aimed at the sandbox
+  nigari logs hello -n {NAMESPACE}            # the newest run's log
+
+  git clone {remote} /tmp/examples
+  sed -i s/Hello/Welcome/ /tmp/examples/hello/main.tf
+  git -C /tmp/examples commit -am 'Change the greeting' && git -C /tmp/examples push
+  kubectl get tf,tfrun -n {NAMESPACE}         # within seconds, the push is applied
+
+Gitea is at {website} (user {user}, password {password}).
+`cargo xtask down` removes the sandbox."#
+    );
+    Ok(())
+}

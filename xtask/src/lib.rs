@@ -1,0 +1,91 @@
+//! The commands of `cargo xtask`.
+#![cfg(target_os = "linux")]
+
+mod cargo;
+mod demo;
+mod deploy;
+mod image;
+mod paths;
+mod process;
+mod sandbox;
+mod suite;
+mod tools;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::cargo::Profile;
+use crate::sandbox::{Lifetime, Sandbox};
+
+/// Builds, tests and demonstrates nigari
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Boot the sandbox, install nigari, run an example, and leave it all up
+    Demo(Profile),
+    /// Only boot the sandbox: Kubernetes and Gitea
+    Up,
+    /// Rebuild nigari and roll it out in the sandbox that is up
+    Deploy(Profile),
+    /// Print the sandbox's settings, for `eval "$(cargo xtask env)"`
+    Env,
+    /// Remove the sandbox and all that it started
+    Down,
+    /// Run the static checks, the unit tests, and the cluster tests in a sandbox of their own
+    Test {
+        /// Run only the cluster tests, against what is deployed in the sandbox that is up
+        #[arg(long)]
+        here: bool,
+        /// Run only tests whose names contain one of these, and no static checks
+        filters: Vec<String>,
+    },
+    /// Run the benchmarks on an optimised build, in a sandbox of their own
+    Bench {
+        /// Measure what is deployed in the sandbox that is up
+        #[arg(long)]
+        here: bool,
+    },
+    /// Build the image that serves as controller and runner
+    Image {
+        /// Publish it as REGISTRY/nigari:VERSION
+        #[arg(long, value_name = "REGISTRY")]
+        push: Option<String>,
+        /// Allow a registry without trusted TLS
+        #[arg(long, requires = "push")]
+        insecure: bool,
+        /// Skip optimisation, for a quick try
+        #[arg(long)]
+        debug: bool,
+    },
+    /// Write crds/ and docs/api.md from the API types
+    Generate,
+    /// Be the first process of a sandbox
+    #[command(hide = true)]
+    Node { name: String },
+}
+
+pub fn run() -> Result<()> {
+    match Task::parse() {
+        Task::Demo(profile) => demo::run(profile),
+        Task::Up => {
+            Sandbox::demo().ensure_up(Lifetime::UntilDown)?;
+            println!("The sandbox is up. Install nigari in it with `cargo xtask deploy`.");
+            Ok(())
+        }
+        Task::Deploy(profile) => {
+            let sandbox = Sandbox::running_demo()?;
+            deploy::deploy(&sandbox, &cargo::build_nigari(profile)?)
+        }
+        Task::Env => {
+            print!("{}", Sandbox::running_demo()?.exports()?);
+            Ok(())
+        }
+        Task::Down => Sandbox::remove_demo_and_leftovers(),
+        Task::Test { here: true, filters } => suite::test_here(&filters),
+        Task::Test { here: false, filters } => suite::test(&filters),
+        Task::Bench { here } => suite::bench(here),
+        Task::Image { push, insecure, debug } => image::publish(Profile { release: !debug }, push.as_deref(), insecure),
+        Task::Generate => cargo::generate(&cargo::build_nigari(Profile::DEBUG)?),
+        Task::Node { name } => sandbox::node::run(&Sandbox::named(&name)),
+    }
+}

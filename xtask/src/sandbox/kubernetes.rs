@@ -1,0 +1,110 @@
+//! The cluster's components, each a plain process on the node.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use xshell::{Shell, cmd};
+
+use super::forward::API_SERVER;
+use super::node::{start_service, write_config};
+use super::{NODE_IP, Sandbox, pki};
+use crate::paths;
+use crate::process::{Capture, wait_for};
+
+pub const SERVICE_RANGE: &str = "10.96.0.0/16";
+const POD_RANGE: &str = "10.244.0.0/24";
+const ETCD: &str = "http://127.0.0.1:2379";
+
+/// Starts what needs no running API server, and the API server itself.
+pub fn start_storage_and_runtime(sh: &Shell, sandbox: &Sandbox) -> Result<()> {
+    write_config(sh, "containerd.toml", include_str!("../../sandbox/containerd.toml"))?;
+    write_config(sh, "cni/pods.conflist", include_str!("../../sandbox/pods.conflist"))?;
+    write_base_container_spec(sh)?;
+    start_service(sh, "containerd", cmd!(sh, "containerd --config containerd.toml"))?;
+
+    let etcd = cmd!(sh, "etcd --data-dir etcd --listen-client-urls {ETCD} --advertise-client-urls {ETCD}");
+    start_service(sh, "etcd", etcd)?;
+
+    let token = pki::random_secret(sh)?;
+    sh.write_file("pki/tokens.csv", format!("{token},admin,admin,system:masters\n"))?;
+    write_kubeconfig(sh, "kubeconfig", &API_SERVER.host_address(sandbox)?, &token)?;
+    write_kubeconfig(sh, "node.kubeconfig", &format!("{NODE_IP}:{}", API_SERVER.port), &token)?;
+    let api_server = cmd!(
+        sh,
+        "kube-apiserver --etcd-servers {ETCD} --advertise-address {NODE_IP} --service-cluster-ip-range {SERVICE_RANGE}
+         --tls-cert-file pki/api-server.crt --tls-private-key-file pki/api-server.key --client-ca-file pki/ca.crt
+         --token-auth-file pki/tokens.csv --authorization-mode Node,RBAC
+         --enable-admission-plugins OwnerReferencesPermissionEnforcement
+         --service-account-issuer https://kubernetes.default.svc --service-account-key-file pki/service-accounts.key
+         --service-account-signing-key-file pki/service-accounts.key --kubelet-preferred-address-types InternalIP
+         --kubelet-client-certificate pki/api-server.crt --kubelet-client-key pki/api-server.key"
+    );
+    start_service(sh, "api-server", api_server)
+}
+
+/// Starts the API server's clients, some of which give up if it is not there.
+pub fn start_components(sh: &Shell) -> Result<()> {
+    let config = "--kubeconfig=node.kubeconfig";
+    wait_for("the API server", 120, || cmd!(sh, "kubectl {config} get --raw /readyz").capture())?;
+
+    let controllers = cmd!(
+        sh,
+        "kube-controller-manager {config} --leader-elect=false --root-ca-file pki/ca.crt
+         --service-account-private-key-file pki/service-accounts.key --flex-volume-plugin-dir /var/lib/volume-plugins"
+    );
+    start_service(sh, "controller-manager", controllers)?;
+    start_service(sh, "scheduler", cmd!(sh, "kube-scheduler {config} --leader-elect=false"))?;
+
+    write_config(sh, "kubelet.yaml", include_str!("../../sandbox/kubelet.yaml"))?;
+    start_service(sh, "kubelet", cmd!(sh, "kubelet {config} --config kubelet.yaml --node-ip {NODE_IP}"))?;
+
+    // The zeros keep kube-proxy from changing connection tracking, which belongs to the whole machine.
+    let proxy = cmd!(
+        sh,
+        "kube-proxy {config} --proxy-mode iptables --cluster-cidr {POD_RANGE} --conntrack-max-per-core 0
+         --conntrack-tcp-timeout-close-wait 0 --conntrack-tcp-timeout-established 0"
+    );
+    start_service(sh, "proxy", proxy)?;
+
+    write_config(sh, "Corefile", include_str!("../../sandbox/Corefile"))?;
+    start_service(sh, "dns", cmd!(sh, "coredns -conf Corefile"))
+}
+
+/// From the host: waits until a pod could be admitted and scheduled.
+pub fn wait_until_ready(sandbox: &Sandbox) -> Result<()> {
+    let sh = sandbox.shell()?;
+    wait_for("the node to be ready", 120, || {
+        cmd!(sh, "kubectl wait node/sandbox --for condition=Ready --timeout 0").capture()?;
+        cmd!(sh, "kubectl get serviceaccount default").capture().map(drop)
+    })
+}
+
+fn write_kubeconfig(sh: &Shell, file: &str, address: &str, token: &str) -> Result<()> {
+    let authority = cmd!(sh, "openssl base64 -A -in pki/ca.crt").capture()?;
+    let cluster = json!({"server": format!("https://{address}"), "certificate-authority-data": authority});
+    let config = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "sandbox", "cluster": cluster}],
+        "users": [{"name": "admin", "user": {"token": token}}],
+        "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "admin"}}],
+        "current-context": "sandbox",
+    });
+    Ok(sh.write_file(file, format!("{config:#}"))?)
+}
+
+/// Mounts the provider mirror in every container, in a folder that both engines search unasked.
+///
+/// No object, image or CLI configuration has to know of it, and Pod Security sees no host path.
+fn write_base_container_spec(sh: &Shell) -> Result<()> {
+    let mut spec: Value = serde_json::from_str(&cmd!(sh, "ctr oci spec").capture()?)?;
+    spec["mounts"].as_array_mut().context("`ctr oci spec` lists no mounts")?.push(json!({
+        "type": "bind",
+        "source": paths::providers(),
+        "destination": "/usr/local/share/terraform/plugins",
+        "options": ["bind", "ro"],
+    }));
+    // Without a base spec, containerd would leave these to the pod and the node.
+    spec["process"]["rlimits"] = json!([]);
+    spec["process"]["noNewPrivileges"] = json!(false);
+    Ok(sh.write_file("container-spec.json", spec.to_string())?)
+}

@@ -1,0 +1,101 @@
+//! `cargo xtask test` and `cargo xtask bench`. The cheapest checks come first.
+
+use std::env;
+use std::path::Path;
+
+use anyhow::Result;
+use xshell::cmd;
+
+use crate::cargo::{self, Profile, cargo};
+use crate::process::{Capture, shell, step};
+use crate::sandbox::{Sandbox, moto};
+use crate::{deploy, image, paths, tools};
+
+const CLUSTER_TESTS: &str = "nigari-tests";
+const PACKAGES: [&str; 3] = ["nigari", "xtask", CLUSTER_TESTS];
+
+pub fn test(filters: &[String]) -> Result<()> {
+    tools::install_for_tests()?;
+    if filters.is_empty() {
+        check_statically()?;
+    }
+    let binary = cargo::build_nigari(Profile::DEBUG)?;
+    if filters.is_empty() {
+        step("Checking generated files", || cargo::check_generated(&binary))?;
+    }
+    let sh = shell()?;
+    step("Running unit tests", || Ok(cargo(&sh, "test", "nigari").arg("--").args(filters).run()?))?;
+    step("Compiling cluster tests", || Ok(cargo(&sh, "test", CLUSTER_TESTS).arg("--no-run").run()?))?;
+    with_nigari("test", &binary, |sandbox| run_cluster_tests(sandbox, filters))
+}
+
+pub fn test_here(filters: &[String]) -> Result<()> {
+    let sandbox = Sandbox::running_demo()?;
+    tools::install_for_tests()?;
+    run_cluster_tests(&sandbox, filters)
+}
+
+pub fn bench(here: bool) -> Result<()> {
+    let measure = |sandbox: &Sandbox| {
+        let sh = sandbox.shell()?;
+        step("Measuring", || Ok(cargo(&sh, "run", CLUSTER_TESTS).args(["--quiet", "--bin", "bench"]).run()?))
+    };
+    if here {
+        return measure(&Sandbox::running_demo()?);
+    }
+    tools::install_for_sandbox()?;
+    with_nigari("bench", &cargo::build_nigari(Profile::RELEASE)?, measure)
+}
+
+fn with_nigari(name: &str, binary: &Path, work: impl FnOnce(&Sandbox) -> Result<()>) -> Result<()> {
+    Sandbox::named(name).temporarily(|sandbox| {
+        deploy::deploy(sandbox, binary)?;
+        work(sandbox)
+    })
+}
+
+fn check_statically() -> Result<()> {
+    let sh = shell()?;
+    let for_each_package = |subcommand, arguments: &[&str]| {
+        PACKAGES.iter().try_for_each(|package| Ok(cargo(&sh, subcommand, package).args(arguments).run()?))
+    };
+    step("Checking formatting", || {
+        for_each_package("fmt", &["--check"])?;
+        cmd!(sh, "tofu fmt -check -diff -recursive examples").capture()
+    })?;
+    step("Checking shell scripts", || {
+        let scripts =
+            cmd!(sh, "git grep --untracked -I --files-with-matches '^#!.*[/ ]\\(ba\\)\\?sh$' -- ':!*.rs' ':!*.md'");
+        cmd!(sh, "shellcheck").args(scripts.capture()?.lines()).capture()
+    })?;
+    step("Checking the chart", || {
+        cmd!(sh, "helm lint --strict charts/nigari --kube-version 1.31.0 --set image.repository=localhost/nigari")
+            .capture()
+    })?;
+    step("Checking types", || for_each_package("check", &["--locked", "--all-targets"]))?;
+    step("Running Clippy", || for_each_package("clippy", &["--all-targets", "--", "--deny", "warnings"]))
+}
+
+fn run_cluster_tests(sandbox: &Sandbox, filters: &[String]) -> Result<()> {
+    step("Preparing the sandbox for tests", || {
+        moto::ensure_started(sandbox)?;
+        for (name, engine) in [
+            ("localhost/own-tofu:1", paths::tools().join("bin/tofu")),
+            ("localhost/own-terraform:1", paths::test_tools().join("bin/terraform")),
+        ] {
+            if !sandbox.has_image(name)? {
+                image::build_with_only(&engine, name)?.load_into(sandbox, name)?;
+            }
+        }
+        Ok(())
+    })?;
+    let sh = sandbox.shell()?;
+    if env::var_os("RUST_TEST_THREADS").is_none() {
+        // Tests mostly wait, but one node has room for only so many pods.
+        let threads = (2 * std::thread::available_parallelism()?.get()).min(8);
+        sh.set_var("RUST_TEST_THREADS", threads.to_string());
+    }
+    step("Running cluster tests", || {
+        Ok(cargo(&sh, "test", CLUSTER_TESTS).args(["--test", "cluster", "--"]).args(filters).run()?)
+    })
+}

@@ -1,0 +1,131 @@
+//! Installs what the sandbox and the tests need, once.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use xshell::cmd;
+
+use crate::paths;
+use crate::process::{Capture, shell, step};
+
+const OWN_CLUSTER: &str = "To run nigari in a cluster of your own instead, follow docs/install.md.";
+
+const DEBIAN_PACKAGES: &[&str] = &[
+    "buildah",
+    "containerd",
+    "debian-archive-keyring",
+    "iproute2",
+    "iptables",
+    "mmdebstrap",
+    "openssh-client",
+    "runc",
+    "socat",
+];
+const DEBIAN_TEST_PACKAGES: &[&str] = &["python3-venv", "shellcheck"];
+
+const CONDA_PACKAGES: &[&str] = &[
+    "cni-plugins=1.3.0",
+    "coredns=1.8.4",
+    "etcd=3.4.16",
+    "gitea=1.25.5",
+    "kubernetes-client=1.34.3",
+    "kubernetes-helm=4.2.0",
+    "kubernetes-node=1.34.3",
+    "kubernetes-server=1.34.3",
+    "opentofu=1.11.5",
+    "terraform-provider-kubernetes=3.1.0",
+    "terraform-provider-local=2.9.0",
+    "terraform-provider-null=3.3.0",
+    "terraform-provider-random=3.9.0",
+    "terraform-provider-tls=4.3.0",
+];
+/// Terraform's licence keeps it out of the published image, and the AWS provider is too large to wait for in a demo.
+const CONDA_TEST_PACKAGES: &[&str] = &["terraform=1.15.5", "terraform-provider-aws=6.46.0"];
+
+/// moto's `server` extra would bring the dependencies of every AWS service; its web server needs only Flask.
+const PYTHON_PACKAGES: &[&str] = &["moto[iam,sts]==5.2.7", "flask~=3.1", "flask-cors~=6.0"];
+
+pub fn install_for_sandbox() -> Result<()> {
+    check_machine()?;
+    install_debian(DEBIAN_PACKAGES)?;
+    install_conda("Installing Kubernetes, Gitea, OpenTofu and providers", &paths::tools(), CONDA_PACKAGES)
+}
+
+pub fn install_for_tests() -> Result<()> {
+    install_for_sandbox()?;
+    install_debian(DEBIAN_TEST_PACKAGES)?;
+    install_conda("Installing Terraform and the AWS provider", &paths::test_tools(), CONDA_TEST_PACKAGES)?;
+    let moto = paths::moto();
+    install_once("Installing moto", &moto, PYTHON_PACKAGES, || {
+        let sh = shell()?;
+        cmd!(sh, "/usr/bin/python3 -m venv {moto}").capture()?;
+        cmd!(sh, "{moto}/bin/pip install --no-compile {PYTHON_PACKAGES...}").capture().map(drop)
+    })
+}
+
+fn check_machine() -> Result<()> {
+    ensure!(
+        nix::unistd::geteuid().is_root(),
+        "this command needs root: it installs packages and runs a container runtime. {OWN_CLUSTER}"
+    );
+    ensure!(
+        which::which("apt-get").is_ok(),
+        "this command needs Debian's packages, and apt-get is missing. {OWN_CLUSTER}"
+    );
+    ensure!(
+        which::which("micromamba").is_ok(),
+        "this command installs Kubernetes from conda-forge, and needs micromamba on PATH for that. {OWN_CLUSTER}"
+    );
+    Ok(())
+}
+
+fn install_debian(packages: &[&str]) -> Result<()> {
+    let sh = shell()?;
+    let format = "${db:Status-Status}";
+    let is_installed = |package: &str| {
+        // Docker's own packages bring these two, and Debian's would push Docker out.
+        (["containerd", "runc"].contains(&package) && which::which(package).is_ok())
+            || cmd!(sh, "dpkg-query --show --showformat {format} {package}").capture().is_ok_and(|s| s == "installed")
+    };
+    let missing: Vec<_> = packages.iter().copied().filter(|package| !is_installed(package)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    step(&format!("Installing Debian's {}", missing.join(", ")), || {
+        // One unreachable third-party source fails the update, although ours may be fine: the install will tell.
+        if let Err(error) = cmd!(sh, "apt-get update").capture() {
+            eprintln!("    warning: {error}");
+        }
+        let install = cmd!(sh, "apt-get install --yes --no-install-recommends --no-remove {missing...}");
+        install.env("DEBIAN_FRONTEND", "noninteractive").capture().map(drop)
+    })
+}
+
+fn install_conda(title: &str, prefix: &Path, packages: &[&str]) -> Result<()> {
+    install_once(title, prefix, packages, || {
+        let sh = shell()?;
+        cmd!(sh, "micromamba create --yes --prefix {prefix} --override-channels --channel conda-forge {packages...}")
+            .env("CONDA_PKGS_DIRS", paths::cache().join("downloads"))
+            .capture()?;
+        // Each engine looks under the name of its own registry. Hard links make the second copy free.
+        for registry in ["registry.terraform.io", "registry.opentofu.org"] {
+            let mirror = sh.create_dir(paths::providers().join(registry))?;
+            cmd!(sh, "cp --archive --link --force {prefix}/plugins/registry.terraform.io/. {mirror}").capture()?;
+        }
+        cmd!(sh, "chmod --recursive a+rX").arg(paths::providers()).capture().map(drop)
+    })
+}
+
+/// The list of packages is written last, so an install that was interrupted, or has other versions, is made again.
+fn install_once(title: &str, prefix: &Path, packages: &[&str], install: impl FnOnce() -> Result<()>) -> Result<()> {
+    let (receipt, wanted) = (prefix.join("installed.txt"), packages.join("\n"));
+    if fs::read_to_string(&receipt).is_ok_and(|installed| installed == wanted) {
+        return Ok(());
+    }
+    step(title, || {
+        shell()?.remove_path(prefix)?;
+        install()?;
+        Ok(fs::write(&receipt, &wanted)?)
+    })
+}
