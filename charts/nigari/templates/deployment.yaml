@@ -1,0 +1,90 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: nigari
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "nigari.labels" . | nindent 4 }}
+spec:
+  # Two controllers must never act at once. Runs carry on while there is none.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels: {{- include "nigari.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "nigari.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: nigari
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: controller
+          image: {{ include "nigari.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - controller
+            - --namespace={{ .Release.Namespace }}
+            - --gateway-url=https://nigari.{{ .Release.Namespace }}.svc:9443
+            - --runner-image={{ .Values.runner.image | default (include "nigari.image" .) }}
+            - --runner-image-pull-policy={{ .Values.runner.imagePullPolicy | default .Values.image.pullPolicy }}
+            {{- range .Values.runner.imagePullSecrets }}
+            - --runner-image-pull-secret={{ . }}
+            {{- end }}
+            - --cache-dir=/cache
+            - --max-concurrent-runs={{ int .Values.maxConcurrentRuns }}
+            - --history-limit={{ int .Values.historyLimit }}
+            {{- if .Values.allowCrossNamespaceRefs }}
+            - --allow-cross-namespace-refs
+            {{- end }}
+            - --log-level={{ .Values.logLevel }}
+          {{- with .Values.env }}
+          env: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - { name: gateway, containerPort: 9443 }
+            - { name: health, containerPort: 9440 }
+          # Runners wait for the gateway while the controller restarts, so readiness is noticed early.
+          startupProbe:
+            httpGet: { path: /readyz, port: health }
+            periodSeconds: 1
+            failureThreshold: 300
+          readinessProbe:
+            httpGet: { path: /readyz, port: health }
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: { path: /healthz, port: health }
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - { name: tmp, mountPath: /tmp }
+            - { name: cache, mountPath: /cache }
+      volumes:
+        - { name: tmp, emptyDir: {} }
+        - { name: cache, emptyDir: {} }
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ . | quote }}
+        {{- end }}
+      {{- end }}
+      {{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with get $.Values $field }}
+      {{ $field }}: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}

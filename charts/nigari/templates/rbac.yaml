@@ -1,0 +1,67 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nigari
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "nigari.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nigari-controller
+  labels: {{- include "nigari.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms/status]
+    verbs: [patch]
+  # Some clusters ask for this before they admit an owner reference.
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms/finalizers]
+    verbs: [update]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create, delete]
+  # State, plans, logs, outputs, variables and Git credentials.
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  # State locks.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  # A runner proves which pod it is with a token.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: nigari-controller
+  labels: {{- include "nigari.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: nigari-controller
+subjects:
+  - kind: ServiceAccount
+    name: nigari
+    namespace: {{ .Release.Namespace }}
