@@ -1,4 +1,5 @@
 //! The resource types, and their validated forms.
 
 pub mod duration;
+pub mod git;
 pub mod names;
