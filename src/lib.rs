@@ -3,3 +3,4 @@
 //! `docs/architecture.md` describes the modules and which may use which.
 
 pub mod api;
+pub mod source;

@@ -132,6 +132,18 @@ impl Remote {
         Self { path: format!("{root}{}", self.path.trim_start_matches('/')), ..other.clone() }
     }
 
+    pub fn without_suffix(&self) -> Self {
+        Self { path: self.path.strip_suffix(".git").unwrap_or(&self.path).to_owned(), ..self.clone() }
+    }
+
+    /// With `.git` if this is without, and the other way round.
+    pub fn other_spelling(&self) -> Self {
+        if self.path.ends_with(".git") || self.path.is_empty() {
+            return self.without_suffix();
+        }
+        Self { path: format!("{}.git", self.path), ..self.clone() }
+    }
+
     fn scheme(&self) -> &'static str {
         match self.protocol {
             Protocol::Https => "https",

@@ -1,0 +1,181 @@
+//! A Secret with Flux's keys, checked against the protocol that it is for.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+
+use super::SourceError;
+use crate::api::git::{GitSource, Protocol};
+
+/// What proves who we are to a Git server, and the server to us. The default is anonymous.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Credentials(pub(super) Arc<Keys>);
+
+#[derive(Default, PartialEq, Eq, Hash)]
+pub(super) struct Keys {
+    /// The value of the `Authorization` header.
+    pub authorization: Option<String>,
+    /// The password or token in that header, or the password of `identity`.
+    pub password: Option<String>,
+    pub ca: Option<String>,
+    pub client_certificate: Option<String>,
+    pub client_key: Option<String>,
+    pub identity: Option<String>,
+    pub known_hosts: Option<String>,
+}
+
+impl Credentials {
+    /// `name` is the Secret's, for messages.
+    pub fn from_secret(name: &str, data: &BTreeMap<String, Vec<u8>>, source: &GitSource) -> Result<Self, SourceError> {
+        let keys = match source.remote.protocol {
+            Protocol::Ssh => Values(data).for_ssh(),
+            Protocol::Https | Protocol::Http => Values(data).for_http(),
+        };
+        keys.map(|keys| Self(Arc::new(keys))).map_err(|problem| SourceError::BadSecret { secret: name.into(), problem })
+    }
+
+    /// Whether they say who we are, rather than only whom to trust.
+    pub(super) fn identifies(&self) -> bool {
+        self.0.authorization.is_some() || self.0.identity.is_some() || self.0.client_key.is_some()
+    }
+
+    /// Hides what a server might repeat in an error.
+    pub(super) fn mask(&self, text: &str) -> String {
+        let sent = self.0.authorization.as_deref().and_then(|header| header.split_once(' ')).map(|(_, value)| value);
+        [sent, self.0.password.as_deref()].into_iter().flatten().fold(text.into(), |text, key| text.replace(key, "***"))
+    }
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.identifies() { "Credentials(***)" } else { "Credentials(anonymous)" })
+    }
+}
+
+/// A Secret's data. Errors complete a sentence that starts with the Secret's name.
+struct Values<'a>(&'a BTreeMap<String, Vec<u8>>);
+
+impl Values<'_> {
+    fn for_ssh(&self) -> Result<Keys, String> {
+        let identity = self.pem("identity", "PRIVATE KEY")?;
+        let identity = identity.ok_or("has no identity: add the private key for SSH, or use an https URL")?;
+        let hosts =
+            self.text("known_hosts")?.ok_or("has no known_hosts: add what ssh-keyscan prints for the server")?;
+        Ok(Keys {
+            identity: Some(identity),
+            known_hosts: Some(hosts + "\n"),
+            password: self.line("password")?,
+            ..Keys::default()
+        })
+    }
+
+    fn for_http(&self) -> Result<Keys, String> {
+        let (authorization, password) =
+            match (self.line("username")?, self.line("password")?, self.line("bearerToken")?) {
+                (Some(user), Some(password), _) => {
+                    (Some(format!("Basic {}", STANDARD.encode(format!("{user}:{password}")))), Some(password))
+                }
+                (_, _, Some(token)) => (Some(format!("Bearer {token}")), Some(token)),
+                (Some(_), None, None) => return Err("has a username but no password: add the password or token".into()),
+                (None, Some(_), None) if !self.0.contains_key("identity") => {
+                    return Err("has a password but no username: add one (with a token, most servers take any)".into());
+                }
+                (None, _, None) => (None, None),
+            };
+        let ca_key = if self.text("ca.crt")?.is_some() { "ca.crt" } else { "caFile" };
+        let keys = Keys {
+            authorization,
+            password,
+            ca: self.pem(ca_key, "CERTIFICATE")?,
+            client_certificate: self.pem("tls.crt", "CERTIFICATE")?,
+            client_key: self.pem("tls.key", "PRIVATE KEY")?,
+            ..Keys::default()
+        };
+        if keys.client_certificate.is_some() != keys.client_key.is_some() {
+            Err("has only one of tls.crt and tls.key: add the other".into())
+        } else if keys != Keys::default() {
+            Ok(keys)
+        } else if self.0.contains_key("identity") {
+            Err("has a key for SSH, but the URL is for HTTP: use the ssh URL, or add username and password".into())
+        } else {
+            Err("has no credentials for HTTP: add username and password, or bearerToken, or ca.crt".into())
+        }
+    }
+
+    /// A value without what editors and `echo` add. An empty one counts as absent.
+    fn text(&self, key: &str) -> Result<Option<String>, String> {
+        let Some(bytes) = self.0.get(key) else { return Ok(None) };
+        let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+        let text = text.ok_or_else(|| format!("has a {key} that is not UTF-8 text: save it as that"))?;
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Ok(Some(text.trim_matches(['\r', '\n']).to_owned()).filter(|text| !text.is_empty()))
+    }
+
+    fn line(&self, key: &str) -> Result<Option<String>, String> {
+        match self.text(key)? {
+            Some(text) if text.contains(['\r', '\n']) => {
+                Err(format!("has several lines in {key}: keep only the value"))
+            }
+            text => Ok(text),
+        }
+    }
+
+    fn pem(&self, key: &str, label: &str) -> Result<Option<String>, String> {
+        match self.text(key)? {
+            Some(text) if !text.contains(&format!("{label}-----\n")) => {
+                Err(format!("has no {} in {key}: give it in PEM, from its BEGIN line on", label.to_lowercase()))
+            }
+            // ssh refuses a key without its final newline.
+            text => Ok(text.map(|text| format!("{}\n", text.trim()))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::git::GitSpec;
+
+    const HTTPS: &str = "https://git.example/infra";
+    const SSH: &str = "git@git.example:infra";
+    const KEY: &str = "-----BEGIN OPENSSH PRIVATE KEY-----\nAAAA\n-----END OPENSSH PRIVATE KEY-----\n";
+
+    fn read(url: &str, data: &[(&str, &str)]) -> Result<Credentials, SourceError> {
+        let data = data.iter().map(|(key, value)| (key.to_string(), value.as_bytes().to_vec())).collect();
+        Credentials::from_secret("git", &data, &GitSpec { url: url.into(), ..GitSpec::default() }.validate().unwrap())
+    }
+
+    #[test]
+    fn values_as_people_save_them_equal_clean_ones() {
+        assert_eq!(
+            read(HTTPS, &[("username", "\u{feff}me\r\n"), ("password", "hunter2\n")]).unwrap(),
+            read(HTTPS, &[("username", "me"), ("password", "hunter2")]).unwrap()
+        );
+        let saved = read(SSH, &[("identity", KEY.replace('\n', "\r\n").trim_end()), ("known_hosts", "host key")]);
+        assert_eq!(saved.unwrap().0.identity.as_deref(), Some(KEY));
+    }
+
+    #[test]
+    fn names_what_a_secret_lacks() {
+        for (url, data, expected) in [
+            (HTTPS, &[("token", "hunter2")][..], "add username and password"),
+            (HTTPS, &[("password", "hunter2")], "no username"),
+            (HTTPS, &[("bearerToken", "hunter2\nmore")], "several lines in bearerToken"),
+            (HTTPS, &[("identity", KEY)], "use the ssh URL"),
+            (HTTPS, &[("tls.key", KEY)], "only one of"),
+            (SSH, &[("identity", KEY)], "no known_hosts"),
+            (SSH, &[("identity", "ssh-ed25519 AAAA")], "no private key in identity"),
+        ] {
+            let message = read(url, data).unwrap_err().to_string();
+            assert!(message.starts_with("Secret git") && message.contains(expected), "{message}");
+            assert!(!message.contains("hunter2"));
+        }
+    }
+
+    #[test]
+    fn secrets_are_not_shown() {
+        let credentials = read(HTTPS, &[("username", "me"), ("password", "hunter2")]).unwrap();
+        assert_eq!(format!("{credentials:?}"), "Credentials(***)");
+        assert_eq!(credentials.mask("bad hunter2 in Basic bWU6aHVudGVyMg=="), "bad *** in Basic ***");
+    }
+}

@@ -1,0 +1,112 @@
+//! The files of a tree that a module can read, and their digest. Nothing here knows of Git.
+
+mod code;
+mod manifest;
+mod reader;
+mod search;
+mod selection;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::collections::BTreeSet;
+
+use ring::digest::{Context, SHA256};
+
+pub use self::reader::ParseCache;
+use self::{
+    manifest::Content,
+    reader::Reader,
+    search::{Search, Stop, is_code},
+    selection::Selection,
+};
+use super::{
+    SourceError,
+    blobs::Blobs,
+    tree::{self, Entry, Mode, Tree},
+};
+use crate::api::git::Scope;
+
+pub struct Inputs<'t> {
+    root: Vec<u8>,
+    /// In the order of their paths.
+    files: Vec<(&'t [u8], &'t Entry, Content)>,
+}
+
+impl<'t> Inputs<'t> {
+    pub fn find(tree: &'t Tree, scope: &Scope, blobs: &mut dyn Blobs, cache: &ParseCache) -> Result<Self, SourceError> {
+        let mut selection = Selection::new(tree, Reader { blobs, cache });
+        let root = module_folder(&mut selection, scope.path.as_bytes())?;
+        match Search::run(&mut selection, &root) {
+            Ok(()) => scope.watch_paths.iter().try_for_each(|pattern| selection.add_watched(pattern))?,
+            Err(Stop::Unbounded) => selection.add(b"")?,
+            Err(Stop::Io(error)) => return Err(error.into()),
+        }
+        let mut files = Vec::new();
+        for (path, entry) in selection.files {
+            match selection.reader.content(path, entry)? {
+                Content::Nothing => {}
+                content => files.push((path, entry, content)),
+            }
+        }
+        Ok(Self { root, files })
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = (&'t [u8], &'t Entry)> {
+        self.files.iter().map(|(path, entry, _)| (*path, *entry))
+    }
+
+    /// It is kept in status, so a change to how it is made replans every object once.
+    pub fn digest(&self) -> String {
+        let mut digest = Context::new(&SHA256);
+        let mut field = |bytes: &[u8]| {
+            digest.update(&(bytes.len() as u64).to_be_bytes());
+            digest.update(bytes);
+        };
+        field(&self.root);
+        for (path, entry, content) in &self.files {
+            field(path);
+            field(match entry.mode {
+                Mode::Executable => b"x",
+                Mode::Symlink => b"l",
+                Mode::File | Mode::Submodule => b"f",
+            });
+            field(if let Content::Documents(digest) = content { digest } else { &entry.id });
+        }
+        hex::encode(digest.finish())
+    }
+}
+
+/// The folder that `path` leads to, if it has code in it.
+fn module_folder(selection: &mut Selection, path: &[u8]) -> Result<Vec<u8>, SourceError> {
+    let tree = selection.tree;
+    let place = selection.resolve(b"", path)?;
+    if let Some(folder) = place.as_ref().filter(|place| tree.is_folder(place)) {
+        let mut files = tree.under(folder).map(|(path, _)| tree::split(path));
+        if files.any(|(parent, name)| parent == folder && is_code(name)) {
+            return Ok(folder.clone());
+        }
+        return Err(SourceError::NoCode { path: tree::display(path), existing: modules_near(tree, folder) });
+    }
+    let place = place.unwrap_or_default();
+    let submodule = ancestors(&place).find(|path| tree.entries.get(*path).is_some_and(|e| e.mode == Mode::Submodule));
+    Err(match submodule {
+        Some(found) => SourceError::PathInSubmodule { path: tree::display(path), submodule: tree::display(found) },
+        None => SourceError::NoPath { path: tree::display(path), existing: modules_near(tree, &place) },
+    })
+}
+
+/// Some folders with code, from the nearest folder around `place` that has any.
+fn modules_near(tree: &Tree, place: &[u8]) -> Vec<String> {
+    let within = |folder| -> BTreeSet<_> {
+        let files = tree.under(folder).map(|(path, _)| tree::split(path));
+        files.filter(|(_, name)| is_code(name)).map(|(folder, _)| folder).collect()
+    };
+    let nearest = ancestors(place).map(within).find(|folders| !folders.is_empty()).unwrap_or_default();
+    nearest.into_iter().take(SourceError::EXAMPLES).map(tree::display).collect()
+}
+
+/// From `path` itself up to the root.
+fn ancestors(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| tree::split(path).0))
+}

@@ -1,0 +1,49 @@
+//! Every bound on what a repository may cost. `docs/sources.md` lists those that users can meet.
+
+use std::time::Duration;
+
+pub const MIB: u64 = 1 << 20;
+
+/// Of the listing of refs, and of that of a tree.
+pub const LISTING_BYTES: u64 = 64 * MIB;
+pub const SUBMODULES: usize = 200;
+/// Larger code is not parsed, and so makes the whole tree count.
+pub const CODE_BYTES: u64 = MIB;
+/// A larger YAML or JSON file is not searched for manifests, and so counts whole.
+pub const MANIFEST_BYTES: u64 = 4 * MIB;
+
+pub const TREE_CACHE_BYTES: u64 = 64 * MIB;
+pub const PARSE_CACHE_BYTES: u64 = 32 * MIB;
+pub const FINGERPRINT_CACHE_BYTES: u64 = 16 * MIB;
+pub const ARCHIVE_CACHE_BYTES: u64 = 1024 * MIB;
+
+/// The bounds that tests lower.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Of one fetch, and of one tree with its submodules.
+    pub source_bytes: u64,
+    pub files: usize,
+    /// How long a server may take to list its refs, or stay silent during a fetch.
+    pub answer_time: Duration,
+    pub fetch_time: Duration,
+    /// A mirror is compacted after this many fetches, or half of `source_bytes`.
+    pub fetches_between_compactions: u32,
+    /// Compaction keeps what was used this recently, which also keeps it from pulling a commit from under a reader.
+    pub keep_time: Duration,
+    /// How long a mirror without followers outlives its last use, since uses come in groups.
+    pub linger_time: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            source_bytes: 512 * MIB,
+            files: 100_000,
+            answer_time: Duration::from_secs(30),
+            fetch_time: Duration::from_secs(300),
+            fetches_between_compactions: 32,
+            keep_time: Duration::from_secs(600),
+            linger_time: Duration::from_secs(60),
+        }
+    }
+}

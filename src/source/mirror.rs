@@ -1,0 +1,254 @@
+//! One repository as one credential sees it, and the caches of what is made from it.
+
+use std::{
+    collections::HashMap,
+    fs::{self, DirBuilder},
+    io::{self, BufWriter},
+    os::unix::fs::DirBuilderExt,
+    path::{self, Path, PathBuf},
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use flate2::Compression;
+use tempfile::{NamedTempFile, TempPath};
+use tokio::task::AbortHandle;
+
+use super::{
+    Credentials, SourceError, archive,
+    blobs::GitBlobs,
+    cache::Memo,
+    checkout::Checkout,
+    inputs::{Inputs, ParseCache},
+    limits::{ARCHIVE_CACHE_BYTES, FINGERPRINT_CACHE_BYTES, Limits, MIB, TREE_CACHE_BYTES},
+    lock,
+    process::Gates,
+    refs::Refs,
+    repository::{Repository, Upstream},
+    tree::Tree,
+};
+use crate::api::git::{GitSource, Scope};
+
+/// The mirrors that exist. Each lives for as long as a poll or a caller holds it.
+pub struct Mirrors {
+    root: PathBuf,
+    shared: Arc<Shared>,
+    /// The credentials are part of the key, so nobody reads through the cache what theirs could not fetch.
+    open: Mutex<HashMap<Upstream, Weak<Mirror>>>,
+    next_id: AtomicU64,
+}
+
+/// The budgets are for all mirrors together.
+struct Shared {
+    limits: Limits,
+    gates: Arc<Gates>,
+    /// A tree that is over the limits is remembered as that, so that it is not fetched again at each retry.
+    trees: Memo<TreeKey, Result<Arc<Tree>, SourceError>>,
+    fingerprints: Memo<(TreeKey, Scope), String>,
+    archives: Memo<TreeKey, Arc<TempPath>>,
+    parsed: ParseCache,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct TreeKey {
+    mirror: u64,
+    commit: String,
+    submodules: bool,
+}
+
+pub struct Mirror {
+    pub id: u64,
+    pub repository: Repository,
+    pub followed: AtomicBool,
+    /// With or without `.git`, whichever the server last took.
+    origin: Mutex<Upstream>,
+    /// The task that keeps it for a while after a use without followers.
+    lingering: Mutex<Option<AbortHandle>>,
+    shared: Arc<Shared>,
+}
+
+impl Mirrors {
+    pub fn new(root: &Path, limits: Limits) -> io::Result<Self> {
+        let root = path::absolute(root)?;
+        match fs::remove_dir_all(&root) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ => DirBuilder::new().recursive(true).mode(0o700).create(&root)?,
+        }
+        let shared = Arc::new(Shared {
+            limits,
+            gates: Arc::new(Gates::new()),
+            trees: Memo::new(TREE_CACHE_BYTES),
+            fingerprints: Memo::new(FINGERPRINT_CACHE_BYTES),
+            archives: Memo::new(ARCHIVE_CACHE_BYTES),
+            parsed: ParseCache::new(),
+        });
+        Ok(Self { root, shared, open: Mutex::default(), next_id: AtomicU64::new(0) })
+    }
+
+    /// Finds or makes the mirror, without touching the disk.
+    pub fn open(&self, source: &GitSource, credentials: &Credentials) -> Arc<Mirror> {
+        let key = Upstream { remote: source.remote.without_suffix(), credentials: credentials.clone() };
+        let mut open = lock(&self.open);
+        if let Some(mirror) = open.get(&key).and_then(Weak::upgrade) {
+            return mirror;
+        }
+        let id = self.next_id.fetch_add(1, Relaxed);
+        let (dir, shared) = (self.root.join(id.to_string()), self.shared.clone());
+        let mirror = Arc::new(Mirror {
+            id,
+            repository: Repository::new(dir, credentials.clone(), shared.gates.clone(), shared.limits),
+            followed: AtomicBool::new(false),
+            origin: Mutex::new(Upstream { remote: source.remote.clone(), credentials: credentials.clone() }),
+            lingering: Mutex::default(),
+            shared,
+        });
+        open.retain(|_, mirror| mirror.strong_count() > 0);
+        open.insert(key, Arc::downgrade(&mirror));
+        mirror
+    }
+
+    /// The same for a single use, after which a mirror without followers stays for a little while.
+    pub fn borrow(&self, source: &GitSource, credentials: &Credentials) -> Arc<Mirror> {
+        let mirror = self.open(source, credentials);
+        if !mirror.followed.load(Relaxed) {
+            let kept = mirror.clone();
+            let task = tokio::spawn(async move { tokio::time::sleep(kept.shared.limits.linger_time).await });
+            if let Some(earlier) = lock(&mirror.lingering).replace(task.abort_handle()) {
+                earlier.abort();
+            }
+        }
+        mirror
+    }
+}
+
+impl Mirror {
+    pub fn origin(&self) -> Upstream {
+        lock(&self.origin).clone()
+    }
+
+    pub async fn refs(&self) -> Result<Refs, SourceError> {
+        self.with_origin(|origin| async move { self.repository.refs(&origin).await }).await
+    }
+
+    /// Some servers know a repository only with `.git`, some only without, and GitLab redirects from one to the other.
+    async fn with_origin<T, F>(&self, attempt: impl Fn(Upstream) -> F) -> Result<T, SourceError>
+    where
+        F: Future<Output = Result<T, SourceError>>,
+    {
+        let is_misspelt =
+            |error: &_| matches!(error, SourceError::NoRepository { .. } | SourceError::Redirected { .. });
+        let origin = self.origin();
+        let error = match attempt(origin.clone()).await {
+            Err(error) if is_misspelt(&error) => error,
+            result => return result,
+        };
+        let other = Upstream { remote: origin.remote.other_spelling(), ..origin };
+        match attempt(other.clone()).await {
+            Err(second) if is_misspelt(&second) => Err(error),
+            result => result.inspect(|_| *lock(&self.origin) = other),
+        }
+    }
+
+    /// The files of `commit`, all of whose content is then in the repository.
+    pub async fn tree(self: &Arc<Self>, commit: &str, submodules: bool) -> Result<Arc<Tree>, SourceError> {
+        let key = self.key(commit, submodules);
+        let load = || self.clone().load_tree(key.clone());
+        let tree = self.shared.trees.get(key.clone(), load).await??;
+        if tree.commits.iter().all(|commit| self.repository.holds(commit)) {
+            return Ok(tree);
+        }
+        // The listing has outlived a compaction that dropped its content.
+        self.shared.trees.evict(|cached| *cached == key);
+        self.shared.trees.get(key.clone(), load).await?
+    }
+
+    async fn load_tree(self: Arc<Self>, key: TreeKey) -> Result<(Result<Arc<Tree>, SourceError>, u64), SourceError> {
+        let (repository, limits, key) = (&self.repository, self.shared.limits, &key);
+        let checkout = |origin| async move {
+            Checkout { repository, origin: &origin, limits }.tree(&key.commit, key.submodules).await
+        };
+        match self.with_origin(checkout).await {
+            Ok(tree) => {
+                let weight = tree.weight();
+                Ok((Ok(Arc::new(tree)), weight))
+            }
+            Err(error @ SourceError::TooLarge { .. }) => Ok((Err(error), 256)),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn fingerprint(
+        self: &Arc<Self>,
+        commit: &str,
+        submodules: bool,
+        scope: &Scope,
+    ) -> Result<String, SourceError> {
+        let key = self.key(commit, submodules);
+        let make = || {
+            let (mirror, key, scope) = (self.clone(), key.clone(), scope.clone());
+            let weight = 384 + scope.watch_paths.iter().chain([&scope.path]).map(String::len).sum::<usize>() as u64;
+            let digest = move |tree: &Tree, blobs: &mut GitBlobs, parsed: &ParseCache| {
+                Ok((Inputs::find(tree, &scope, blobs, parsed)?.digest(), weight))
+            };
+            mirror.read(key, digest)
+        };
+        self.shared.fingerprints.get((key.clone(), scope.clone()), make).await
+    }
+
+    pub async fn snapshot(
+        self: &Arc<Self>,
+        commit: &str,
+        submodules: bool,
+        scope: &Scope,
+        limit: usize,
+    ) -> Result<Option<Vec<u8>>, SourceError> {
+        let scope = scope.clone();
+        let pack = move |tree: &Tree, blobs: &mut GitBlobs, parsed: &ParseCache| {
+            Ok(archive::within(limit, Inputs::find(tree, &scope, blobs, parsed)?.files(), blobs)?)
+        };
+        self.clone().read(self.key(commit, submodules), pack).await
+    }
+
+    pub async fn archive(self: &Arc<Self>, commit: &str, submodules: bool) -> Result<tokio::fs::File, SourceError> {
+        let key = self.key(commit, submodules);
+        let dir = self.repository.dir().await?.to_owned();
+        let pack = move |tree: &Tree, blobs: &mut GitBlobs, _: &ParseCache| {
+            let file = NamedTempFile::with_prefix_in("archive-", dir)?;
+            let files = tree.entries.iter().map(|(path, entry)| (path.as_slice(), entry));
+            let output = archive::write(files, blobs, Compression::fast(), BufWriter::new(file))?;
+            let file = output.into_inner().map_err(io::IntoInnerError::into_error)?;
+            // The floor bounds the number of small archives.
+            let weight = file.as_file().metadata()?.len().max(MIB / 4);
+            Ok((Arc::new(file.into_temp_path()), weight))
+        };
+        let path = self.shared.archives.get(key.clone(), || self.clone().read(key, pack)).await?;
+        // Once open, it can be read to its end even if the cache lets it go.
+        Ok(tokio::fs::File::open(&**path).await?)
+    }
+
+    /// Runs blocking `work` on a tree and its content.
+    async fn read<T: Send + 'static>(
+        self: Arc<Self>,
+        key: TreeKey,
+        work: impl FnOnce(&Tree, &mut GitBlobs, &ParseCache) -> Result<T, SourceError> + Send + 'static,
+    ) -> Result<T, SourceError> {
+        let tree = self.tree(&key.commit, key.submodules).await?;
+        let mut blobs = GitBlobs::new(self.repository.dir().await?.to_owned());
+        let shared = self.shared.clone();
+        self.shared.gates.compute(move || work(&tree, &mut blobs, &shared.parsed)).await?
+    }
+
+    fn key(&self, commit: &str, submodules: bool) -> TreeKey {
+        TreeKey { mirror: self.id, commit: commit.to_owned(), submodules }
+    }
+}
+
+impl Drop for Mirror {
+    fn drop(&mut self) {
+        self.shared.trees.evict(|key| key.mirror == self.id);
+        self.shared.fingerprints.evict(|(key, _)| key.mirror == self.id);
+        self.shared.archives.evict(|key| key.mirror == self.id);
+    }
+}

@@ -1,0 +1,121 @@
+//! Git mirrors, and the fingerprints, archives and snapshots made from them.
+//!
+//! There is one mirror for each repository and credential. `followers` decides when to `poll` it, `mirror` turns
+//! commits into trees, and `inputs` works out which files of a tree a module can read.
+
+mod archive;
+mod blobs;
+mod cache;
+mod checkout;
+mod credentials;
+mod diagnose;
+mod error;
+mod followers;
+mod inputs;
+mod limits;
+mod mirror;
+mod poll;
+mod process;
+mod refs;
+mod repository;
+#[cfg(test)]
+mod tests;
+mod transport;
+mod tree;
+
+use std::{
+    io,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+pub use self::{credentials::Credentials, error::SourceError};
+use self::{followers::Followers, limits::Limits, mirror::Mirrors};
+use crate::api::{
+    git::{GitSource, Revision, Scope},
+    names::ObjectKey,
+};
+
+/// Where a followed ref points.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Head {
+    Fetching,
+    /// The commit is in the mirror, so its fingerprint needs no network.
+    Found(Revision),
+    Failed(SourceError),
+}
+
+/// All the repositories of one controller.
+#[derive(Clone)]
+pub struct Sources {
+    mirrors: Arc<Mirrors>,
+    followers: Arc<Followers>,
+}
+
+impl Sources {
+    /// Takes over `cache_dir/git`, and empties it. Must be called within a Tokio runtime.
+    pub fn new(cache_dir: PathBuf, wake: impl Fn(ObjectKey) + Send + Sync + 'static) -> io::Result<Self> {
+        Self::with_limits(cache_dir, wake, Limits::default())
+    }
+
+    fn with_limits(
+        cache_dir: PathBuf,
+        wake: impl Fn(ObjectKey) + Send + Sync + 'static,
+        limits: Limits,
+    ) -> io::Result<Self> {
+        let runtime = tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
+        let mirrors = Arc::new(Mirrors::new(&cache_dir.join("git"), limits)?);
+        Ok(Self { followers: Arc::new(Followers::new(runtime, mirrors.clone(), Box::new(wake))), mirrors })
+    }
+
+    /// Subscribes `who`, replacing its earlier subscription, and never blocks.
+    ///
+    /// The answer is `Fetching` until a poll has ended that began after this `freshness`, ref or credential was first
+    /// seen for `who`. `wake(who)` is called whenever a poll changes the answer, and only then.
+    pub fn follow(&self, who: &ObjectKey, source: &GitSource, credentials: &Credentials, freshness: &str) -> Head {
+        self.followers.follow(who, source, credentials, freshness)
+    }
+
+    /// Ends a subscription. A mirror that nobody follows or uses is removed from disk and memory.
+    pub fn forget(&self, who: &ObjectKey) {
+        self.followers.forget(who);
+    }
+
+    /// A digest, in hex, of the files that the module can read. Cheap when repeated.
+    pub async fn fingerprint(
+        &self,
+        source: &GitSource,
+        credentials: &Credentials,
+        commit: &str,
+        scope: &Scope,
+    ) -> Result<String, SourceError> {
+        self.mirrors.borrow(source, credentials).fingerprint(commit, source.submodules, scope).await
+    }
+
+    /// The whole tree as a tar.gz, open at its start. Fetches the commit if the mirror lacks it.
+    pub async fn archive(
+        &self,
+        source: &GitSource,
+        credentials: &Credentials,
+        commit: &str,
+    ) -> Result<tokio::fs::File, SourceError> {
+        self.mirrors.borrow(source, credentials).archive(commit, source.submodules).await
+    }
+
+    /// Only the fingerprinted files, as a deterministic tar.gz; `None` if that is over `limit` bytes.
+    pub async fn snapshot(
+        &self,
+        source: &GitSource,
+        credentials: &Credentials,
+        commit: &str,
+        scope: &Scope,
+        limit: usize,
+    ) -> Result<Option<Vec<u8>>, SourceError> {
+        self.mirrors.borrow(source, credentials).snapshot(commit, source.submodules, scope, limit).await
+    }
+}
+
+/// What these locks guard is valid between any two statements, so a panic elsewhere need not spread.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
