@@ -9,7 +9,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::{sync::OnceCell, time::sleep};
+use tokio::{
+    sync::{OnceCell, RwLock},
+    time::sleep,
+};
 
 use super::{
     Credentials, SourceError,
@@ -42,6 +45,8 @@ pub struct Repository {
     created: OnceCell<()>,
     /// Held while writing: git allows a shallow repository one fetch at a time.
     growth: tokio::sync::Mutex<Growth>,
+    /// Written by compaction, so that a commit is not found and held just as it is being dropped.
+    packs: RwLock<()>,
     /// The commits that it holds whole, and when each was last used.
     held: Mutex<HashMap<String, Instant>>,
 }
@@ -55,7 +60,16 @@ struct Growth {
 
 impl Repository {
     pub fn new(dir: PathBuf, credentials: Credentials, gates: Arc<Gates>, limits: Limits) -> Self {
-        Self { dir, credentials, gates, limits, created: OnceCell::new(), growth: <_>::default(), held: <_>::default() }
+        Self {
+            dir,
+            credentials,
+            gates,
+            limits,
+            created: OnceCell::new(),
+            growth: <_>::default(),
+            packs: <_>::default(),
+            held: <_>::default(),
+        }
     }
 
     pub async fn dir(&self) -> io::Result<&Path> {
@@ -137,6 +151,7 @@ impl Repository {
 
     /// The files of `commit`, or `None` if it is not here.
     pub async fn list(&self, commit: &str) -> Result<Option<Tree>, SourceError> {
+        let _packs = self.packs.read().await;
         let listing = self.run_locally(&["ls-tree", "-r", "-l", "-z", &format!("{commit}^{{commit}}")]).await?;
         let Some(listing) = listing else { return Ok(None) };
         let tree = self.gates.compute(move || Tree::parse(&listing)).await?;
@@ -169,6 +184,7 @@ impl Repository {
     /// Drops the commits that were last used well before `now`, and packs the rest together.
     pub async fn compact(&self, now: Instant) -> Result<(), SourceError> {
         let mut growth = self.growth.lock().await;
+        let _packs = self.packs.write().await;
         *growth = Growth::default();
         lock(&self.held).retain(|_, used| now.saturating_duration_since(*used) <= self.limits.keep_time);
         self.tidy()?;

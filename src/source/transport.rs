@@ -5,8 +5,9 @@ use std::{
     fs::OpenOptions,
     io::{self, Write},
     os::unix::fs::OpenOptionsExt,
-    path::Path,
+    path::{Path, PathBuf},
     process::Command,
+    sync::LazyLock,
     time::Duration,
 };
 
@@ -124,7 +125,6 @@ fn git(dir: &Path, protocols: &str, settings: &[(&str, &str)]) -> Command {
 
 /// With a whole path the standard library can use `posix_spawn`; otherwise it forks the controller for each command.
 fn program() -> &'static Path {
-    static PROGRAM: std::sync::LazyLock<std::path::PathBuf> =
-        std::sync::LazyLock::new(|| which::which("git").unwrap_or_else(|_| "git".into()));
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| which::which("git").unwrap_or_else(|_| "git".into()));
     &PROGRAM
 }
