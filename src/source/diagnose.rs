@@ -42,7 +42,9 @@ pub fn diagnose(stderr: &str, remote: &Remote, credentials: &Credentials, commit
     } else if let Some(commit) = commit.filter(|_| says(&NO_COMMIT)) {
         SourceError::NoCommit { commit: commit.to_owned(), repository }
     } else if matches!(status, Some(401 | 403)) || says(&REFUSED) {
-        if credentials.identifies() {
+        if credentials.0.identity.is_some() {
+            SourceError::KeyRefused { repository }
+        } else if credentials.identifies() {
             SourceError::CredentialRefused { repository }
         } else {
             SourceError::CredentialMissing { repository }

@@ -25,6 +25,10 @@ pub enum SourceError {
     CredentialMissing { repository: String },
     #[error("{repository} refused the credentials in spec.git.secretRef: check that they are valid and may read it")]
     CredentialRefused { repository: String },
+    #[error("SSH needs a key: set spec.git.secretRef to a Secret with identity and known_hosts, or use an https URL")]
+    KeyMissing,
+    #[error("{repository} refused the SSH key in spec.git.secretRef: check its access, and its password if any")]
+    KeyRefused { repository: String },
     #[error("the {key} in spec.git.secretRef cannot be loaded: {advice}")]
     UnusableKey { key: &'static str, advice: &'static str },
     #[error("the host key of {server} is not the one in known_hosts: check it, and update spec.git.secretRef")]

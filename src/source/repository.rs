@@ -24,7 +24,7 @@ use super::{
     transport,
     tree::{ObjectId, Tree},
 };
-use crate::api::git::Remote;
+use crate::api::git::{Protocol, Remote};
 
 const FETCH: [&str; 5] = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
 const SIZE_CHECK_PERIOD: Duration = Duration::from_millis(100);
@@ -216,7 +216,10 @@ impl Repository {
         self.pack_files().filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
     }
 
-    async fn git_for(&self, upstream: &Upstream) -> io::Result<Command> {
+    async fn git_for(&self, upstream: &Upstream) -> Result<Command, SourceError> {
+        if upstream.remote.protocol == Protocol::Ssh && upstream.credentials.0.identity.is_none() {
+            return Err(SourceError::KeyMissing);
+        }
         Ok(transport::remote(self.dir().await?, &upstream.remote, &upstream.credentials, self.limits.answer_time))
     }
 

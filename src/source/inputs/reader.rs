@@ -21,9 +21,12 @@ use crate::source::{
 
 const ENTRY_WEIGHT: u64 = 192;
 
+/// `None` for a file that cannot be understood.
+type Scanned = Option<Arc<References>>;
+
 /// Shared by all mirrors. That reveals nothing: one can ask only about a blob that one's own mirror holds.
 pub struct ParseCache {
-    code: Mutex<Recent<(ObjectId, Syntax), Option<Arc<References>>>>,
+    code: Mutex<Recent<(ObjectId, Syntax), Scanned>>,
     documents: Mutex<Recent<(ObjectId, Format), Content>>,
     links: Mutex<Recent<ObjectId, Vec<u8>>>,
 }
@@ -44,8 +47,7 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// `None` if the file cannot be understood.
-    pub fn references(&mut self, entry: &Entry, syntax: Syntax) -> io::Result<Option<Arc<References>>> {
+    pub fn references(&mut self, entry: &Entry, syntax: Syntax) -> io::Result<Scanned> {
         if entry.size > CODE_BYTES {
             return Ok(None);
         }

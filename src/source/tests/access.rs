@@ -49,4 +49,5 @@ async fn a_wrong_url_is_named() {
         "/absent was not found: check spec.git.url",
     );
     assert_says(fixture.poll(&at(&format!("{}/infra", server.url.replace("http", "https")))).await, "speaks https");
+    assert_says(fixture.poll(&at(&format!("{}/infra", server.url.replace("http", "ssh")))).await, "SSH needs a key");
 }
