@@ -1,0 +1,162 @@
+//! The Kubernetes API as JSON over HTTP, with an administrator's rights.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+pub use crate::http::Refusal;
+use crate::{Object, http, merged, sandbox};
+
+#[derive(Clone, Copy)]
+pub struct Kind {
+    api_version: &'static str,
+    name: &'static str,
+}
+
+impl Kind {
+    pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap");
+    pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment");
+    pub const EVENT: Self = Self::new("v1", "Event");
+    pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease");
+    pub const NAMESPACE: Self = Self::new("v1", "Namespace");
+    pub const POD: Self = Self::new("v1", "Pod");
+    pub const ROLE: Self = Self::new("rbac.authorization.k8s.io/v1", "Role");
+    pub const ROLE_BINDING: Self = Self::new("rbac.authorization.k8s.io/v1", "RoleBinding");
+    pub const RUN: Self = Self::new("nigari.dev/v1alpha1", "TerraformRun");
+    pub const SECRET: Self = Self::new("v1", "Secret");
+    pub const SERVICE_ACCOUNT: Self = Self::new("v1", "ServiceAccount");
+    pub const TERRAFORM: Self = Self::new("infra.contrib.fluxcd.io/v1alpha2", "Terraform");
+
+    /// A kind whose plural is its name with an `s`.
+    pub const fn new(api_version: &'static str, name: &'static str) -> Self {
+        Self { api_version, name }
+    }
+}
+
+/// The objects of one kind in one namespace.
+#[derive(Clone)]
+pub struct Api {
+    kind: Kind,
+    url: String,
+    user: Option<String>,
+}
+
+static KUBECONFIG: LazyLock<Value> = LazyLock::new(|| serde_json::from_str(&sandbox::read("kubeconfig")).unwrap());
+
+impl Api {
+    pub fn namespaced(kind: Kind, namespace: &str) -> Self {
+        Self::under(kind, &format!("/namespaces/{namespace}"))
+    }
+
+    pub fn cluster_wide(kind: Kind) -> Self {
+        Self::under(kind, "")
+    }
+
+    fn under(kind: Kind, scope: &str) -> Self {
+        let server = KUBECONFIG["clusters"][0]["cluster"]["server"].as_str().unwrap();
+        let root = if kind.api_version == "v1" { "api" } else { "apis" };
+        let url = format!("{server}/{root}/{}{scope}/{}s", kind.api_version, kind.name.to_lowercase());
+        Self { kind, url, user: None }
+    }
+
+    /// Acts as another user, with only the rights that were granted to them.
+    pub fn as_user(self, user: &str) -> Self {
+        Self { user: Some(user.to_owned()), ..self }
+    }
+
+    /// `body` needs no `apiVersion`, `kind` or name.
+    #[track_caller]
+    pub fn create(&self, name: &str, body: Value) -> Object {
+        self.try_create(name, body).unwrap()
+    }
+
+    pub fn try_create(&self, name: &str, body: Value) -> Result<Object, Refusal> {
+        let head = json!({"apiVersion": self.kind.api_version, "kind": self.kind.name, "metadata": {"name": name}});
+        // Strict, so that a misspelt field fails the test instead of being dropped.
+        self.request("POST", "?fieldValidation=Strict", Some(merged(body, head)))
+    }
+
+    #[track_caller]
+    pub fn get(&self, name: &str) -> Object {
+        self.request("GET", &format!("/{name}"), None).unwrap()
+    }
+
+    #[track_caller]
+    pub fn find(&self, name: &str) -> Option<Object> {
+        match self.request("GET", &format!("/{name}"), None) {
+            Err(Refusal { code: 404, .. }) => None,
+            answer => Some(answer.unwrap()),
+        }
+    }
+
+    #[track_caller]
+    pub fn list(&self) -> Vec<Object> {
+        self.labelled("")
+    }
+
+    #[track_caller]
+    pub fn labelled(&self, selector: &str) -> Vec<Object> {
+        let list = self.request("GET", &format!("?labelSelector={selector}"), None).unwrap();
+        list["items"].as_array().into_iter().flatten().cloned().map(Object).collect()
+    }
+
+    /// A JSON merge patch: `null` removes a field.
+    #[track_caller]
+    pub fn patch(&self, name: &str, patch: Value) -> Object {
+        self.try_patch(name, patch).unwrap()
+    }
+
+    pub fn try_patch(&self, name: &str, patch: Value) -> Result<Object, Refusal> {
+        self.request("PATCH", &format!("/{name}?fieldValidation=Strict"), Some(patch))
+    }
+
+    /// Asks for a deletion, and does not wait for it.
+    #[track_caller]
+    pub fn delete(&self, name: &str) {
+        self.delete_with(name, json!({}));
+    }
+
+    /// With `DeleteOptions`, such as `{"propagationPolicy": "Foreground"}` or `{"gracePeriodSeconds": 0}`.
+    #[track_caller]
+    pub fn delete_with(&self, name: &str, options: Value) {
+        self.request("DELETE", &format!("/{name}"), Some(options)).unwrap();
+    }
+
+    /// `rest` follows the collection's URL, as in `/NAME/status`.
+    pub fn request(&self, method: &str, rest: &str, body: Option<Value>) -> Result<Object, Refusal> {
+        let text = self.text(method, rest, &body.map(|body| body.to_string()).unwrap_or_default())?;
+        Ok(Object(serde_json::from_str(&text).unwrap()))
+    }
+
+    pub(crate) fn text(&self, method: &str, rest: &str, body: &str) -> Result<String, Refusal> {
+        let authorization = authorization();
+        let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let mut headers = vec![("Authorization", authorization.as_str()), ("Content-Type", content_type)];
+        headers.extend(self.user.as_deref().map(|user| ("Impersonate-User", user)));
+        http::send(method, &format!("{}{rest}", self.url), &headers, body)
+    }
+
+    pub(crate) fn stream(&self, rest: &str) -> impl std::io::Read + use<> {
+        let response = http::open("GET", &format!("{}{rest}", self.url), &[("Authorization", &authorization())], "");
+        assert!(response.status().is_success(), "GET {}{rest}: {}", self.url, response.status());
+        response.into_body().into_reader()
+    }
+}
+
+fn authorization() -> String {
+    format!("Bearer {}", KUBECONFIG["users"][0]["user"]["token"].as_str().unwrap())
+}
+
+/// The last lines of a pod's log, or why there are none.
+pub fn pod_log(namespace: &str, pod: &str, lines: usize) -> String {
+    let log = Api::namespaced(Kind::POD, namespace).text("GET", &format!("/{pod}/log?tailLines={lines}"), "");
+    log.unwrap_or_else(|refusal| format!("(no log: {})", refusal.message))
+}
+
+pub fn controller_pods() -> Vec<Object> {
+    Api::namespaced(Kind::POD, sandbox::CONTROLLER_NAMESPACE).labelled("app.kubernetes.io/component=controller")
+}
+
+pub fn controller_log(lines: usize) -> String {
+    controller_pods().iter().map(|pod| pod_log(sandbox::CONTROLLER_NAMESPACE, pod.name(), lines)).collect()
+}

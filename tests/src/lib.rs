@@ -1,0 +1,49 @@
+//! What the cluster tests and benchmarks stand on. It knows nigari only as a user does: through Kubernetes and Git.
+//!
+//! ```text
+//! let test = Test::start();
+//! let repo = test.repo(&[("main.tf", &module::output("one"))]);
+//! let app = test.terraform("app", &repo, json!({"approvePlan": "auto"}));
+//! app.wait_applied(&repo.head());
+//! assert_eq!(app.outputs()["value"], "one");
+//! ```
+//!
+//! Everything here panics on failure. A test that panics prints its namespace and the controller's log.
+
+mod bare_pod;
+mod engine;
+mod gate;
+mod gitea;
+mod http;
+pub mod kube;
+pub mod module;
+pub mod moto;
+mod object;
+mod process;
+mod report;
+pub mod sandbox;
+mod terraform;
+mod test;
+mod wait;
+mod watch;
+
+pub use bare_pod::bare_pod;
+pub use engine::{Engine, Laptop};
+pub use gate::Gate;
+pub use gitea::Repo;
+pub use kube::{Api, Kind};
+pub use object::{Object, merged};
+pub use serde_json::{Value, json};
+pub use terraform::Terraform;
+pub use test::Test;
+pub use wait::{ensure, wait_for};
+pub use watch::{Change, Watch};
+
+/// Asserts that some text contains each of the other arguments.
+#[macro_export]
+macro_rules! assert_contains {
+    ($text:expr, $($part:expr),+ $(,)?) => {{
+        let text: &str = &$text;
+        $(assert!(text.contains($part), "expected {:?} in:\n{text}", $part);)+
+    }};
+}

@@ -1,0 +1,52 @@
+//! The sandbox that `cargo xtask` booted. Tests reach no other cluster, whatever `KUBECONFIG` says.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, thread};
+
+use nix::sched::{CloneFlags, setns};
+
+/// Where pods reach whatever listens on the node.
+pub const NODE_IP: &str = "10.244.0.1";
+/// Images with one engine each, an entrypoint that fails, and nothing of nigari's.
+pub const OWN_TOFU_IMAGE: &str = "localhost/own-tofu:1";
+pub const OWN_TERRAFORM_IMAGE: &str = "localhost/own-terraform:1";
+/// An image that sleeps, as a user other than root.
+pub const PAUSE_IMAGE: &str = "localhost/pause:1";
+pub const CONTROLLER_NAMESPACE: &str = "nigari-system";
+
+pub fn path(relative: &str) -> PathBuf {
+    let folder = env::var_os("NIGARI_SANDBOX");
+    PathBuf::from(folder.expect("NIGARI_SANDBOX is not set: run this through `cargo xtask test`")).join(relative)
+}
+
+pub fn read(relative: &str) -> String {
+    let path = path(relative);
+    fs::read_to_string(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
+}
+
+/// A path in the checkout.
+pub fn in_checkout(relative: &str) -> PathBuf {
+    let package = env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
+    PathBuf::from(package).join("..").join(relative)
+}
+
+/// `kubectl`, `helm`, `nigari`, `tofu` or `terraform`, aimed at the sandbox and blind to the user's settings.
+pub fn program(name: &str) -> Command {
+    let mut command = Command::new(path("bin").join(name));
+    command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", path("")).env("KUBECONFIG", path("kubeconfig"));
+    command
+}
+
+/// A socket that pods reach at its local address, for a server that a test plays itself.
+pub fn listen() -> TcpListener {
+    let network = File::open(format!("/proc/{}/ns/net", read("pid"))).expect("the sandbox has stopped");
+    // A namespace is entered by one thread, and a socket stays where it was made.
+    let inside = thread::spawn(move || {
+        setns(network, CloneFlags::CLONE_NEWNET).expect("entering the sandbox's network takes root");
+        TcpListener::bind((NODE_IP, 0)).expect("cannot listen in the sandbox")
+    });
+    inside.join().unwrap()
+}

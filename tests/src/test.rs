@@ -1,0 +1,204 @@
+//! One test's place in the cluster: a `restricted` namespace with no ServiceAccount or RBAC of its own.
+
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::thread;
+
+use serde_json::{Value, json};
+
+use crate::process::{run, try_run};
+use crate::sandbox::{self, CONTROLLER_NAMESPACE};
+use crate::{Api, Engine, Kind, Laptop, Object, Repo, Terraform, Watch, ensure, kube, merged, report, wait_for};
+
+static CONTROLLER: RwLock<()> = RwLock::new(());
+
+enum Turn {
+    Shared { _guard: RwLockReadGuard<'static, ()> },
+    Alone { _guard: RwLockWriteGuard<'static, ()> },
+}
+
+pub struct Test {
+    pub namespace: String,
+    pods: Watch,
+    turn: Turn,
+}
+
+impl Test {
+    pub fn start() -> Self {
+        Self::take(Turn::Shared { _guard: CONTROLLER.read().unwrap_or_else(PoisonError::into_inner) })
+    }
+
+    /// For a test that disturbs the controller, or needs the whole node: no other runs meanwhile.
+    pub fn start_alone() -> Self {
+        Self::take(Turn::Alone { _guard: CONTROLLER.write().unwrap_or_else(PoisonError::into_inner) })
+    }
+
+    fn take(turn: Turn) -> Self {
+        let test = thread::current().name().unwrap_or("test").replace("::", "-").replace('_', "-");
+        let namespace = format!("{test:.40}-{:04x}", fastrand::u16(..));
+        let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+        Api::cluster_wide(Kind::NAMESPACE).create(&namespace, json!({"metadata": {"labels": labels}}));
+        let accounts = Api::namespaced(Kind::SERVICE_ACCOUNT, &namespace);
+        wait_for("the namespace to admit pods", || accounts.find("default").ok_or("no default account".into()));
+        Self { pods: Watch::start(&Api::namespaced(Kind::POD, &namespace)), namespace, turn }
+    }
+
+    pub fn api(&self, kind: Kind) -> Api {
+        Api::namespaced(kind, &self.namespace)
+    }
+
+    /// A new public repository, with these `(path, content)` pairs pushed to `main`.
+    pub fn repo(&self, files: &[(&str, &str)]) -> Repo {
+        let repo = Repo::create(&format!("{}-{:04x}", self.namespace, fastrand::u16(..)));
+        repo.push(files);
+        repo
+    }
+
+    /// Creates an object that follows `main` closely, retries quickly, and writes its outputs to a Secret of the same
+    /// name. `spec` is merged over that. Unless it has `approvePlan`, plans wait.
+    #[track_caller]
+    pub fn terraform(&self, name: &str, repo: &Repo, spec: Value) -> Terraform<'_> {
+        let usual = json!({
+            "git": {"url": repo.url(), "ref": {"branch": "main"}, "interval": "1s"},
+            "interval": "1h",
+            "retryInterval": "2s",
+            "writeOutputsToSecret": {"name": name},
+        });
+        self.api(Kind::TERRAFORM).create(name, json!({"spec": merged(usual, spec)}));
+        self.existing(name)
+    }
+
+    /// The same with `approvePlan: auto`.
+    #[track_caller]
+    pub fn auto(&self, name: &str, repo: &Repo, spec: Value) -> Terraform<'_> {
+        self.terraform(name, repo, merged(json!({"approvePlan": "auto"}), spec))
+    }
+
+    pub fn existing(&self, name: &str) -> Terraform<'_> {
+        Terraform { test: self, name: name.to_owned() }
+    }
+
+    /// Creates a Secret, or sets these keys in it.
+    #[track_caller]
+    pub fn secret(&self, name: &str, data: Value) {
+        self.upsert(Kind::SECRET, name, json!({"stringData": data}));
+    }
+
+    /// Creates a ConfigMap, or sets these keys in it.
+    #[track_caller]
+    pub fn config_map(&self, name: &str, data: Value) {
+        self.upsert(Kind::CONFIG_MAP, name, json!({"data": data}));
+    }
+
+    #[track_caller]
+    fn upsert(&self, kind: Kind, name: &str, body: Value) {
+        let api = self.api(kind);
+        match api.find(name) {
+            Some(_) => api.patch(name, body),
+            None => api.create(name, body),
+        };
+    }
+
+    /// Gives a user a ClusterRole in this namespace. See [`Api::as_user`].
+    pub fn grant(&self, user: &str, cluster_role: &str) {
+        let binding = json!({
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": cluster_role},
+            "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": user}],
+        });
+        self.api(Kind::ROLE_BINDING).create(&format!("{user}-{cluster_role}"), binding);
+    }
+
+    /// A stock engine with `module`, on the state that an object named `suffix` has.
+    pub fn laptop(&self, engine: Engine, suffix: &str, module: &str) -> Laptop {
+        Laptop::init(engine, &self.namespace, suffix, module)
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, arguments: &[&str]) -> String {
+        run(sandbox::program("kubectl").args(["--namespace", &self.namespace]).args(arguments))
+    }
+
+    /// The user's command in this namespace, and what it printed.
+    pub fn nigari(&self, arguments: &[&str]) -> Result<String, String> {
+        try_run(sandbox::program("nigari").args(arguments).args(["-n", &self.namespace]))
+    }
+
+    /// Every runner pod since the test began, as it was created, however briefly it lived.
+    pub fn pods_started(&self) -> Vec<Object> {
+        let added = self.pods.changes().into_iter().filter(|change| change.kind == "ADDED").map(|change| change.object);
+        added.filter(|pod| pod["metadata"]["labels"]["nigari.dev/run"].is_string()).collect()
+    }
+
+    #[track_caller]
+    pub fn wait_for_no_runners(&self) {
+        wait_for("the runner pods to go", || {
+            let pods = self.api(Kind::POD).labelled("nigari.dev/run");
+            ensure(pods.is_empty(), format!("{:?}", Vec::from_iter(pods.iter().map(Object::name))))
+        });
+    }
+
+    /// Deletes the controller's pod, and waits until its successor is ready.
+    #[track_caller]
+    pub fn restart_controller(&self) {
+        self.assert_alone();
+        let old = kube::controller_pods();
+        old.iter().for_each(|pod| Api::namespaced(Kind::POD, CONTROLLER_NAMESPACE).delete(pod.name()));
+        wait_for_controller(&old);
+    }
+
+    /// Runs `meanwhile` with no controller in the cluster.
+    #[track_caller]
+    pub fn without_controller(&self, meanwhile: impl FnOnce()) {
+        self.assert_alone();
+        scale_controller(0);
+        wait_for("the controller to stop", || ensure(kube::controller_pods().is_empty(), "its pod is there"));
+        meanwhile();
+        scale_controller(1);
+        wait_for_controller(&[]);
+    }
+
+    #[track_caller]
+    fn assert_alone(&self) {
+        assert!(matches!(self.turn, Turn::Alone { .. }), "a test that stops the controller needs Test::start_alone()");
+    }
+}
+
+/// A test that passed removes its namespace. One that failed reports on it, and leaves it to be looked at.
+impl Drop for Test {
+    fn drop(&mut self) {
+        if !thread::panicking() {
+            return Api::cluster_wide(Kind::NAMESPACE).delete(&self.namespace);
+        }
+        // On a thread of its own, a second panic does not abort the other tests.
+        thread::scope(|scope| {
+            let _ = scope.spawn(|| self.wind_up_after_failure()).join();
+        });
+    }
+}
+
+impl Test {
+    fn wind_up_after_failure(&self) {
+        if matches!(self.turn, Turn::Alone { .. }) {
+            scale_controller(1);
+        }
+        report::print(&self.namespace);
+        // Retries would otherwise go on taking the node from other tests.
+        for object in self.api(Kind::TERRAFORM).list() {
+            let _ = self.api(Kind::TERRAFORM).try_patch(object.name(), json!({"spec": {"suspend": true}}));
+        }
+    }
+}
+
+fn scale_controller(replicas: u32) {
+    Api::namespaced(Kind::DEPLOYMENT, CONTROLLER_NAMESPACE)
+        .patch("nigari/scale", json!({"spec": {"replicas": replicas}}));
+}
+
+#[track_caller]
+fn wait_for_controller(former: &[Object]) {
+    wait_for("a new controller to be ready", || match &kube::controller_pods()[..] {
+        [pod] if former.iter().all(|old| old.uid() != pod.uid()) => {
+            ensure(pod.condition("Ready")["status"] == "True", &pod["status"])
+        }
+        pods => Err(format!("{} pods, or the old one", pods.len())),
+    });
+}

@@ -1,0 +1,29 @@
+//! Waiting for conditions, never for time.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// Long enough for the AWS provider on a busy machine. `NIGARI_TEST_DEADLINE` sets other seconds.
+fn deadline() -> Duration {
+    let seconds =
+        std::env::var("NIGARI_TEST_DEADLINE").map(|text| text.parse().expect("NIGARI_TEST_DEADLINE is no number"));
+    Duration::from_secs(seconds.unwrap_or(180))
+}
+
+/// Repeats `attempt` until it gives a value. Its error says what it saw instead, and the last one is reported.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Result<T, String>) -> T {
+    let (started, deadline) = (Instant::now(), deadline());
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(seen) if started.elapsed() > deadline => panic!("waited {deadline:?} for {what}; last seen: {seen}"),
+            Err(_) => thread::sleep(Duration::from_millis(100)),
+        }
+    }
+}
+
+/// For [`wait_for`]: `Ok` if `holds`, and otherwise what was seen.
+pub fn ensure(holds: bool, seen: impl ToString) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(seen.to_string()) }
+}
