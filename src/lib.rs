@@ -1,6 +1,17 @@
 //! nigari keeps infrastructure equal to the Terraform or OpenTofu code in Git.
 //!
-//! `docs/architecture.md` describes the modules and which may use which.
+//! `docs/architecture.md` describes the modules and which may use which. The library exists for the `nigari`
+//! program, and its one entry point is [`main`].
 
-pub mod api;
-pub mod source;
+mod api;
+mod cli;
+mod controller;
+mod decide;
+mod engine;
+mod gateway;
+mod protocol;
+mod runner;
+mod source;
+mod store;
+
+pub use cli::main;

@@ -1,5 +1,33 @@
 //! The resource types, and their validated forms.
 
+pub mod conditions;
+pub mod crd;
 pub mod duration;
 pub mod git;
+pub mod gzip;
+pub mod inputs;
 pub mod names;
+pub mod outputs;
+pub mod plan;
+pub mod pod_template;
+pub mod reference;
+pub mod run;
+pub mod run_status;
+pub mod schedule;
+pub mod settings;
+pub mod status;
+pub mod terraform;
+pub mod text;
+
+/// The time type of our own fields.
+pub type Time = chrono::DateTime<chrono::Utc>;
+
+/// For `skip_serializing_if`.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// The time, no finer than status needs it.
+pub fn now() -> Time {
+    chrono::SubsecRound::trunc_subsecs(chrono::Utc::now(), 3)
+}

@@ -48,6 +48,12 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(digest(&SHA256, bytes.as_ref()))
 }
 
+/// `BYTES` bytes that nobody can guess, in hex.
+pub fn random_hex<const BYTES: usize>() -> String {
+    let random = ring::rand::generate::<[u8; BYTES]>(&ring::rand::SystemRandom::new());
+    hex::encode(random.expect("the kernel gives random bytes").expose())
+}
+
 /// `name` if it fits in `limit` bytes, else its start and a hash of the whole.
 pub fn shorten(name: &str, limit: usize) -> String {
     if name.len() <= limit {

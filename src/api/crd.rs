@@ -1,0 +1,136 @@
+//! The CRDs: what the types derive, plus the rules and defaults that they cannot state.
+
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use super::{run::TerraformRun, terraform::Terraform};
+
+/// Fields that carry Kubernetes' own types. Their nested descriptions would triple the size of the CRD.
+const POD_SPEC: &str = "/properties/spec/properties/runnerPodTemplate/properties/spec/properties";
+pub const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
+
+pub fn terraform() -> Value {
+    finish(json!(Terraform::crd()), |schema| {
+        for field in schema.pointer_mut(POD_SPEC).and_then(Value::as_object_mut).into_iter().flatten() {
+            let description = field.1["description"].take();
+            walk(field.1, &|node| drop(node.remove("description")));
+            field.1["description"] = description;
+        }
+    })
+}
+
+pub fn terraform_run() -> Value {
+    finish(json!(TerraformRun::crd()), |schema| {
+        let fields = schema["properties"]["spec"]["properties"].as_object_mut().into_iter().flatten();
+        for (_, field) in fields.filter(|(name, _)| !["approval", "stop"].contains(&name.as_str())) {
+            field["x-kubernetes-validations"] = json!([{"rule": "self == oldSelf", "message": "a run is immutable"}]);
+        }
+        schema["x-kubernetes-validations"] = run_rules();
+    })
+}
+
+/// At the root, because a rule on a field does not run when the field is removed, or arrives with a restored copy.
+fn run_rules() -> Value {
+    const OLD: &str = "oldSelf.value()";
+    let phase = format!("{OLD}.?status.?phase.orValue('Pending')");
+    let kept = |field: &str| {
+        let was_set = format!("oldSelf.hasValue() && has({OLD}.spec.{field})");
+        let rule = format!("!({was_set}) || (has(self.spec.{field}) && self.spec.{field} == {OLD}.spec.{field})");
+        (rule, format!("spec.{field} is set once, and cannot be changed or removed"))
+    };
+    let when_set = |field: &str, test: &str, message: &str| {
+        let rule = format!("!has(self.spec.{field}) || (oldSelf.hasValue() && (has({OLD}.spec.{field}) || ({test})))");
+        (rule, message.to_owned())
+    };
+    let rules = [
+        kept("approval"),
+        kept("stop"),
+        when_set("approval", "!self.spec.planOnly", "this run only plans, and cannot be approved"),
+        when_set(
+            "approval",
+            &format!("{phase} == 'Planned' && !has(self.spec.stop)"),
+            "only a run that is Planned, and was not stopped, can be approved: see status.phase and status.message",
+        ),
+        when_set(
+            "approval",
+            &format!("{OLD}.?status.?planId.orValue('') == self.spec.approval.planId"),
+            "spec.approval.planId must be this run's status.planId",
+        ),
+        when_set(
+            "stop",
+            &format!("{phase} in ['Pending', 'Planning', 'Planned', 'Applying']"),
+            "this run has ended, and cannot be stopped",
+        ),
+        when_set(
+            "stop",
+            &format!("self.spec.stop.action == 'Cancel' || {phase} == 'Planned'"),
+            "only a run that is Planned can be rejected: use the action Cancel",
+        ),
+    ];
+    rules.iter().map(|(rule, message)| json!({"rule": rule, "message": message, "optionalOldSelf": true})).collect()
+}
+
+fn finish(mut crd: Value, adjust: impl FnOnce(&mut Value)) -> Value {
+    if let Some(schema) = crd.pointer_mut(SCHEMA) {
+        walk(schema, &|node| {
+            // Defaults would be stored in users' objects, and could then never change.
+            node.remove("default");
+            node.remove("nullable");
+            if let Some(Value::Array(values)) = node.get_mut("enum") {
+                values.retain(|value| !value.is_null());
+            }
+            if let Some(format) =
+                node.get_mut("format").filter(|it| it.as_str().is_some_and(|it| it.starts_with("uint")))
+            {
+                *format = json!("int64");
+            }
+        });
+        // Without this, kstatus takes a new object for a healthy one.
+        schema["properties"]["status"]["default"] = json!({"observedGeneration": -1});
+        adjust(schema);
+    }
+    crd
+}
+
+/// Visits a schema and every schema inside it.
+fn walk(schema: &mut Value, visit: &impl Fn(&mut serde_json::Map<String, Value>)) {
+    let Some(node) = schema.as_object_mut() else { return };
+    visit(node);
+    for (keyword, inner) in node {
+        match (keyword.as_str(), inner) {
+            ("properties", Value::Object(fields)) => fields.values_mut().for_each(|field| walk(field, visit)),
+            ("items" | "additionalProperties", inner) => walk(inner, visit),
+            _ => {}
+        }
+    }
+}
+
+/// The first field of `ours` that `installed` lacks. The API server would silently drop it.
+pub fn missing_field(ours: &Value, installed: &Value) -> Option<String> {
+    if let Some(items) = ours.get("items") {
+        return missing_field(items, &installed["items"]);
+    }
+    ours.get("properties")?.as_object()?.iter().find_map(|(name, field)| match installed["properties"].get(name) {
+        Some(theirs) => missing_field(field, theirs).map(|inner| format!("{name}.{inner}")),
+        None => Some(name.clone()),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_crd_fits_the_annotation_that_kubectl_apply_writes() {
+        assert!(terraform().to_string().len() < 200_000);
+    }
+
+    #[test]
+    fn a_crd_that_lacks_a_field_is_found_out() {
+        let ours = terraform().pointer(SCHEMA).unwrap().clone();
+        let mut older = ours.clone();
+        assert_eq!(missing_field(&ours, &older), None);
+        older["properties"]["spec"]["properties"].as_object_mut().unwrap().remove("planOnly");
+        assert_eq!(missing_field(&ours, &older).as_deref(), Some("spec.planOnly"));
+    }
+}

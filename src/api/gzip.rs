@@ -1,0 +1,40 @@
+//! State, plans and logs are compressed once, by whoever makes them, and stay so until they are used.
+
+use std::io::{self, Read, Write};
+
+use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
+
+/// The most that one Secret holds.
+pub const SECRET_LIMIT: usize = 1 << 20;
+/// The most that anything unpacks to.
+pub const UNPACKED_LIMIT: u64 = 512 << 20;
+
+pub fn pack(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("writing to memory cannot fail")
+}
+
+pub fn unpack(packed: &[u8]) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    unpack_into(packed, |chunk| bytes.extend_from_slice(chunk))?;
+    Ok(bytes)
+}
+
+/// The SHA-256 of what `packed` unpacks to, which is never held whole.
+pub fn digest(packed: &[u8]) -> io::Result<String> {
+    let mut context = ring::digest::Context::new(&ring::digest::SHA256);
+    unpack_into(packed, |chunk| context.update(chunk))?;
+    Ok(hex::encode(context.finish()))
+}
+
+fn unpack_into(packed: &[u8], mut take: impl FnMut(&[u8])) -> io::Result<()> {
+    let mut decoder = GzDecoder::new(packed).take(UNPACKED_LIMIT + 1);
+    let mut chunk = vec![0; 64 << 10];
+    loop {
+        match decoder.read(&mut chunk)? {
+            0 if decoder.limit() == 0 => return Err(io::Error::other("it unpacks to more than 512 MiB")),
+            0 => return Ok(()),
+            count => take(&chunk[..count]),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! What a run is made from. It is fixed when the run is created, so that nothing can change under a plan.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    git::{GitSpec, Scope},
+    is_default,
+    pod_template::RunnerPodTemplate,
+    terraform::ReadablePlan,
+};
+
+/// Keyed digests of everything that can change a plan.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Fingerprint {
+    /// The files that the module reaches.
+    pub files: String,
+    /// The variables.
+    pub variables: String,
+    /// The fields of the spec that matter to a plan.
+    pub spec: String,
+}
+
+/// Bytes that are kept, compressed, in the Secrets `<name>-0`, `<name>-1` and so on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct BlobRef {
+    pub name: String,
+    pub digest: String,
+    pub parts: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct StateName {
+    pub workspace: String,
+    pub suffix: String,
+}
+
+impl StateName {
+    pub fn secret(&self) -> String {
+        format!("tfstate-{}-{}", self.workspace, self.suffix)
+    }
+
+    pub fn lease(&self) -> String {
+        format!("lock-{}", self.secret())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Limits {
+    pub plan_seconds: u64,
+    pub apply_seconds: u64,
+    pub grace_seconds: u64,
+}
+
+impl Limits {
+    pub fn plan(&self) -> Duration {
+        Duration::from_secs(self.plan_seconds)
+    }
+
+    pub fn apply(&self) -> Duration {
+        Duration::from_secs(self.apply_seconds)
+    }
+
+    pub fn grace(&self) -> Duration {
+        Duration::from_secs(self.grace_seconds)
+    }
+}
+
+/// The part of a run's inputs that anyone who can read the run may see.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InputsRef {
+    pub fingerprint: Fingerprint,
+    pub state: StateName,
+    pub limits: Limits,
+    /// The [`Inputs`], in the controller's namespace.
+    pub blob: BlobRef,
+    /// The fingerprinted files, in the controller's namespace, for when the repository no longer has them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Option<BlobRef>,
+    /// The files should have been kept, but are past the limit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files_too_large: bool,
+}
+
+/// Where a variable's value was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Origin {
+    Spec,
+    ConfigMap,
+    Secret,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Variable {
+    pub value: serde_json::Value,
+    pub origin: Origin,
+}
+
+pub type Variables = BTreeMap<String, Variable>;
+
+/// The module to run, and how. Any change to it changes the fingerprint.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Module {
+    pub scope: Scope,
+    pub targets: Vec<String>,
+    pub readable_plan: ReadablePlan,
+    /// The spec chooses the state's place, so a backend in the module may be overridden.
+    pub backend_chosen: bool,
+    pub service_account: Option<String>,
+    pub pod_template: RunnerPodTemplate,
+}
+
+/// A run's whole inputs. They hold secrets, and so have no `Debug`.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Inputs {
+    pub git: GitSpec,
+    pub commit: String,
+    pub module: Module,
+    pub variables: Variables,
+    /// The controller's runner image. A saved plan needs the very engine that made it, even after an upgrade.
+    pub runner_image: String,
+}

@@ -1,0 +1,189 @@
+//! What a plan would do, and what the engine complained of.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{is_default, names, text};
+
+/// In the order in which a reviewer should see them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangeAction {
+    Delete,
+    Replace,
+    Forget,
+    Update,
+    Create,
+    Import,
+    Move,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    /// The resource's address, or `output.<name>`.
+    pub address: String,
+    /// The resource's type, or `output`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// What the plan does to it.
+    pub action: ChangeAction,
+    /// It was changed outside, and the plan undoes that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drifted: bool,
+}
+
+pub const OUTPUT_KIND: &str = "output";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanSummary {
+    /// The counts, such as `1 to add, 0 to change, 2 to destroy`.
+    pub counts: String,
+    /// The first 500 changes: deletions and replacements, then drift, then the rest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub changes: Vec<Change>,
+    /// How many more changes there are.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub omitted: u32,
+    /// Equal for two plans that set the same values. Only plans that may wait have it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub values_digest: Option<String>,
+    /// The digest of the state that was planned against, if there was one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state_digest: Option<String>,
+}
+
+impl PlanSummary {
+    const MOST_CHANGES: usize = 500;
+    const LONGEST_ADDRESS: usize = 400;
+
+    pub fn new(mut changes: Vec<Change>) -> Self {
+        use ChangeAction::{Create, Delete, Forget, Import, Move, Replace, Update};
+        let count = |actions: &[ChangeAction]| {
+            changes.iter().filter(|change| change.kind != OUTPUT_KIND && actions.contains(&change.action)).count()
+        };
+        let (add, change, destroy) = (count(&[Create, Replace]), count(&[Update]), count(&[Delete, Replace]));
+        let mut counts = format!("{add} to add, {change} to change, {destroy} to destroy");
+        for (action, verb) in [(Import, "import"), (Move, "move"), (Forget, "forget")] {
+            if count(&[action]) > 0 {
+                counts += &format!(", {} to {verb}", count(&[action]));
+            }
+        }
+        if changes.iter().all(|change| change.kind == OUTPUT_KIND) {
+            counts = "outputs only".into();
+        }
+        changes.sort_by_cached_key(|change| {
+            (
+                change.kind == OUTPUT_KIND,
+                change.action > Replace,
+                !change.drifted,
+                change.action,
+                change.address.clone(),
+            )
+        });
+        let omitted = changes.len().saturating_sub(Self::MOST_CHANGES);
+        changes.truncate(Self::MOST_CHANGES);
+        for change in &mut changes {
+            change.address = text::clip(&change.address, Self::LONGEST_ADDRESS);
+        }
+        Self { counts, changes, omitted: omitted.try_into().unwrap_or(u32::MAX), ..Self::default() }
+    }
+
+    pub fn has_drift(&self) -> bool {
+        self.changes.iter().any(|change| change.drifted)
+    }
+
+    pub fn digest(&self) -> ChangesDigest {
+        let actions: Vec<_> = self.changes.iter().map(|change| (&change.address, change.action)).collect();
+        let actions = names::sha256(serde_json::json!([actions, self.counts]).to_string())[..20].to_owned();
+        ChangesDigest { actions, values: self.values_digest.clone() }
+    }
+
+    /// Tells what was changed outside from what was changed in the code.
+    pub fn report(&self) -> String {
+        let part = |drifted: bool, heading: &str| {
+            let resources = self.changes.iter().filter(|change| change.kind != OUTPUT_KIND);
+            let addresses = text::list(resources.filter(|it| it.drifted == drifted).map(|it| &it.address));
+            (!addresses.is_empty()).then(|| format!("{heading}: {addresses}."))
+        };
+        let parts = [part(true, "Changed outside"), part(false, "Changed in the code or its inputs")];
+        let report = parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
+        if report.is_empty() { "Only outputs change.".into() } else { report }
+    }
+}
+
+/// Tells whether a new plan is news. It never lets one plan stand for another: their scripts can still differ.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ChangesDigest {
+    pub actions: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub values: Option<String>,
+}
+
+impl ChangesDigest {
+    pub fn matches(&self, other: &Self) -> bool {
+        let values_differ = matches!((&self.values, &other.values), (Some(ours), Some(theirs)) if ours != theirs);
+        self.actions == other.actions && !values_differ
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Diagnostic {
+    /// How bad it is.
+    pub severity: Severity,
+    /// The engine's summary.
+    pub summary: String,
+    /// The engine's explanation.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub detail: String,
+    /// The file, from the repository's root.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub file: Option<String>,
+    /// The line in that file.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub line: Option<u32>,
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let (Some(file), Some(line)) = (&self.file, self.line) {
+            write!(f, "{file}:{line}: ")?;
+        }
+        f.write_str(&self.summary)?;
+        if self.detail.is_empty() { Ok(()) } else { write!(f, ": {}", self.detail) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn change(address: &str, action: ChangeAction, drifted: bool) -> Change {
+        Change { address: address.into(), kind: "thing".into(), action, drifted }
+    }
+
+    #[test]
+    fn a_cut_list_keeps_deletions_and_drift_and_counts_everything() {
+        let mut changes: Vec<_> = (0..600).map(|n| change(&format!("a.{n}"), ChangeAction::Update, false)).collect();
+        changes.extend([change("z.made", ChangeAction::Create, true), change("z.old", ChangeAction::Replace, false)]);
+        let plan = PlanSummary::new(changes);
+        assert_eq!(plan.counts, "2 to add, 600 to change, 1 to destroy");
+        assert_eq!((&*plan.changes[0].address, &*plan.changes[1].address, plan.omitted), ("z.old", "z.made", 102));
+    }
+
+    #[test]
+    fn a_report_tells_outside_from_code() {
+        let changes = vec![change("a.x", ChangeAction::Update, true), change("a.y", ChangeAction::Create, false)];
+        assert_eq!(PlanSummary::new(changes).report(), "Changed outside: a.x. Changed in the code or its inputs: a.y.");
+    }
+}

@@ -1,0 +1,194 @@
+//! A run's status, and the only moves that it can make.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Time,
+    conditions::{self, Conditions, Problem, Truth, reason},
+    inputs::BlobRef,
+    is_default,
+    plan::{Diagnostic, PlanSummary},
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Planning,
+    Planned,
+    Applying,
+    NoChanges,
+    Applied,
+    Failed,
+    Interrupted,
+    Superseded,
+    Rejected,
+    Cancelled,
+}
+
+impl Phase {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Pending | Self::Planning | Self::Planned | Self::Applying)
+    }
+}
+
+/// What a pod was started for. One that plans goes on to apply if the plan is approved at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Stage {
+    Plan,
+    Apply,
+}
+
+impl Stage {
+    pub fn word(self) -> &'static str {
+        if self == Self::Plan { "plan" } else { "apply" }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunPod {
+    pub name: String,
+    pub uid: String,
+    pub stage: Stage,
+    pub created_at: Time,
+    /// The digest of the key that the runner bound. No other key can act for the run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key_digest: Option<String>,
+    /// The runner has the plan at hand, and waits for the word to apply it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ready: bool,
+}
+
+/// The outputs in the state that a runner last saw.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct OutputsRef {
+    pub names: Vec<String>,
+    /// In the controller's namespace.
+    pub blob: BlobRef,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TerraformRunStatus {
+    /// The generation that this status describes.
+    #[serde(default)]
+    pub observed_generation: i64,
+    /// Where the run is.
+    #[serde(default)]
+    pub phase: Phase,
+    /// Why it ended as it did, in a word.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: String,
+    /// The same for people.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+    /// `Ready`, and `Stalled` after a failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conditions: Conditions,
+    /// When the runner began to plan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub started_at: Option<Time>,
+    /// When the plan was finished.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub planned_at: Option<Time>,
+    /// When the lock was taken for the apply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub apply_started_at: Option<Time>,
+    /// When the run ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub finished_at: Option<Time>,
+    /// The id to approve.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plan_id: Option<String>,
+    /// What the plan would do.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plan: Option<PlanSummary>,
+    /// The engine's first errors and warnings.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub diagnostics: Vec<Diagnostic>,
+    /// What makes the result less than it seems.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
+    /// The saved plan and the files that go with it, kept until the run ends.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub saved_plan: Option<BlobRef>,
+    /// The outputs in the state that the runner last saw.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outputs: Option<OutputsRef>,
+    /// The one pod that may act for the run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pod: Option<RunPod>,
+    /// How many pods the run has had.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pods_started: u32,
+}
+
+impl TerraformRunStatus {
+    pub fn assign_pod(&mut self, name: String, uid: String, stage: Stage, now: Time) {
+        self.pod = Some(RunPod { name, uid, stage, created_at: now, key_digest: None, ready: false });
+        self.pods_started += 1;
+    }
+
+    /// A plan outlives pods that are lost before they apply it, but not without end.
+    pub fn may_have_another_pod(&self) -> bool {
+        self.pods_started < 5
+    }
+
+    pub fn bind(&mut self, key_digest: String, now: Time) {
+        if let Some(pod) = &mut self.pod {
+            pod.key_digest = Some(key_digest);
+        }
+        if self.phase == Phase::Pending {
+            (self.phase, self.started_at) = (Phase::Planning, Some(now));
+        }
+    }
+
+    pub fn offer(&mut self, plan_id: String, plan: PlanSummary, saved: Option<BlobRef>, now: Time) {
+        (self.phase, self.planned_at) = (Phase::Planned, Some(now));
+        (self.plan_id, self.plan, self.saved_plan) = (Some(plan_id), Some(plan), saved);
+        self.stand_ready();
+    }
+
+    pub fn stand_ready(&mut self) {
+        if let Some(pod) = &mut self.pod {
+            pod.ready = true;
+        }
+    }
+
+    pub fn begin_apply(&mut self, now: Time) {
+        (self.phase, self.apply_started_at) = (Phase::Applying, Some(now));
+    }
+
+    pub fn end(&mut self, phase: Phase, why: Problem, now: Time) {
+        (self.phase, self.reason, self.message, self.finished_at) = (phase, why.reason, why.message, Some(now));
+    }
+
+    pub fn counts(&self) -> &str {
+        self.plan.as_ref().map_or("", |plan| &plan.counts)
+    }
+
+    /// Brings the message and conditions into line with the phase, before a write.
+    pub fn describe(&mut self, generation: i64, now: Time) {
+        match self.phase {
+            Phase::Pending => self.message = "Starting the runner".into(),
+            Phase::Planning => self.message = "Planning".into(),
+            Phase::Planned => self.message = format!("Plan: {}", self.counts()),
+            Phase::Applying => self.message = format!("Applying: {}", self.counts()),
+            _ => {}
+        }
+        let (ready, reason) = match self.phase {
+            Phase::NoChanges | Phase::Applied => (Truth::True, self.reason.as_str()),
+            Phase::Planned => (Truth::Unknown, reason::PLANNED_WITH_CHANGES),
+            phase if phase.has_ended() => (Truth::False, self.reason.as_str()),
+            _ => (Truth::Unknown, reason::PROGRESSING),
+        };
+        self.conditions.set(conditions::READY, ready, reason, &self.message, now);
+        if ready == Truth::False {
+            self.conditions.set(conditions::STALLED, Truth::True, reason, &self.message, now);
+        }
+        self.conditions.observe(generation);
+        self.observed_generation = generation;
+    }
+}

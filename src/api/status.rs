@@ -1,0 +1,195 @@
+//! A `Terraform` object's status: all that the controller remembers about it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Time,
+    conditions::Conditions,
+    inputs::{BlobRef, Fingerprint, InputsRef},
+    is_default,
+    plan::ChangesDigest,
+    run::Trigger,
+    run_status::Phase,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TerraformStatus {
+    /// The generation that this status describes. It is -1 until the controller has seen the object.
+    #[serde(default)]
+    pub observed_generation: i64,
+    /// `Ready` says what the object is doing or why it is not. The others give detail.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conditions: Conditions,
+    /// The last value of the annotation `reconcile.fluxcd.io/requestedAt` that was acted on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_handled_reconcile_at: Option<String>,
+    /// The revision of the last result, good or bad. A commit that changes no input moves it forward.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_attempted_revision: Option<String>,
+    /// The revision of the last finished plan, moved forward likewise.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_planned_revision: Option<String>,
+    /// The revision of the last successful apply, moved forward likewise.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_applied_revision: Option<String>,
+    /// The generation of the last finished plan, clean drift checks aside.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_planned_generation: Option<i64>,
+    /// The time of that plan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_plan_at: Option<Time>,
+    /// When any run last gave a result. The next drift check is counted from it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_checked_at: Option<Time>,
+    /// When a run last gave a result that was not a failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_successful_reconcile_at: Option<Time>,
+    /// When the next drift check or retry is due.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub next_run_at: Option<Time>,
+    /// When drift was last found.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_drift_detected_at: Option<Time>,
+    /// When drift was last corrected.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_applied_by_drift_detection_at: Option<Time>,
+    /// Failures in a row with these inputs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reconciliation_failures: u32,
+    /// The waiting plan, and what is remembered of earlier ones.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plan: PlanStatus,
+    /// The lock that holds up an apply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lock: LockStatus,
+    /// The names of the module's outputs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub available_outputs: Vec<String>,
+    /// Where their values are kept.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outputs: Option<BlobRef>,
+    /// The runs that may execute. No other does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub runs: RunsStatus,
+    /// The last result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_result: Option<RunResult>,
+    /// The inputs that were last applied, or found to need no change. Destroying on deletion uses them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub applied: Option<AppliedInputs>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanStatus {
+    /// The id of the waiting plan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pending: Option<String>,
+    /// The id without its suffix, while that approves the waiting plan too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pending_alias: Option<String>,
+    /// The waiting plan's counts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub summary: Option<String>,
+    /// The last plan with changes was a plan to destroy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_destroy_plan: bool,
+    /// The last plan with changes undoes drift.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_drift_detection_plan: bool,
+    /// The id of the last applied plan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_applied: Option<String>,
+    /// A digest of that plan's actions, until a plan shows that they lasted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_applied_actions: Option<String>,
+    /// The value of `approvePlan` that was last used. It approves nothing more.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spent: Option<String>,
+    /// The ids, without suffix, of the latest revisions that have had a plan. These approve no later plan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub planned: Vec<String>,
+    /// A plan that was rejected, and is not offered again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rejected: Option<Rejection>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rejection {
+    pub changes: ChangesDigest,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LockStatus {
+    /// The lock's id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pending: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunsStatus {
+    /// How many runs the object has had.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub count: u64,
+    /// The run that is planning or applying.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub current: Option<RunRef>,
+    /// The run whose plan waits, with no pod.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waiting: Option<RunRef>,
+}
+
+impl RunsStatus {
+    pub fn names(&self, uid: &str) -> bool {
+        self.current.iter().chain(&self.waiting).any(|run| run.uid == uid)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RunRef {
+    pub name: String,
+    pub uid: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunResult {
+    /// The run's name.
+    pub run: String,
+    /// What started it.
+    pub trigger: Trigger,
+    /// The phase that it reached.
+    pub phase: Phase,
+    /// The result in a word.
+    pub reason: String,
+    /// The result for people.
+    pub message: String,
+    /// What makes the result less than it seems.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
+    /// The inputs that it is the result of.
+    pub fingerprint: Fingerprint,
+    /// The generation that it is the result of.
+    pub generation: i64,
+}
+
+impl RunResult {
+    /// Infrastructure was equal to the code.
+    pub fn is_in_sync(&self) -> bool {
+        matches!(self.phase, Phase::Applied | Phase::NoChanges)
+    }
+
+    pub fn is_failure(&self) -> bool {
+        matches!(self.phase, Phase::Failed | Phase::Interrupted)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AppliedInputs {
+    pub revision: String,
+    pub inputs: InputsRef,
+}

@@ -1,0 +1,45 @@
+//! Fitting text into messages.
+
+/// `text`, cut to at most `limit` bytes with an ellipsis.
+pub fn clip(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    format!("{}...", &text[..text.floor_char_boundary(limit.saturating_sub(3))])
+}
+
+/// `text` on one line, as `kubectl get` shows no more.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The first few of `items`, and how many more there are.
+pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(8).map(|item| item.as_ref().to_owned()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// `text` as a sentence, so that another can follow it.
+pub fn sentence(text: &str) -> String {
+    format!("{}.", text.trim_end_matches(['.', ' ']))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clips_between_characters() {
+        assert_eq!(clip("ééééé", 8), "éé...");
+        assert_eq!(clip("short", 8), "short");
+    }
+
+    #[test]
+    fn counts_what_a_list_leaves_out() {
+        assert_eq!(list((1..=10).map(|n| n.to_string())), "1, 2, 3, 4, 5, 6, 7, 8 and 2 more");
+    }
+}

@@ -1,0 +1,38 @@
+//! The files that are written from the API types.
+
+use std::{fs, path::PathBuf};
+
+use anyhow::{Context, ensure};
+
+use crate::api::{crd, reference};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Fails if a file differs, and writes nothing.
+    #[arg(long)]
+    check: bool,
+    /// The root of the checkout.
+    root: PathBuf,
+}
+
+pub fn run(options: &Options) -> anyhow::Result<()> {
+    let yaml = |crd| serde_saphyr::to_string(&crd).map(|text| format!("# Written by `cargo xtask generate`.\n{text}"));
+    let files = [
+        ("crds/terraforms.yaml", yaml(crd::terraform())?),
+        ("crds/terraformruns.yaml", yaml(crd::terraform_run())?),
+        ("docs/api.md", reference::markdown()),
+    ];
+    for (name, text) in files {
+        let path = options.root.join(name);
+        if options.check {
+            ensure!(
+                fs::read_to_string(path).is_ok_and(|old| old == text),
+                "{name} is stale: run `cargo xtask generate`"
+            );
+        } else {
+            fs::create_dir_all(path.parent().unwrap_or(&options.root))?;
+            fs::write(path, text).with_context(|| format!("cannot write {name}"))?;
+        }
+    }
+    Ok(())
+}

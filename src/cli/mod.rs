@@ -1,0 +1,65 @@
+//! The command line.
+
+mod generate;
+mod logs;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+use tokio::runtime::Builder;
+
+use crate::{controller, runner};
+
+/// Keeps infrastructure equal to the Terraform or OpenTofu code in Git.
+#[derive(Parser)]
+#[command(name = "nigari", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Prints the log of a Terraform object's last run, or of one run.
+    Logs(logs::Options),
+    /// Runs the controller and its gateway. The chart starts it.
+    Controller(Box<controller::Options>),
+    /// Plans or applies one run. The controller starts it in a pod.
+    Runner(runner::Options),
+    /// Copies this program into a pod whose image lacks it.
+    #[command(hide = true)]
+    InstallRunner { path: PathBuf },
+    /// Writes the CRDs and the API reference into a checkout.
+    #[command(hide = true)]
+    Generate(generate::Options),
+}
+
+/// Runs the `nigari` program with the arguments of the process.
+pub fn main() -> ExitCode {
+    match execute(Arguments::parse().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("nigari: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(command: Command) -> anyhow::Result<()> {
+    #[expect(deprecated, reason = "kube uses ring, and a second provider would double the cryptography in the binary")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    match command {
+        Command::Logs(options) => block_on(Builder::new_current_thread(), logs::run(options)),
+        Command::Controller(options) => block_on(Builder::new_multi_thread(), controller::run(*options)),
+        Command::Runner(options) => block_on(Builder::new_current_thread(), runner::run(options)),
+        Command::InstallRunner { path } => runner::install(&path),
+        Command::Generate(options) => generate::run(&options),
+    }
+}
+
+fn block_on(mut builder: Builder, task: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let runtime = builder.enable_all().build()?;
+    let result = runtime.block_on(task);
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,158 @@
+//! Carrying out an action. It has no choices left to make.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+
+use super::{Controller, observe::Observed, pod, wanted::Recipe};
+use crate::{
+    api::{
+        conditions::{Problem, reason},
+        inputs::InputsRef,
+        names::{self, LABEL_LIMIT, ObjectKey, RUN_FINALIZER, TERRAFORM_FINALIZER, TERRAFORM_LABEL},
+        run::{TerraformRun, TerraformRunSpec, Trigger, run_name},
+        run_status::{Phase, Stage},
+        settings::Mode,
+    },
+    decide::{self, Action, Record, Snapshot, Which},
+    store::{self, BlobKind, Error, Result},
+};
+
+/// The most that a snapshot of a module's files may weigh, compressed.
+const SNAPSHOT_LIMIT: usize = 8 << 20;
+
+/// What to show when the API server, or something that it consults, refuses `action`.
+pub fn refused(action: &Action, why: &str) -> Problem {
+    let (reason, what) = match action {
+        Action::StartPod(_) => (reason::RUNNER_NOT_STARTED, "The runner's pod was refused"),
+        Action::StartRun(_) => (reason::RUNNER_NOT_STARTED, "The run cannot be created"),
+        Action::Approve { .. } => (reason::APPROVAL_REFUSED, "The approval was refused"),
+        Action::WriteOutputs => (reason::OUTPUTS_FAILED, "The outputs Secret cannot be written"),
+        _ => (reason::RECONCILIATION_FAILED, "A write was refused"),
+    };
+    Problem::new(reason, format!("{what}: {why}"))
+}
+
+/// An action is decided only on a snapshot that has what it needs.
+fn needed<T>(part: &Option<T>) -> Result<&T> {
+    part.as_ref().ok_or_else(|| Error::Unusable("an action was decided without its subject; please report this".into()))
+}
+
+fn run_of(seen: &Snapshot, which: Which) -> Result<&TerraformRun> {
+    needed(if which == Which::Current { &seen.current } else { &seen.waiting })
+}
+
+impl Controller {
+    /// Returns a status to write, if the action made something that only the status can vouch for.
+    pub(super) async fn act(&self, observed: &Observed, action: &Action) -> Result<Option<Box<Record>>> {
+        let (Observed { object, seen, .. }, store) = (observed, &self.store);
+        let (namespace, current) = (&seen.key.namespace, || run_of(seen, Which::Current));
+        match action {
+            Action::StartRun(trigger) => {
+                return Ok(Some(decide::started(seen, &self.start_run(observed, *trigger).await?)));
+            }
+            Action::AddFinalizer => {
+                store::replace_finalizers(&store.api(namespace), object, |all| all.push(TERRAFORM_FINALIZER.into()))
+                    .await?;
+            }
+            Action::StartPod(stage) if self.slots.take(&seen.key) => self.start_pod(current()?, *stage).await?,
+            Action::StartPod(_) => {}
+            Action::DismissPod => store.update_run(current()?, |status, _| status.pod = None).await?,
+            Action::InterruptPod => {
+                store::remove(&store.api::<Pod>(namespace), &needed(&current()?.state().pod)?.name).await?
+            }
+            Action::Approve { run, by } => store.approve(run_of(seen, *run)?, by).await?,
+            Action::TakeLock => store.try_lock(current()?).await?,
+            Action::BeginApply => store.update_run(current()?, |status, now| status.begin_apply(now)).await?,
+            Action::ReleaseLock => store.unlock(current()?).await?,
+            Action::EndRun { run, phase, why } => {
+                store.update_run(run_of(seen, *run)?, |status, now| status.end(*phase, why.clone(), now)).await?;
+            }
+            Action::WriteOutputs => drop(store::save(&store.api(namespace), needed(&observed.outputs)?).await?),
+            Action::Release { event, destroyed } => {
+                let release = |all: &mut Vec<String>| all.retain(|name| name != TERRAFORM_FINALIZER);
+                if let Some(applied) = seen.status.applied.as_ref().filter(|_| *destroyed) {
+                    store.forget_versions(&seen.key, &applied.inputs.state).await?;
+                }
+                store::replace_finalizers(&store.api(namespace), object, release).await?;
+                match (event.clone(), seen.deletion) {
+                    (Some(event), Some(it)) if it.namespace_is_terminating => self.publish_at_home(&seen.key, event),
+                    (Some(event), _) => self.publish(object, event),
+                    (None, _) => {}
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn start_run(&self, observed: &Observed, trigger: Trigger) -> Result<TerraformRun> {
+        let (seen, recipe) = (&observed.seen, needed(&observed.recipe)?);
+        let (key, policy) = (&seen.key, &seen.policy);
+        let may_wait = policy.mode != Mode::Auto && trigger != Trigger::Deletion;
+        let keeps_files = policy.destroys() || matches!(policy.mode, Mode::Manual(_));
+        let number = seen.status.runs.count + 1;
+        let spec = TerraformRunSpec {
+            terraform: key.name.clone(),
+            terraform_uid: seen.uid.clone(),
+            terraform_generation: seen.generation,
+            number,
+            trigger,
+            revision: recipe.revision.clone(),
+            plan_only: policy.mode.never_applies(),
+            destroy: observed.object.spec.destroy || trigger == Trigger::Deletion,
+            may_wait,
+            inputs: self.store_inputs(key, recipe, keeps_files).await?,
+            approval: None,
+            stop: None,
+        };
+        let mut run = TerraformRun::new(&run_name(&key.name, number), spec);
+        run.labels_mut().insert(TERRAFORM_LABEL.into(), names::shorten(&key.name, LABEL_LIMIT));
+        run.finalizers_mut().push(RUN_FINALIZER.into());
+        let created = store::save(&self.store.api(&key.namespace), &run).await;
+        // A run that no status came to name, or one of an earlier object, has the name. It is never taken over.
+        if created.as_ref().is_err_and(Error::is_conflict) {
+            self.collect(key, Some(observed)).await?;
+        }
+        created
+    }
+
+    async fn store_inputs(&self, key: &ObjectKey, recipe: &Recipe, keeps_files: bool) -> Result<InputsRef> {
+        let Recipe { inputs, origin, .. } = recipe;
+        let blob = self.store.put_json(BlobKind::Inputs, key, inputs).await?;
+        let mut reference = InputsRef { blob, ..recipe.reference.clone() };
+        if let Some((source, credentials)) = origin.as_ref().filter(|_| keeps_files) {
+            let files =
+                self.sources.snapshot(source, credentials, &inputs.commit, &inputs.module.scope, SNAPSHOT_LIMIT);
+            match files.await.map_err(|error| Error::Unusable(error.to_string()))? {
+                Some(files) => reference.files = Some(self.store.put_blob(BlobKind::Files, key, &files).await?),
+                None => reference.files_too_large = true,
+            }
+        }
+        Ok(reference)
+    }
+
+    async fn start_pod(&self, run: &TerraformRun, stage: Stage) -> Result<()> {
+        let key = run.object_key();
+        let inputs = self.store.get_json(BlobKind::Inputs, &key, &run.spec.inputs.blob).await;
+        let inputs = match inputs {
+            // Waiting would not bring them back, and a new run stores them again.
+            Err(Error::Unusable(why)) => {
+                let why = Problem::new(reason::RUNNER_NOT_STARTED, why);
+                return self.store.update_run(run, |status, now| status.end(Phase::Failed, why, now)).await;
+            }
+            inputs => inputs?,
+        };
+        let site = pod::Site {
+            gateway_url: self.options.gateway_url.as_str(),
+            ca_certificate: &self.store.keys().ca_certificate,
+            pull_policy: &self.options.runner_image_pull_policy,
+            pull_secrets: &self.options.runner_image_pull_secret,
+        };
+        let (pods, pod) = (self.store.api::<Pod>(&key.namespace), pod::build(run, stage, &inputs, &site));
+        let created = match store::save(&pods, &pod).await {
+            Err(error) if error.is_conflict() => pods.get(&pod.name_any()).await?,
+            created => created?,
+        };
+        let (name, uid) = (created.name_any(), created.uid().unwrap_or_default());
+        self.store.update_run(run, |status, now| status.assign_pod(name, uid, stage, now)).await
+    }
+}

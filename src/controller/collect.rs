@@ -1,0 +1,112 @@
+//! Removing the pods, runs and blobs that an object no longer needs. None has an owner reference to do that.
+
+use std::collections::HashSet;
+
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::{ResourceExt, api::ListParams};
+
+use super::{Controller, observe::Observed};
+use crate::{
+    api::{
+        inputs::{BlobRef, InputsRef},
+        names::{ObjectKey, RUN_FINALIZER},
+        run::TerraformRun,
+        run_status::{Phase, Stage},
+        status::TerraformStatus,
+    },
+    decide::{history, pods::PodView},
+    store::{self, BLOB_LABEL, BlobKind, OWNER_LABEL, Result, owner_id},
+};
+
+impl Controller {
+    /// `observed` is absent once the object is gone.
+    pub(super) async fn collect(&self, key: &ObjectKey, observed: Option<&Observed>) -> Result<()> {
+        let status = observed.and_then(|it| it.object.status.clone()).unwrap_or_default();
+        let uid = observed.map_or("", |it| &it.seen.uid);
+        let (runs_api, pods_api) =
+            (self.store.api::<TerraformRun>(&key.namespace), self.store.api::<Pod>(&key.namespace));
+        let of_object = ListParams::default().fields(&format!("spec.terraform={}", key.name));
+        let owned = ListParams::default().labels(&format!("{OWNER_LABEL}={}", owner_id(key)));
+        let (runs, pods) = tokio::try_join!(runs_api.list(&of_object), pods_api.list_metadata(&owned))?;
+
+        let mut kept = history::kept(&runs.items, uid, &status, self.options.history_limit.get());
+        let mut live: Vec<_> = runs.iter().filter(|run| status.runs.names(run.id())).collect();
+        for run in runs.iter().filter(|run| !status.runs.names(run.id())) {
+            if self.settle_stray(run, uid).await? {
+                kept.push(run);
+                live.push(run);
+            }
+        }
+
+        let wanted_pods: HashSet<_> = live.iter().flat_map(|run| pod_names(run)).collect();
+        for pod in pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()) {
+            if !wanted_pods.contains(&pod.name_any()) {
+                store::remove(&pods_api, &pod.name_any()).await?;
+            }
+        }
+        // A runner may have stored a blob that its run does not name yet.
+        let is_quiet = status.runs.current.is_none();
+        if is_quiet {
+            self.collect_blobs(key, &wanted_secrets(&status, &kept, &live)).await?;
+        }
+        // Runs go last: after a crash they are what leads back to the rest.
+        for run in runs.iter().filter(|run| !live.contains(run)) {
+            store::replace_finalizers(&runs_api, run, |all| all.retain(|name| name != RUN_FINALIZER)).await?;
+            if !kept.contains(&run) {
+                store::remove(&runs_api, &run.name_any()).await?;
+            }
+        }
+        if is_quiet {
+            self.index.untidy().remove(key);
+        }
+        Ok(())
+    }
+
+    /// Tells whether a run that no status names is applying all the same, as when its object was removed by force.
+    /// It is left to finish, and its lock is freed only once its engine has stopped.
+    async fn settle_stray(&self, run: &TerraformRun, uid: &str) -> Result<bool> {
+        if run.state().phase == Phase::Applying {
+            match self.pod_of(run).await? {
+                PodView::Stopped(_) => {}
+                view => return Ok(view != PodView::Gone),
+            }
+        }
+        let was_recorded = run.spec.terraform_uid == uid && !run.finalizers().iter().any(|name| name == RUN_FINALIZER);
+        if run.spec.approval.is_some() && !was_recorded {
+            self.store.unlock(run).await?;
+        }
+        Ok(false)
+    }
+
+    async fn collect_blobs(&self, key: &ObjectKey, wanted: &HashSet<String>) -> Result<()> {
+        let selector = format!("{OWNER_LABEL}={},{BLOB_LABEL},{BLOB_LABEL}!={}", owner_id(key), BlobKind::State.word());
+        for namespace in [self.store.home(), &key.namespace] {
+            let secrets = self.store.api::<Secret>(namespace);
+            for secret in secrets.list_metadata(&ListParams::default().labels(&selector)).await? {
+                if !wanted.contains(&secret.name_any()) {
+                    store::remove(&secrets, &secret.name_any()).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The pod that a run has, or the one that may have been created for it and not recorded yet.
+fn pod_names(run: &TerraformRun) -> Vec<String> {
+    match &run.state().pod {
+        Some(pod) => vec![pod.name.clone()],
+        None => vec![run.next_pod_name(Stage::Plan), run.next_pod_name(Stage::Apply)],
+    }
+}
+
+/// Past runs keep their logs. Only runs that may still execute keep inputs and plans, which hold secrets.
+fn wanted_secrets(status: &TerraformStatus, kept: &[&TerraformRun], live: &[&TerraformRun]) -> HashSet<String> {
+    let inputs = live.iter().map(|run| &run.spec.inputs).chain(status.applied.iter().map(|applied| &applied.inputs));
+    let mut blobs: Vec<&BlobRef> =
+        inputs.flat_map(|InputsRef { blob, files, .. }| files.iter().chain([blob])).collect();
+    blobs.extend(live.iter().filter_map(|run| run.state().saved_plan.as_ref()));
+    blobs.extend(&status.outputs);
+    let logs = kept.iter().flat_map(|run| [Stage::Plan, Stage::Apply].map(|stage| run.log_secret(stage)));
+    blobs.into_iter().flat_map(BlobRef::secrets).chain(logs).collect()
+}

@@ -1,0 +1,67 @@
+//! Kubernetes Events. They are a courtesy: nothing waits for one, and losing one stops nothing.
+
+use k8s_openapi::{
+    api::{core::v1::ObjectReference, events::v1::Event},
+    apimachinery::pkg::apis::meta::v1::MicroTime,
+    jiff::Timestamp,
+};
+use kube::{Resource, core::ObjectMeta};
+
+use super::Controller;
+use crate::{
+    api::{
+        names::{self, ObjectKey},
+        run::TerraformRun,
+        terraform::Terraform,
+        text,
+    },
+    decide, store,
+};
+
+/// The API server refuses a longer note.
+const NOTE_LIMIT: usize = 1_024;
+
+impl Controller {
+    pub(super) fn publish(&self, object: &Terraform, event: decide::Event) {
+        tracing::info!(object = %ObjectKey::of(&object.metadata), reason = event.reason, "{}", event.message);
+        let regarding = ObjectReference { resource_version: None, ..object.object_ref(&()) };
+        if let Some(run) = event.run.clone() {
+            let (api_version, kind) = (TerraformRun::api_version(&()).into(), TerraformRun::kind(&()).into());
+            let (name, uid, namespace) = (Some(run.name), Some(run.uid), regarding.namespace.clone());
+            let (api_version, kind) = (Some(api_version), Some(kind));
+            self.send(ObjectReference { api_version, kind, name, uid, namespace, ..Default::default() }, &event);
+        }
+        self.send(regarding, &event);
+    }
+
+    /// For an object whose own namespace takes no more Events.
+    pub(super) fn publish_at_home(&self, key: &ObjectKey, mut event: decide::Event) {
+        tracing::warn!(object = %key, reason = event.reason, "{}", event.message);
+        event.message = format!("{key}: {}", event.message);
+        let (name, namespace) = (Some(key.namespace.clone()), Some(self.store.home().to_owned()));
+        let (api_version, kind) = (Some("v1".into()), Some("Namespace".into()));
+        self.send(ObjectReference { api_version, kind, name, namespace, ..Default::default() }, &event);
+    }
+
+    fn send(&self, regarding: ObjectReference, event: &decide::Event) {
+        let events = self.store.api::<Event>(regarding.namespace.as_deref().unwrap_or_default());
+        let (now, subject) = (Timestamp::now(), names::shorten(regarding.name.as_deref().unwrap_or_default(), 200));
+        let event = Event {
+            metadata: ObjectMeta { name: Some(format!("{subject}.{:x}", now.as_nanosecond())), ..Default::default() },
+            event_time: Some(MicroTime(now)),
+            type_: Some(if event.warning { "Warning" } else { "Normal" }.into()),
+            reason: Some(event.reason.clone()),
+            note: Some(text::clip(&event.message, NOTE_LIMIT)),
+            action: Some("Reconcile".into()),
+            reporting_controller: Some("nigari".into()),
+            reporting_instance: Some("controller".into()),
+            regarding: Some(regarding),
+            ..Event::default()
+        };
+        tokio::spawn(async move {
+            if let Err(error) = store::save(&events, &event).await {
+                tracing::debug!("an Event was lost: {error}");
+            }
+        });
+    }
+}

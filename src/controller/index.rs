@@ -1,0 +1,129 @@
+//! What the controller keeps in memory of each object: what it refers to, and what others need to know of it.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use tokio_util::sync::CancellationToken;
+
+use super::pod::DEFAULT_ACCOUNT;
+use crate::{
+    api::{
+        names::ObjectKey,
+        settings,
+        terraform::{Terraform, VarsKind},
+    },
+    decide::fleet::{Member, Members},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Secret,
+    ConfigMap,
+    ServiceAccount,
+    Lease,
+    Terraform,
+}
+
+type Reference = (Kind, ObjectKey);
+
+#[derive(Default)]
+pub struct Index {
+    /// Set once every object has been listed.
+    pub synced: CancellationToken,
+    fleet: Mutex<Fleet>,
+    /// Objects whose leftovers could not all be collected yet.
+    untidy: Mutex<HashSet<ObjectKey>>,
+}
+
+#[derive(Default)]
+pub struct Fleet {
+    pub members: Members,
+    references: HashMap<ObjectKey, Vec<Reference>>,
+    referrers: HashMap<Reference, BTreeSet<ObjectKey>>,
+}
+
+impl Index {
+    pub fn fleet(&self) -> MutexGuard<'_, Fleet> {
+        self.fleet.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn untidy(&self) -> MutexGuard<'_, HashSet<ObjectKey>> {
+        self.untidy.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Fleet {
+    pub fn referrers(&self, kind: Kind, key: &ObjectKey) -> Vec<ObjectKey> {
+        self.referrers.get(&(kind, key.clone())).into_iter().flatten().cloned().collect()
+    }
+
+    pub fn all_referrers(&self, kind: Kind) -> HashSet<ObjectKey> {
+        self.referrers.iter().filter(|((of, _), _)| *of == kind).flat_map(|(_, keys)| keys).cloned().collect()
+    }
+
+    /// Records an object, or that it is gone, and returns the others to which that may matter.
+    pub fn update(&mut self, key: &ObjectKey, object: Option<&Terraform>) -> BTreeSet<ObjectKey> {
+        let member = object.map(Member::of);
+        let shape = |member: Option<&Member>| member.map(|it| (it.parents.clone(), it.is_deleted, it.claim.clone()));
+        let has_changed = self.members.get(key) != member.as_ref();
+        let is_reshaped = shape(self.members.get(key)) != shape(member.as_ref());
+        let mut affected = if is_reshaped { self.relatives(key) } else { BTreeSet::new() };
+        for reference in self.references.remove(key).unwrap_or_default() {
+            if self.referrers.get_mut(&reference).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+                self.referrers.remove(&reference);
+            }
+        }
+        self.members.remove(key);
+        if let (Some(object), Some(member)) = (object, member) {
+            let references = references(key, object);
+            for reference in &references {
+                self.referrers.entry(reference.clone()).or_default().insert(key.clone());
+            }
+            self.references.insert(key.clone(), references);
+            self.members.insert(key.clone(), member);
+        }
+        if is_reshaped {
+            affected.extend(self.relatives(key));
+        } else if has_changed {
+            affected.extend(self.referrers(Kind::Terraform, key));
+        }
+        affected
+    }
+
+    /// Its parents, those that share its state, and all its descendants, for whom a cycle may have closed or opened.
+    fn relatives(&self, key: &ObjectKey) -> BTreeSet<ObjectKey> {
+        let (mut found, mut next) = (BTreeSet::new(), self.referrers(Kind::Terraform, key));
+        while let Some(child) = next.pop() {
+            if found.insert(child.clone()) {
+                next.extend(self.referrers(Kind::Terraform, &child));
+            }
+        }
+        for (kind, other) in self.references.get(key).into_iter().flatten() {
+            match kind {
+                Kind::Terraform => drop(found.insert(other.clone())),
+                Kind::Lease => found.extend(self.referrers(Kind::Lease, other)),
+                _ => {}
+            }
+        }
+        found
+    }
+}
+
+fn references(key: &ObjectKey, object: &Terraform) -> Vec<Reference> {
+    let spec = &object.spec;
+    let account = spec.service_account_name.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_ACCOUNT);
+    let mut names = vec![(Kind::ServiceAccount, account.to_owned())];
+    let applied = object.status.as_ref().and_then(|status| status.applied.as_ref()).map(|it| it.inputs.state.clone());
+    for state in applied.into_iter().chain([settings::state_name(&key.name, spec)]) {
+        names.extend([(Kind::Secret, state.secret()), (Kind::Lease, state.lease())]);
+    }
+    names.extend(spec.git.secret_ref.iter().map(|secret| (Kind::Secret, secret.name.clone())));
+    names.extend(spec.write_outputs_to_secret.iter().map(|secret| (Kind::Secret, secret.name.clone())));
+    for from in &spec.vars_from {
+        names.push((if from.kind == VarsKind::Secret { Kind::Secret } else { Kind::ConfigMap }, from.name.clone()));
+    }
+    let local = names.into_iter().map(|(kind, name)| (kind, ObjectKey::new(&key.namespace, name)));
+    local.chain(settings::parents(&key.namespace, spec).into_iter().map(|parent| (Kind::Terraform, parent))).collect()
+}

@@ -1,0 +1,141 @@
+//! Watch, observe, decide, act.
+
+mod act;
+mod collect;
+mod events;
+mod index;
+mod observe;
+mod outputs;
+mod pod;
+mod queue;
+mod reconcile;
+mod slots;
+mod variables;
+mod wanted;
+mod watch;
+
+use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context, bail};
+use axum::{Router, routing::get};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::Api;
+use serde_json::Value;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+use self::{index::Index, queue::Waker, slots::Slots};
+use crate::{
+    api::crd,
+    gateway::Gateway,
+    source::Sources,
+    store::{self, Store},
+};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The controller's own namespace, where it keeps keys, inputs and copies of state.
+    #[arg(long)]
+    namespace: String,
+    /// The URL at which runners reach the gateway.
+    #[arg(long)]
+    gateway_url: url::Url,
+    /// Where the gateway listens.
+    #[arg(long, default_value = "0.0.0.0:9443")]
+    gateway_addr: SocketAddr,
+    /// Where `/healthz` and `/readyz` are served.
+    #[arg(long, default_value = "0.0.0.0:9440")]
+    health_addr: SocketAddr,
+    /// The image that has this program and the default engine.
+    #[arg(long)]
+    runner_image: String,
+    /// That image's pull policy.
+    #[arg(long, default_value = "IfNotPresent", value_parser = ["Always", "IfNotPresent", "Never"])]
+    runner_image_pull_policy: String,
+    /// A Secret, in each object's namespace, for pulling that image. It can be repeated.
+    #[arg(long)]
+    runner_image_pull_secret: Vec<String>,
+    /// The folder for Git mirrors. Nothing in it has to last.
+    #[arg(long)]
+    cache_dir: PathBuf,
+    /// The most runner pods at once.
+    #[arg(long, default_value = "16")]
+    max_concurrent_runs: NonZeroUsize,
+    /// How many ended runs each object keeps.
+    #[arg(long, default_value = "10")]
+    history_limit: NonZeroUsize,
+    /// Lets `dependsOn` name objects of other namespaces.
+    #[arg(long)]
+    allow_cross_namespace_refs: bool,
+    /// `error`, `warn`, `info` or `debug`.
+    #[arg(long, default_value = "info")]
+    log_level: LevelFilter,
+}
+
+struct Controller {
+    options: Options,
+    store: Store,
+    sources: Sources,
+    index: Index,
+    slots: Slots,
+    waker: Waker,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    // Libraries stay at `warn`: below that they log whole objects, Secrets among them.
+    let levels =
+        Targets::new().with_default(LevelFilter::WARN.min(options.log_level)).with_target("nigari", options.log_level);
+    tracing_subscriber::registry().with(tracing_subscriber::fmt::layer().with_ansi(false)).with(levels).init();
+    let mut terminated = signal(SignalKind::terminate())?;
+    let gateway_host = options.gateway_url.host_str().context("--gateway-url has no host")?.to_owned();
+
+    let client = store::client::connect().await?;
+    tokio::try_join!(check_crd(&client, crd::terraform()), check_crd(&client, crd::terraform_run()))?;
+    let store = Store::open(client, &options.namespace).await.context("cannot load the installation's keys")?;
+    let (waker, queue) = queue::new();
+    let wake = waker.clone();
+    let sources = Sources::new(options.cache_dir.clone(), move |key| wake.wake(key))
+        .with_context(|| format!("cannot use {} for mirrors", options.cache_dir.display()))?;
+    let slots = Slots::new(options.max_concurrent_runs.get(), watch::objects_with_pods(&store).await?);
+
+    let gateway = Gateway { store: store.clone(), sources: sources.clone() };
+    let (address, handle) = (options.gateway_addr, axum_server::Handle::new());
+    let stop_gateway = handle.clone();
+    let mut gateway = tokio::spawn(async move { gateway.serve(address, &gateway_host, handle).await });
+    let health = tokio::net::TcpListener::bind(options.health_addr).await.context("cannot listen for probes")?;
+    let probes = Router::new().route("/healthz", get("ok")).route("/readyz", get("ok"));
+    let controller = Arc::new(Controller { options, store, sources, index: Index::default(), slots, waker });
+    let work = async {
+        // Decisions about one object depend on the others, so none is made until all are known.
+        controller.index.synced.cancelled().await;
+        tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
+        queue.run(|key, is_untidy| Arc::clone(&controller).reconcile(key, is_untidy)).await;
+    };
+    tokio::select! {
+        served = &mut gateway => served?.context("the gateway stopped")?,
+        served = axum::serve(health, probes) => served.context("the probes stopped")?,
+        () = controller.watch() => bail!("a watch stopped"),
+        () = work => bail!("the queue stopped"),
+        _ = terminated.recv() => {
+            // Runners carry on by themselves. A write of state that is under way gets a moment to finish.
+            stop_gateway.graceful_shutdown(Some(Duration::from_secs(3)));
+            gateway.await??;
+        }
+    }
+    Ok(())
+}
+
+/// On an older CRD the API server would drop fields such as `planOnly` without a word.
+async fn check_crd(client: &kube::Client, ours: Value) -> anyhow::Result<()> {
+    const ADVICE: &str = "run `kubectl apply --server-side --force-conflicts -f crds/`";
+    let (name, version) = (ours["metadata"]["name"].as_str().unwrap_or_default(), &ours["spec"]["versions"][0]);
+    let installed = Api::<CustomResourceDefinition>::all(client.clone()).get_opt(name).await?;
+    let installed = installed.with_context(|| format!("the CRD {name} is not installed: {ADVICE}"))?;
+    let theirs = installed.spec.versions.iter().find(|it| it.name == version["name"]).map(|it| &it.schema);
+    let theirs = serde_json::to_value(theirs)?;
+    match crd::missing_field(&version["schema"]["openAPIV3Schema"], &theirs["openAPIV3Schema"]) {
+        Some(field) => bail!("the CRD {name} lacks {field}: {ADVICE}"),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,199 @@
+//! Taking the snapshot. It is read from the API server, not from caches, and the order of the reads matters.
+
+use k8s_openapi::api::core::v1::{Namespace, Pod, Secret};
+use kube::{Api, ResourceExt};
+
+use super::{Controller, index::Kind, wanted::Recipe};
+use crate::{
+    api::{
+        self,
+        conditions::{Problem, reason},
+        inputs::StateName,
+        names::{ObjectKey, REQUEST_ANNOTATION, TERRAFORM_FINALIZER},
+        run::TerraformRun,
+        run_status::Phase,
+        settings::{self, Policy, Settings},
+        status::RunRef,
+        terraform::Terraform,
+    },
+    decide::{
+        Deletion, Lock, OutputsView, Snapshot, StateView, Wanted,
+        fleet::{self, Gate, Member},
+        pods::PodView,
+    },
+    source::Head,
+    store::{Error, HeldLock, Result},
+};
+
+/// A snapshot, and what acting on it needs.
+pub struct Observed {
+    pub object: Terraform,
+    pub seen: Snapshot,
+    pub recipe: Option<Recipe>,
+    /// The outputs Secret as it should be, if it is not.
+    pub outputs: Option<Secret>,
+}
+
+impl Controller {
+    pub(super) async fn observe(&self, object: Terraform) -> Result<Observed> {
+        let key = ObjectKey::of(&object.metadata);
+        let status = object.status.clone().unwrap_or_default();
+        let settings = Settings::new(&key.name, &object.spec);
+        let runs = &status.runs;
+        let (current, waiting, deletion) =
+            tokio::try_join!(self.run(&key, &runs.current), self.run(&key, &runs.waiting), self.deletion(&object))?;
+        let seen = Snapshot {
+            now: api::now(),
+            uid: object.uid().unwrap_or_default(),
+            generation: object.metadata.generation.unwrap_or_default(),
+            has_finalizer: object.finalizers().iter().any(|name| name == TERRAFORM_FINALIZER),
+            request: object.annotations().get(REQUEST_ANNOTATION).cloned(),
+            policy: Policy::of(&object.spec),
+            timing: settings.as_ref().ok().map(|settings| settings.timing.clone()),
+            may_start_pod: self.slots.would_admit(&key),
+            key,
+            deletion,
+            status,
+            current,
+            waiting,
+            wanted: Wanted::Unknown,
+            parents: Gate::Open,
+            dependants: Vec::new(),
+            pod: PodView::Gone,
+            lock: None,
+            state: StateView::Missing,
+            outputs: OutputsView::NotWanted,
+        };
+        let mut observed = Observed { object, seen, recipe: None, outputs: None };
+        let (pod, (lock, state), outputs, (parents, recipe)) = tokio::try_join!(
+            self.pod(&observed.seen),
+            self.lock_and_state(&observed),
+            self.outputs(&observed, settings.as_ref().ok()),
+            self.parents_and_recipe(&observed, &settings),
+        )?;
+        let seen = &mut observed.seen;
+        (seen.pod, seen.lock, seen.state, seen.parents) = (pod, lock, state, parents);
+        (seen.outputs, observed.outputs) = outputs;
+        match recipe {
+            Ok(Some(recipe)) => (seen.wanted, observed.recipe) = (recipe.wanted(), Some(recipe)),
+            Ok(None) => {}
+            Err(problem) => seen.wanted = Wanted::Blocked(problem),
+        }
+        if seen.deletion.is_some() {
+            let (fleet, cross_namespace) = (self.index.fleet(), self.options.allow_cross_namespace_refs);
+            let children = fleet.referrers(Kind::Terraform, &seen.key);
+            seen.dependants = fleet::dependants(&seen.key, &children, &fleet.members, cross_namespace);
+        }
+        Ok(observed)
+    }
+
+    async fn run(&self, key: &ObjectKey, named: &Option<RunRef>) -> Result<Option<TerraformRun>> {
+        let Some(named) = named else { return Ok(None) };
+        let run = self.store.api::<TerraformRun>(&key.namespace).get_opt(&named.name).await?;
+        Ok(run.filter(|run| run.id() == named.uid))
+    }
+
+    async fn deletion(&self, object: &Terraform) -> Result<Option<Deletion>> {
+        if object.metadata.deletion_timestamp.is_none() {
+            return Ok(None);
+        }
+        let namespace = Api::<Namespace>::all(self.store.client()).get(&object.namespace().unwrap_or_default()).await?;
+        Ok(Some(Deletion { namespace_is_terminating: namespace.metadata.deletion_timestamp.is_some() }))
+    }
+
+    /// A runner reports before its pod ends. If this sees the end and the run lacks the report, the run that was
+    /// read is stale, and the write that would end it fails.
+    async fn pod(&self, seen: &Snapshot) -> Result<PodView> {
+        match seen.current.as_ref().filter(|run| !run.state().phase.has_ended()) {
+            Some(run) => self.pod_of(run).await,
+            None => Ok(PodView::Gone),
+        }
+    }
+
+    pub(super) async fn pod_of(&self, run: &TerraformRun) -> Result<PodView> {
+        let Some(named) = &run.state().pod else { return Ok(PodView::Gone) };
+        let pod = self.store.api::<Pod>(&run.object_key().namespace).get_opt(&named.name).await?;
+        Ok(pod.filter(|pod| pod.metadata.uid.as_ref() == Some(&named.uid)).as_ref().map_or(PodView::Gone, PodView::of))
+    }
+
+    /// Only this object's own steps take its lock, so a lock that is ours was ours before the state was read.
+    async fn lock_and_state(&self, Observed { object, seen, .. }: &Observed) -> Result<(Option<Lock>, StateView)> {
+        let planned: Vec<_> =
+            seen.current.iter().chain(&seen.waiting).filter(|run| run.state().plan.is_some()).collect();
+        let name = match (planned.first(), &seen.status.applied) {
+            (Some(run), _) => run.spec.inputs.state.clone(),
+            _ if seen.deletion.is_none() || !seen.policy.destroys() => return Ok((None, StateView::Missing)),
+            (None, Some(applied)) => applied.inputs.state.clone(),
+            (None, None) => settings::state_name(&seen.key.name, &object.spec),
+        };
+        let namespace = &seen.key.namespace;
+        let state = async {
+            if !planned.is_empty() && planned.iter().all(|run| run.state().phase != Phase::Planned) {
+                return Ok(StateView::Missing);
+            }
+            match self.store.load_state(namespace, &name).await {
+                Ok(Some(state)) => {
+                    let has_resources = seen.deletion.is_none() || state.has_resources();
+                    Ok(StateView::Present { digest: state.digest, has_resources })
+                }
+                Ok(None) => Ok(StateView::Missing),
+                Err(Error::Unusable(why)) => Ok(StateView::Unreadable(Problem::new(reason::STATE_UNREADABLE, why))),
+                Err(error) => Err(error),
+            }
+        };
+        let (lock, state) = tokio::try_join!(self.store.lock(namespace, &name), state)?;
+        Ok((lock.map(|lock| describe_lock(lock, namespace, &name)), state))
+    }
+
+    /// Parents come before variables: a parent writes its outputs before it is Ready, so they are then the new ones.
+    async fn parents_and_recipe(
+        &self,
+        Observed { object, seen, .. }: &Observed,
+        settings: &std::result::Result<Settings, String>,
+    ) -> Result<(Gate, std::result::Result<Option<Recipe>, Problem>)> {
+        let is_past_stopping =
+            |run: &TerraformRun| run.state().phase == Phase::Applying || run.state().phase.has_ended();
+        if seen.current.as_ref().is_some_and(is_past_stopping) {
+            return Ok((Gate::Open, Ok(None)));
+        }
+        if settings.is_err() || seen.deletion.is_some() || seen.policy.suspended {
+            self.sources.forget(&seen.key);
+        }
+        let settings = match settings {
+            Ok(settings) => settings,
+            Err(why) => return Ok((Gate::Open, Err(Problem::new(reason::INVALID_SPEC, why)))),
+        };
+        if seen.deletion.is_some() {
+            return Ok((Gate::Open, super::wanted::sort_out(self.recipe_to_destroy(object, seen, settings).await)?));
+        }
+        if seen.policy.suspended {
+            return Ok((Gate::Open, Ok(None)));
+        }
+        let source = super::wanted::sort_out(self.follow_source(seen, settings).await)?;
+        let revision = match &source {
+            Ok((_, Head::Found(revision))) => Some(revision.to_string()),
+            _ => None,
+        };
+        let (gate, conflict) = {
+            let (fleet, me) = (self.index.fleet(), Member::of(object));
+            let sharers = fleet.referrers(Kind::Lease, &ObjectKey::new(&seen.key.namespace, settings.state.lease()));
+            let cross_namespace = self.options.allow_cross_namespace_refs;
+            let gate = fleet::gate(&seen.key, &me, revision.as_deref(), &fleet.members, cross_namespace);
+            (gate, fleet::shared_state(&seen.key, &me, &sharers, &fleet.members))
+        };
+        let recipe = match conflict.map_or(source, Err) {
+            Ok((credentials, head)) => super::wanted::sort_out(self.recipe(object, settings, credentials, head).await)?,
+            Err(problem) => Err(problem),
+        };
+        Ok((gate, recipe))
+    }
+}
+
+fn describe_lock(HeldLock { id, who, since }: HeldLock, namespace: &str, state: &StateName) -> Lock {
+    let description = format!(
+        "The state is locked by {who} since {since} (lock {id}), and the apply waits for it. If that process has \
+         died, free it with: kubectl delete lease -n {namespace} {}",
+        state.lease()
+    );
+    Lock { id, description }
+}

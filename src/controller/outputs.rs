@@ -1,0 +1,118 @@
+//! The outputs Secret. It is written from the last reported outputs, so mending or moving it needs no run.
+
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use kube::{Resource, ResourceExt, core::ObjectMeta};
+
+use super::{Controller, observe::Observed};
+use crate::{
+    api::{
+        conditions::{Problem, reason},
+        outputs::{self, Outputs},
+        settings::{OutputsTarget, Settings},
+        terraform::Terraform,
+    },
+    decide::OutputsView,
+    store::{BlobKind, Error, Result},
+};
+
+/// Names the object that may write a Secret which it does not own.
+const WRITER_ANNOTATION: &str = "nigari.dev/outputs-of";
+
+impl Controller {
+    /// How the Secret stands, and what it should be if that differs.
+    pub(super) async fn outputs(
+        &self,
+        Observed { object, seen, .. }: &Observed,
+        settings: Option<&Settings>,
+    ) -> Result<(OutputsView, Option<Secret>)> {
+        let target = settings.and_then(|settings| settings.outputs.as_ref());
+        let is_wanted = seen.deletion.is_none() && !object.spec.destroy;
+        let (Some(target), Some(blob), true) = (target, &seen.status.outputs, is_wanted) else {
+            return Ok((OutputsView::NotWanted, None));
+        };
+        let secrets = self.store.api::<Secret>(&seen.key.namespace);
+        let (outputs, found) =
+            tokio::join!(self.store.get_json(BlobKind::Outputs, &seen.key, blob), secrets.get_opt(&target.spec.name));
+        let found = found?;
+        let wanted = match outputs {
+            Ok(outputs) => wanted_secret(object, target, &outputs, found.as_ref()),
+            Err(Error::Unusable(why)) => Err(format!("{why}. The next run stores them again")),
+            Err(error) => return Err(error),
+        };
+        Ok(match wanted {
+            Ok(None) => (OutputsView::NotWanted, None),
+            Ok(wanted) if wanted == found => (OutputsView::Written, None),
+            Ok(wanted) => (OutputsView::Stale, wanted),
+            // An object that has yet to apply, or only plans, may well lack an output.
+            Err(_) if seen.waiting.is_some() => (OutputsView::NotWanted, None),
+            Err(why) => (OutputsView::Unwritable(Problem::new(reason::OUTPUTS_FAILED, why)), None),
+        })
+    }
+}
+
+fn wanted_secret(
+    object: &Terraform,
+    target: &OutputsTarget,
+    outputs: &Outputs,
+    found: Option<&Secret>,
+) -> std::result::Result<Option<Secret>, String> {
+    let data = outputs::secret_data(outputs, &target.keys)?;
+    let (name, object_name) = (&target.spec.name, object.name_any());
+    let is_ours = |secret: &Secret| {
+        let mut owners = secret.owner_references().iter();
+        match secret.annotations().get(WRITER_ANNOTATION) {
+            Some(writer) => *writer == object_name,
+            None if secret.data.is_none() && owners.len() == 0 => true,
+            None => owners.any(|owner| owner.kind == Terraform::kind(&()) && owner.name == object_name),
+        }
+    };
+    let mut secret = match found {
+        Some(secret) if is_ours(secret) => secret.clone(),
+        _ if data.is_empty() => return Ok(None),
+        Some(_) => {
+            return Err(format!(
+                "The Secret {name} belongs to something else, and was not overwritten. Choose another name, or hand \
+                 it over with: kubectl annotate secret {name} {WRITER_ANNOTATION}={object_name} --overwrite"
+            ));
+        }
+        None => {
+            let owner_references = object.controller_owner_ref(&()).map(|owner| vec![owner]);
+            Secret {
+                metadata: ObjectMeta { name: Some(name.clone()), owner_references, ..Default::default() },
+                ..Default::default()
+            }
+        }
+    };
+    let data = Some(data).filter(|data| !data.is_empty());
+    secret.data = data.map(|data| data.into_iter().map(|(key, value)| (key, ByteString(value))).collect());
+    if !target.spec.labels.is_empty() {
+        secret.labels_mut().extend(target.spec.labels.clone());
+    }
+    secret.annotations_mut().extend(target.spec.annotations.clone());
+    secret.annotations_mut().insert(WRITER_ANNOTATION.into(), object_name);
+    Ok(Some(secret))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{outputs::Output, terraform::OutputsSpec};
+
+    #[test]
+    fn a_secret_of_someone_elses_is_not_overwritten_until_it_is_handed_over() {
+        let mut object = Terraform::new("app", Default::default());
+        object.metadata.uid = Some("uid".into());
+        let target = OutputsTarget { spec: OutputsSpec { name: "out".into(), ..Default::default() }, keys: Vec::new() };
+        let outputs = Outputs::from([("host".into(), Output { value: "db".into(), kind: None })]);
+        let want = |found: Option<&Secret>| wanted_secret(&object, &target, &outputs, found);
+
+        let made = want(None).unwrap().unwrap();
+        assert_eq!(made.owner_references()[0].uid, "uid");
+        assert_eq!(want(Some(&made)).unwrap(), Some(made.clone()));
+
+        let mut theirs = Secret { data: Some([("k".into(), ByteString(vec![1]))].into()), ..Default::default() };
+        assert!(want(Some(&theirs)).unwrap_err().contains("belongs to something else"));
+        theirs.annotations_mut().insert(WRITER_ANNOTATION.into(), "app".into());
+        assert_eq!(want(Some(&theirs)).unwrap().unwrap().data, made.data);
+    }
+}

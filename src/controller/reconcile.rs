@@ -1,0 +1,121 @@
+//! One look at one object: observe, decide and act until it rests.
+
+use std::{sync::Arc, time::Duration};
+
+use kube::{Resource, ResourceExt, core::DeserializeGuard};
+
+use super::{Controller, queue::Next};
+use crate::{
+    api::{
+        self, Time,
+        conditions::{Conditions, Problem, READY, STALLED, Truth, reason},
+        names::{ObjectKey, TERRAFORM_FINALIZER},
+        terraform::Terraform,
+    },
+    decide::{self, Decision, Demand, Record, Then},
+    store::{self, Result},
+};
+
+/// Far more than any object needs. An object that needs more gives way to the others.
+const MOST_STEPS: usize = 30;
+const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
+
+impl Controller {
+    pub(super) async fn reconcile(self: Arc<Self>, key: ObjectKey, is_untidy: bool) -> Next {
+        if is_untidy {
+            self.index.untidy().insert(key.clone());
+        }
+        match tokio::time::timeout(TIME_LIMIT, self.bring_to_rest(&key)).await {
+            Ok(Ok(until)) => return Next::After(until.map(|until| (until - api::now()).to_std().unwrap_or_default())),
+            Ok(Err(error)) => tracing::warn!(object = %key, "will try again: {error}"),
+            Err(_) => tracing::warn!(object = %key, "will try again: timed out"),
+        }
+        Next::Backoff
+    }
+
+    async fn bring_to_rest(&self, key: &ObjectKey) -> Result<Option<Time>> {
+        for _ in 0..MOST_STEPS {
+            match self.step(key).await {
+                Ok(Then::LookAgain) => {}
+                Ok(Then::Rest { until, demand }) => {
+                    self.slots.settle(key, demand).into_iter().for_each(|next| self.waker.wake(next));
+                    return Ok(until);
+                }
+                // The decision was made on something that has changed since.
+                Err(error) if error.is_conflict() => tracing::debug!(object = %key, "{error}"),
+                Err(error) => return Err(error),
+            }
+        }
+        Err(store::Error::Unusable("it does not come to rest".into()))
+    }
+
+    async fn step(&self, key: &ObjectKey) -> Result<Then> {
+        let idle = Then::Rest { until: None, demand: Demand::None };
+        let is_let_go = |object: &Terraform| {
+            object.meta().deletion_timestamp.is_some()
+                && !object.finalizers().iter().any(|it| it == TERRAFORM_FINALIZER)
+        };
+        let object = match self.store.api::<DeserializeGuard<Terraform>>(&key.namespace).get_opt(&key.name).await? {
+            Some(DeserializeGuard(Ok(object))) if !is_let_go(&object) => object,
+            Some(DeserializeGuard(Err(invalid))) => return self.show_unreadable(key, &invalid).await.map(|()| idle),
+            _ => {
+                self.sources.forget(key);
+                self.collect(key, None).await?;
+                return Ok(idle);
+            }
+        };
+        let mut observed = self.observe(object).await?;
+        let record = match decide::decide(&observed.seen) {
+            Decision::Record(record) => record,
+            Decision::Act(action) => {
+                tracing::debug!(object = %key, "{action:?}");
+                match self.act(&observed, &action).await {
+                    Ok(None) => return Ok(Then::LookAgain),
+                    Ok(Some(record)) => record,
+                    Err(error) => match error.refusal() {
+                        Some(why) => decide::hindered(&observed.seen, super::act::refused(&action, why)),
+                        None => return Err(error),
+                    },
+                }
+            }
+        };
+        let then = self.record(&mut observed.object, *record).await?;
+        if then != Then::LookAgain && self.index.untidy().contains(key) {
+            self.collect(key, Some(&observed)).await?;
+        }
+        Ok(then)
+    }
+
+    /// The one place that writes the status of an object that can be read.
+    async fn record(&self, object: &mut Terraform, Record { status, events, then }: Record) -> Result<Then> {
+        let key = ObjectKey::of(&object.metadata);
+        let old = object.status.as_ref();
+        if old != Some(&status) {
+            if old.is_some_and(|old| old.runs != status.runs) {
+                self.index.untidy().insert(key.clone());
+            }
+            *object = store::replace_status(&self.store.api(&key.namespace), object, &status).await?;
+            events.into_iter().for_each(|event| self.publish(object, event));
+        }
+        Ok(then)
+    }
+
+    /// The schema admits a few things that the types do not, such as a number that is too large.
+    async fn show_unreadable(
+        &self,
+        key: &ObjectKey,
+        invalid: &kube::core::error_boundary::InvalidObject,
+    ) -> Result<()> {
+        let problem = Problem::new(reason::INVALID_SPEC, format!("The object cannot be read: {}", invalid.error));
+        let (generation, mut conditions) = (invalid.metadata.generation.unwrap_or_default(), Conditions::default());
+        // A time that does not move, so that writing the same again changes nothing and wakes nobody.
+        for (kind, status) in [(READY, Truth::False), (STALLED, Truth::True)] {
+            conditions.set(kind, status, &problem.reason, &problem.message, Time::UNIX_EPOCH);
+        }
+        conditions.observe(generation);
+        let patch = serde_json::json!({"status": {"observedGeneration": generation, "conditions": conditions}});
+        let objects = self.store.api::<DeserializeGuard<Terraform>>(&key.namespace);
+        objects.patch_status(&key.name, &Default::default(), &kube::api::Patch::Merge(patch)).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! Watches that wake objects. None keeps what it sees, and those on users' Secrets and ConfigMaps see only metadata.
+
+use std::{collections::HashSet, fmt::Debug, pin::pin};
+
+use futures::StreamExt;
+use k8s_openapi::api::{
+    coordination::v1::Lease,
+    core::v1::{ConfigMap, Pod, Secret, ServiceAccount},
+};
+use kube::{
+    Api, Resource, ResourceExt,
+    api::ListParams,
+    core::{DeserializeGuard, PartialObjectMeta},
+    runtime::{
+        WatchStreamExt,
+        watcher::{self, Event},
+    },
+};
+use serde::de::DeserializeOwned;
+
+use super::{Controller, index::Kind};
+use crate::{
+    api::{
+        names::{ObjectKey, RUN_LABEL, TERRAFORM_ANNOTATION},
+        run::TerraformRun,
+        terraform::Terraform,
+    },
+    store::{self, Store},
+};
+
+/// The objects that have a runner pod from before this start.
+pub async fn objects_with_pods(store: &Store) -> store::Result<HashSet<ObjectKey>> {
+    let running = ListParams::default().labels(RUN_LABEL).fields("status.phase=Running");
+    Ok(Api::<Pod>::all(store.client()).list_metadata(&running).await?.iter().filter_map(object_of_pod).collect())
+}
+
+fn object_of_pod(pod: &PartialObjectMeta<Pod>) -> Option<ObjectKey> {
+    Some(ObjectKey::new(pod.namespace()?, pod.annotations().get(TERRAFORM_ANNOTATION)?))
+}
+
+fn changed<K>(event: &Event<K>) -> Option<&K> {
+    match event {
+        Event::Apply(object) | Event::InitApply(object) | Event::Delete(object) => Some(object),
+        Event::Init | Event::InitDone => None,
+    }
+}
+
+impl Controller {
+    pub(super) async fn watch(&self) {
+        let runs = self.follow(None, |event: Event<DeserializeGuard<TerraformRun>>| {
+            if let Some(DeserializeGuard(Ok(run))) = changed(&event) {
+                self.waker.wake_untidy(run.object_key());
+            }
+        });
+        let pods = self.follow(Some(RUN_LABEL), |event: Event<PartialObjectMeta<Pod>>| {
+            changed(&event).and_then(object_of_pod).into_iter().for_each(|key| self.waker.wake(key));
+        });
+        tokio::select! {
+            () = self.watch_objects() => {}
+            () = runs => {}
+            () = pods => {}
+            () = self.watch_referenced::<Secret>(Kind::Secret, None) => {}
+            () = self.watch_referenced::<ConfigMap>(Kind::ConfigMap, None) => {}
+            () = self.watch_referenced::<ServiceAccount>(Kind::ServiceAccount, None) => {}
+            () = self.watch_referenced::<Lease>(Kind::Lease, Some("tfstate=true")) => {}
+        }
+    }
+
+    async fn follow<K>(&self, labels: Option<&str>, mut on_event: impl FnMut(Event<K>))
+    where
+        K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+    {
+        let config = watcher::Config { label_selector: labels.map(Into::into), ..watcher::Config::default() };
+        let mut events = pin!(watcher::watcher(Api::<K>::all(self.store.client()), config).default_backoff());
+        while let Some(event) = events.next().await {
+            match event {
+                Ok(event) => on_event(event),
+                Err(error) => tracing::warn!("the watch on {} failed, and starts again: {error}", K::plural(&())),
+            }
+        }
+    }
+
+    async fn watch_objects(&self) {
+        let update = |key: ObjectKey, object: Option<&Terraform>| {
+            let affected = self.index.fleet().update(&key, object);
+            affected.into_iter().chain([key]).for_each(|key| self.waker.wake(key));
+        };
+        // What a new listing does not mention was deleted while the watch was down.
+        let mut unlisted = HashSet::new();
+        let on_event = |event: Event<DeserializeGuard<Terraform>>| match event {
+            Event::Init => unlisted = self.index.fleet().members.keys().cloned().collect(),
+            Event::InitApply(object) | Event::Apply(object) => {
+                let key = ObjectKey::of(object.meta());
+                unlisted.remove(&key);
+                update(key, object.0.as_ref().ok());
+            }
+            Event::Delete(object) => update(ObjectKey::of(object.meta()), None),
+            Event::InitDone => {
+                unlisted.drain().for_each(|key| update(key, None));
+                self.index.synced.cancel();
+            }
+        };
+        self.follow(None, on_event).await;
+    }
+
+    async fn watch_referenced<K>(&self, kind: Kind, labels: Option<&str>)
+    where
+        K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+    {
+        let on_event = |event: Event<PartialObjectMeta<K>>| {
+            let woken = match event {
+                Event::Apply(object) | Event::Delete(object) => {
+                    self.index.fleet().referrers(kind, &ObjectKey::of(&object.metadata))
+                }
+                // Anything may have changed, or gone, while the watch was down.
+                Event::InitDone => self.index.fleet().all_referrers(kind).into_iter().collect(),
+                Event::Init | Event::InitApply(_) => return,
+            };
+            woken.into_iter().for_each(|key| self.waker.wake(key));
+        };
+        self.follow(labels, on_event).await;
+    }
+}

@@ -1,0 +1,92 @@
+//! An object that is being deleted, and has no run in progress.
+
+use super::{Action, Activity, Deletion, Draft, Event, StateView, Step, Wanted, timing};
+use crate::api::{
+    conditions::{Problem, reason},
+    run::Trigger,
+    run_status::Phase,
+    text,
+};
+
+const HOW_TO_LET_GO: &str =
+    "To delete the object and keep its infrastructure, set spec.destroyResourcesOnDeletion to false.";
+
+/// `message`, followed by the way out.
+pub(super) fn with_way_out(message: &str) -> String {
+    format!("{} {HOW_TO_LET_GO}", text::sentence(&text::clip(message, 3_000)))
+}
+
+impl Draft<'_> {
+    pub(super) fn delete(&mut self, deletion: Deletion) -> Step {
+        let (seen, status) = (self.seen, &self.seen.status);
+        // The hold on a waiting plan to destroy is what `Ready` should say.
+        if status.runs.waiting.is_some() {
+            return Step::Rest(Activity::Settled);
+        }
+        if deletion.namespace_is_terminating {
+            let message = "The namespace is being deleted, so nothing was destroyed. A copy of the state is kept in \
+                           the controller's namespace: see docs/deletion.md.";
+            return keep(status.applied.is_some().then_some((true, message)));
+        }
+        if status.applied.is_some() && !seen.dependants.is_empty() {
+            let names = text::list(seen.dependants.iter().map(ToString::to_string));
+            let message = format!("Deletion in progress, but blocked. Please delete {names} to resume ...");
+            return Step::Rest(Activity::Blocked(Problem::new(reason::DELETION_BLOCKED_BY_DEPENDANTS, message)));
+        }
+        if !seen.policy.destroys() {
+            return keep(match seen.policy.destroy_on_deletion {
+                true => Some((true, "Nothing was destroyed, because this object only plans. Its state is kept.")),
+                false => status.applied.as_ref().map(|_| (false, "The infrastructure and its state are kept.")),
+            });
+        }
+        let last = status.last_result.as_ref().filter(|last| last.trigger == Trigger::Deletion);
+        let blocked = |message: &str| Problem::new(reason::DELETION_BLOCKED, message);
+        let problem = match (&seen.state, &seen.wanted) {
+            (StateView::Present { has_resources: false, .. }, _) => return destroyed(),
+            _ if last.is_some_and(|last| last.is_in_sync()) => {
+                return keep(Some((true, "Resources that the destroy plan did not cover remain, and so does state.")));
+            }
+            (StateView::Missing, _) if status.last_applied_revision.is_none() => return keep(None),
+            (StateView::Missing, _) => {
+                blocked("The state Secret is missing, so what to destroy is unknown: restore it")
+            }
+            (StateView::Unreadable(problem), _) => problem.clone(),
+            _ if status.applied.is_none() => {
+                blocked("The state has resources, but this object never applied them, so it does not destroy them")
+            }
+            _ if seen.policy.suspended => blocked("The object is suspended: set spec.suspend to false to destroy"),
+            (_, Wanted::Blocked(problem)) => problem.clone(),
+            (_, Wanted::Unknown) => return Step::Rest(Activity::Unchanged),
+            (_, Wanted::Inputs { .. }) => return self.destroy(),
+        };
+        Step::Rest(self.blocked(problem))
+    }
+
+    fn destroy(&mut self) -> Step {
+        let seen = self.seen;
+        let last = seen.status.last_result.as_ref().filter(|last| last.trigger == Trigger::Deletion);
+        let failed = last.filter(|last| last.phase != Phase::Superseded && last.generation == seen.generation);
+        if let Some(timing) = seen.timing.as_ref().filter(|_| failed.is_some() && !seen.has_new_request()) {
+            let at = timing::next_retry(seen, timing);
+            if !self.has_come(at) {
+                self.status.next_run_at = Some(at);
+                return Step::Rest(Activity::Settled);
+            }
+        }
+        Step::Act(Action::StartRun(Trigger::Deletion))
+    }
+}
+
+fn destroyed() -> Step {
+    Step::Act(Action::Release { event: None, destroyed: true })
+}
+
+fn keep(note: Option<(bool, &str)>) -> Step {
+    let event = note.map(|(warning, message)| Event {
+        warning,
+        reason: reason::INFRASTRUCTURE_KEPT.into(),
+        message: message.into(),
+        run: None,
+    });
+    Step::Act(Action::Release { event, destroyed: false })
+}

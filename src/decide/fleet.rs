@@ -1,0 +1,222 @@
+//! Decisions that involve other objects: dependencies, and state that two of them would share.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use crate::api::{
+    conditions::{Problem, READY, Truth, reason},
+    names::ObjectKey,
+    settings::{self, Mode},
+    terraform::Terraform,
+    text,
+};
+
+/// As much of an object as other objects need to know.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Member {
+    pub parents: Vec<ObjectKey>,
+    /// Equal for objects that follow the same ref of the same repository.
+    pub stream: Option<String>,
+    pub revision: Option<String>,
+    pub standing: Standing,
+    pub is_suspended: bool,
+    pub is_deleted: bool,
+    /// The state Secret that it may write, and its claim to that: the lowest wins.
+    pub claim: Option<(String, Claim)>,
+}
+
+/// Whether it has yet to apply to that state, and when it was created.
+pub type Claim = (bool, i64);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Standing {
+    Ready,
+    /// Its status has not caught up with its spec.
+    #[default]
+    Unobserved,
+    NotReady(&'static str),
+}
+
+pub type Members = HashMap<ObjectKey, Member>;
+
+/// Whether an object's parents let it run.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Gate {
+    #[default]
+    Open,
+    /// A parent is well, and has only to notice an edit or a commit.
+    Lagging(Problem),
+    Closed(Problem),
+}
+
+impl Member {
+    pub fn of(object: &Terraform) -> Self {
+        let key = ObjectKey::of(&object.metadata);
+        let status = object.status.clone().unwrap_or_default();
+        let never_applies = Mode::of(&object.spec).never_applies();
+        let was_checked = [reason::PLANNED_WITH_CHANGES, reason::DRIFT_DETECTED];
+        let standing = match status.conditions.get(READY) {
+            Some(_) if Some(status.observed_generation) != object.metadata.generation => Standing::Unobserved,
+            Some(ready) if ready.status == Truth::True => Standing::Ready,
+            Some(ready) if never_applies && was_checked.contains(&ready.reason.as_str()) => Standing::Ready,
+            Some(ready) if ready.reason == reason::PLANNED_WITH_CHANGES => {
+                Standing::NotReady("its plan awaits approval")
+            }
+            Some(ready) if ready.reason == reason::DEPENDENCY_NOT_READY => Standing::NotReady("it waits for another"),
+            Some(ready) if ready.status == Truth::False => Standing::NotReady("see its status"),
+            _ => Standing::NotReady("it is in progress"),
+        };
+        let state = settings::state_name(&key.name, &object.spec);
+        let is_new_to_it = status.applied.is_none_or(|applied| applied.inputs.state != state);
+        let created = object.metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second());
+        Self {
+            parents: settings::parents(&key.namespace, &object.spec),
+            stream: object.spec.git.validate().ok().map(|source| source.stream()),
+            revision: status.last_attempted_revision,
+            standing,
+            is_suspended: object.spec.suspend,
+            is_deleted: object.metadata.deletion_timestamp.is_some(),
+            claim: (!never_applies).then(|| (state.secret(), (is_new_to_it, created))),
+        }
+    }
+}
+
+/// `me` is fresher than `members`, and `revision` is the one that it would run.
+pub fn gate(key: &ObjectKey, me: &Member, revision: Option<&str>, members: &Members, cross_namespace: bool) -> Gate {
+    if let Some(parent) = me.parents.iter().find(|parent| parent.namespace != key.namespace && !cross_namespace) {
+        let message = format!(
+            "spec.dependsOn names {parent}, in another namespace: that needs the chart value allowCrossNamespaceRefs"
+        );
+        return Gate::Closed(Problem::new(reason::ACCESS_DENIED, message));
+    }
+    if let Some(path) = path_to(key, &me.parents, members, |_| true) {
+        let names: Vec<_> = [key].into_iter().chain(&path).map(|step| step.name.as_str()).collect();
+        let message = format!("Dependency cycle: {}. Remove one of these from spec.dependsOn", names.join(" -> "));
+        return Gate::Closed(Problem::new(reason::DEPENDENCY_CYCLE, message));
+    }
+    let mut gate = Gate::Open;
+    for name in &me.parents {
+        let not_ready =
+            |why: &str| Problem::new(reason::DEPENDENCY_NOT_READY, format!("dependency '{name}' is not ready: {why}"));
+        let Some(parent) = members.get(name) else { return Gate::Closed(not_ready("it does not exist")) };
+        let is_behind = parent.stream == me.stream && revision.is_some() && parent.revision.as_deref() != revision;
+        match parent.standing {
+            _ if parent.is_deleted => return Gate::Closed(not_ready("it is being deleted")),
+            Standing::NotReady(why) => return Gate::Closed(not_ready(why)),
+            _ if is_behind && parent.is_suspended => return Gate::Closed(not_ready("it is suspended")),
+            Standing::Ready if !is_behind => {}
+            _ => gate = Gate::Lagging(not_ready("it has not caught up yet")),
+        }
+    }
+    gate
+}
+
+/// Those of `children` that must go before `key` does. In a cycle that is being deleted whole, none must.
+pub fn dependants(key: &ObjectKey, children: &[ObjectKey], members: &Members, cross_namespace: bool) -> Vec<ObjectKey> {
+    let parents = members.get(key).map_or(&[][..], |me| &me.parents);
+    let waits_for_us = |child: &ObjectKey| path_to(child, parents, members, |member| member.is_deleted).is_some();
+    let may_refer = |child: &ObjectKey| cross_namespace || child.namespace == key.namespace;
+    children.iter().filter(|child| may_refer(child) && !waits_for_us(child)).cloned().collect()
+}
+
+/// Two objects that apply to one state would each destroy what the other made.
+pub fn shared_state(key: &ObjectKey, me: &Member, sharers: &[ObjectKey], members: &Members) -> Option<Problem> {
+    let (secret, claim) = me.claim.as_ref()?;
+    let is_stronger = |other: &&ObjectKey| {
+        let theirs = members.get(*other).and_then(|member| member.claim.as_ref());
+        *other != key && theirs.is_some_and(|(name, theirs)| name == secret && (theirs, *other) < (claim, key))
+    };
+    let owners = text::list(sharers.iter().filter(is_stronger).map(|other| &other.name));
+    let advice = "change backendConfig.secretSuffix, or set planOnly to only watch it";
+    (!owners.is_empty()).then(|| Problem::new(reason::STATE_SHARED, format!("{owners} applies to {secret}: {advice}")))
+}
+
+/// The shortest chain of parents from one of `starts` to `goal`, through members that pass `through`.
+fn path_to(
+    goal: &ObjectKey,
+    starts: &[ObjectKey],
+    members: &Members,
+    through: impl Fn(&Member) -> bool,
+) -> Option<Vec<ObjectKey>> {
+    let mut paths: VecDeque<Vec<&ObjectKey>> = starts.iter().map(|start| vec![start]).collect();
+    let mut visited = HashSet::new();
+    while let Some(path) = paths.pop_front() {
+        let last = *path.last()?;
+        let Some(member) = members.get(last).filter(|member| through(member) && visited.insert(last)) else { continue };
+        if last == goal {
+            return Some(path.into_iter().cloned().collect());
+        }
+        paths.extend(member.parents.iter().map(|parent| [&path[..], &[parent]].concat()));
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(name: &str) -> ObjectKey {
+        ObjectKey::new("team", name)
+    }
+
+    fn fleet(edges: &[(&str, &[&str])]) -> Members {
+        let member = |parents: &[&str]| Member {
+            parents: parents.iter().map(|name| key(name)).collect(),
+            revision: Some("r1".into()),
+            standing: Standing::Ready,
+            ..Member::default()
+        };
+        edges.iter().map(|(name, parents)| (key(name), member(parents))).collect()
+    }
+
+    fn gate_of(name: &str, revision: &str, members: &Members) -> Gate {
+        gate(&key(name), &members[&key(name)], Some(revision), members, false)
+    }
+
+    #[test]
+    fn a_cycle_is_named() {
+        let members = fleet(&[("a", &["b"]), ("b", &["c"]), ("c", &["a"])]);
+        let Gate::Closed(problem) = gate_of("a", "r1", &members) else { panic!("the gate is open") };
+        assert!(problem.message.contains("a -> b -> c -> a"), "{problem}");
+    }
+
+    #[test]
+    fn a_parent_on_the_same_ref_must_reach_the_revision_first() {
+        let mut members = fleet(&[("child", &["parent"]), ("parent", &[])]);
+        assert_eq!(gate_of("child", "r1", &members), Gate::Open);
+        assert!(matches!(gate_of("child", "r2", &members), Gate::Lagging(_)));
+        members.get_mut(&key("parent")).unwrap().stream = Some("elsewhere".into());
+        assert_eq!(gate_of("child", "r2", &members), Gate::Open);
+    }
+
+    #[test]
+    fn another_namespace_needs_permission_and_without_it_blocks_no_deletion() {
+        let (stranger, mut members) = (ObjectKey::new("other", "x"), fleet(&[("a", &[])]));
+        let member = Member { parents: vec![key("a")], ..Member::default() };
+        assert!(
+            matches!(gate(&stranger, &member, None, &members, false), Gate::Closed(it) if it.reason == "AccessDenied")
+        );
+        assert_eq!(gate(&stranger, &member, None, &members, true), Gate::Open);
+        members.insert(stranger.clone(), member);
+        assert_eq!(dependants(&key("a"), std::slice::from_ref(&stranger), &members, false), []);
+        assert_eq!(dependants(&key("a"), std::slice::from_ref(&stranger), &members, true), [stranger]);
+    }
+
+    #[test]
+    fn a_cycle_can_be_deleted_whole() {
+        let mut members = fleet(&[("a", &["b"]), ("b", &["a"])]);
+        members.get_mut(&key("a")).unwrap().is_deleted = true;
+        assert_eq!(dependants(&key("a"), &[key("b")], &members, false), [key("b")]);
+        members.get_mut(&key("b")).unwrap().is_deleted = true;
+        assert_eq!(dependants(&key("a"), &[key("b")], &members, false), []);
+    }
+
+    #[test]
+    fn the_object_that_applied_keeps_its_state() {
+        let mut members = fleet(&[("older", &[]), ("applied", &[])]);
+        members.get_mut(&key("older")).unwrap().claim = Some(("s".into(), (true, 1)));
+        members.get_mut(&key("applied")).unwrap().claim = Some(("s".into(), (false, 2)));
+        let check = |name| shared_state(&key(name), &members[&key(name)], &[key("older"), key("applied")], &members);
+        assert!(check("older").is_some());
+        assert_eq!(check("applied"), None);
+    }
+}

@@ -1,0 +1,93 @@
+//! An object with no run in progress: is one due?
+
+use super::{Action, Activity, Draft, OutputsView, Step, Wanted, fleet::Gate, timing};
+use crate::api::{
+    Time,
+    conditions::{READY, RECURRING, Truth, reason},
+    inputs::Fingerprint,
+    run::Trigger,
+    run_status::Phase,
+    settings::Timing,
+};
+
+impl Draft<'_> {
+    pub(super) fn idle(&mut self) -> Step {
+        let seen = self.seen;
+        if seen.policy.suspended {
+            self.handle_request();
+            self.status.next_run_at = None;
+            let was_at_rest = self.status.conditions.get(READY).is_some_and(|ready| ready.status != Truth::Unknown);
+            return Step::Rest(if was_at_rest { Activity::Unchanged } else { Activity::Settled });
+        }
+        // Before `Ready` is set, because dependants read the outputs as soon as it is.
+        if seen.outputs == OutputsView::Stale {
+            return Step::Act(Action::WriteOutputs);
+        }
+        let (revision, fingerprint, timing) = match (&seen.wanted, &seen.timing, &seen.parents) {
+            (Wanted::Inputs { revision, fingerprint }, Some(timing), _) => (revision, fingerprint, timing),
+            // Variables that are missing are often outputs that a parent has yet to write.
+            (Wanted::Blocked(_), Some(_), Gate::Closed(problem)) | (Wanted::Blocked(problem), ..) => {
+                self.status.next_run_at = None;
+                // Reading a commit can fail for a moment, and no watch tells when that is over.
+                if problem.reason == reason::ARTIFACT_FAILED {
+                    self.wake_at(seen.now + timing::after_refusal(seen));
+                }
+                return Step::Rest(self.blocked(problem.clone()));
+            }
+            _ => return Step::Rest(Activity::Unchanged),
+        };
+        let (trigger, at) = self.next_run(fingerprint, timing);
+        let is_due = self.has_come(at);
+        self.status.next_run_at = (!is_due).then_some(at);
+        match &seen.parents {
+            Gate::Open if is_due => Step::Act(Action::StartRun(trigger)),
+            Gate::Open => {
+                self.move_forward(revision);
+                Step::Rest(Activity::Settled)
+            }
+            Gate::Lagging(_) if trigger == Trigger::Schedule => Step::Rest(Activity::Settled),
+            Gate::Closed(problem) if super::ready::is_stall(problem) => Step::Rest(self.blocked(problem.clone())),
+            // A request is not dropped for a wait that will end by itself.
+            Gate::Lagging(problem) | Gate::Closed(problem) if is_due => Step::Rest(Activity::Blocked(problem.clone())),
+            _ => Step::Rest(Activity::Settled),
+        }
+    }
+
+    fn next_run(&self, wanted: &Fingerprint, timing: &Timing) -> (Trigger, Time) {
+        let (seen, status) = (self.seen, &self.status);
+        let Some(last) = &status.last_result else { return (Trigger::Created, seen.now) };
+        let lacks_files =
+            status.applied.as_ref().is_some_and(|it| it.inputs.files.is_none() && !it.inputs.files_too_large);
+        let trigger = match last.phase {
+            _ if last.fingerprint.spec != wanted.spec => Trigger::Spec,
+            _ if last.fingerprint.files != wanted.files => Trigger::Commit,
+            _ if last.fingerprint.variables != wanted.variables => Trigger::Variables,
+            _ if seen.has_new_request() => Trigger::Request,
+            Phase::Superseded => Trigger::Replan,
+            // The edit may be the cure: a longer timeout, say.
+            _ if last.is_failure() && last.generation != seen.generation => Trigger::Spec,
+            _ if last.is_failure() => return (Trigger::Retry, timing::next_retry(seen, timing)),
+            // A run takes the snapshot that destroying on deletion needs.
+            _ if last.is_in_sync() && seen.policy.destroys() && lacks_files => Trigger::Spec,
+            _ => {
+                let recurs = status.conditions.is(RECURRING, Truth::True);
+                return (Trigger::Schedule, timing::next_check(seen, timing, recurs));
+            }
+        };
+        (trigger, seen.now)
+    }
+
+    /// The last result holds for `revision` too, because its inputs are the same.
+    fn move_forward(&mut self, revision: &str) {
+        let status = &mut self.status;
+        let before = status.last_attempted_revision.replace(revision.to_owned());
+        let Some(last) = status.last_result.as_ref().filter(|last| !last.is_failure()) else { return };
+        if last.is_in_sync() && status.last_applied_revision == before {
+            status.last_applied_revision = Some(revision.to_owned());
+        }
+        if status.last_planned_revision == before {
+            status.last_planned_revision = Some(revision.to_owned());
+            self.remember_planned(revision);
+        }
+    }
+}

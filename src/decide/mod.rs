@@ -1,0 +1,205 @@
+//! Pure decisions: a snapshot goes in, and the next step comes out with its reason.
+//!
+//! A decision is one action or one status, never both. So a crash between any two steps leaves something that the
+//! next snapshot shows, and the controller needs no memory of its own.
+
+mod approval;
+mod deletion;
+pub mod fleet;
+pub mod history;
+mod idle;
+pub mod pods;
+mod ready;
+mod record;
+mod runs;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod timing;
+
+pub use self::snapshot::{Deletion, Lock, OutputsView, Snapshot, StateView, Wanted};
+use crate::api::{
+    Time,
+    conditions::Problem,
+    run::{TerraformRun, Trigger},
+    run_status::{Phase, Stage},
+    status::{RunRef, TerraformStatus},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decision {
+    /// Do this, then look again.
+    Act(Action),
+    Record(Box<Record>),
+}
+
+/// Which of the object's two runs is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Which {
+    Current,
+    Waiting,
+}
+
+/// Where no run is named, the current one is meant.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    AddFinalizer,
+    /// Create a run of the wanted inputs, then call [`started`].
+    StartRun(Trigger),
+    StartPod(Stage),
+    /// Take the run from its pod, which then ends without applying.
+    DismissPod,
+    /// Delete the pod, so that its runner interrupts the engine once and saves state.
+    InterruptPod,
+    Approve {
+        run: Which,
+        by: &'static str,
+    },
+    TakeLock,
+    /// Tell the runner to apply.
+    BeginApply,
+    ReleaseLock,
+    EndRun {
+        run: Which,
+        phase: Phase,
+        why: Problem,
+    },
+    WriteOutputs,
+    /// Let the object go. `destroyed` says that nothing is left in its state.
+    Release {
+        event: Option<Event>,
+        destroyed: bool,
+    },
+}
+
+/// A status to write if it differs, and the events to publish once it is written.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub status: TerraformStatus,
+    pub events: Vec<Event>,
+    pub then: Then,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Then {
+    LookAgain,
+    /// Nothing is to be done before this time, unless something changes.
+    Rest {
+        until: Option<Time>,
+        demand: Demand,
+    },
+}
+
+/// What the object asks of the queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Demand {
+    #[default]
+    None,
+    Queued,
+    Running,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub warning: bool,
+    pub reason: String,
+    pub message: String,
+    /// A run that the event is about too.
+    pub run: Option<RunRef>,
+}
+
+pub fn decide(seen: &Snapshot) -> Decision {
+    let mut draft = Draft::new(seen);
+    match draft.next() {
+        Step::Act(action) => Decision::Act(action),
+        Step::Recorded => Decision::Record(draft.into_record(Then::LookAgain)),
+        Step::Rest(activity) => Decision::Record(draft.rest(activity)),
+    }
+}
+
+/// The status that names a run which [`Action::StartRun`] has just created.
+pub fn started(seen: &Snapshot, run: &TerraformRun) -> Box<Record> {
+    let mut draft = Draft::new(seen);
+    draft.record_start(run);
+    let activity = draft.planning(run);
+    draft.show(activity);
+    draft.into_record(Then::LookAgain)
+}
+
+/// The status for an action that was refused, and is worth trying again.
+pub fn hindered(seen: &Snapshot, problem: Problem) -> Box<Record> {
+    let mut draft = Draft::new(seen);
+    draft.wake_at(seen.now + timing::after_refusal(seen));
+    let activity = draft.blocked(problem);
+    draft.rest(activity)
+}
+
+enum Step {
+    /// Anything drafted so far is dropped.
+    Act(Action),
+    /// The draft must be stored before anything else is done.
+    Recorded,
+    Rest(Activity),
+}
+
+/// What `Ready` is to say.
+enum Activity {
+    /// What it said before, because something that matters is not known yet.
+    Unchanged,
+    Working(String),
+    Blocked(Problem),
+    /// The waiting plan, or else the last result.
+    Settled,
+}
+
+/// The status being worked out.
+struct Draft<'a> {
+    seen: &'a Snapshot,
+    status: TerraformStatus,
+    events: Vec<Event>,
+    wake: Option<Time>,
+    demand: Demand,
+}
+
+impl<'a> Draft<'a> {
+    fn new(seen: &'a Snapshot) -> Self {
+        Self { seen, status: seen.status.clone(), events: Vec::new(), wake: None, demand: Demand::None }
+    }
+
+    fn next(&mut self) -> Step {
+        if !self.seen.has_finalizer && self.seen.deletion.is_none() {
+            return Step::Act(Action::AddFinalizer);
+        }
+        self.tend_waiting().or_else(|| self.tend_current()).unwrap_or_else(|| match self.seen.deletion {
+            Some(deletion) => self.delete(deletion),
+            None => self.idle(),
+        })
+    }
+
+    fn wake_at(&mut self, time: Time) {
+        self.wake = Some(self.wake.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    /// Whether `time` has come. If not, the object is looked at again then.
+    fn has_come(&mut self, time: Time) -> bool {
+        if self.seen.now < time {
+            self.wake_at(time);
+        }
+        self.seen.now >= time
+    }
+
+    fn announce(&mut self, warning: bool, reason: &str, message: impl Into<String>, run: Option<&TerraformRun>) {
+        let run = run.map(TerraformRun::reference);
+        self.events.push(Event { warning, reason: reason.to_owned(), message: message.into(), run });
+    }
+
+    fn rest(mut self, activity: Activity) -> Box<Record> {
+        self.show(activity);
+        let then = Then::Rest { until: self.wake, demand: self.demand };
+        self.into_record(then)
+    }
+
+    fn into_record(self, then: Then) -> Box<Record> {
+        Box::new(Record { status: self.status, events: self.events, then })
+    }
+}

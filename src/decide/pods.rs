@@ -1,0 +1,181 @@
+//! What a runner's pod shows, and what follows for its run.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+
+use super::{
+    Action, Activity, Demand, Draft, Step, Which,
+    runs::{applying, end},
+};
+use crate::api::{
+    conditions::{Problem, reason},
+    duration,
+    run::TerraformRun,
+    run_status::{Phase, Stage},
+};
+
+/// How long a pod has to start and call the gateway. A node may have to be made for it.
+const START_LIMIT: Duration = Duration::from_secs(10 * 60);
+/// After this, a running pod that has not called is worth a word.
+const CALL_EXPECTED: Duration = Duration::from_secs(60);
+/// Added to the runner's own deadlines, for clocks that differ.
+const MARGIN: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum PodView {
+    Starting,
+    /// It waits for room, which may yet come.
+    Unscheduled(String),
+    /// Its container cannot be made.
+    Unstartable(String),
+    Running,
+    Terminating,
+    /// The kubelet says that its processes have ended. Nothing else proves that.
+    Stopped(String),
+    #[default]
+    Gone,
+}
+
+impl PodView {
+    pub fn of(pod: &Pod) -> Self {
+        let status = pod.status.clone().unwrap_or_default();
+        let (inits, mains) = (status.init_container_statuses.unwrap_or_default(), status.container_statuses);
+        let mains = mains.unwrap_or_default();
+        let failed_init = inits.iter().filter_map(exit).find(|(code, _)| *code != 0);
+        if let Some((_, how)) = mains.iter().find_map(exit).or(failed_init) {
+            return Self::Stopped(status.message.map_or(how.clone(), |why| format!("{how}: {why}")));
+        }
+        let is_running = mains.iter().any(|it| it.state.as_ref().is_some_and(|state| state.running.is_some()));
+        // The control plane also fails the pods of a node that it has lost, whose containers may still run.
+        if status.phase.as_deref() == Some("Failed") && !is_running {
+            return Self::Stopped(status.message.unwrap_or_else(|| "the pod failed".into()));
+        }
+        if pod.metadata.deletion_timestamp.is_some() || status.phase.as_deref() == Some("Failed") {
+            return Self::Terminating;
+        }
+        if let Some(why) = inits.iter().chain(&mains).find_map(cannot_start) {
+            return Self::Unstartable(why);
+        }
+        let conditions = status.conditions.unwrap_or_default();
+        match conditions.into_iter().find(|it| it.type_ == "PodScheduled" && it.status == "False") {
+            Some(unscheduled) => Self::Unscheduled(unscheduled.message.unwrap_or_default()),
+            None if is_running => Self::Running,
+            None => Self::Starting,
+        }
+    }
+
+    /// The kubelet reports a start a second or so late, so a runner that has called may still show as starting.
+    pub(super) fn is_alive(&self) -> bool {
+        matches!(self, Self::Starting | Self::Running)
+    }
+}
+
+fn exit(container: &ContainerStatus) -> Option<(i32, String)> {
+    let ended = container.state.as_ref()?.terminated.as_ref()?;
+    let advice = match ended.reason.as_deref() {
+        Some("OOMKilled") => " (out of memory: raise runnerPodTemplate.spec.resources.limits.memory)".into(),
+        _ => ended.message.as_ref().map(|message| format!(" ({})", message.trim())).unwrap_or_default(),
+    };
+    Some((ended.exit_code, format!("container {} exited with code {}{advice}", container.name, ended.exit_code)))
+}
+
+fn cannot_start(container: &ContainerStatus) -> Option<String> {
+    let waiting = container.state.as_ref()?.waiting.as_ref()?;
+    let detail = waiting.message.as_deref().unwrap_or_default();
+    match waiting.reason.as_deref()? {
+        "ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName" => Some(format!(
+            "The image {} cannot be pulled: check runnerPodTemplate.spec.image and imagePullSecrets ({detail})",
+            container.image
+        )),
+        "CreateContainerConfigError" | "CreateContainerError" => {
+            Some(format!("Container {} cannot start: {detail}. Check runnerPodTemplate", container.name))
+        }
+        _ => None,
+    }
+}
+
+impl Draft<'_> {
+    /// Sees that a run which is not applying has a pod. `None` means that it has one, and all is well.
+    pub(super) fn tend_pod(&mut self, run: &TerraformRun, stage: Stage) -> Option<Step> {
+        let Some(pod) = &run.state().pod else { return Some(self.start_pod(run, stage)) };
+        let not_started = |why: &str| Problem::new(reason::RUNNER_NOT_STARTED, why);
+        let lost = |why: String| Problem::new(reason::RUNNER_FAILED, format!("The runner's pod {} {why}", pod.name));
+        let limits = run.spec.inputs.limits;
+        let allowed = if pod.key_digest.is_some() { limits.plan() + limits.grace() + MARGIN } else { Duration::ZERO };
+        let is_overdue = self.has_come(pod.created_at + START_LIMIT + allowed);
+        let (problem, is_final) = match &self.seen.pod {
+            PodView::Stopped(how) => (lost(format!("stopped: {how}")), true),
+            PodView::Gone => (lost("was deleted".into()), true),
+            // A new plan costs nothing, so its pod gives way at once. An approved plan waits for the kubelet.
+            PodView::Unstartable(why) => (not_started(why), stage == Stage::Plan),
+            PodView::Unscheduled(why) => (not_started(&format!("The runner's pod cannot be scheduled: {why}")), false),
+            _ if pod.key_digest.is_some() && is_overdue => (lost("stopped answering".into()), true),
+            view => {
+                self.demand = Demand::Running;
+                if pod.key_digest.is_some() || !self.has_come(pod.created_at + CALL_EXPECTED) {
+                    return None;
+                }
+                let why = match view {
+                    PodView::Running => "has not reached the gateway: check its log and any NetworkPolicy",
+                    _ => "has not started yet: `kubectl describe pod` tells why",
+                };
+                (not_started(&format!("The runner's pod {} {why}", pod.name)), false)
+            }
+        };
+        Some(if !is_final && !is_overdue {
+            Step::Rest(self.blocked(problem))
+        } else if stage == Stage::Apply && run.state().may_have_another_pod() {
+            Step::Act(Action::DismissPod)
+        } else {
+            Step::Act(Action::EndRun { run: Which::Current, phase: Phase::Failed, why: problem })
+        })
+    }
+
+    fn start_pod(&mut self, run: &TerraformRun, stage: Stage) -> Step {
+        if self.seen.policy.suspended {
+            return end(Which::Current, Phase::Cancelled, reason::PLAN_SUPERSEDED, "The object was suspended");
+        }
+        if self.seen.may_start_pod {
+            return Step::Act(Action::StartPod(stage));
+        }
+        self.demand = Demand::Queued;
+        Step::Rest(match self.planning(run) {
+            Activity::Settled if stage == Stage::Plan => Activity::Settled,
+            _ => Activity::Working("Queued: the most runs allowed at once are in progress".into()),
+        })
+    }
+
+    /// Nothing ends an apply but its runner's report, or proof that its engine has stopped.
+    pub(super) fn applying(&mut self, run: &TerraformRun) -> Step {
+        let interrupted = |how: &str| {
+            let message = format!("The apply was interrupted, and may have made resources that state lacks: {how}");
+            end(Which::Current, Phase::Interrupted, reason::RUN_INTERRUPTED, message)
+        };
+        let limits = run.spec.inputs.limits;
+        let namespace_is_going = self.seen.deletion.is_some_and(|deletion| deletion.namespace_is_terminating);
+        match &self.seen.pod {
+            PodView::Stopped(how) => return interrupted(how),
+            PodView::Gone if namespace_is_going => return interrupted("its namespace was deleted"),
+            PodView::Gone | PodView::Terminating => {
+                // By then the runner has killed the engine, wherever it is.
+                let allowed = limits.apply() + limits.grace() + MARGIN;
+                if self.has_come(run.state().apply_started_at.unwrap_or(self.seen.now) + allowed) {
+                    return interrupted("its pod was lost");
+                }
+                if self.seen.pod == PodView::Gone {
+                    let message = format!(
+                        "The applying pod is gone, but may still run: the lock is kept until {} after the apply began",
+                        duration::display(allowed)
+                    );
+                    return Step::Rest(self.blocked(Problem::new(reason::RUNNER_FAILED, message)));
+                }
+            }
+            _ if run.stop_request().is_some() => return Step::Act(Action::InterruptPod),
+            _ => {}
+        }
+        self.demand = Demand::Running;
+        self.record_applying();
+        Step::Rest(applying())
+    }
+}

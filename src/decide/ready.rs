@@ -1,0 +1,166 @@
+//! The conditions that say how things stand now, as against those that remember a run.
+
+use super::{Activity, Draft, OutputsView, deletion, runs::Hold};
+use crate::api::{
+    conditions::{APPROVAL, OUTPUT, Problem, READY, RECONCILING, RECURRING, STALLED, STATE_LOCKED, Truth, reason},
+    plan::PlanSummary,
+    run::TerraformRun,
+    run_status::Phase,
+    settings::Mode,
+    status::RunResult,
+    text,
+};
+
+/// Only an edit can mend these.
+pub(super) fn is_stall(problem: &Problem) -> bool {
+    [reason::INVALID_SPEC, reason::ACCESS_DENIED, reason::DEPENDENCY_CYCLE, reason::STATE_SHARED]
+        .contains(&problem.reason.as_str())
+}
+
+impl Draft<'_> {
+    /// The problem is the answer to a request for a run, too.
+    pub(super) fn blocked(&mut self, problem: Problem) -> Activity {
+        self.handle_request();
+        Activity::Blocked(problem)
+    }
+
+    pub(super) fn show(&mut self, activity: Activity) {
+        let now = self.seen.now;
+        let is_blocked = matches!(activity, Activity::Blocked(_));
+        let has_ready = self.status.conditions.get(READY).is_some();
+        if has_ready && matches!(activity, Activity::Unchanged) {
+            if self.seen.policy.suspended {
+                self.observe_generation();
+            }
+            return;
+        }
+        self.show_approval();
+        self.show_lock();
+        self.show_outputs();
+        let (ready, mut said) = match activity {
+            Activity::Unchanged => progressing("Reconciliation in progress"),
+            Activity::Working(message) => progressing(&message),
+            Activity::Blocked(problem) => (Truth::False, problem),
+            Activity::Settled => self.settled(),
+        };
+        if ready == Truth::False && self.seen.deletion.is_some() && self.seen.policy.destroys() {
+            said.message = deletion::with_way_out(&said.message);
+        }
+        let conditions = &mut self.status.conditions;
+        let is_news = conditions.set(READY, ready, &said.reason, &said.message, now);
+        conditions.remove(if is_stall(&said) { RECONCILING } else { STALLED });
+        match ready {
+            _ if is_stall(&said) => _ = conditions.set(STALLED, Truth::True, &said.reason, &said.message, now),
+            Truth::Unknown => _ = conditions.set(RECONCILING, Truth::True, reason::PROGRESSING, &said.message, now),
+            Truth::False if self.status.last_result.as_ref().is_some_and(RunResult::is_failure) => {
+                conditions.set(RECONCILING, Truth::True, reason::RETRYING, "The failure will be retried", now);
+            }
+            _ => conditions.remove(RECONCILING),
+        }
+        if is_news && (is_blocked || [reason::LOCK_HELD, reason::OUTPUTS_FAILED].contains(&said.reason.as_str())) {
+            self.announce(said.reason != reason::DEPENDENCY_NOT_READY, &said.reason, &said.message, None);
+        }
+        self.observe_generation();
+    }
+
+    fn observe_generation(&mut self) {
+        self.status.observed_generation = self.seen.generation;
+        self.status.conditions.observe(self.seen.generation);
+    }
+
+    fn settled(&self) -> (Truth, Problem) {
+        if let Some(run) = &self.seen.waiting {
+            return self.waiting(run);
+        }
+        let last = self.status.last_result.as_ref().filter(|last| last.phase != Phase::Superseded);
+        let Some(last) = last else {
+            return match self.seen.policy.suspended {
+                true => (Truth::Unknown, Problem::new(reason::SUSPENDED, "Suspended")),
+                false => progressing("Reconciliation in progress"),
+            };
+        };
+        let (reason, message) = match (&self.seen.outputs, last.phase) {
+            (_, Phase::Rejected | Phase::Cancelled) if self.seen.deletion.is_none() => {
+                let advice = "To plan again now, set the annotation reconcile.fluxcd.io/requestedAt to a new value.";
+                return (
+                    Truth::False,
+                    Problem::new(&last.reason, format!("{} {advice}", text::sentence(&last.message))),
+                );
+            }
+            _ if !last.is_in_sync() => return (Truth::False, Problem::new(&last.reason, &last.message)),
+            (OutputsView::Unwritable(problem), _) => return (Truth::False, problem.clone()),
+            (OutputsView::Written | OutputsView::Stale, _) => (reason::OUTPUTS_WRITTEN, "Outputs written"),
+            (OutputsView::NotWanted, _) => (last.reason.as_str(), last.message.as_str()),
+        };
+        let revision = self.status.last_attempted_revision.as_deref().unwrap_or_default();
+        (Truth::True, Problem::new(reason, self.with_warnings(format!("{message}: {revision}"), &last.warnings)))
+    }
+
+    fn waiting(&self, run: &TerraformRun) -> (Truth, Problem) {
+        let may_apply = run.spec.approval.is_some() || self.automatic_approver(run).is_some();
+        match self.hold(run).filter(|_| may_apply) {
+            Some(Hold::Long(problem)) => return (Truth::False, problem),
+            Some(Hold::Brief(why)) => return progressing(&why),
+            None => {}
+        }
+        let state = run.state();
+        let report = state.plan.as_ref().map(PlanSummary::report).unwrap_or_default();
+        if self.seen.policy.mode == Mode::Disabled {
+            return (Truth::False, Problem::new(reason::DRIFT_DETECTED, self.with_warnings(report, &state.warnings)));
+        }
+        let mut message = self.prompt(run);
+        if state.plan.as_ref().is_some_and(PlanSummary::has_drift) {
+            message = format!("{message} {report}");
+        }
+        if let Some(refusal) = self.status.conditions.get(APPROVAL) {
+            message = format!("{message} {}", refusal.message);
+        }
+        (Truth::Unknown, Problem::new(reason::PLANNED_WITH_CHANGES, self.with_warnings(message, &state.warnings)))
+    }
+
+    /// In tofu-controller's words, which scripts take the id from.
+    pub(super) fn prompt(&self, run: &TerraformRun) -> String {
+        match &run.state().plan_id {
+            _ if run.spec.plan_only => "Plan generated: This object is in the plan only mode.".into(),
+            Some(id) if self.automatic_approver(run).is_none() => {
+                format!("Plan generated: set approvePlan: \"{id}\" to approve this plan.")
+            }
+            _ => "Plan generated.".into(),
+        }
+    }
+
+    fn with_warnings(&self, message: String, warnings: &[String]) -> String {
+        let recurs = self.status.conditions.get(RECURRING).map(|condition| &condition.message);
+        let add = |message: String, warning: &String| format!("{} Warning: {warning}", text::sentence(&message));
+        warnings.iter().chain(recurs).fold(message, add)
+    }
+
+    fn show_lock(&mut self) {
+        let lock = self.seen.foreign_lock();
+        self.status.lock.pending = lock.map(|lock| lock.id.clone());
+        let conditions = &mut self.status.conditions;
+        match lock {
+            Some(lock) => {
+                _ = conditions.set(STATE_LOCKED, Truth::True, reason::LOCK_HELD, &lock.description, self.seen.now);
+            }
+            None => conditions.remove(STATE_LOCKED),
+        }
+    }
+
+    fn show_outputs(&mut self) {
+        let (status, reason, message) = match &self.seen.outputs {
+            OutputsView::Stale => return,
+            OutputsView::Written => (Truth::True, reason::OUTPUTS_WRITTEN, "Outputs written"),
+            OutputsView::Unwritable(problem) => (Truth::False, problem.reason.as_str(), problem.message.as_str()),
+            OutputsView::NotWanted if self.status.available_outputs.is_empty() => {
+                return self.status.conditions.remove(OUTPUT);
+            }
+            OutputsView::NotWanted => (Truth::True, reason::OUTPUTS_AVAILABLE, "Outputs available"),
+        };
+        self.status.conditions.set(OUTPUT, status, reason, message, self.seen.now);
+    }
+}
+
+fn progressing(message: &str) -> (Truth, Problem) {
+    (Truth::Unknown, Problem::new(reason::PROGRESSING, message))
+}

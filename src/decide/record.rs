@@ -1,0 +1,270 @@
+//! What an object remembers of its runs.
+
+use kube::ResourceExt;
+
+use super::{Draft, Step, Which};
+use crate::api::{
+    conditions::{APPLY, DRIFTED, PLAN, RECURRING, Truth, reason},
+    plan::PlanSummary,
+    run::{TerraformRun, Trigger},
+    run_status::Phase,
+    status::{AppliedInputs, Rejection, RunResult},
+    text,
+};
+
+impl Draft<'_> {
+    fn set(&mut self, kind: &str, status: Truth, reason: &str, message: &str) -> bool {
+        self.status.conditions.set(kind, status, reason, message, self.seen.now)
+    }
+
+    pub(super) fn record_start(&mut self, run: &TerraformRun) {
+        self.handle_request();
+        let status = &mut self.status;
+        (status.runs.count, status.runs.current) = (run.spec.number, Some(run.reference()));
+        status.next_run_at = None;
+        if !matches!(run.spec.trigger, Trigger::Schedule | Trigger::Retry | Trigger::Replan) {
+            status.plan.rejected = None;
+        }
+        if status.last_result.as_ref().is_some_and(|last| last.fingerprint != run.spec.inputs.fingerprint) {
+            status.reconciliation_failures = 0;
+            status.plan.last_applied_actions = None;
+        }
+    }
+
+    pub(super) fn handle_request(&mut self) {
+        if self.seen.has_new_request() {
+            self.status.last_handled_reconcile_at.clone_from(&self.seen.request);
+        }
+    }
+
+    /// The current run's plan starts to wait, or waits again.
+    pub(super) fn record_wait(&mut self, run: &TerraformRun) -> Step {
+        self.status.runs.waiting = self.status.runs.current.take();
+        let state = run.state();
+        if let Some(plan) = state.plan.as_ref().filter(|_| self.status.plan.pending != state.plan_id) {
+            self.status.plan.pending_alias = self.alias_for(run).filter(|_| !run.spec.plan_only);
+            self.status.plan.pending.clone_from(&state.plan_id);
+            self.status.plan.summary = Some(plan.counts.clone());
+            self.record_plan(run, plan);
+            self.record_outputs(run);
+            self.record_result(run, Phase::Planned, reason::PLANNED_WITH_CHANGES, &plan.counts);
+            self.announce(false, reason::PLAN_SUCCEEDED, format!("{} {}.", self.prompt(run), plan.counts), Some(run));
+        }
+        Step::Recorded
+    }
+
+    pub(super) fn record_resumption(&mut self, run: &TerraformRun) -> Step {
+        self.status.runs.current = self.status.runs.waiting.take();
+        self.spend_approval();
+        if let Some(approval) = &run.spec.approval {
+            self.announce(false, reason::APPROVED, format!("{} approved {}", approval.by, approval.plan_id), Some(run));
+        }
+        Step::Recorded
+    }
+
+    pub(super) fn record_applying(&mut self) {
+        self.set(APPLY, Truth::Unknown, reason::PROGRESSING, "Applying");
+    }
+
+    /// The run was removed by force. A lock that it held stays, as nothing proves that its engine has stopped.
+    pub(super) fn record_loss(&mut self, which: Which) -> Step {
+        self.vacate(which);
+        if self.status.runs.waiting.is_none() {
+            self.forget_pending();
+            self.status.last_result.iter_mut().for_each(|last| last.phase = Phase::Superseded);
+        }
+        Step::Recorded
+    }
+
+    fn vacate(&mut self, which: Which) {
+        match which {
+            Which::Current => self.status.runs.current = None,
+            Which::Waiting => self.status.runs.waiting = None,
+        }
+    }
+
+    fn forget_pending(&mut self) {
+        let plan = &mut self.status.plan;
+        (plan.pending, plan.pending_alias, plan.summary) = (None, None, None);
+    }
+
+    pub(super) fn record_end(&mut self, which: Which, run: &TerraformRun) -> Step {
+        self.vacate(which);
+        let state = run.state();
+        let was_offered = state.plan_id.is_some() && self.status.plan.pending == state.plan_id;
+        if was_offered {
+            if run.spec.approval.is_some() {
+                self.spend_approval();
+            }
+            self.forget_pending();
+        }
+        if state.reason == reason::SAME_CHANGES {
+            self.record_nothing_new(run);
+            return Step::Recorded;
+        }
+        if let Some(plan) = state.plan.as_ref().filter(|_| !was_offered) {
+            self.record_plan(run, plan);
+        }
+        if state.apply_started_at.is_some() || (state.phase == Phase::NoChanges && !run.spec.plan_only) {
+            let (revision, inputs) = (run.spec.revision.clone(), run.spec.inputs.clone());
+            self.status.applied = Some(AppliedInputs { revision, inputs });
+        }
+        match state.phase {
+            Phase::NoChanges => self.record_no_changes(run),
+            Phase::Applied => self.record_applied(run),
+            // It was dropped for newer inputs before it had anything to say.
+            Phase::Cancelled if state.reason == reason::PLAN_SUPERSEDED => {}
+            _ => self.record_not_applied(run),
+        }
+        Step::Recorded
+    }
+
+    /// A check found the changes that are waiting already, or that were rejected.
+    fn record_nothing_new(&mut self, run: &TerraformRun) {
+        let revision = self.status.last_attempted_revision.clone();
+        match (&self.seen.waiting, self.status.plan.rejected.clone()) {
+            (Some(waiting), _) => {
+                self.record_result(waiting, Phase::Planned, reason::PLANNED_WITH_CHANGES, waiting.state().counts());
+            }
+            (None, Some(rejected)) => {
+                self.record_result(run, Phase::Rejected, reason::PLAN_REJECTED, &rejected.message)
+            }
+            (None, None) => {}
+        }
+        self.status.last_attempted_revision = revision;
+    }
+
+    fn record_plan(&mut self, run: &TerraformRun, plan: &PlanSummary) {
+        self.record_planning(run);
+        self.status.plan.is_destroy_plan = run.spec.destroy;
+        self.status.plan.is_drift_detection_plan = plan.has_drift();
+        self.set(PLAN, Truth::True, reason::PLANNED_WITH_CHANGES, &format!("Plan generated: {}", plan.counts));
+        if plan.has_drift() {
+            self.status.last_drift_detected_at = Some(self.seen.now);
+            self.set(DRIFTED, Truth::True, reason::DRIFT_DETECTED, &plan.report());
+            self.announce(true, reason::DRIFT_DETECTED, plan.report(), Some(run));
+        } else {
+            self.record_no_drift();
+        }
+        if self.status.plan.last_applied_actions != Some(plan.digest().actions) {
+            return self.status.conditions.remove(RECURRING);
+        }
+        let message = format!(
+            "The same plan comes back after each apply, for {}. Look for a value such as timestamp(), or for \
+             something else that manages it, and consider lifecycle.ignore_changes.",
+            text::list(plan.changes.iter().map(|change| &change.address))
+        );
+        if self.set(RECURRING, Truth::True, reason::PLAN_RECURS, &message) {
+            self.announce(true, reason::PLAN_RECURS, message, Some(run));
+        }
+    }
+
+    fn record_planning(&mut self, run: &TerraformRun) {
+        self.remember_planned(&run.spec.revision);
+        self.status.plan.rejected = None;
+        self.status.last_planned_revision = Some(run.spec.revision.clone());
+        self.status.last_planned_generation = Some(run.spec.terraform_generation);
+        self.status.last_plan_at = Some(run.state().planned_at.unwrap_or(self.seen.now));
+    }
+
+    fn record_no_drift(&mut self) {
+        if self.status.conditions.is(DRIFTED, Truth::True) {
+            self.set(DRIFTED, Truth::False, reason::NO_DRIFT, "No drift");
+        }
+    }
+
+    fn record_no_changes(&mut self, run: &TerraformRun) {
+        self.record_outputs(run);
+        self.record_no_drift();
+        self.status.plan.last_applied_actions = None;
+        self.status.conditions.remove(RECURRING);
+        let is_check = run.spec.trigger == Trigger::Schedule;
+        if is_check && self.status.last_result.as_ref().is_some_and(RunResult::is_in_sync) {
+            return self.record_check(true);
+        }
+        self.record_planning(run);
+        self.set(PLAN, Truth::False, reason::PLANNED_NO_CHANGES, "Plan no changes");
+        let (reason, message) = match () {
+            () if run.spec.destroy => (reason::PLANNED_NO_CHANGES, "No objects need to be destroyed"),
+            () if is_check => (reason::NO_DRIFT, "No drift"),
+            () => (reason::PLANNED_NO_CHANGES, "Plan no changes"),
+        };
+        self.record_result(run, Phase::NoChanges, reason, message);
+    }
+
+    fn record_applied(&mut self, run: &TerraformRun) {
+        let state = run.state();
+        let (event, message) = match run.spec.destroy {
+            true if run.is_for_deletion() => (reason::APPLIED, "Destroy applied successfully"),
+            true => (reason::DESTROYED, "Destroy applied successfully"),
+            false => (reason::APPLIED, "Applied successfully"),
+        };
+        self.record_outputs(run);
+        self.record_result(run, Phase::Applied, reason::APPLIED, message);
+        self.set(APPLY, Truth::True, reason::APPLIED, message);
+        self.announce(false, event, format!("{message}: {}: {}", run.spec.revision, state.counts()), Some(run));
+        self.status.last_applied_revision = Some(run.spec.revision.clone());
+        self.status.plan.last_applied.clone_from(&state.plan_id);
+        self.status.plan.last_applied_actions = state.plan.as_ref().map(|plan| plan.digest().actions);
+        if let Some(plan) = state.plan.as_ref().filter(|plan| plan.has_drift()) {
+            self.status.last_applied_by_drift_detection_at = Some(self.seen.now);
+            self.set(DRIFTED, Truth::False, reason::DRIFT_CORRECTED, &format!("Corrected. {}", plan.report()));
+        }
+    }
+
+    fn record_not_applied(&mut self, run: &TerraformRun) {
+        let state = run.state();
+        self.record_result(run, state.phase, &state.reason, &state.message);
+        if state.apply_started_at.is_some() {
+            self.set(APPLY, Truth::False, reason::APPLIED_FAIL, &state.message);
+        }
+        if let Some(plan) = state.plan.as_ref().filter(|_| state.phase == Phase::Rejected) {
+            self.status.plan.rejected = Some(Rejection { changes: plan.digest(), message: state.message.clone() });
+        }
+        let is_failure = matches!(state.phase, Phase::Failed | Phase::Interrupted);
+        let message = match &state.plan_id {
+            Some(id) if !is_failure => {
+                format!("{} Plan {id} can no longer be approved.", text::sentence(&state.message))
+            }
+            _ => state.message.clone(),
+        };
+        self.announce(is_failure, &state.reason, message, Some(run));
+    }
+
+    fn record_outputs(&mut self, run: &TerraformRun) {
+        if let Some(outputs) = &run.state().outputs {
+            self.status.available_outputs.clone_from(&outputs.names);
+            self.status.outputs = Some(outputs.blob.clone());
+        }
+    }
+
+    fn record_result(&mut self, run: &TerraformRun, phase: Phase, reason: &str, message: &str) {
+        let result = RunResult {
+            run: run.name_any(),
+            trigger: run.spec.trigger,
+            phase,
+            reason: reason.to_owned(),
+            message: message.to_owned(),
+            warnings: run.state().warnings.clone(),
+            fingerprint: run.spec.inputs.fingerprint.clone(),
+            generation: run.spec.terraform_generation,
+        };
+        // A plan that follows a failed apply proves nothing yet, so only a result in sync ends the count.
+        let failures = &mut self.status.reconciliation_failures;
+        match () {
+            () if result.is_failure() => *failures = failures.saturating_add(1),
+            () if result.is_in_sync() || run.spec.plan_only => *failures = 0,
+            () => {}
+        }
+        self.record_check(!result.is_failure());
+        self.status.last_attempted_revision = Some(run.spec.revision.clone());
+        self.status.last_result = Some(result);
+    }
+
+    fn record_check(&mut self, succeeded: bool) {
+        self.status.last_checked_at = Some(self.seen.now);
+        if succeeded {
+            self.status.last_successful_reconcile_at = Some(self.seen.now);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Everything that a decision may depend on.
+
+use super::{fleet::Gate, pods::PodView};
+use crate::api::{
+    Time,
+    conditions::Problem,
+    inputs::Fingerprint,
+    names::ObjectKey,
+    run::TerraformRun,
+    settings::{Policy, Timing},
+    status::TerraformStatus,
+};
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub now: Time,
+    pub key: ObjectKey,
+    pub uid: String,
+    pub generation: i64,
+    pub has_finalizer: bool,
+    pub deletion: Option<Deletion>,
+    /// The value of the annotation that asks for a run now.
+    pub request: Option<String>,
+    pub policy: Policy,
+    /// Absent while the spec is invalid.
+    pub timing: Option<Timing>,
+    pub status: TerraformStatus,
+    pub wanted: Wanted,
+    pub parents: Gate,
+    /// The objects that must go before this one does.
+    pub dependants: Vec<ObjectKey>,
+    /// The runs that the status names, if they still exist.
+    pub current: Option<TerraformRun>,
+    pub waiting: Option<TerraformRun>,
+    /// The pod that the current run names.
+    pub pod: PodView,
+    /// The state's lock. It is looked at, like the state, only while there is a plan or the object is being deleted.
+    pub lock: Option<Lock>,
+    pub state: StateView,
+    pub outputs: OutputsView,
+    /// The queue would admit a pod of this object.
+    pub may_start_pod: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Deletion {
+    pub namespace_is_terminating: bool,
+}
+
+/// The inputs that a run started now would have.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wanted {
+    /// The source has not answered yet, or the object is suspended.
+    Unknown,
+    Blocked(Problem),
+    Inputs {
+        revision: String,
+        fingerprint: Fingerprint,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lock {
+    /// A run's lock has the run's UID for its id.
+    pub id: String,
+    /// Who holds it and how to free it.
+    pub description: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum StateView {
+    #[default]
+    Missing,
+    Present {
+        digest: String,
+        has_resources: bool,
+    },
+    Unreadable(Problem),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum OutputsView {
+    #[default]
+    NotWanted,
+    Written,
+    Stale,
+    Unwritable(Problem),
+}
+
+impl Snapshot {
+    pub fn has_new_request(&self) -> bool {
+        self.request.is_some() && self.request != self.status.last_handled_reconcile_at
+    }
+
+    pub fn holds_lock(&self, run: &TerraformRun) -> bool {
+        self.lock.as_ref().is_some_and(|lock| lock.id == run.id())
+    }
+
+    /// A lock that none of this object's runs holds.
+    pub fn foreign_lock(&self) -> Option<&Lock> {
+        self.lock.as_ref().filter(|lock| !self.status.runs.names(&lock.id))
+    }
+}

@@ -1,0 +1,6 @@
+//! `decide`, driven through a simulated cluster with a controlled clock.
+
+mod property;
+mod runner;
+mod stories;
+mod world;

@@ -1,0 +1,8 @@
+//! Running `tofu` or `terraform`, and reading what it prints and writes.
+
+pub mod mask;
+pub mod module;
+pub mod plan_json;
+pub mod process;
+pub mod state_file;
+pub mod stream;

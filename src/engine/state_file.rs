@@ -1,0 +1,162 @@
+//! Reading outputs and secrets from state, which saves a call of the engine.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use crate::api::outputs::{Output, Outputs};
+
+#[derive(Default, Deserialize)]
+pub struct StateFile {
+    #[serde(default)]
+    outputs: BTreeMap<String, StoredOutput>,
+    #[serde(default)]
+    resources: Vec<Resource>,
+    encrypted_data: Option<serde::de::IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct StoredOutput {
+    value: Box<RawValue>,
+    #[serde(rename = "type")]
+    kind: Box<RawValue>,
+    #[serde(default)]
+    sensitive: bool,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    #[serde(default)]
+    instances: Vec<Instance>,
+}
+
+#[derive(Deserialize)]
+struct Instance {
+    attributes: Option<Box<RawValue>>,
+    sensitive_attributes: Option<Vec<Vec<Value>>>,
+}
+
+impl StateFile {
+    /// `None` for a file that is empty or torn, as one is while the engine rewrites it.
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        serde_json::from_slice(bytes).ok()
+    }
+
+    /// Replaces the outputs with those that `output -json` printed.
+    pub fn set_outputs(&mut self, printed: &[u8]) -> Option<()> {
+        self.outputs = serde_json::from_slice(printed).ok()?;
+        Some(())
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.encrypted_data.is_some()
+    }
+
+    pub fn outputs(&self) -> Outputs {
+        let render = |stored: &StoredOutput| match serde_json::from_str(stored.value.get()) {
+            Ok(text) => Output { value: text, kind: None },
+            Err(_) => Output { value: indent(stored.value.get()), kind: Some(indent(stored.kind.get())) },
+        };
+        let present = self.outputs.iter().filter(|(_, stored)| stored.value.get() != "null");
+        present.map(|(name, stored)| (name.clone(), render(stored))).collect()
+    }
+
+    /// The values of sensitive outputs and attributes.
+    pub fn secrets(&self) -> Vec<Value> {
+        let parse = |raw: &RawValue| serde_json::from_str::<Value>(raw.get()).unwrap_or_default();
+        let mut secrets: Vec<_> = self.outputs.values().filter(|it| it.sensitive).map(|it| parse(&it.value)).collect();
+        for instance in self.resources.iter().flat_map(|resource| &resource.instances) {
+            let paths = instance.sensitive_attributes.as_ref().filter(|paths| !paths.is_empty());
+            if let (Some(attributes), Some(paths)) = (&instance.attributes, paths) {
+                let attributes = parse(attributes);
+                secrets.extend(paths.iter().map(|path| path.iter().fold(&attributes, follow).clone()));
+            }
+        }
+        secrets
+    }
+}
+
+fn follow<'a>(value: &'a Value, step: &Value) -> &'a Value {
+    // An attribute of dynamic type is stored beside its type.
+    let value = value
+        .get("value")
+        .filter(|_| value.get("type").is_some() && value.as_object().is_some_and(|it| it.len() == 2))
+        .unwrap_or(value);
+    let key = step["value"].get("value").unwrap_or(&step["value"]);
+    match key.as_u64().and_then(|index| usize::try_from(index).ok()) {
+        Some(index) => &value[index],
+        None => &value[key.as_str().unwrap_or_default()],
+    }
+}
+
+/// Lays JSON out as it stands inside `output -json`, two levels deep. Strings and numbers keep their spelling.
+fn indent(json: &str) -> String {
+    let mut text = String::new();
+    let (mut depth, mut in_string, mut escaped, mut just_opened) = (2, false, false, false);
+    let new_line = |text: &mut String, depth: usize| text.extend(["\n", &"  ".repeat(depth)]);
+    for c in json.chars() {
+        if in_string {
+            (in_string, escaped) = (escaped || c != '"', !escaped && c == '\\');
+            text.push(c);
+            continue;
+        }
+        if c.is_ascii_whitespace() {
+            continue;
+        }
+        let closes = matches!(c, '}' | ']');
+        depth -= usize::from(closes);
+        if just_opened != closes {
+            new_line(&mut text, depth);
+        }
+        text.push(c);
+        (in_string, just_opened) = (c == '"', matches!(c, '{' | '['));
+        depth += usize::from(just_opened);
+        match c {
+            ',' => new_line(&mut text, depth),
+            ':' => text.push(' '),
+            _ => {}
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn outputs_have_the_bytes_that_tofu_controller_wrote() {
+        let state = br#"{"outputs": {
+            "gateway": {"value": {"host":"R\u0026D \"a,b\"\\","none":[],"ports":[80,443]}, "type": ["map","string"]},
+            "name": {"value": "R\u0026D", "type": "string"},
+            "big": {"value": 12345678901234567890123, "type": "number"},
+            "unset": {"value": null, "type": "dynamic"}}}"#;
+        let outputs = StateFile::parse(state).unwrap().outputs();
+        let gateway = "{\n      \"host\": \"R\\u0026D \\\"a,b\\\"\\\\\",\n      \"none\": [],\n      \"ports\": [\n        \
+                       80,\n        443\n      ]\n    }";
+        assert_eq!(outputs["gateway"].value, gateway);
+        assert_eq!(outputs["gateway"].kind.as_deref(), Some("[\n      \"map\",\n      \"string\"\n    ]"));
+        assert_eq!((&*outputs["name"].value, &outputs["name"].kind), ("R&D", &None));
+        assert_eq!(outputs["big"].value, "12345678901234567890123");
+        assert!(!outputs.contains_key("unset"));
+    }
+
+    #[test]
+    fn sensitive_outputs_and_attributes_are_secrets() {
+        let path =
+            json!([{"type": "get_attr", "value": "keys"}, {"type": "index", "value": {"value": 1, "type": "number"}}]);
+        let state = json!({
+            "outputs": {"a": {"value": "one", "type": "string", "sensitive": true}, "b": {"value": "x", "type": "string"}},
+            "resources": [{"instances": [{"attributes": {"keys": ["y", "two"]}, "sensitive_attributes": [path]}]}],
+        });
+        assert_eq!(StateFile::parse(state.to_string().as_bytes()).unwrap().secrets(), [json!("one"), json!("two")]);
+    }
+
+    #[test]
+    fn a_torn_file_is_not_state() {
+        assert!(StateFile::parse(b"").is_none() && StateFile::parse(b"{\"outputs\": {").is_none());
+    }
+}

@@ -1,0 +1,89 @@
+//! Who is calling. A pod's token binds a key once, and only that key acts for the run: module code can read the
+//! token, but starts too late to use it.
+
+use axum::{
+    extract::{FromRequestParts, Path},
+    http::{HeaderMap, header::AUTHORIZATION, request::Parts},
+};
+use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec};
+use kube::{Api, api::PostParams};
+
+use super::{Gateway, Refusal, Reply};
+use crate::{
+    api::{
+        inputs::Inputs,
+        names::{self, ObjectKey},
+        run::TerraformRun,
+        run_status::Stage,
+    },
+    protocol,
+    store::BlobKind,
+};
+
+/// The runner that bound its key to `run`.
+pub struct Caller {
+    pub run: TerraformRun,
+    pub stage: Stage,
+}
+
+pub struct PodIdentity {
+    pub key: ObjectKey,
+    pub uid: String,
+}
+
+pub fn bearer(headers: &HeaderMap) -> Reply<&str> {
+    let value = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+    value.filter(|value| !value.is_empty()).ok_or_else(|| Refusal::denied("The call has no credential"))
+}
+
+/// The same answer for a run that does not exist as for a wrong key, so that neither can be probed for.
+pub fn not_this_runner() -> Refusal {
+    Refusal::denied("The caller is not this run's runner")
+}
+
+impl FromRequestParts<Gateway> for Caller {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Gateway) -> Reply<Self> {
+        let key_digest = names::sha256(bearer(&parts.headers)?);
+        let path = Path::<(String, String)>::from_request_parts(parts, gateway).await;
+        let Path((namespace, name)) = path.map_err(|_| not_this_runner())?;
+        let run = gateway.run(&namespace, &name).await?;
+        let pod = run.state().pod.as_ref().filter(|pod| pod.key_digest.as_ref() == Some(&key_digest));
+        Ok(Self { stage: pod.ok_or_else(not_this_runner)?.stage, run })
+    }
+}
+
+impl Gateway {
+    pub(super) async fn run(&self, namespace: &str, name: &str) -> Reply<TerraformRun> {
+        // Both go into the path of a request that carries the controller's rights.
+        let is_name = |text: &str| {
+            text.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'))
+        };
+        if !is_name(namespace) || !is_name(name) {
+            return Err(not_this_runner());
+        }
+        self.store.api::<TerraformRun>(namespace).get_opt(name).await?.ok_or_else(not_this_runner)
+    }
+
+    pub(super) async fn inputs(&self, run: &TerraformRun) -> Reply<Inputs> {
+        Ok(self.store.get_json(BlobKind::Inputs, &run.object_key(), &run.spec.inputs.blob).await?)
+    }
+
+    pub(super) async fn identify(&self, token: &str) -> Reply<PodIdentity> {
+        let spec = TokenReviewSpec { audiences: Some(vec![protocol::AUDIENCE.into()]), token: Some(token.into()) };
+        let review = TokenReview { spec, ..TokenReview::default() };
+        let review = Api::all(self.store.client()).create(&PostParams::default(), &review).await?;
+        pod_of(review).ok_or_else(|| Refusal::denied("The token is not a pod's token for the gateway"))
+    }
+}
+
+fn pod_of(review: TokenReview) -> Option<PodIdentity> {
+    let status = review.status.filter(|status| status.authenticated == Some(true))?;
+    status.audiences?.iter().find(|audience| *audience == protocol::AUDIENCE)?;
+    let user = status.user?;
+    let claim = |name| user.extra.as_ref()?.get(&format!("authentication.kubernetes.io/{name}"))?.first().cloned();
+    let (namespace, _) = user.username.as_ref()?.strip_prefix("system:serviceaccount:")?.split_once(':')?;
+    Some(PodIdentity { key: ObjectKey::new(namespace, claim("pod-name")?), uid: claim("pod-uid")? })
+}

@@ -1,0 +1,81 @@
+//! A runner's first call: it binds its key, and learns what to do.
+
+use axum::{
+    Json,
+    extract::{Path, State},
+    http::HeaderMap,
+};
+
+use super::{
+    Gateway, Refusal, Reply,
+    auth::{bearer, not_this_runner},
+};
+use crate::{
+    api::{
+        names,
+        pod_template::RunnerPodSpec,
+        run_status::Stage,
+        terraform::{Terraform, VarsKind},
+    },
+    protocol::{Bind, Job},
+};
+
+pub async fn bind(
+    State(gateway): State<Gateway>,
+    Path((namespace, name)): Path<(String, String)>,
+    headers: HeaderMap,
+    Json(Bind { key }): Json<Bind>,
+) -> Reply<Json<Job>> {
+    let (caller, run) = tokio::try_join!(gateway.identify(bearer(&headers)?), gateway.run(&namespace, &name))?;
+    if caller.key.namespace != namespace {
+        return Err(not_this_runner());
+    }
+    let Some(pod) = &run.state().pod else {
+        let is_expected = [Stage::Plan, Stage::Apply].iter().any(|stage| run.next_pod_name(*stage) == caller.key.name);
+        let is_expected = is_expected && !run.state().phase.has_ended();
+        return Err(if is_expected { Refusal::later("The pod is not recorded yet") } else { not_this_runner() });
+    };
+    let key_digest = names::sha256(key);
+    if pod.uid != caller.uid || pod.key_digest.as_ref().is_some_and(|bound| *bound != key_digest) {
+        return Err(not_this_runner());
+    }
+    let objects = gateway.store.api::<Terraform>(&namespace);
+    let object = async { Ok(objects.get_opt(&run.spec.terraform).await?) };
+    let (object, inputs) = tokio::try_join!(object, gateway.inputs(&run))?;
+    if run.state().phase.has_ended() || !object.and_then(|it| it.status).is_some_and(|it| it.runs.names(run.id())) {
+        return Err(Refusal::denied("The run is no longer wanted"));
+    }
+    gateway.store.update_run(&run, |status, now| status.bind(key_digest, now)).await?;
+
+    let values_key = gateway.store.keys().digest("plan values", run.spec.terraform_uid.as_bytes());
+    Ok(Json(Job {
+        stage: pod.stage,
+        secret_env: secret_env(&gateway, &namespace, &inputs.module.pod_template.spec).await?,
+        namespace,
+        name: run.spec.terraform.clone(),
+        revision: run.spec.revision.clone(),
+        path: inputs.module.scope.path,
+        state: run.spec.inputs.state.clone(),
+        backend_chosen: inputs.module.backend_chosen,
+        destroy: run.spec.destroy,
+        targets: inputs.module.targets,
+        variables: inputs.variables,
+        limits: run.spec.inputs.limits,
+        readable_plan: inputs.module.readable_plan,
+        plan_only: run.spec.plan_only,
+        values_key: run.spec.may_wait.then_some(values_key),
+        state_digest: run.state().plan.as_ref().and_then(|plan| plan.state_digest.clone()),
+    }))
+}
+
+async fn secret_env(gateway: &Gateway, namespace: &str, pod: &RunnerPodSpec) -> Reply<Vec<String>> {
+    let single = pod.env.iter().filter(|it| it.value_from.as_ref().is_some_and(|from| from.secret_key_ref.is_some()));
+    let mut names: Vec<_> = single.map(|variable| variable.name.clone()).collect();
+    for source in &pod.env_from {
+        if let Some(secret) = &source.secret_ref {
+            let data = gateway.store.read_data(VarsKind::Secret, namespace, &secret.name).await?.unwrap_or_default();
+            names.extend(data.keys().map(|key| format!("{}{key}", source.prefix.as_deref().unwrap_or_default())));
+        }
+    }
+    Ok(names)
+}

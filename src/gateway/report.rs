@@ -1,0 +1,126 @@
+//! A runner's result, and the controller's answer to a plan.
+
+use std::time::Duration;
+
+use axum::{Json, extract::State};
+use kube::{ResourceExt, runtime::wait::await_condition};
+
+use super::{Gateway, Refusal, Reply, auth::Caller};
+use crate::{
+    api::{
+        self, Time,
+        conditions::{Problem, reason},
+        names,
+        run::{TerraformRun, bare_plan_id},
+        run_status::{OutputsRef, Phase, TerraformRunStatus},
+        text,
+    },
+    protocol::{Outcome, Report, Verdict},
+    store::BlobKind,
+};
+
+const LONG_POLL: Duration = Duration::from_secs(20);
+const MOST_OUTPUT_NAMES: usize = 1_000;
+
+pub async fn report(
+    State(gateway): State<Gateway>,
+    Caller { run, .. }: Caller,
+    Json(report): Json<Report>,
+) -> Reply<()> {
+    if !is_news(run.state().phase, &report.outcome) {
+        return Ok(());
+    }
+    let mut outputs = None;
+    if let Some(values) = &report.outputs {
+        let blob =
+            gateway.store.put_json(BlobKind::Outputs, &run.object_key(), values).await.map_err(Refusal::later)?;
+        outputs = Some(OutputsRef { names: values.keys().take(MOST_OUTPUT_NAMES).cloned().collect(), blob });
+    }
+    let mut warnings = report.warnings;
+    if run.spec.inputs.files_too_large {
+        warnings
+            .push("The module's files are too large to keep, so a later apply or destroy needs the repository.".into());
+    }
+    let update = gateway.store.update_run(&run, |status, now| {
+        status.outputs = outputs.or(status.outputs.take());
+        status.diagnostics.splice(..0, report.diagnostics);
+        status.diagnostics.dedup();
+        warnings.retain(|warning| !status.warnings.contains(warning));
+        status.warnings.extend(warnings);
+        advance(&run, status, report.outcome, now);
+    });
+    Ok(update.await?)
+}
+
+/// A report that is not news is a repeat, or is about a run that has been ended meanwhile.
+fn is_news(phase: Phase, outcome: &Outcome) -> bool {
+    match outcome {
+        Outcome::NoChanges | Outcome::Planned { .. } => phase == Phase::Planning,
+        Outcome::ReadyToApply => phase == Phase::Planned,
+        Outcome::Applied => phase == Phase::Applying,
+        Outcome::Failed(_) | Outcome::Interrupted(_) => !phase.has_ended(),
+    }
+}
+
+fn advance(run: &TerraformRun, status: &mut TerraformRunStatus, outcome: Outcome, now: Time) {
+    let (phase, why) = match (outcome, status.phase) {
+        (Outcome::Planned { plan, saved }, _) => {
+            let id = format!("{}-{}", bare_plan_id(&run.spec.revision), names::random_hex::<4>());
+            return status.offer(id, plan, saved, now);
+        }
+        (Outcome::ReadyToApply, _) => return status.stand_ready(),
+        // Nothing was applied, and the saved plan is as good as ever.
+        (Outcome::Interrupted(_), Phase::Planned) if status.may_have_another_pod() => return status.pod = None,
+        (Outcome::NoChanges, _) => (Phase::NoChanges, Problem::new(reason::PLANNED_NO_CHANGES, "No changes")),
+        (Outcome::Applied, _) => {
+            (Phase::Applied, Problem::new(reason::APPLIED, format!("Applied: {}", status.counts())))
+        }
+        (Outcome::Failed(problem), _) => (Phase::Failed, problem),
+        (Outcome::Interrupted(how), Phase::Applying) => match run.stop_request() {
+            Some((_, who)) => {
+                let message = format!("{} The apply had begun, and may be partly done.", text::sentence(&who));
+                (Phase::Cancelled, Problem::new(reason::RUN_CANCELLED, message))
+            }
+            None => (
+                Phase::Interrupted,
+                Problem::new(
+                    reason::RUN_INTERRUPTED,
+                    format!("The apply was interrupted, and may be partly done: {how}"),
+                ),
+            ),
+        },
+        (Outcome::Interrupted(how), _) => (
+            Phase::Failed,
+            Problem::new(reason::RUN_INTERRUPTED, format!("The run was interrupted before any apply: {how}")),
+        ),
+    };
+    status.end(phase, why, now);
+}
+
+pub async fn verdict(State(gateway): State<Gateway>, Caller { run, .. }: Caller) -> Reply<Json<Verdict>> {
+    let key_digest = run.state().pod.as_ref().and_then(|pod| pod.key_digest.clone());
+    let judge = |run: Option<&TerraformRun>| {
+        let is_callers = |run: &&TerraformRun| run.state().pod.as_ref().is_some_and(|pod| pod.key_digest == key_digest);
+        run.filter(is_callers).map_or(Verdict::Exit, verdict_for)
+    };
+    if judge(Some(&run)) != Verdict::AskAgain {
+        return Ok(Json(judge(Some(&run))));
+    }
+    let (runs, name) = (gateway.store.api(&run.object_key().namespace), run.name_any());
+    let decided = await_condition(runs, &name, |run: Option<&TerraformRun>| judge(run) != Verdict::AskAgain);
+    Ok(Json(match tokio::time::timeout(LONG_POLL, decided).await {
+        Ok(run) => judge(run.map_err(Refusal::later)?.as_ref()),
+        Err(_) => Verdict::AskAgain,
+    }))
+}
+
+fn verdict_for(run: &TerraformRun) -> Verdict {
+    match (run.state().phase, run.state().apply_started_at) {
+        (Phase::Planned, _) => Verdict::AskAgain,
+        (Phase::Applying, Some(start)) if run.spec.approval.is_some() => {
+            let left = start + run.spec.inputs.limits.apply() - api::now();
+            Verdict::Apply { within_millis: left.num_milliseconds().try_into().unwrap_or(0) }
+        }
+        _ => Verdict::Exit,
+    }
+}

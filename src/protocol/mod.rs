@@ -1,0 +1,111 @@
+//! The messages between a runner and the gateway.
+//!
+//! Every call is under `/v1/runs/<namespace>/<run>/` and can be repeated safely. `bind` carries the pod's token, and
+//! the others carry the key that it bound. A 4xx answer is final and holds a [`Problem`]; anything else is retried.
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::{
+    conditions::Problem,
+    inputs::{BlobRef, Limits, StateName, Variables},
+    outputs::Outputs,
+    plan::{Diagnostic, PlanSummary},
+    run_status::Stage,
+    terraform::ReadablePlan,
+};
+
+/// The audience of the pod's token. The API server accepts no such token for itself.
+pub const AUDIENCE: &str = "nigari.dev/gateway";
+pub const TOKEN_FOLDER: &str = "/var/run/secrets/nigari.dev";
+pub const TOKEN_FILE: &str = "token";
+/// The variable that holds the certificate of the gateway's authority.
+pub const CA_VARIABLE: &str = "NIGARI_GATEWAY_CA";
+/// On a write of state: its place among the run's writes, so that a late one cannot replace a newer one.
+pub const SEQUENCE_HEADER: &str = "nigari-sequence";
+/// The most that state, a saved plan or a report may weigh as sent.
+pub const BODY_LIMIT: usize = 32 << 20;
+
+pub const HOME: &str = "/home/runner";
+/// Sources are unpacked below it, and files that a plan leaves in it are saved with the plan.
+pub const TEMP: &str = "/tmp";
+
+pub mod route {
+    pub const BIND: &str = "bind";
+    pub const SOURCE: &str = "source";
+    pub const STATE: &str = "state";
+    pub const PLAN: &str = "plan";
+    pub const READABLE_PLAN: &str = "readable-plan";
+    pub const LOG: &str = "log";
+    pub const REPORT: &str = "report";
+    pub const VERDICT: &str = "verdict";
+
+    pub fn path(namespace: &str, run: &str, route: &str) -> String {
+        format!("/v1/runs/{namespace}/{run}/{route}")
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Bind {
+    pub key: String,
+}
+
+/// The answer to [`Bind`]. It holds secrets, and so has no `Debug`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Job {
+    pub stage: Stage,
+    pub namespace: String,
+    pub name: String,
+    pub revision: String,
+    pub path: String,
+    pub state: StateName,
+    pub backend_chosen: bool,
+    pub destroy: bool,
+    pub targets: Vec<String>,
+    pub variables: Variables,
+    /// Environment variables whose values came from Secrets.
+    pub secret_env: Vec<String>,
+    pub limits: Limits,
+    pub readable_plan: ReadablePlan,
+    /// A plan that cannot be approved is not saved.
+    pub plan_only: bool,
+    /// The key for the digest of the plan's values, if one is wanted.
+    pub values_key: Option<String>,
+    /// For an apply: the digest of the state that was planned against.
+    pub state_digest: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub outcome: Outcome,
+    pub diagnostics: Vec<Diagnostic>,
+    pub warnings: Vec<String>,
+    pub outputs: Option<Outputs>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Outcome {
+    NoChanges,
+    Planned {
+        plan: PlanSummary,
+        saved: Option<BlobRef>,
+    },
+    /// The saved plan is unpacked, and its providers are installed.
+    ReadyToApply,
+    Applied,
+    Failed(Problem),
+    /// The pod was told to stop, or the engine was killed. It will write no more state.
+    Interrupted(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all_fields = "camelCase")]
+pub enum Verdict {
+    /// The lock is taken. The time is what is left of the apply's limit.
+    Apply {
+        within_millis: u64,
+    },
+    AskAgain,
+    Exit,
+}

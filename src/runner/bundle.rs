@@ -1,0 +1,80 @@
+//! The saved plan, with the files that init and plan made. An apply in another pod needs them all: the lock file,
+//! the modules, and whatever a data source wrote.
+
+use std::{
+    collections::BTreeMap,
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use flate2::{Compression, write::GzEncoder};
+use walkdir::{DirEntry, WalkDir};
+
+/// Each entry's inode, size and time of change.
+pub struct Listing(BTreeMap<PathBuf, (u64, u64, i64, i64)>);
+
+impl Listing {
+    /// Everything below `root` but `private`, providers, and the Git data of downloaded modules.
+    pub fn take(root: &Path, private: &Path) -> Self {
+        let plugin_cache = std::env::var_os("TF_PLUGIN_CACHE_DIR").map(PathBuf::from);
+        let is_wanted = |entry: &DirEntry| {
+            let (path, kind) = (entry.path(), entry.file_type());
+            let is_left_out = path == private
+                || Some(path) == plugin_cache.as_deref()
+                || path.ends_with(".terraform/providers")
+                || (path.ends_with(".git") && path.iter().any(|part| part == ".terraform"));
+            !is_left_out && (kind.is_file() || kind.is_dir() || kind.is_symlink())
+        };
+        let entries = WalkDir::new(root).min_depth(1).same_file_system(true).into_iter().filter_entry(is_wanted);
+        let stamp = |entry: DirEntry| {
+            let meta = entry.path().symlink_metadata().ok()?;
+            let stamp =
+                if meta.is_dir() { (0, 0, 0, 0) } else { (meta.ino(), meta.len(), meta.ctime(), meta.ctime_nsec()) };
+            Some((entry.into_path(), stamp))
+        };
+        Self(entries.flatten().filter_map(stamp).collect())
+    }
+
+    /// Packs `plan`, and what is new or changed since `before`, with paths from `root`.
+    pub fn pack_changes(&self, before: &Self, root: &Path, plan: &Path) -> io::Result<Vec<u8>> {
+        let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+        archive.follow_symlinks(false);
+        let changed = self.0.iter().filter(|(path, stamp)| before.0.get(*path) != Some(stamp));
+        for path in changed.map(|(path, _)| path.as_path()).chain([plan]) {
+            archive.append_path_with_name(path, path.strip_prefix(root).map_err(io::Error::other)?)?;
+        }
+        archive.into_inner()?.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn what_planning_made_is_packed_without_the_source_state_or_providers() {
+        let root = tempfile::tempdir().unwrap();
+        let write = |path: &str, text: &str| {
+            let path = root.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        };
+        let private = root.path().join("private");
+        ["app/main.tf", "app/.terraform.lock.hcl"].iter().for_each(|path| write(path, ""));
+        let before = Listing::take(root.path(), &private);
+        for path in
+            ["app/.terraform.lock.hcl", "app/.terraform/providers/big", "out.zip", "private/state", "private/plan"]
+        {
+            write(path, "new");
+        }
+        let packed =
+            Listing::take(root.path(), &private).pack_changes(&before, root.path(), &private.join("plan")).unwrap();
+        let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(&packed[..]));
+        let files = archive.entries().unwrap().flatten().filter(|entry| entry.header().entry_type().is_file());
+        let names: Vec<_> = files.map(|entry| entry.path().unwrap().display().to_string()).collect();
+        assert_eq!(names, ["app/.terraform.lock.hcl", "out.zip", "private/plan"]);
+    }
+}

@@ -1,0 +1,170 @@
+//! The runner's side of the protocol. A run outlives the controller, so each call is retried until it is answered.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::Context;
+use bytes::Bytes;
+use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode};
+use serde::de::DeserializeOwned;
+use tokio::io::AsyncWriteExt;
+
+use super::Options;
+use crate::{
+    api::{
+        conditions::{Problem, reason},
+        inputs::BlobRef,
+        names,
+    },
+    protocol::{self, Bind, Job, Report, Verdict, route},
+};
+
+const FIRST_DELAY: Duration = Duration::from_millis(50);
+const LONGEST_DELAY: Duration = Duration::from_secs(2);
+
+type Answer<T> = Result<T, Problem>;
+
+pub struct Gateway {
+    client: Client,
+    base: String,
+    /// It exists only in this process's memory.
+    key: String,
+}
+
+impl Gateway {
+    pub fn new(options: &Options) -> anyhow::Result<Self> {
+        let client = Client::builder()
+            .tls_certs_only([Certificate::from_pem(options.ca.as_bytes())?])
+            .https_only(true)
+            .no_proxy()
+            .hickory_dns(true)
+            .connect_timeout(Duration::from_secs(3))
+            .read_timeout(Duration::from_secs(5 * 60))
+            .tcp_keepalive(Duration::from_secs(5))
+            .tcp_keepalive_interval(Duration::from_secs(2))
+            .build()
+            .context("cannot set up the connection to the gateway")?;
+        let path = route::path(&options.namespace, &options.run, "");
+        Ok(Self {
+            client,
+            base: format!("{}{path}", options.gateway.trim_end_matches('/')),
+            key: names::random_hex::<32>(),
+        })
+    }
+
+    fn request(&self, method: Method, route: &str) -> RequestBuilder {
+        self.client.request(method, format!("{}{route}", self.base)).bearer_auth(&self.key)
+    }
+
+    async fn call<T>(
+        &self,
+        request: impl Fn() -> RequestBuilder,
+        read: impl AsyncFn(Response) -> anyhow::Result<T>,
+    ) -> Answer<T> {
+        let (mut delay, mut last_complaint) = (FIRST_DELAY, String::new());
+        loop {
+            let error = match request().send().await {
+                Ok(response) if response.status().is_success() => match read(response).await {
+                    Ok(value) => return Ok(value),
+                    Err(error) => error,
+                },
+                Ok(response) => {
+                    let status = response.status();
+                    let fallback = || Problem::new(reason::RUNNER_FAILED, format!("The gateway answered {status}"));
+                    let problem = response.json().await.unwrap_or_else(|_| fallback());
+                    if status.is_client_error() {
+                        return Err(problem);
+                    }
+                    problem.into()
+                }
+                Err(error) => error.into(),
+            };
+            let complaint = format!("{error:#}");
+            if delay == LONGEST_DELAY && complaint != last_complaint {
+                eprintln!("Waiting for the gateway: {complaint}");
+                last_complaint = complaint;
+            }
+            tokio::time::sleep(delay).await;
+            delay = (delay * 2).min(LONGEST_DELAY);
+        }
+    }
+
+    pub async fn bind(&self) -> Answer<Job> {
+        let request = || {
+            // The kubelet renews the file, so it is read for each attempt.
+            let token = std::fs::read_to_string(Path::new(protocol::TOKEN_FOLDER).join(protocol::TOKEN_FILE));
+            let request = self.client.post(format!("{}{}", self.base, route::BIND));
+            request.bearer_auth(token.unwrap_or_default().trim()).json(&Bind { key: self.key.clone() })
+        };
+        self.call(request, json).await
+    }
+
+    /// Saves the source or the saved plan as `file`.
+    pub async fn download(&self, route: &str, file: &Path) -> Answer<()> {
+        let save = async |mut response: Response| {
+            let mut file = tokio::fs::File::create(file).await?;
+            while let Some(chunk) = response.chunk().await? {
+                file.write_all(&chunk).await?;
+            }
+            Ok(file.flush().await?)
+        };
+        self.call(|| self.request(Method::GET, route), save).await
+    }
+
+    pub async fn state(&self) -> Answer<Option<Bytes>> {
+        let read = async |response: Response| match response.status() {
+            StatusCode::NO_CONTENT => Ok(None),
+            _ => Ok(Some(response.bytes().await?)),
+        };
+        self.call(|| self.request(Method::GET, route::STATE), read).await
+    }
+
+    pub async fn put_state(&self, packed: Bytes, sequence: u64) -> Answer<()> {
+        within_limit("state", &packed)?;
+        let request = || self.request(Method::PUT, route::STATE).header(protocol::SEQUENCE_HEADER, sequence);
+        self.call(|| request().body(packed.clone()), nothing).await
+    }
+
+    pub async fn put_plan(&self, packed: Bytes) -> Answer<BlobRef> {
+        within_limit("plan, with the files that init and plan made,", &packed)?;
+        self.call(|| self.request(Method::PUT, route::PLAN).body(packed.clone()), json).await
+    }
+
+    /// Uploads the log or the readable plan.
+    pub async fn put(&self, route: &str, packed: Bytes) -> Answer<()> {
+        within_limit(route, &packed)?;
+        self.call(|| self.request(Method::PUT, route).body(packed.clone()), nothing).await
+    }
+
+    pub async fn report(&self, report: &Report) -> Answer<()> {
+        self.call(|| self.request(Method::POST, route::REPORT).json(report), nothing).await
+    }
+
+    /// Waits to be told to apply, and within what time.
+    pub async fn verdict(&self) -> Option<Duration> {
+        loop {
+            match self.call(|| self.request(Method::GET, route::VERDICT), json).await {
+                Ok(Verdict::Apply { within_millis }) => return Some(Duration::from_millis(within_millis)),
+                Ok(Verdict::AskAgain) => {}
+                Ok(Verdict::Exit) | Err(_) => return None,
+            }
+        }
+    }
+}
+
+fn within_limit(what: &str, packed: &[u8]) -> Answer<()> {
+    if packed.len() <= protocol::BODY_LIMIT {
+        return Ok(());
+    }
+    let (size, limit) = (packed.len().div_ceil(1 << 20), protocol::BODY_LIMIT >> 20);
+    let message = format!("The {what} is {size} MiB compressed, and the limit is {limit} MiB: split the module");
+    Err(Problem::new(reason::RUNNER_FAILED, message))
+}
+
+async fn json<T: DeserializeOwned>(response: Response) -> anyhow::Result<T> {
+    // The parser's own message could quote a variable.
+    serde_json::from_slice(&response.bytes().await?).ok().context("the gateway's answer cannot be parsed")
+}
+
+async fn nothing(_: Response) -> anyhow::Result<()> {
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! The process in a runner's pod. It has no Kubernetes client: all that it knows comes through the gateway.
+
+mod apply;
+mod bundle;
+mod gateway;
+mod log;
+mod plan;
+mod session;
+mod workdir;
+
+use std::{path::Path, time::Duration};
+
+use anyhow::Context;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use self::{gateway::Gateway, session::Session};
+use crate::{
+    api::run_status::Stage,
+    engine::process::Reaper,
+    protocol::{self, Outcome},
+};
+
+/// How long a pod that was told to stop, and has applied nothing, tries to say so.
+const FAREWELL: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The gateway's URL.
+    #[arg(long)]
+    gateway: String,
+    /// The certificate of the gateway's authority, in PEM.
+    #[arg(long, env = protocol::CA_VARIABLE, hide_env_values = true)]
+    ca: String,
+    /// The run's namespace.
+    #[arg(long)]
+    namespace: String,
+    /// The run's name.
+    #[arg(long)]
+    run: String,
+}
+
+/// Copies this program to `path`, for a container whose image lacks it.
+pub fn install(path: &Path) -> anyhow::Result<()> {
+    std::fs::copy(std::env::current_exe()?, path).with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(())
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    // Module code runs as the same user, and could otherwise read the key from this process's memory.
+    nix::sys::prctl::set_dumpable(false).context("cannot make the runner undumpable")?;
+    let stop = CancellationToken::new();
+    let (mut terminated, on_terminate) = (signal(SignalKind::terminate())?, stop.clone());
+    tokio::spawn(async move {
+        terminated.recv().await;
+        on_terminate.cancel();
+    });
+    let gateway = Gateway::new(&options)?;
+    let Some(job) = stop.run_until_cancelled(gateway.bind()).await else { return Ok(()) };
+    let session = Session::new(job.context("the gateway refused this pod")?, gateway, Reaper::start()?, stop);
+    tokio::select! {
+        () = work(&session) => Ok(()),
+        () = session.upload_log_as_it_grows() => unreachable!("it runs until it is dropped"),
+    }
+}
+
+async fn work(session: &Session) {
+    let prepared = match session.job.stage {
+        Stage::Plan => plan::plan(session).await,
+        Stage::Apply => apply::restore_plan(session).await,
+    };
+    let outcome = prepared.unwrap_or_else(Outcome::from);
+    let outcome = match session.unless_stopped(report_and_await_verdict(session, &outcome)).await {
+        Ok(Some(within)) => return session.report(apply::apply(session, within).await).await,
+        Ok(None) => return,
+        Err(_) if matches!(outcome, Outcome::Failed(_) | Outcome::NoChanges) => outcome,
+        Err(halt) => halt.into(),
+    };
+    let _ = tokio::time::timeout(FAREWELL, session.report(outcome)).await;
+}
+
+/// The time allowed for the apply, if this pod is to do it.
+async fn report_and_await_verdict(session: &Session, outcome: &Outcome) -> Result<Option<Duration>, session::Halt> {
+    session.report(outcome.clone()).await;
+    Ok(match outcome {
+        Outcome::Planned { saved: Some(_), .. } | Outcome::ReadyToApply => session.gateway.verdict().await,
+        _ => None,
+    })
+}

@@ -1,0 +1,119 @@
+//! Init and plan.
+
+use std::fs;
+
+use super::{
+    bundle::Listing,
+    session::{Call, Halt, Session},
+    workdir,
+};
+use crate::{
+    api::{
+        conditions::{Problem, reason},
+        gzip,
+        plan::{Change, PlanSummary},
+        terraform::ReadablePlan,
+        text,
+    },
+    engine::plan_json::PlanJson,
+    protocol::{Outcome, route},
+};
+
+pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
+    let Session { job, workdir, .. } = session;
+    let state = workdir::prepare(session).await?;
+    let before = Listing::take(&workdir.temp, &workdir.private);
+    init(session, &["-reconfigure"]).await?;
+    workdir.check_backend()?;
+    warn_of_limits(session)?;
+
+    let mut options = vec![format!("-out={}", workdir.plan.display())];
+    options.extend(job.destroy.then(|| "-destroy".to_owned()));
+    options.extend(job.targets.iter().map(|target| format!("-target={}", target.trim())));
+    let fixed = ["plan", "-json", "-input=false", "-lock=false", "-detailed-exitcode"];
+    let arguments = &fixed.into_iter().chain(options.iter().map(String::as_str)).collect::<Vec<_>>();
+    let call = Call { arguments, success: &[0, 2], failure_reason: reason::PLAN_FAILED, output: None };
+    let (code, transcript) = session.call(call).await?;
+    session.read_outputs(state.file).await?;
+    let json = store_readable_plan(session).await?;
+    if code == 0 {
+        return Ok(Outcome::NoChanges);
+    }
+
+    let plan = PlanSummary { state_digest: state.digest, ..summarise(session, transcript.changes(), json).await? };
+    if job.plan_only {
+        return Ok(Outcome::Planned { plan, saved: None });
+    }
+    let packed = Listing::take(&workdir.temp, &workdir.private).pack_changes(&before, &workdir.temp, &workdir.plan)?;
+    let saved = session.unless_stopped(async { Ok(session.gateway.put_plan(packed.into()).await?) }).await?;
+    Ok(Outcome::Planned { plan, saved: Some(saved) })
+}
+
+pub async fn init(session: &Session, options: &[&str]) -> Result<(), Halt> {
+    let attempt = async |format| {
+        let arguments = &[&["init", "-input=false", format], options].concat();
+        session
+            .call(Call { arguments, success: &[0], failure_reason: reason::INIT_FAILED, output: None })
+            .await
+            .map(drop)
+    };
+    match attempt("-json").await {
+        // Older engines have no JSON for init.
+        Err(Halt::Failed(problem)) if problem.message.contains("not defined: -json") => attempt("-no-color").await,
+        result => result,
+    }
+}
+
+fn warn_of_limits(session: &Session) -> Result<(), Halt> {
+    let job = &session.job;
+    if !job.targets.is_empty() {
+        session
+            .warn(format!("spec.targets limits the plan to {}; the rest was not checked.", text::list(&job.targets)));
+    }
+    let ends_in_number = job.state.suffix.rsplit_once('-').is_some_and(|(_, end)| end.parse::<u64>().is_ok());
+    if ends_in_number && session.engine()?.ends_with("terraform") {
+        session.warn("Terraform's own backend cannot read state whose suffix ends in a number.".into());
+    }
+    Ok(())
+}
+
+/// `show` costs as much as loading the providers, so it is called only for a plan that needs it.
+async fn summarise(session: &Session, mut changes: Vec<Change>, json: Option<Vec<u8>>) -> Result<PlanSummary, Halt> {
+    let mut values_digest = None;
+    if session.job.values_key.is_some() || changes.iter().any(|change| change.drifted) {
+        let json = match json {
+            Some(json) => json,
+            None => show(session, "-json").await?,
+        };
+        let unreadable =
+            || Problem::new(reason::PLAN_FAILED, "The JSON that the engine shows for the plan cannot be parsed");
+        let values = PlanJson::parse(&json).ok_or_else(unreadable)?;
+        changes.iter_mut().for_each(|change| change.drifted = change.drifted && values.undoes_drift(&change.address));
+        values_digest = session.job.values_key.as_deref().map(|key| values.values_digest(key));
+    }
+    for change in &mut changes {
+        change.address = session.masker.borrow().mask_address(&change.address);
+    }
+    Ok(PlanSummary { values_digest, ..PlanSummary::new(changes) })
+}
+
+/// Returns the plan's JSON, if that is what was stored.
+async fn store_readable_plan(session: &Session) -> Result<Option<Vec<u8>>, Halt> {
+    let (packed, json) = match session.job.readable_plan {
+        ReadablePlan::None => return Ok(None),
+        ReadablePlan::Json => show(session, "-json").await.map(|json| (gzip::pack(&json), Some(json)))?,
+        ReadablePlan::Human => {
+            let text = show(session, "-no-color").await?;
+            (gzip::pack(session.masker.borrow().mask(&String::from_utf8_lossy(&text)).as_bytes()), None)
+        }
+    };
+    session.unless_stopped(async { Ok(session.gateway.put(route::READABLE_PLAN, packed.into()).await?) }).await?;
+    Ok(json)
+}
+
+async fn show(session: &Session, format: &str) -> Result<Vec<u8>, Halt> {
+    let (plan, shown) = (session.workdir.plan.to_string_lossy(), &session.workdir.shown);
+    let arguments = &["show", format, &plan];
+    session.call(Call { arguments, success: &[0], failure_reason: reason::PLAN_FAILED, output: Some(shown) }).await?;
+    Ok(fs::read(shown)?)
+}

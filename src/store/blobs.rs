@@ -1,0 +1,149 @@
+//! Compressed bytes in immutable Secrets, named by their content and checked by digest.
+//!
+//! They have no owner reference: deleting an object in the foreground would take them from its apply or its destroy.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use kube::{ResourceExt, core::ObjectMeta};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Error, Result, Store, one_key, pairs, save, take_key};
+use crate::api::{
+    gzip,
+    inputs::BlobRef,
+    names::{self, LABEL_LIMIT, ObjectKey, TERRAFORM_LABEL},
+};
+
+/// The kind of blob.
+pub const BLOB_LABEL: &str = "nigari.dev/blob";
+/// The [`owner_id`] of the object that a blob or a pod belongs to.
+pub const OWNER_LABEL: &str = "nigari.dev/owner";
+const NAMESPACE_LABEL: &str = "nigari.dev/namespace";
+/// The annotation that gives the version of everything that we store in a format of our own.
+pub(super) const FORMAT: (&str, &str) = ("nigari.dev/format", "1");
+pub(super) const DATA_KEY: &str = "data";
+/// Digests are public, so each covers a salt that only those who can read the blob can see.
+const SALT_KEY: &str = "salt";
+/// Leaves room for the salt.
+const PART_SIZE: usize = gzip::SECRET_LIMIT - 1_024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BlobKind {
+    Inputs,
+    Files,
+    Outputs,
+    Plan,
+    State,
+    Log,
+}
+
+impl BlobKind {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Inputs => "inputs",
+            Self::Files => "files",
+            Self::Outputs => "outputs",
+            Self::Plan => "plan",
+            Self::State => "state",
+            Self::Log => "log",
+        }
+    }
+}
+
+pub fn owner_id(owner: &ObjectKey) -> String {
+    names::sha256(owner.to_string())[..32].to_owned()
+}
+
+pub(super) fn metadata(kind: BlobKind, owner: &ObjectKey, name: String) -> ObjectMeta {
+    let labels = pairs([
+        (BLOB_LABEL, kind.word()),
+        (OWNER_LABEL, &owner_id(owner)),
+        (NAMESPACE_LABEL, &owner.namespace),
+        (TERRAFORM_LABEL, &names::shorten(&owner.name, LABEL_LIMIT)),
+    ]);
+    ObjectMeta { name: Some(name), labels: Some(labels), annotations: Some(pairs([FORMAT])), ..ObjectMeta::default() }
+}
+
+impl BlobRef {
+    pub fn secrets(&self) -> impl Iterator<Item = String> {
+        (0..self.parts).map(|index| format!("{}-{index}", self.name))
+    }
+}
+
+impl Store {
+    fn place<'a>(&'a self, kind: BlobKind, owner: &'a ObjectKey) -> &'a str {
+        if matches!(kind, BlobKind::Plan | BlobKind::Log) { &owner.namespace } else { &self.home }
+    }
+
+    /// Stores `packed`, unless the owner has the same bytes stored already.
+    pub async fn put_blob(&self, kind: BlobKind, owner: &ObjectKey, packed: &[u8]) -> Result<BlobRef> {
+        self.put_annotated_blob(kind, owner, packed, BTreeMap::new()).await
+    }
+
+    pub(super) async fn put_annotated_blob(
+        &self,
+        kind: BlobKind,
+        owner: &ObjectKey,
+        packed: &[u8],
+        annotations: BTreeMap<String, String>,
+    ) -> Result<BlobRef> {
+        let salt = self.keys.digest(&format!("blob of {owner}"), packed);
+        let digest = salted_digest(salt.as_bytes(), packed);
+        let name = format!("nigari-{}-{}", kind.word(), &digest[..24]);
+        let blob = BlobRef { name, digest, parts: packed.len().div_ceil(PART_SIZE).try_into().unwrap_or(u32::MAX) };
+        let secrets = self.api::<Secret>(self.place(kind, owner));
+        for (name, part) in blob.secrets().zip(packed.chunks(PART_SIZE)) {
+            // For a small part, asking costs as much as sending.
+            if part.len() > 32 << 10 && secrets.get_metadata_opt(&name).await?.is_some() {
+                continue;
+            }
+            let (metadata, data) = (metadata(kind, owner, name), one_key(DATA_KEY, part));
+            let mut secret = Secret { metadata, data, immutable: Some(true), ..Secret::default() };
+            secret.annotations_mut().extend(annotations.clone());
+            secret.data.get_or_insert_default().insert(SALT_KEY.into(), ByteString(salt.clone().into_bytes()));
+            match save(&secrets, &secret).await {
+                Err(error) if !error.is_conflict() => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(blob)
+    }
+
+    pub async fn get_blob(&self, kind: BlobKind, owner: &ObjectKey, blob: &BlobRef) -> Result<Vec<u8>> {
+        let namespace = self.place(kind, owner);
+        let unusable = |name: &str, why: &str| {
+            Error::Unusable(format!("The stored {} cannot be used: the Secret {namespace}/{name} {why}", kind.word()))
+        };
+        let (mut packed, mut salt) = (Vec::new(), Vec::new());
+        for name in blob.secrets() {
+            let secret = self.api::<Secret>(namespace).get_opt(&name).await?;
+            let mut secret = secret.ok_or_else(|| unusable(&name, "is missing"))?;
+            if secret.annotations().get(FORMAT.0).is_some_and(|version| version != FORMAT.1) {
+                return Err(unusable(&name, "was written by a newer release"));
+            }
+            packed.extend(take_key(&mut secret, DATA_KEY).unwrap_or_default());
+            salt = take_key(&mut secret, SALT_KEY).unwrap_or_default();
+        }
+        if salted_digest(&salt, &packed) != blob.digest {
+            return Err(unusable(&format!("{}-*", blob.name), "does not match its digest"));
+        }
+        Ok(packed)
+    }
+
+    pub async fn put_json(&self, kind: BlobKind, owner: &ObjectKey, value: &impl Serialize) -> Result<BlobRef> {
+        let json = serde_json::to_vec(value).map_err(|error| Error::Unusable(error.to_string()))?;
+        self.put_blob(kind, owner, &gzip::pack(&json)).await
+    }
+
+    pub async fn get_json<T: DeserializeOwned>(&self, kind: BlobKind, owner: &ObjectKey, blob: &BlobRef) -> Result<T> {
+        let json = gzip::unpack(&self.get_blob(kind, owner, blob).await?).ok();
+        // The parser's own message could quote a secret.
+        let value = json.and_then(|json| serde_json::from_slice(&json).ok());
+        value.ok_or_else(|| Error::Unusable(format!("The stored {} in {} cannot be parsed", kind.word(), blob.name)))
+    }
+}
+
+fn salted_digest(salt: &[u8], packed: &[u8]) -> String {
+    names::sha256([salt, names::sha256(packed).as_bytes()].concat())
+}

@@ -1,0 +1,45 @@
+//! A Kubernetes client that never calls `getaddrinfo`, which can crash a static binary.
+
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use hickory_resolver::TokioResolver;
+use hyper_util::{
+    client::legacy::connect::{HttpConnector, dns::Name},
+    rt::{TokioExecutor, TokioTimer},
+};
+use kube::{Client, Config, client::ConfigExt};
+use tokio::sync::OnceCell;
+use tower::{BoxError, ServiceBuilder};
+
+pub async fn connect() -> anyhow::Result<Client> {
+    let config = Config::infer().await.context("no cluster was found: set KUBECONFIG")?;
+    // Made on first use, as most clusters are reached by address.
+    let resolver = Arc::new(OnceCell::new());
+    let resolve = tower::service_fn(move |name: Name| {
+        let resolver = Arc::clone(&resolver);
+        async move {
+            let build = || async { TokioResolver::builder_tokio()?.build() };
+            let resolver = resolver.get_or_try_init(build).await.map_err(io::Error::other)?;
+            let found = resolver.lookup_ip(name.as_str()).await.map_err(io::Error::other)?;
+            io::Result::Ok(found.iter().map(|ip| SocketAddr::new(ip, 0)).collect::<Vec<_>>().into_iter())
+        }
+    });
+    let mut http = HttpConnector::new_with_resolver(resolve);
+    http.enforce_http(false);
+    http.set_nodelay(true);
+    http.set_connect_timeout(Some(Duration::from_secs(10)));
+    http.set_keepalive(Some(Duration::from_secs(30)));
+    http.set_keepalive_interval(Some(Duration::from_secs(10)));
+    let transport = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .pool_max_idle_per_host(16)
+        .build(config.rustls_https_connector_with_connector(http)?);
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(transport);
+    Ok(Client::new(service, config.default_namespace))
+}

@@ -1,0 +1,37 @@
+//! Runners' logs: one Secret for each stage of a run, replaced as the log grows.
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, ResourceExt, api::PostParams};
+
+use super::{
+    BlobKind, Error, Result, Store,
+    blobs::{DATA_KEY, metadata},
+    one_key, save, take_key,
+};
+use crate::api::{gzip, names::RUN_LABEL, run::TerraformRun, run_status::Stage};
+
+impl Store {
+    pub async fn put_log(&self, run: &TerraformRun, stage: Stage, packed: &[u8]) -> Result<()> {
+        let (owner, name) = (run.object_key(), run.log_secret(stage));
+        let metadata = metadata(BlobKind::Log, &owner, name.clone());
+        let mut secret = Secret { metadata, data: one_key(DATA_KEY, packed), ..Secret::default() };
+        secret.labels_mut().insert(RUN_LABEL.into(), run.name_any());
+        let secrets = self.api::<Secret>(&owner.namespace);
+        match save(&secrets, &secret).await {
+            Err(error) if error.is_conflict() => drop(secrets.replace(&name, &PostParams::default(), &secret).await?),
+            saved => drop(saved?),
+        }
+        Ok(())
+    }
+}
+
+/// What a run's pods have logged so far.
+pub async fn read_log(secrets: &Api<Secret>, run: &TerraformRun) -> Result<Vec<u8>> {
+    let mut log = Vec::new();
+    for name in [Stage::Plan, Stage::Apply].map(|stage| run.log_secret(stage)) {
+        if let Some(packed) = secrets.get_opt(&name).await?.and_then(|mut secret| take_key(&mut secret, DATA_KEY)) {
+            log.extend(gzip::unpack(&packed).map_err(|error| Error::Unusable(format!("{name} is damaged: {error}")))?);
+        }
+    }
+    Ok(log)
+}

@@ -1,0 +1,138 @@
+//! State, locks and blobs in Secrets, and the writes to runs that the controller and the gateway share.
+
+mod blobs;
+pub mod client;
+mod keys;
+mod locks;
+mod logs;
+mod readable;
+mod runs;
+mod state;
+mod versions;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::{
+    ByteString, NamespaceResourceScope,
+    api::core::v1::{ConfigMap, Secret},
+};
+use kube::{Api, Client, Resource, api::PostParams};
+
+pub use self::{
+    blobs::{BLOB_LABEL, BlobKind, OWNER_LABEL, owner_id},
+    keys::Keys,
+    locks::HeldLock,
+    logs::read_log,
+    runs::{replace_finalizers, replace_status},
+    state::StoredState,
+};
+use crate::api::terraform::VarsKind;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Kube(#[from] kube::Error),
+    /// What is stored cannot be used, and trying again will not help.
+    #[error("{0}")]
+    Unusable(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    /// Someone else wrote first.
+    pub fn is_conflict(&self) -> bool {
+        matches!(self, Self::Kube(kube::Error::Api(status)) if status.code == 409)
+    }
+
+    /// The words of a refusal, as against a fault that may pass by itself.
+    pub fn refusal(&self) -> Option<&str> {
+        match self {
+            Self::Kube(kube::Error::Api(status)) if [400, 403, 413, 422].contains(&status.code) => {
+                Some(&status.message)
+            }
+            Self::Kube(_) => None,
+            Self::Unusable(message) => Some(message),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Store {
+    client: Client,
+    /// The controller's namespace, which tenants cannot read and which outlives theirs.
+    home: Arc<str>,
+    keys: Arc<Keys>,
+}
+
+impl Store {
+    pub async fn open(client: Client, home: &str) -> Result<Self> {
+        let keys = Keys::load_or_create(&Api::namespaced(client.clone(), home)).await?;
+        Ok(Self { client, home: home.into(), keys: Arc::new(keys) })
+    }
+
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    pub fn home(&self) -> &str {
+        &self.home
+    }
+
+    pub fn keys(&self) -> &Keys {
+        &self.keys
+    }
+
+    pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self, namespace: &str) -> Api<K> {
+        Api::namespaced(self.client(), namespace)
+    }
+
+    /// The keys and values of a user's Secret or ConfigMap.
+    pub async fn read_data(&self, kind: VarsKind, namespace: &str, name: &str) -> Result<Option<Data>> {
+        Ok(match kind {
+            VarsKind::Secret => self.api::<Secret>(namespace).get_opt(name).await?.map(|secret| plain(secret.data)),
+            VarsKind::ConfigMap => self.api::<ConfigMap>(namespace).get_opt(name).await?.map(|map| {
+                let text = map.data.into_iter().flatten().map(|(key, value)| (key, value.into_bytes()));
+                text.chain(plain(map.binary_data)).collect()
+            }),
+        })
+    }
+}
+
+pub type Data = BTreeMap<String, Vec<u8>>;
+
+pub fn plain(data: Option<BTreeMap<String, ByteString>>) -> Data {
+    data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect()
+}
+
+fn take_key(secret: &mut Secret, key: &str) -> Option<Vec<u8>> {
+    Some(secret.data.as_mut()?.remove(key)?.0)
+}
+
+fn one_key(key: &str, bytes: &[u8]) -> Option<BTreeMap<String, ByteString>> {
+    Some(BTreeMap::from([(key.to_owned(), ByteString(bytes.to_vec()))]))
+}
+
+fn pairs<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String> {
+    pairs.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+}
+
+/// Creates `object`, or replaces it if it carries a resource version.
+pub async fn save<K>(api: &Api<K>, object: &K) -> Result<K>
+where
+    K: Resource + Clone + serde::Serialize + serde::de::DeserializeOwned + std::fmt::Debug,
+{
+    Ok(match (&object.meta().resource_version, &object.meta().name) {
+        (Some(_), Some(name)) => api.replace(name, &PostParams::default(), object).await?,
+        _ => api.create(&PostParams::default(), object).await?,
+    })
+}
+
+/// Deletes an object that may be gone already.
+pub async fn remove<K>(api: &Api<K>, name: &str) -> Result<()>
+where
+    K: Clone + serde::de::DeserializeOwned + std::fmt::Debug,
+{
+    api.delete_opt(name, &kube::api::DeleteParams::default()).await?;
+    Ok(())
+}
