@@ -43,7 +43,7 @@ pub use watch::{Change, Watch};
 #[macro_export]
 macro_rules! assert_contains {
     ($text:expr, $($part:expr),+ $(,)?) => {{
-        let text: &str = &$text;
+        let text: String = $text.to_string();
         $(assert!(text.contains($part), "expected {:?} in:\n{text}", $part);)+
     }};
 }

@@ -69,8 +69,9 @@ impl Test {
 
     /// The same with `approvePlan: auto`.
     #[track_caller]
-    pub fn auto(&self, name: &str, repo: &Repo, spec: Value) -> Terraform<'_> {
-        self.terraform(name, repo, merged(json!({"approvePlan": "auto"}), spec))
+    pub fn auto(&self, name: &str, repo: &Repo, mut spec: Value) -> Terraform<'_> {
+        spec["approvePlan"] = json!("auto");
+        self.terraform(name, repo, spec)
     }
 
     pub fn existing(&self, name: &str) -> Terraform<'_> {

@@ -1,0 +1,65 @@
+//! Every folder of `examples/`, as its README says to use it.
+
+use std::fs;
+use std::path::Path;
+
+use nigari_tests::*;
+
+/// Pushes an example to a repository of the test's own, applies its manifests, and waits until it is Ready.
+fn apply<'a>(test: &'a Test, example: &str) -> (Repo, Terraform<'a>) {
+    let read = |file: &str| fs::read_to_string(sandbox::in_checkout("examples").join(example).join(file)).unwrap();
+    let repo = test.repo(&[(&format!("{example}/main.tf"), &read("main.tf"))]);
+    let manifests = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&manifests, read("nigari.yaml").replace("http://gitea.test/sandbox/examples.git", &repo.url())).unwrap();
+    test.kubectl(&["apply", "--filename", manifests.path().to_str().unwrap()]);
+    let object = test.existing(example);
+    object.wait_applied(&repo.head());
+    (repo, object)
+}
+
+fn edit(repo: &Repo, file: &str, old: &str, new: &str) -> String {
+    let text = fs::read_to_string(repo.path().join(file)).unwrap();
+    assert_contains!(text, old);
+    repo.push(&[(file, &text.replace(old, new))])
+}
+
+#[test]
+fn every_folder_has_a_test_here() {
+    let folders = fs::read_dir(sandbox::in_checkout("examples")).unwrap().map(|entry| entry.unwrap().path());
+    for folder in folders.filter(|path| Path::is_dir(path)) {
+        assert_contains!(include_str!("examples.rs"), &format!("apply(&test, {:?})", folder.file_name().unwrap()));
+    }
+}
+
+#[test]
+fn hello_keeps_its_name_when_the_greeting_changes() {
+    let test = Test::start();
+    let (repo, hello) = apply(&test, "hello");
+    let greeting = hello.outputs()["greeting"].clone();
+    assert_contains!(greeting, "Hello, ");
+
+    hello.wait_applied(&edit(&repo, "hello/main.tf", "Hello", "Welcome"));
+    assert_eq!(hello.outputs()["greeting"], greeting.replace("Hello", "Welcome"));
+}
+
+#[test]
+fn variables_makes_a_certificate() {
+    let test = Test::start();
+    let outputs = apply(&test, "variables").1.outputs();
+    assert_contains!(outputs["names"], "www.staging.example.com", "api.staging.example.com");
+    assert_contains!(outputs["certificate"], "BEGIN CERTIFICATE");
+}
+
+#[test]
+fn a_commit_scales_the_deployment_from_3_to_5() {
+    let test = Test::start();
+    let (repo, object) = apply(&test, "kubernetes-deployment");
+    let deployment = || test.api(Kind::DEPLOYMENT).get("web");
+    assert_eq!(deployment()["spec"]["replicas"], 3);
+
+    object.wait_applied(&edit(&repo, "kubernetes-deployment/main.tf", "replicas = 3", "replicas = 5"));
+    wait_for("5 ready replicas", || {
+        let status = &deployment()["status"];
+        ensure(status["readyReplicas"] == 5, status)
+    });
+}

@@ -1,0 +1,143 @@
+//! State is where, and as, the stock `kubernetes` backend keeps it.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use nigari_tests::*;
+
+const PET: &str = r#"
+resource "random_pet" "name" { length = 4 }
+output "value" { value = random_pet.name.id }
+"#;
+
+/// Its state stays above 1 MiB when zipped, and its one output stays small.
+const LARGE: &str = r#"
+resource "random_bytes" "noise" {
+  count  = 3
+  length = 250000
+}
+output "value" { value = nonsensitive(sha256(join("", random_bytes.noise[*].hex))) }
+"#;
+
+fn with_terraform() -> Value {
+    json!({"runnerPodTemplate": {"spec": {"image": sandbox::OWN_TERRAFORM_IMAGE}}})
+}
+
+#[test]
+fn stock_tofu_reads_what_nigari_wrote() {
+    let test = Test::start();
+    let app = test.auto("app", &test.repo(&[("main.tf", PET)]), json!({}));
+    app.wait_ready();
+
+    let laptop = test.laptop(Engine::Tofu, "app", PET);
+    laptop.assert_no_changes();
+    assert_eq!(laptop.output("value"), app.outputs()["value"]);
+}
+
+#[test]
+fn state_that_either_stock_engine_wrote_is_adopted() {
+    let test = Test::start();
+    let repo = test.repo(&[("main.tf", PET)]);
+    let cases = [
+        ("tofu", Engine::Tofu, json!({})),
+        ("terraform", Engine::Terraform, with_terraform()),
+        ("terraform-to-tofu", Engine::Terraform, json!({})),
+    ];
+    for (name, engine, spec) in cases {
+        let laptop = test.laptop(engine, name, PET);
+        laptop.apply();
+        let app = test.auto(name, &repo, spec);
+        app.wait_value(&laptop.output("value"));
+        assert_eq!(app.phases(), ["NoChanges"]);
+    }
+}
+
+fn waits_for_the_lock_of(engine: Engine) {
+    let test = Test::start();
+    let gate = Gate::closed();
+    let slow = gate.in_apply("slow", "1");
+    let laptop = test.laptop(engine, "app", PET);
+    // An apply holds the lock while it waits at its prompt.
+    let mut command = laptop.command();
+    let person = command.arg("apply").env_remove("TF_INPUT").stdin(Stdio::piped()).stdout(Stdio::null());
+    let mut person = person.spawn().unwrap();
+    let holder = || {
+        test.api(Kind::LEASE)
+            .find("lock-tfstate-default-app")
+            .unwrap_or_default()
+            .text("/spec/holderIdentity")
+            .to_owned()
+    };
+    let lock = wait_for("the laptop to lock", || Some(holder()).filter(|id| !id.is_empty()).ok_or("no holder".into()));
+
+    let app = test.auto("app", &test.repo(&[("main.tf", &format!("{PET}{slow}"))]), json!({}));
+    let waiting = app.wait_until("the lock to be named", |object| object.reason() == "LockHeld");
+    assert_eq!(waiting["status"]["lock"]["pending"], lock);
+    assert_eq!((gate.count(), holder()), (0, lock));
+
+    person.stdin.take().unwrap().write_all(b"yes\n").unwrap();
+    assert!(person.wait().unwrap().success());
+    let pet = laptop.output("value");
+
+    // Now it is nigari's turn, with a new plan that knows of the laptop's work, and the laptop's to be refused.
+    gate.wait_for_arrivals(1);
+    let refused = laptop.command().arg("plan").output().unwrap();
+    assert_contains!(String::from_utf8_lossy(&refused.stderr), "Error acquiring the state lock");
+    gate.open();
+    app.wait_value(&pet);
+}
+
+#[test]
+fn nigari_and_stock_tofu_respect_each_others_lock() {
+    waits_for_the_lock_of(Engine::Tofu);
+}
+
+#[test]
+fn nigari_and_stock_terraform_respect_each_others_lock() {
+    waits_for_the_lock_of(Engine::Terraform);
+}
+
+#[test]
+fn a_workspace_has_its_name_and_its_own_state() {
+    let test = Test::start();
+    let module = module::expression("terraform.workspace");
+    let repo = test.repo(&[("main.tf", &module)]);
+    let backend = json!({"secretSuffix": "app"});
+    let default = test.auto("default", &repo, json!({"backendConfig": backend}));
+    let staging = test.auto("staging", &repo, json!({"backendConfig": backend, "workspace": "staging"}));
+    default.wait_value("default");
+    staging.wait_value("staging");
+
+    let laptop = test.laptop(Engine::Tofu, "app", &module);
+    laptop.run(&["workspace", "select", "staging"]);
+    laptop.assert_no_changes();
+}
+
+#[test]
+fn large_state_is_split_as_terraform_splits_it_and_shrinks_again() {
+    let test = Test::start();
+    let repo = test.repo(&[("main.tf", LARGE)]);
+    let app = test.auto("app", &repo, with_terraform());
+    app.wait_ready();
+    assert!(test.api(Kind::SECRET).find("tfstate-default-app-part-1").is_some());
+    let laptop = test.laptop(Engine::Terraform, "app", LARGE);
+    assert_eq!(laptop.output("value"), app.outputs()["value"]);
+    laptop.assert_no_changes();
+
+    app.wait_applied(&repo.push(&[("main.tf", PET)]));
+    assert!(test.api(Kind::SECRET).find("tfstate-default-app-part-1").is_none());
+    laptop.write("main.tf", PET);
+    laptop.assert_no_changes();
+}
+
+#[test]
+fn state_that_terraform_split_is_adopted_even_under_tofu() {
+    let test = Test::start();
+    let laptop = test.laptop(Engine::Terraform, "app", LARGE);
+    laptop.apply();
+    assert!(test.api(Kind::SECRET).find("tfstate-default-app-part-1").is_some());
+
+    let app = test.auto("app", &test.repo(&[("main.tf", LARGE)]), json!({}));
+    app.wait_value(&laptop.output("value"));
+    assert_eq!(app.phases(), ["NoChanges"]);
+}
