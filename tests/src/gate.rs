@@ -67,6 +67,7 @@ impl Gate {
     }
 
     /// HCL for a data source, `terraform_remote_state.NAME`, that comes to the gate in every plan.
+    /// Destroying can bring it there more than once.
     pub fn in_plan(&self, name: &str) -> String {
         let address = self.address;
         format!(

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use xshell::{Shell, cmd};
 
-use crate::process::{Capture, step};
+use crate::process::{Capture, step, wait_for};
 use crate::sandbox::Sandbox;
 use crate::{cargo, image};
 
@@ -37,13 +37,31 @@ pub fn deploy(sandbox: &Sandbox, binary: &Path) -> Result<()> {
 }
 
 fn wait_for_rollout(sh: &Shell) -> Result<()> {
-    let rollout = cmd!(sh, "kubectl rollout status deployment/nigari --namespace {NAMESPACE} --timeout 60s").capture();
-    rollout.map(drop).with_context(|| {
+    let kubectl = || cmd!(sh, "kubectl --namespace {NAMESPACE}");
+    // A controller that crashes is reported at once, not at the deadline.
+    let restarts = || -> Result<String> {
+        let counts = "jsonpath={.items[*].status.containerStatuses[*].restartCount}";
+        kubectl().args(["get", "pods", "--output", counts]).capture()
+    };
+    let restarts_before = restarts()?;
+    let outcome = wait_for("the rollout", 90, || {
+        let Err(pending) = kubectl().args(["rollout", "status", "deployment/nigari", "--timeout", "3s"]).capture()
+        else {
+            return Ok(Ok(()));
+        };
+        let now = restarts()?;
+        if now != restarts_before && now.parse().is_ok_and(|count: u32| count > 1) {
+            return Ok(Err(anyhow!("it keeps crashing")));
+        }
+        Err(pending)
+    });
+    outcome.flatten().with_context(|| {
         let report = [
-            cmd!(sh, "kubectl get pods,events --namespace {NAMESPACE}"),
-            cmd!(sh, "kubectl logs deployment/nigari --namespace {NAMESPACE} --tail 40"),
+            kubectl().args(["get", "pods"]),
+            kubectl().args(["get", "events", "--field-selector", "type=Warning"]),
+            kubectl().args(["logs", "deployment/nigari", "--tail", "40"]),
         ]
         .map(|command| command.capture().unwrap_or_else(|error| error.to_string()));
-        format!("the controller did not become ready.\n{}\n", report.join("\n\n"))
+        format!("{}\n\nThe controller did not become ready", report.join("\n\n"))
     })
 }

@@ -47,6 +47,11 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+  # The controller refuses to start on CRDs that lack its fields.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [terraforms.infra.contrib.fluxcd.io, terraformruns.nigari.dev]
+    verbs: [get]
   # A runner proves which pod it is with a token.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
