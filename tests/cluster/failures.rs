@@ -59,7 +59,7 @@ fn a_missing_and_then_a_wrong_credential() {
     let app = broken(&test, &public, json!({"git": git}), "ArtifactFailed", "git-login");
 
     test.secret("git-login", json!({"username": "nobody", "password": "not-the-password"}));
-    let refused = app.wait_until("the refusal", |object| object.message().to_lowercase().contains("authentication"));
+    let refused = app.wait_until("the refusal", |object| object.message().contains("refused the credentials"));
     assert!(!refused.to_string().contains("not-the-password"));
 
     test.secret("git-login", private.password_credentials());
