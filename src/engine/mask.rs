@@ -1,14 +1,16 @@
 //! Hiding known secret values in text.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Bound};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
 use serde_json::Value;
 
 const MASK: &str = "***";
 /// Masking shorter values would garble the text, and show them by where the gaps fall.
 const SHORTEST: usize = 4;
+/// Only this much of each secret is searched for, and the rest is compared, as a secret can be megabytes long.
+const ANCHOR: usize = 24;
 
 #[derive(Default)]
 pub struct Masker {
@@ -21,7 +23,8 @@ impl Masker {
         let known = self.secrets.len();
         values.into_iter().for_each(|value| self.add_value(&value));
         if self.secrets.len() > known {
-            self.searcher = AhoCorasick::new(&self.secrets).ok();
+            let anchors: BTreeSet<_> = self.secrets.iter().map(|it| &it[..it.floor_char_boundary(ANCHOR)]).collect();
+            self.searcher = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(anchors).ok();
         }
     }
 
@@ -59,8 +62,13 @@ impl Masker {
         let Some(searcher) = &self.searcher else {
             return if self.secrets.is_empty() { text.to_owned() } else { MASK.to_owned() };
         };
-        let mut spans: Vec<_> =
-            searcher.find_overlapping_iter(text).map(|found| (found.start(), found.end())).collect();
+        let mut spans = Vec::new();
+        for found in searcher.find_overlapping_iter(text) {
+            let (anchor, rest) = (&text[found.range()], &text[found.start()..]);
+            let candidates = self.secrets.range::<str, _>((Bound::Included(anchor), Bound::Unbounded));
+            let matches = candidates.take_while(|it| it.starts_with(anchor)).filter(|it| rest.starts_with(*it));
+            spans.extend(matches.map(|secret| (found.start(), found.start() + secret.len())));
+        }
         spans.sort_unstable();
         let (mut masked, mut done) = (String::new(), 0);
         for (start, end) in spans {
@@ -106,7 +114,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn no_line_of_a_secret_survives(lines in prop::collection::vec("[a-e0-9é]{4,12}", 1..4), around in "[a-e ]{0,9}") {
+        fn no_line_of_a_secret_survives(lines in prop::collection::vec("[a-e0-9é]{4,40}", 1..4), around in "[a-e ]{0,9}") {
             let masker = masker([json!(lines.join("\r\n"))]);
             for line in &lines {
                 let masked = masker.mask(&format!("{around}{line}{around}"));

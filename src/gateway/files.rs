@@ -101,11 +101,17 @@ pub async fn put_state(
                        controller's namespace: restore it as docs/state.md describes";
         return Err(Refusal::unusable(reason::APPLY_FAILED, message));
     }
-    // Even a refusal is retried, under the lock: a run that ended here would be followed by one that made it all again.
-    store.save_state(&owner.namespace, name, &state.packed, (run.id(), sequence)).await.map_err(|error| {
-        tracing::warn!(object = %owner, "the state cannot be saved yet: {error}");
-        Refusal::later(error)
-    })
+    match store.save_state(&owner.namespace, name, &state.packed, (run.id(), sequence)).await {
+        // The Secret would not last, and the copy does.
+        Err(error) if error.is_namespace_terminating() => kept.map_err(Refusal::later),
+        // Even a refusal is retried, under the lock: a run that ended here would be followed by one that made it
+        // all again.
+        Err(error) => {
+            tracing::warn!(object = %owner, "the state cannot be saved yet: {error}");
+            Err(Refusal::later(error))
+        }
+        Ok(()) => Ok(()),
+    }
 }
 
 pub async fn plan(State(gateway): State<Gateway>, Caller { run, .. }: Caller) -> Reply<Vec<u8>> {

@@ -45,6 +45,11 @@ impl Error {
         matches!(self, Self::Kube(kube::Error::Api(status)) if status.code == 409)
     }
 
+    pub fn is_namespace_terminating(&self) -> bool {
+        let Self::Kube(kube::Error::Api(status)) = self else { return false };
+        status.details.iter().flat_map(|details| &details.causes).any(|cause| cause.reason == "NamespaceTerminating")
+    }
+
     /// The words of a refusal, as against a fault that may pass by itself.
     pub fn refusal(&self) -> Option<&str> {
         match self {

@@ -20,6 +20,8 @@ spec:
     spec:
       serviceAccountName: nigari
       enableServiceLinks: false
+      # The pause process is then PID 1, and reaps what a Git command leaves when it is killed.
+      shareProcessNamespace: true
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

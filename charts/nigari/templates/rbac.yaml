@@ -43,7 +43,7 @@ rules:
   # State locks.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [get, list, watch, create, update]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
