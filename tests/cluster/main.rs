@@ -1,9 +1,14 @@
 //! Tests of nigari as it is deployed in the sandbox. Run them with `cargo xtask test`.
 
 mod apply;
+mod approval;
 mod chart;
+mod deletion;
+mod dependencies;
+mod drift;
 mod examples;
 mod failures;
+mod fingerprints;
 mod git;
 mod logs;
 mod restart;

@@ -10,6 +10,7 @@
 //!
 //! Everything here panics on failure. A test that panics prints its namespace and the controller's log.
 
+mod approval;
 mod bare_pod;
 mod engine;
 mod gate;
@@ -27,6 +28,7 @@ mod test;
 mod wait;
 mod watch;
 
+pub use approval::APPROVER;
 pub use bare_pod::bare_pod;
 pub use engine::{Engine, Laptop};
 pub use gate::Gate;
