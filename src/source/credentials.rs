@@ -7,6 +7,9 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use super::SourceError;
 use crate::api::git::{GitSource, Protocol};
 
+/// GitHub wants this name with an App's token. With other tokens it takes any, as Gitea and GitLab do.
+const TOKEN_USER: &str = "x-access-token";
+
 /// What proves who we are to a Git server, and the server to us. The default is anonymous.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Credentials(pub(super) Arc<Keys>);
@@ -52,6 +55,10 @@ impl fmt::Debug for Credentials {
     }
 }
 
+fn basic(user: &str, password: &str) -> String {
+    format!("Basic {}", STANDARD.encode(format!("{user}:{password}")))
+}
+
 /// A Secret's data. Errors complete a sentence that starts with the Secret's name.
 struct Values<'a>(&'a BTreeMap<String, Vec<u8>>);
 
@@ -72,10 +79,12 @@ impl Values<'_> {
     fn for_http(&self) -> Result<Keys, String> {
         let (authorization, password) =
             match (self.line("username")?, self.line("password")?, self.line("bearerToken")?) {
-                (Some(user), Some(password), _) => {
-                    (Some(format!("Basic {}", STANDARD.encode(format!("{user}:{password}")))), Some(password))
-                }
+                (Some(user), Some(password), _) => (Some(basic(&user, &password)), Some(password)),
                 (_, _, Some(token)) => (Some(format!("Bearer {token}")), Some(token)),
+                (user, _, None) if self.line("token")?.is_some() => {
+                    let token = self.line("token")?;
+                    (token.as_ref().map(|token| basic(user.as_deref().unwrap_or(TOKEN_USER), token)), token)
+                }
                 (Some(_), None, None) => return Err("has a username but no password: add the password or token".into()),
                 (None, Some(_), None) if !self.0.contains_key("identity") => {
                     return Err("has a password but no username: add one (with a token, most servers take any)".into());
@@ -98,7 +107,7 @@ impl Values<'_> {
         } else if self.0.contains_key("identity") {
             Err("has a key for SSH, but the URL is for HTTP: use the ssh URL, or add username and password".into())
         } else {
-            Err("has no credentials for HTTP: add username and password, or bearerToken, or ca.crt".into())
+            Err("has no credentials for HTTP: add username and password, or token, or bearerToken, or ca.crt".into())
         }
     }
 
@@ -156,9 +165,17 @@ mod tests {
     }
 
     #[test]
+    fn a_token_is_the_password_unless_there_is_another_login() {
+        let login = |user, password| read(HTTPS, &[("username", user), ("password", password)]).unwrap();
+        assert_eq!(read(HTTPS, &[("token", "t\n")]).unwrap(), login("x-access-token", "t"));
+        assert_eq!(read(HTTPS, &[("token", "t"), ("username", "me")]).unwrap(), login("me", "t"));
+        assert_eq!(read(HTTPS, &[("token", "t"), ("username", "me"), ("password", "p")]).unwrap(), login("me", "p"));
+    }
+
+    #[test]
     fn names_what_a_secret_lacks() {
         for (url, data, expected) in [
-            (HTTPS, &[("token", "hunter2")][..], "add username and password"),
+            (HTTPS, &[("secret", "hunter2")][..], "add username and password"),
             (HTTPS, &[("password", "hunter2")], "no username"),
             (HTTPS, &[("bearerToken", "hunter2\nmore")], "several lines in bearerToken"),
             (HTTPS, &[("identity", KEY)], "use the ssh URL"),
