@@ -1,10 +1,16 @@
 //! A Secret with Flux's keys, checked against the protocol that it is for.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use futures::future::BoxFuture;
 
-use super::SourceError;
+use super::{SourceError, error::one_line};
 use crate::api::git::{GitSource, Protocol};
 
 /// GitHub wants this name with an App's token. With other tokens it takes any, as Gitea and GitLab do.
@@ -14,7 +20,7 @@ const TOKEN_USER: &str = "x-access-token";
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Credentials(pub(super) Arc<Keys>);
 
-#[derive(Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct Keys {
     /// The value of the `Authorization` header.
     pub authorization: Option<String>,
@@ -25,6 +31,31 @@ pub(super) struct Keys {
     pub client_key: Option<String>,
     pub identity: Option<String>,
     pub known_hosts: Option<String>,
+    renewal: Option<Renewal>,
+}
+
+/// Gives a user name and a password that are valid now.
+type Login = Arc<dyn Fn() -> BoxFuture<'static, Result<(String, String), String>> + Send + Sync>;
+
+/// Compared by `identity` alone, so that a new password is not a new credential.
+#[derive(Clone)]
+struct Renewal {
+    identity: String,
+    login: Login,
+}
+
+impl PartialEq for Renewal {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity == other.identity
+    }
+}
+
+impl Eq for Renewal {}
+
+impl Hash for Renewal {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity.hash(state);
+    }
 }
 
 impl Credentials {
@@ -37,9 +68,29 @@ impl Credentials {
         keys.map(|keys| Self(Arc::new(keys))).map_err(|problem| SourceError::BadSecret { secret: name.into(), problem })
     }
 
+    /// For a password that expires, such as a GitHub App's token. `login` is asked before each network operation.
+    ///
+    /// Equal identities share a mirror and the first one's `login`, so `identity` must be a digest of all that `login`
+    /// depends on, its secret included. Of `data`, only the CA is read.
+    pub fn renewing(identity: &str, data: &BTreeMap<String, Vec<u8>>, login: Login) -> Result<Self, SourceError> {
+        let ca = Values(data).ca().map_err(|problem| SourceError::Login { detail: format!("the Secret {problem}") })?;
+        let renewal = Some(Renewal { identity: identity.into(), login });
+        Ok(Self(Arc::new(Keys { ca, renewal, ..Keys::default() })))
+    }
+
+    /// What to send now.
+    pub(super) async fn current(&self) -> Result<Self, SourceError> {
+        let Some(renewal) = &self.0.renewal else { return Ok(self.clone()) };
+        let failed = |text: String| SourceError::Login { detail: one_line(&text.replace('\n', " "), 1000) };
+        let (user, password) = (renewal.login)().await.map_err(failed)?;
+        let authorization = Some(basic(&user, &password));
+        Ok(Self(Arc::new(Keys { authorization, password: Some(password), renewal: None, ..Keys::clone(&self.0) })))
+    }
+
     /// Whether they say who we are, rather than only whom to trust.
     pub(super) fn identifies(&self) -> bool {
-        self.0.authorization.is_some() || self.0.identity.is_some() || self.0.client_key.is_some()
+        let Keys { authorization, identity, client_key, renewal, .. } = &*self.0;
+        authorization.is_some() || identity.is_some() || client_key.is_some() || renewal.is_some()
     }
 
     /// Hides what a server might repeat in an error.
@@ -91,11 +142,10 @@ impl Values<'_> {
                 }
                 (None, _, None) => (None, None),
             };
-        let ca_key = if self.text("ca.crt")?.is_some() { "ca.crt" } else { "caFile" };
         let keys = Keys {
             authorization,
             password,
-            ca: self.pem(ca_key, "CERTIFICATE")?,
+            ca: self.ca()?,
             client_certificate: self.pem("tls.crt", "CERTIFICATE")?,
             client_key: self.pem("tls.key", "PRIVATE KEY")?,
             ..Keys::default()
@@ -109,6 +159,10 @@ impl Values<'_> {
         } else {
             Err("has no credentials for HTTP: add username and password, or token, or bearerToken, or ca.crt".into())
         }
+    }
+
+    fn ca(&self) -> Result<Option<String>, String> {
+        self.pem(if self.text("ca.crt")?.is_some() { "ca.crt" } else { "caFile" }, "CERTIFICATE")
     }
 
     /// A value without what editors and `echo` add. An empty one counts as absent.

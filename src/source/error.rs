@@ -9,6 +9,8 @@ use super::limits::MIB;
 pub enum SourceError {
     #[error("Secret {secret} {problem}")]
     BadSecret { secret: String, problem: String },
+    #[error("{detail}")]
+    Login { detail: String },
     #[error("host {host} is not known to DNS: check spec.git.url")]
     UnknownHost { host: String },
     #[error("cannot connect to {server}: check spec.git.url, and any proxy or network policy on the way")]

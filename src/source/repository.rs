@@ -4,14 +4,13 @@ use std::{
     collections::HashMap,
     fs, io,
     path::{Path, PathBuf},
-    process::Command,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
 use tokio::{
     sync::{OnceCell, RwLock},
-    time::sleep,
+    time::{sleep, timeout},
 };
 
 use super::{
@@ -86,10 +85,9 @@ impl Repository {
     }
 
     pub async fn refs(&self, upstream: &Upstream) -> Result<Refs, SourceError> {
-        let mut git = self.git_for(upstream).await?;
         // The old protocol lists the refs in its first answer; version 2 needs a second request.
-        git.args(["-c", "protocol.version=0", "ls-remote", "--symref", "--", &upstream.remote.url()]);
-        match self.gates.network(git, self.limits.answer_time).await {
+        let arguments = ["-c", "protocol.version=0", "ls-remote", "--symref", "--", &upstream.remote.url()];
+        match self.run_remotely(upstream, &arguments, self.limits.answer_time).await? {
             Ok(listing) => Ok(Refs::parse(&String::from_utf8_lossy(&listing))),
             Err(failure) => Err(explain(failure, upstream, None)),
         }
@@ -126,8 +124,10 @@ impl Repository {
         depth: &str,
         wanted: &[String],
     ) -> Result<Result<(), Failure>, SourceError> {
-        let mut git = self.git_for(upstream).await?;
-        git.args(FETCH).args([depth, "--", &upstream.remote.url()]).args(wanted);
+        let url = upstream.remote.url();
+        let arguments: Vec<_> =
+            FETCH.into_iter().chain([depth, "--", &url]).chain(wanted.iter().map(String::as_str)).collect();
+        self.dir().await?;
         self.tidy()?;
         let before = self.pack_bytes();
         let grown = || self.pack_bytes().saturating_sub(before);
@@ -137,7 +137,7 @@ impl Repository {
             }
         };
         let result = tokio::select! {
-            result = self.gates.network(git, self.limits.fetch_time) => Ok(result.map(drop)),
+            result = self.run_remotely(upstream, &arguments, self.limits.fetch_time) => result.map(|ran| ran.map(drop)),
             () = outgrown => Err(SourceError::over_bytes(self.limits.source_bytes, "files")),
         };
         if matches!(result, Ok(Ok(()))) {
@@ -216,11 +216,29 @@ impl Repository {
         self.pack_files().filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
     }
 
-    async fn git_for(&self, upstream: &Upstream) -> Result<Command, SourceError> {
+    /// The inner error is git's.
+    async fn run_remotely(
+        &self,
+        upstream: &Upstream,
+        arguments: &[&str],
+        limit: Duration,
+    ) -> Result<Result<Vec<u8>, Failure>, SourceError> {
         if upstream.remote.protocol == Protocol::Ssh && upstream.credentials.0.identity.is_none() {
             return Err(SourceError::KeyMissing);
         }
-        Ok(transport::remote(self.dir().await?, &upstream.remote, &upstream.credentials, self.limits.answer_time))
+        let Ok(credentials) = timeout(self.limits.answer_time, upstream.credentials.current()).await else {
+            return Ok(Err(Failure::TimedOut));
+        };
+        let credentials = credentials?;
+        let mut git = transport::remote(self.dir().await?, &upstream.remote, &credentials, self.limits.answer_time);
+        git.args(arguments);
+        Ok(self.gates.network(git, limit).await.map_err(|failure| match failure {
+            // Only here is a renewed password known. A lasting one is masked after diagnosis, as it may be a plain word.
+            Failure::Exited(stderr) if credentials != upstream.credentials => {
+                Failure::Exited(credentials.mask(&stderr))
+            }
+            failure => failure,
+        }))
     }
 
     /// The output, or `None` if git refused.

@@ -51,3 +51,30 @@ async fn a_wrong_url_is_named() {
     assert_says(fixture.poll(&at(&format!("{}/infra", server.url.replace("http", "https")))).await, "speaks https");
     assert_says(fixture.poll(&at(&format!("{}/infra", server.url.replace("http", "ssh")))).await, "SSH needs a key");
 }
+
+#[tokio::test]
+async fn a_renewed_token_keeps_its_mirror() {
+    let ((server, ca), fixture) = (Server::start_tls().await, Fixture::new());
+    let repo = server.repo("infra");
+    let (commit, source) = (repo.commit(CODE), at(&repo.url));
+    let token = Arc::new(Mutex::new(Ok("one")));
+    let app = |identity| {
+        let token = token.clone();
+        let login = move || {
+            let answer = lock(&token).map(|token| ("me".to_owned(), token.to_owned())).map_err(str::to_owned);
+            futures::FutureExt::boxed(async { answer })
+        };
+        Credentials::renewing(identity, &[("ca.crt".into(), ca.clone().into())].into(), Arc::new(login)).unwrap()
+    };
+    assert_ne!(app("key"), app("other key"));
+    for (password, header) in [("one", "Basic bWU6b25l"), ("two", "Basic bWU6dHdv")] {
+        *lock(&token) = Ok(password);
+        server.set(|server| server.demands = Some(header.into()));
+        assert_says(fixture.poll_as(&source, &app("key")).await, &commit);
+        assert!(fixture.cache.path().join("git/0").exists() && fixture.mirrors() == 1);
+    }
+    *lock(&token) = Ok("expired");
+    assert_says(fixture.poll_as(&source, &app("key")).await, "refused the credentials");
+    *lock(&token) = Err("the App is not installed");
+    assert_eq!(fixture.poll_as(&source, &app("key")).await, "the App is not installed");
+}
