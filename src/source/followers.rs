@@ -18,7 +18,10 @@ use super::{
     mirror::{Mirror, Mirrors},
     poll::{self, Answers, Target},
 };
-use crate::api::{git::GitSource, names::ObjectKey};
+use crate::api::{
+    git::{GitSource, Remote},
+    names::ObjectKey,
+};
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 /// From the start of one poll to that of the next, so that a burst of new objects shares a few polls.
@@ -43,6 +46,8 @@ struct Group {
     mirror: Arc<Mirror>,
     members: HashMap<ObjectKey, Follower>,
     polls_begun: u64,
+    /// A push was announced after the last poll began.
+    is_hastened: bool,
     /// Makes the task look at the schedule again.
     changed: Arc<Notify>,
     task: AbortHandle,
@@ -107,12 +112,19 @@ impl Followers {
         }
     }
 
+    pub fn hasten(&self, is_meant: impl Fn(&Remote) -> bool) {
+        for group in lock(&self.state).groups.values_mut().filter(|group| is_meant(&group.mirror.origin().remote)) {
+            group.is_hastened = true;
+            group.changed.notify_one();
+        }
+    }
+
     fn start_group(self: &Arc<Self>, mirror: Arc<Mirror>) -> Group {
         let changed = Arc::new(Notify::new());
         let poller = Poller { followers: Arc::downgrade(self), mirror: mirror.clone(), changed: changed.clone() };
         mirror.followed.store(true, Relaxed);
         let task = self.runtime.spawn(poller.run()).abort_handle();
-        Group { mirror, members: HashMap::new(), polls_begun: 0, changed, task }
+        Group { mirror, members: HashMap::new(), polls_begun: 0, is_hastened: false, changed, task }
     }
 }
 
@@ -131,11 +143,15 @@ impl State {
 impl Group {
     /// How long after the last poll the next is due.
     fn pause(&self) -> Duration {
+        if self.is_hastened {
+            return Duration::ZERO;
+        }
         self.members.values().map(Follower::pause).min().unwrap_or_default()
     }
 
     fn begin_poll(&mut self) -> HashSet<Target> {
         self.polls_begun += 1;
+        self.is_hastened = false;
         self.members.values().map(|follower| follower.target.clone()).collect()
     }
 

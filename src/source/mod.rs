@@ -32,7 +32,7 @@ use std::{
 pub use self::{credentials::Credentials, error::SourceError};
 use self::{followers::Followers, limits::Limits, mirror::Mirrors};
 use crate::api::{
-    git::{GitSource, Revision, Scope},
+    git::{GitSource, Remote, Revision, Scope},
     names::ObjectKey,
 };
 
@@ -79,6 +79,13 @@ impl Sources {
     /// Ends a subscription. A mirror that nobody follows or uses is removed from disk and memory.
     pub fn forget(&self, who: &ObjectKey) {
         self.followers.forget(who);
+    }
+
+    /// Polls now each mirror of the repository that one of `urls` names, or whose path is `path` (`owner/name`): a
+    /// forge often knows itself by another host than ours. Calls coalesce, and a poll under way is followed by another.
+    pub fn hasten(&self, urls: &[String], path: &str) {
+        let named: Vec<_> = urls.iter().filter_map(|url| Remote::parse(url.trim()).ok()).collect();
+        self.followers.hasten(|remote| remote.has_path(path) || named.iter().any(|named| named.is_alias_of(remote)));
     }
 
     /// A digest, in hex, of the files that the module can read. Cheap when repeated.

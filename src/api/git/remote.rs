@@ -132,6 +132,17 @@ impl Remote {
         Self { path: format!("{root}{}", self.path.trim_start_matches('/')), ..other.clone() }
     }
 
+    /// Whether its path is `path`, such as `owner/name`. Forges ignore case, outer slashes and `.git`.
+    pub fn has_path(&self, path: &str) -> bool {
+        let plain = |path: &str| path.trim_matches('/').to_lowercase().trim_end_matches(".git").to_owned();
+        plain(&self.path) == plain(path)
+    }
+
+    /// Whether both name one repository on a forge. Ports do not count, since HTTP and SSH have different ones.
+    pub fn is_alias_of(&self, other: &Self) -> bool {
+        self.host == other.host && self.has_path(&other.path)
+    }
+
     pub fn without_suffix(&self) -> Self {
         Self { path: self.path.strip_suffix(".git").unwrap_or(&self.path).to_owned(), ..self.clone() }
     }

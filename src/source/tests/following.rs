@@ -116,3 +116,30 @@ async fn compaction_drops_old_commits_which_can_be_fetched_again() {
         assert_eq!(server.requests().len() > before, is_fetched);
     }
 }
+
+#[tokio::test]
+async fn a_webhook_hastens_the_poll_of_its_repository() {
+    let (server, fixture) = (Server::start(), Fixture::new());
+    let repo = server.repo("infra");
+    repo.commit(CODE);
+    let source = source(json!({"url": repo.url, "interval": "1h"}));
+    until(|| fixture.follow("app", &source, "") != Head::Fetching).await;
+    for (url, path) in [("ssh://git@127.0.0.1:2222/Infra.git", "other"), ("not a URL", "INFRA")] {
+        let found = Head::Found(Revision { name: Some("main".into()), commit: repo.commit(&[(path, "")]) });
+        fixture.sources.hasten(&[url.into()], path);
+        assert_ne!(fixture.follow("app", &source, ""), Head::Fetching);
+        until(|| fixture.follow("app", &source, "") == found).await;
+    }
+
+    let before = server.requests().len();
+    fixture.sources.hasten(&["https://git.example/infra".into()], "team/infra");
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    assert_eq!(server.requests().len(), before);
+
+    (0..50).for_each(|_| fixture.sources.hasten(&[], "infra"));
+    until(|| server.requests().len() > before).await;
+    fixture.sources.hasten(&[], "infra");
+    until(|| server.requests().len() > before + 1).await;
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    assert_eq!(server.requests().len(), before + 2);
+}
