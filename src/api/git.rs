@@ -156,16 +156,21 @@ pub fn is_commit_id(text: &str) -> bool {
     text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// The short name, by the rules of `git check-ref-format`. They also keep it from being an option or a refspec.
-fn ref_name(field: &str, prefix: &str, written: &str) -> Result<String, String> {
-    let name = written.strip_prefix(prefix).unwrap_or(written);
+/// The rules of `git check-ref-format`. They also keep a name from being an option or a refspec.
+pub fn is_ref_name(name: &str) -> bool {
     let invalid = name.starts_with('-')
         || name.ends_with('.')
         || name.contains("..")
         || name.contains("@{")
         || name.contains(|c: char| c.is_control() || " ~^:?*[\\".contains(c))
         || name.split('/').any(|part| part.is_empty() || part.starts_with('.') || part.ends_with(".lock"));
-    if invalid {
+    !invalid
+}
+
+/// The short name.
+fn ref_name(field: &str, prefix: &str, written: &str) -> Result<String, String> {
+    let name = written.strip_prefix(prefix).unwrap_or(written);
+    if !is_ref_name(name) {
         return Err(format!("spec.git.ref.{field} is {written:?}, which Git does not allow as the name of a {field}"));
     }
     Ok(name.to_owned())

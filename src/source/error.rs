@@ -49,6 +49,10 @@ pub enum SourceError {
     NoVersion { range: String, existing: Vec<String> },
     #[error("commit {commit} was not found in {repository}: push it, or name one that is there")]
     NoCommit { commit: String, repository: String },
+    #[error("commit {commit} was not found at {head_ref}: if a push replaced it, use the newer one")]
+    HeadGone { commit: String, head_ref: String },
+    #[error("the pull request shares no history with its base within {depth} commits: rebase it onto the base")]
+    Unrelated { depth: u32 },
     #[error("path {path} is not a folder in the repository ({}): push it, or correct spec.path", modules(.existing))]
     NoPath { path: String, existing: Vec<String> },
     #[error("path {path} has no .tf files ({}): push some, or correct spec.path", modules(.existing))]

@@ -16,6 +16,16 @@ pub const TREE_CACHE_BYTES: u64 = 64 * MIB;
 pub const PARSE_CACHE_BYTES: u64 = 32 * MIB;
 pub const FINGERPRINT_CACHE_BYTES: u64 = 16 * MIB;
 pub const ARCHIVE_CACHE_BYTES: u64 = 1024 * MIB;
+/// Of each cache of what is known about merges and ancestry.
+pub const MERGE_CACHE_BYTES: u64 = 8 * MIB;
+
+/// How much history is fetched at first. Most pull requests leave their base within it.
+pub const FIRST_DEPTH: u32 = 16;
+/// Of one allocation by a merge, which holds a file whole if both sides changed it.
+pub const MERGED_FILE_BYTES: u64 = 64 * MIB;
+pub const CONFLICTS_NAMED: usize = 100;
+/// A scratch mirror is replaced once it has this many files of objects, or more than `source_bytes` in them.
+pub const SCRATCH_FILES: usize = 8192;
 
 /// The bounds that tests lower.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +42,12 @@ pub struct Limits {
     pub keep_time: Duration,
     /// How long a mirror without followers outlives its last use, since uses come in groups.
     pub linger_time: Duration,
+    /// How far back a merge base is looked for.
+    pub history_depth: u32,
+    /// A scratch mirror is also replaced after this many fetches, as each pack slows every command.
+    pub scratch_packs: usize,
+    /// How long a merge's passing failure answers for it, so that many objects make one attempt.
+    pub retry_time: Duration,
 }
 
 impl Default for Limits {
@@ -44,6 +60,9 @@ impl Default for Limits {
             fetches_between_compactions: 32,
             keep_time: Duration::from_secs(600),
             linger_time: Duration::from_secs(60),
+            history_depth: 4096,
+            scratch_packs: 256,
+            retry_time: Duration::from_secs(2),
         }
     }
 }

@@ -27,6 +27,7 @@ use super::{
     process::Gates,
     refs::Refs,
     repository::{Repository, Upstream},
+    scratch::Scratch,
     tree::Tree,
 };
 use crate::api::git::{GitSource, Scope};
@@ -35,6 +36,8 @@ use crate::api::git::{GitSource, Scope};
 pub struct Mirrors {
     root: PathBuf,
     shared: Arc<Shared>,
+    /// Scratch mirrors have caches of their own, so that no pull request pushes out what followers use.
+    shared_by_scratch: Arc<Shared>,
     /// The credentials are part of the key, so nobody reads through the cache what theirs could not fetch.
     open: Mutex<HashMap<Upstream, Weak<Mirror>>>,
     next_id: AtomicU64,
@@ -51,6 +54,20 @@ struct Shared {
     parsed: ParseCache,
 }
 
+impl Shared {
+    /// With each budget divided by `divisor`.
+    fn new(limits: Limits, gates: Arc<Gates>, divisor: u64) -> Arc<Self> {
+        Arc::new(Self {
+            limits,
+            gates,
+            trees: Memo::new(TREE_CACHE_BYTES / divisor),
+            fingerprints: Memo::new(FINGERPRINT_CACHE_BYTES / divisor),
+            archives: Memo::new(ARCHIVE_CACHE_BYTES / divisor),
+            parsed: ParseCache::new(),
+        })
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct TreeKey {
     mirror: u64,
@@ -62,6 +79,7 @@ pub struct Mirror {
     pub id: u64,
     pub repository: Repository,
     pub followed: AtomicBool,
+    pub scratch: Scratch,
     /// With or without `.git`, whichever the server last took.
     origin: Mutex<Upstream>,
     /// The task that keeps it for a while after a use without followers.
@@ -76,15 +94,9 @@ impl Mirrors {
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
             _ => DirBuilder::new().recursive(true).mode(0o700).create(&root)?,
         }
-        let shared = Arc::new(Shared {
-            limits,
-            gates: Arc::new(Gates::new()),
-            trees: Memo::new(TREE_CACHE_BYTES),
-            fingerprints: Memo::new(FINGERPRINT_CACHE_BYTES),
-            archives: Memo::new(ARCHIVE_CACHE_BYTES),
-            parsed: ParseCache::new(),
-        });
-        Ok(Self { root, shared, open: Mutex::default(), next_id: AtomicU64::new(0) })
+        let gates = Arc::new(Gates::new());
+        let (shared, shared_by_scratch) = (Shared::new(limits, gates.clone(), 1), Shared::new(limits, gates, 2));
+        Ok(Self { root, shared, shared_by_scratch, open: Mutex::default(), next_id: AtomicU64::new(0) })
     }
 
     /// Finds or makes the mirror, without touching the disk.
@@ -94,16 +106,8 @@ impl Mirrors {
         if let Some(mirror) = open.get(&key).and_then(Weak::upgrade) {
             return mirror;
         }
-        let id = self.next_id.fetch_add(1, Relaxed);
-        let (dir, shared) = (self.root.join(id.to_string()), self.shared.clone());
-        let mirror = Arc::new(Mirror {
-            id,
-            repository: Repository::new(dir, credentials.clone(), shared.gates.clone(), shared.limits),
-            followed: AtomicBool::new(false),
-            origin: Mutex::new(Upstream { remote: source.remote.clone(), credentials: credentials.clone() }),
-            lingering: Mutex::default(),
-            shared,
-        });
+        let origin = Upstream { remote: source.remote.clone(), credentials: credentials.clone() };
+        let mirror = self.make(origin, self.shared.clone());
         open.retain(|_, mirror| mirror.strong_count() > 0);
         open.insert(key, Arc::downgrade(&mirror));
         mirror
@@ -121,6 +125,25 @@ impl Mirrors {
         }
         mirror
     }
+
+    /// An empty mirror of the same repository, which nobody else can open.
+    pub fn scratch_for(&self, mirror: &Mirror) -> Arc<Mirror> {
+        self.make(mirror.origin(), self.shared_by_scratch.clone())
+    }
+
+    fn make(&self, origin: Upstream, shared: Arc<Shared>) -> Arc<Mirror> {
+        let id = self.next_id.fetch_add(1, Relaxed);
+        let dir = self.root.join(id.to_string());
+        Arc::new(Mirror {
+            id,
+            repository: Repository::new(dir, origin.credentials.clone(), shared.gates.clone(), shared.limits),
+            followed: AtomicBool::new(false),
+            scratch: Scratch::default(),
+            origin: Mutex::new(origin),
+            lingering: Mutex::default(),
+            shared,
+        })
+    }
 }
 
 impl Mirror {
@@ -133,7 +156,7 @@ impl Mirror {
     }
 
     /// Some servers know a repository only with `.git`, some only without, and GitLab redirects from one to the other.
-    async fn with_origin<T, F>(&self, attempt: impl Fn(Upstream) -> F) -> Result<T, SourceError>
+    pub async fn with_origin<T, F>(&self, attempt: impl Fn(Upstream) -> F) -> Result<T, SourceError>
     where
         F: Future<Output = Result<T, SourceError>>,
     {
@@ -188,7 +211,7 @@ impl Mirror {
         let key = self.key(commit, submodules);
         let make = || {
             let (mirror, key, scope) = (self.clone(), key.clone(), scope.clone());
-            let weight = 384 + scope.watch_paths.iter().chain([&scope.path]).map(String::len).sum::<usize>() as u64;
+            let weight = fingerprint_weight(&scope);
             let digest = move |tree: &Tree, blobs: &mut GitBlobs, parsed: &ParseCache| {
                 Ok((Inputs::find(tree, &scope, blobs, parsed)?.digest(), weight))
             };
@@ -243,6 +266,11 @@ impl Mirror {
     fn key(&self, commit: &str, submodules: bool) -> TreeKey {
         TreeKey { mirror: self.id, commit: commit.to_owned(), submodules }
     }
+}
+
+/// Roughly the memory that a cached fingerprint takes.
+pub fn fingerprint_weight(scope: &Scope) -> u64 {
+    384 + scope.watch_paths.iter().chain([&scope.path]).map(String::len).sum::<usize>() as u64
 }
 
 impl Drop for Mirror {

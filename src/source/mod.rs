@@ -1,7 +1,8 @@
 //! Git mirrors, and the fingerprints, archives and snapshots made from them.
 //!
 //! There is one mirror for each repository and credential. `followers` decides when to `poll` it, `mirror` turns
-//! commits into trees, and `inputs` works out which files of a tree a module can read.
+//! commits into trees, and `inputs` works out which files of a tree a module can read. `merges` previews pull
+//! requests, in a `scratch` mirror beside the followed one.
 
 mod archive;
 mod blobs;
@@ -11,13 +12,17 @@ mod credentials;
 mod diagnose;
 mod error;
 mod followers;
+mod history;
 mod inputs;
 mod limits;
+mod merge;
+mod merges;
 mod mirror;
 mod poll;
 mod process;
 mod refs;
 mod repository;
+mod scratch;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -29,8 +34,8 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-pub use self::{credentials::Credentials, error::SourceError};
-use self::{followers::Followers, limits::Limits, mirror::Mirrors};
+pub use self::{credentials::Credentials, error::SourceError, merge::Merged};
+use self::{followers::Followers, limits::Limits, merge::PullRequest, merges::Merges, mirror::Mirrors};
 use crate::api::{
     git::{GitSource, Remote, Revision, Scope},
     names::ObjectKey,
@@ -40,7 +45,7 @@ use crate::api::{
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Head {
     Fetching,
-    /// The commit is in the mirror, so its fingerprint needs no network.
+    /// The commit is in the mirror, so its fingerprint needs no network. The default branch bears its own name.
     Found(Revision),
     Failed(SourceError),
 }
@@ -50,6 +55,7 @@ pub enum Head {
 pub struct Sources {
     mirrors: Arc<Mirrors>,
     followers: Arc<Followers>,
+    merges: Arc<Merges>,
 }
 
 impl Sources {
@@ -65,7 +71,8 @@ impl Sources {
     ) -> io::Result<Self> {
         let runtime = tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
         let mirrors = Arc::new(Mirrors::new(&cache_dir.join("git"), limits)?);
-        Ok(Self { followers: Arc::new(Followers::new(runtime, mirrors.clone(), Box::new(wake))), mirrors })
+        let followers = Arc::new(Followers::new(runtime, mirrors.clone(), Box::new(wake)));
+        Ok(Self { followers, merges: Arc::new(Merges::new(mirrors.clone(), limits)), mirrors })
     }
 
     /// Subscribes `who`, replacing its earlier subscription, and never blocks.
@@ -88,6 +95,33 @@ impl Sources {
         self.followers.hasten(|remote| remote.has_path(path) || named.iter().any(|named| named.is_alias_of(remote)));
     }
 
+    /// A pull request's `head` commit, which `head_ref` reaches, merged into `base`. Cheap when repeated.
+    ///
+    /// The same commits always give the same id. `fingerprint`, `archive` and `snapshot` accept it, and remake it if it
+    /// has been dropped; but no server has it, so after a restart this must be called first.
+    pub async fn merge(
+        &self,
+        source: &GitSource,
+        credentials: &Credentials,
+        base: &str,
+        head_ref: &str,
+        head: &str,
+    ) -> Result<Merged, SourceError> {
+        let request = PullRequest::new(&source.remote, base, head_ref, head)?;
+        self.merges.merge(&self.mirrors.borrow(source, credentials), request).await
+    }
+
+    /// Whether `commit` is `ancestor` or descends from it; false if that is newer or unknown. Cheap when repeated.
+    pub async fn contains(
+        &self,
+        source: &GitSource,
+        credentials: &Credentials,
+        commit: &str,
+        ancestor: &str,
+    ) -> Result<bool, SourceError> {
+        self.merges.contains(&self.mirrors.borrow(source, credentials), commit, ancestor).await
+    }
+
     /// A digest, in hex, of the files that the module can read. Cheap when repeated.
     pub async fn fingerprint(
         &self,
@@ -96,7 +130,7 @@ impl Sources {
         commit: &str,
         scope: &Scope,
     ) -> Result<String, SourceError> {
-        self.mirrors.borrow(source, credentials).fingerprint(commit, source.submodules, scope).await
+        self.merges.fingerprint(&self.mirrors.borrow(source, credentials), commit, source.submodules, scope).await
     }
 
     /// The whole tree as a tar.gz, open at its start. Fetches the commit if the mirror lacks it.
@@ -106,7 +140,8 @@ impl Sources {
         credentials: &Credentials,
         commit: &str,
     ) -> Result<tokio::fs::File, SourceError> {
-        self.mirrors.borrow(source, credentials).archive(commit, source.submodules).await
+        let holder = self.merges.holder(&self.mirrors.borrow(source, credentials), commit).await?;
+        holder.archive(commit, source.submodules).await
     }
 
     /// Only the fingerprinted files, as a deterministic tar.gz; `None` if that is over `limit` bytes.
@@ -118,7 +153,8 @@ impl Sources {
         scope: &Scope,
         limit: usize,
     ) -> Result<Option<Vec<u8>>, SourceError> {
-        self.mirrors.borrow(source, credentials).snapshot(commit, source.submodules, scope, limit).await
+        let holder = self.merges.holder(&self.mirrors.borrow(source, credentials), commit).await?;
+        holder.snapshot(commit, source.submodules, scope, limit).await
     }
 }
 

@@ -61,12 +61,18 @@ impl Gates {
 
     pub async fn local(&self, command: Command, limit: Duration) -> Result<Vec<u8>, Failure> {
         let _turn = turn(&self.local).await?;
-        run(command, limit).await
+        Ok(run(command, limit, &[0]).await?.1)
+    }
+
+    /// For a command that says no by exiting with 1: whether it said yes, and its output either way.
+    pub async fn ask(&self, command: Command, limit: Duration) -> Result<(bool, Vec<u8>), Failure> {
+        let _turn = turn(&self.local).await?;
+        run(command, limit, &[0, 1]).await.map(|(code, output)| (code == 0, output))
     }
 
     pub async fn network(&self, command: Command, limit: Duration) -> Result<Vec<u8>, Failure> {
         let turn = turn(&self.network).await?;
-        let mut running = Box::pin(run(command, limit));
+        let mut running = Box::pin(async { Ok(run(command, limit, &[0]).await?.1) });
         tokio::select! {
             result = &mut running => return result,
             () = sleep(NETWORK_SLOT_TIME) => drop(turn),
@@ -90,8 +96,8 @@ async fn turn(gate: &Arc<Semaphore>) -> io::Result<OwnedSemaphorePermit> {
     gate.clone().acquire_owned().await.map_err(io::Error::other)
 }
 
-/// The command's stdout. Dropping the future kills the command and all that it started.
-async fn run(command: Command, limit: Duration) -> Result<Vec<u8>, Failure> {
+/// The exit code, if `expected`, and stdout. Dropping the future kills the command and all that it started.
+async fn run(command: Command, limit: Duration, expected: &[i32]) -> Result<(i32, Vec<u8>), Failure> {
     let mut command = tokio::process::Command::from(command);
     let mut child =
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn()?;
@@ -102,12 +108,13 @@ async fn run(command: Command, limit: Duration) -> Result<Vec<u8>, Failure> {
     let leader = group.leader.insert(child);
     let finished = async {
         let (stdout, stderr) = tokio::try_join!(read_stdout(stdout), read_stderr(stderr))?;
-        if leader.wait().await?.success() { Ok(stdout) } else { Err(Failure::Exited(stderr)) }
+        let code = leader.wait().await?.code().filter(|code| expected.contains(code));
+        code.map(|code| (code, stdout)).ok_or(Failure::Exited(stderr))
     };
-    let stdout = timeout(limit, finished).await.map_err(|_| Failure::TimedOut)??;
+    let outcome = timeout(limit, finished).await.map_err(|_| Failure::TimedOut)??;
     // After a success git has waited for its helpers.
     group.leader = None;
-    Ok(stdout)
+    Ok(outcome)
 }
 
 async fn read_stdout(pipe: impl AsyncRead + Unpin) -> Result<Vec<u8>, Failure> {

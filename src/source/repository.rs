@@ -1,7 +1,7 @@
 //! A bare, shallow repository on disk: fetching into it, listing from it, and keeping it small.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs, io,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
@@ -16,7 +16,7 @@ use tokio::{
 use super::{
     Credentials, SourceError,
     diagnose::diagnose,
-    limits::{LISTING_BYTES, Limits},
+    limits::{LISTING_BYTES, Limits, MERGED_FILE_BYTES, SCRATCH_FILES},
     lock,
     process::{Failure, Gates},
     refs::Refs,
@@ -116,6 +116,24 @@ impl Repository {
         fetched.map_err(|failure| explain(failure, upstream, Some(first)))
     }
 
+    /// Fetches commits or refs with `depth` commits of history. The inner error is git's.
+    pub async fn fetch_history(
+        &self,
+        upstream: &Upstream,
+        depth: u32,
+        wanted: &[String],
+    ) -> Result<Result<(), Failure>, SourceError> {
+        self.fetch(&mut *self.growth.lock().await, upstream, &format!("--depth={depth}"), wanted).await
+    }
+
+    /// The commits whose parents were not fetched.
+    pub fn shallow_commits(&self) -> io::Result<HashSet<String>> {
+        match fs::read_to_string(self.dir.join("shallow")) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(HashSet::new()),
+            text => Ok(text?.lines().map(str::to_owned).collect()),
+        }
+    }
+
     /// The inner error is git's.
     async fn fetch(
         &self,
@@ -171,7 +189,7 @@ impl Repository {
         lock(&self.held).get_mut(commit).map(|used| *used = Instant::now()).is_some()
     }
 
-    fn hold(&self, commit: &str) {
+    pub fn hold(&self, commit: &str) {
         lock(&self.held).insert(commit.into(), Instant::now());
     }
 
@@ -179,6 +197,17 @@ impl Repository {
         self.growth.try_lock().is_ok_and(|growth| {
             growth.fetches >= self.limits.fetches_between_compactions || growth.bytes > self.limits.source_bytes / 2
         })
+    }
+
+    /// Whether it is past the bounds of a scratch mirror. Merges write loose objects, so those count too.
+    pub fn is_overgrown(&self) -> bool {
+        let folders = fs::read_dir(self.dir.join("objects")).into_iter().flatten().flatten();
+        let files = folders.filter_map(|folder| fs::read_dir(folder.path()).ok()).flatten().flatten();
+        let sizes: Vec<_> = files.filter_map(|file| Some(file.metadata().ok()?.len())).collect();
+        let packs = self.pack_files().filter(|file| file.path().extension().is_some_and(|kind| kind == "pack"));
+        sizes.len() >= SCRATCH_FILES
+            || sizes.iter().sum::<u64>() > self.limits.source_bytes
+            || packs.count() >= self.limits.scratch_packs
     }
 
     /// Drops the commits that were last used well before `now`, and packs the rest together.
@@ -241,6 +270,25 @@ impl Repository {
         }))
     }
 
+    /// Runs a command that says no by exiting with 1: whether it said yes, and its output either way.
+    pub async fn ask(&self, arguments: &[&str], environment: &[(&str, &str)]) -> Result<(bool, String), SourceError> {
+        let mut git = transport::local(self.dir().await?);
+        git.args(arguments).envs(environment.iter().copied());
+        match self.gates.ask(git, self.limits.fetch_time).await {
+            Ok((yes, output)) => Ok((yes, String::from_utf8_lossy(&output).into_owned())),
+            Err(Failure::Exited(stderr)) if stderr.contains("over limit") => {
+                Err(SourceError::over_bytes(MERGED_FILE_BYTES, "one file to merge"))
+            }
+            Err(Failure::Exited(stderr)) => {
+                tracing::warn!(?arguments, stderr, "git refused");
+                Err(SourceError::Cache { detail: format!("git {} failed", arguments.first().unwrap_or(&"")) })
+            }
+            Err(Failure::TooMuchOutput) => Err(SourceError::over_bytes(LISTING_BYTES, "names")),
+            Err(Failure::TimedOut) => Err(io::Error::from(io::ErrorKind::TimedOut).into()),
+            Err(Failure::Io(error)) => Err(cannot_run(error)),
+        }
+    }
+
     /// The output, or `None` if git refused.
     async fn run_locally(&self, arguments: &[&str]) -> Result<Option<Vec<u8>>, SourceError> {
         let mut git = transport::local(self.dir().await?);
@@ -264,7 +312,7 @@ impl Drop for Repository {
     }
 }
 
-fn explain(failure: Failure, Upstream { remote, credentials }: &Upstream, commit: Option<&str>) -> SourceError {
+pub fn explain(failure: Failure, Upstream { remote, credentials }: &Upstream, commit: Option<&str>) -> SourceError {
     match failure {
         Failure::Exited(stderr) => {
             tracing::debug!(repository = %remote, stderr = credentials.mask(&stderr), "git failed");

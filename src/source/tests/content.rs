@@ -8,7 +8,7 @@ use std::{
 use super::*;
 
 /// Each path with its mode and its content or target.
-fn unpack(archive: impl Read) -> BTreeMap<String, String> {
+pub fn unpack(archive: impl Read) -> BTreeMap<String, String> {
     let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(archive));
     let entries = archive.entries().unwrap().map(|entry| {
         let mut entry = entry.unwrap();

@@ -3,6 +3,7 @@
 mod access;
 mod content;
 mod following;
+mod merging;
 mod server;
 
 use std::time::Duration;
