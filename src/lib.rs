@@ -8,6 +8,7 @@ mod cli;
 mod controller;
 mod decide;
 mod engine;
+mod forge;
 mod gateway;
 mod protocol;
 mod runner;

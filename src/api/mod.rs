@@ -3,6 +3,7 @@
 pub mod conditions;
 pub mod crd;
 pub mod duration;
+pub mod forge;
 pub mod git;
 pub mod gzip;
 pub mod inputs;
