@@ -1,1 +1,113 @@
+//! Stand-ins for GitHub and GitLab. Each hosts one real Git repository, and as much of the API as nigari uses.
+//!
+//! They need `git`, and GitHub's also `npm`, `tar` and `openssl`. Whatever goes wrong on the test's side panics.
 
+mod dialect;
+mod git;
+mod github;
+mod gitlab;
+mod http;
+mod npm;
+mod server;
+mod stand_in;
+mod webhook;
+mod world;
+
+use std::collections::BTreeMap;
+
+pub use self::{
+    dialect::Dialect,
+    github::{Auth, Github, Layout, webhook_examples},
+    gitlab::Gitlab,
+    stand_in::StandIn,
+    webhook::{Delivery, Event},
+    world::{Limit, MergeStyle},
+};
+
+/// One repository on a forge, as the people around nigari use it. Pull requests go into `main`.
+pub trait TestForge: Send + Sync {
+    /// The value for `spec.branchPlanner.provider`.
+    fn provider(&self) -> &'static str;
+
+    fn clone_url(&self) -> String;
+
+    /// A Secret's data, good for both Git and the API.
+    fn secret_data(&self) -> BTreeMap<String, String>;
+
+    /// Commits `(path, content)` pairs to a branch, which starts from `main` if it is new. Returns the commit.
+    fn commit(&self, branch: &str, files: &[(&str, &str)]) -> String;
+
+    /// Returns the pull request's number.
+    fn open_pull(&self, branch: &str) -> u64;
+
+    /// The outsider commits these files on top of `main` in a fork, and opens a pull request.
+    fn open_fork_pull(&self, files: &[(&str, &str)]) -> u64;
+
+    /// Commits to the pull request's branch, wherever that is. Returns the commit.
+    fn push_to_pull(&self, number: u64, files: &[(&str, &str)]) -> String;
+
+    /// The pull request's newest commit.
+    fn head(&self, number: u64) -> String;
+
+    /// Returns the merge commit.
+    fn merge(&self, number: u64) -> String;
+
+    fn close(&self, number: u64);
+
+    /// Returns the comment's id.
+    fn comment(&self, number: u64, author: Role, body: &str) -> u64;
+
+    /// Oldest first.
+    fn comments(&self, number: u64) -> Vec<Comment>;
+
+    fn delete_comment(&self, id: u64);
+
+    /// The latest for each context.
+    fn statuses(&self, commit: &str) -> BTreeMap<String, Status>;
+
+    /// How many requests nigari's API calls have made so far. Git's are not counted.
+    fn api_requests(&self) -> usize;
+
+    /// Returns the status of the answer.
+    fn send_webhook(&self, url: &str, secret: &str, event: Event) -> u16;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The owner of the credential in [`TestForge::secret_data`].
+    Nigari,
+    Writer,
+    /// May read and comment.
+    Outsider,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Comment {
+    pub id: u64,
+    pub author: Role,
+    pub body: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Status {
+    /// In GitHub's words, on every forge: `pending`, `success` or `failure`.
+    pub state: String,
+    pub description: String,
+    pub url: Option<String>,
+}
+
+impl Role {
+    const ALL: [Self; 3] = [Self::Nigari, Self::Writer, Self::Outsider];
+
+    pub fn id(self) -> u64 {
+        101 + self as u64
+    }
+
+    pub fn login(self) -> &'static str {
+        match self {
+            Self::Nigari => "nigari",
+            Self::Writer => "writer",
+            Self::Outsider => "outsider",
+        }
+    }
+}

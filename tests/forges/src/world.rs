@@ -1,0 +1,186 @@
+//! What a forge knows, whichever API it is shown through.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use chrono::{DateTime, Utc};
+
+use crate::{
+    Role, Status,
+    git::{MAIN, Repository},
+    http::Paging,
+};
+
+/// A request that comes this soon after a refusal may have been on its way already.
+const IN_FLIGHT: Duration = Duration::from_millis(500);
+
+pub struct World {
+    /// The repository's page.
+    pub url: String,
+    /// The API's root.
+    pub api: String,
+    pub git: Arc<Repository>,
+    /// Pull request N is at N - 1.
+    pub pulls: Vec<Pull>,
+    pub comments: Vec<Comment>,
+    /// By commit, then by context.
+    pub statuses: BTreeMap<String, BTreeMap<String, Status>>,
+    pub page_size: Option<usize>,
+    pub faults: Faults,
+    /// The status of each reply from the API.
+    pub replies: Vec<u16>,
+    pub violations: Vec<String>,
+    pub last_comment_id: u64,
+}
+
+pub struct Pull {
+    pub number: u64,
+    pub source: Source,
+    pub head: String,
+    pub state: State,
+    pub updated: DateTime<Utc>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Source {
+    Branch(String),
+    Fork,
+    DeletedFork,
+}
+
+#[derive(PartialEq)]
+pub enum State {
+    Open,
+    Closed,
+    Merged(MergeStyle, String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MergeStyle {
+    Commit,
+    Squash,
+    FastForward,
+}
+
+pub struct Comment {
+    pub id: u64,
+    pub pull: u64,
+    /// Absent on the forge's own notes, such as "added 1 commit", which only GitLab lists.
+    pub author: Option<Role>,
+    pub body: String,
+    pub created: DateTime<Utc>,
+    pub updated: DateTime<Utc>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// The hour's quota, whose end is given as a time.
+    Primary,
+    /// Too much at once, with `Retry-After`.
+    Secondary,
+}
+
+#[derive(Default)]
+pub struct Faults {
+    /// How many more calls fail before they have any effect.
+    pub failures: usize,
+    /// How many more writes fail after they have had their effect.
+    pub lost_replies: usize,
+    /// Starts with the next call.
+    pub coming_limit: Option<(Limit, Duration)>,
+    limit: Option<(Limit, Instant, Duration)>,
+}
+
+impl World {
+    pub fn new(url: String, api: String) -> Self {
+        Self {
+            url,
+            api,
+            git: Arc::new(Repository::create()),
+            pulls: Vec::new(),
+            comments: Vec::new(),
+            statuses: BTreeMap::new(),
+            page_size: None,
+            faults: Faults::default(),
+            replies: Vec::new(),
+            violations: Vec::new(),
+            last_comment_id: 1000,
+        }
+    }
+
+    pub fn paging(&self, usual_size: usize) -> Paging<'_> {
+        Paging { root: &self.api, usual_size, forced_size: self.page_size }
+    }
+
+    /// `number` as it comes in a path.
+    pub fn find_pull(&self, number: &str) -> Option<&Pull> {
+        self.pulls.iter().find(|pull| pull.number.to_string() == number)
+    }
+
+    pub fn pull(&mut self, number: u64) -> &mut Pull {
+        self.pulls.iter_mut().find(|pull| pull.number == number).expect("no such pull request")
+    }
+
+    /// Newest first. `open` is the forge's word for it.
+    pub fn list_pulls(&self, wanted: &str, open: &str) -> Vec<&Pull> {
+        self.pulls
+            .iter()
+            .rev()
+            .filter(|pull| wanted == "all" || (wanted == open) == (pull.state == State::Open))
+            .collect()
+    }
+
+    pub fn comments_by_people(&self, pull: u64) -> Vec<&Comment> {
+        self.comments.iter().filter(|comment| comment.pull == pull && comment.author.is_some()).collect()
+    }
+
+    /// Forges drop the white space at a comment's end.
+    pub fn add_comment(&mut self, pull: u64, author: Option<Role>, body: &str) -> usize {
+        self.last_comment_id += 1;
+        let (id, now) = (self.last_comment_id, Utc::now());
+        self.comments.push(Comment { id, pull, author, body: body.trim_end().into(), created: now, updated: now });
+        self.comments.len() - 1
+    }
+
+    /// Returns the comment's index.
+    pub fn edit_comment(&mut self, id: &str, body: &str) -> Option<usize> {
+        let index = self.comments.iter().position(|comment| comment.id.to_string() == id)?;
+        let comment = &mut self.comments[index];
+        (comment.body, comment.updated) = (body.trim_end().into(), Utc::now());
+        Some(index)
+    }
+
+    pub fn merge(&mut self, number: u64, style: MergeStyle) -> String {
+        let head = self.pull(number).head.clone();
+        let commit = match style {
+            MergeStyle::Commit => self.git.merge(&head, &[MAIN, &head]),
+            MergeStyle::Squash => self.git.merge(&head, &[MAIN]),
+            MergeStyle::FastForward => head,
+        };
+        self.git.set(MAIN, &commit);
+        self.end(number, State::Merged(style, commit.clone()));
+        commit
+    }
+
+    pub fn end(&mut self, number: u64, state: State) {
+        let pull = self.pull(number);
+        assert!(pull.state == State::Open, "pull request {number} is not open");
+        (pull.state, pull.updated) = (state, Utc::now());
+    }
+
+    /// The limit that refuses a call made now, and the whole seconds that it still lasts.
+    pub fn limit(&mut self) -> Option<(Limit, u64)> {
+        if let Some((kind, length)) = self.faults.coming_limit.take() {
+            self.faults.limit = Some((kind, Instant::now(), length));
+        }
+        let (kind, start, length) = self.faults.limit?;
+        let left = length.checked_sub(start.elapsed())?;
+        if start.elapsed() > IN_FLIGHT {
+            self.violations.push(format!("a call came {left:?} before the end of a {kind:?} rate limit"));
+        }
+        Some((kind, left.as_secs() + 1))
+    }
+}
