@@ -1,18 +1,18 @@
 //! Gitea and Forgejo.
 
+mod access;
 mod wire;
 
 use async_trait::async_trait;
-use http::{Method, StatusCode};
+use http::Method;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
 use super::{
-    Address, Comment, Forge, ForgeError, Pull, Result, Status, StatusState, User,
+    Address, Comment, Forge, Pull, Result, Status, StatusState, User,
     address::segment,
     api::Api,
     error::{found, without_commit},
-    transport::Call,
 };
 
 pub struct Gitea {
@@ -28,36 +28,6 @@ impl Gitea {
 
     fn path(&self, rest: &str) -> String {
         format!("/repos/{}/{rest}", self.repository)
-    }
-
-    /// For a token that does not administer the repository, and so may not ask outright.
-    ///
-    /// Issues can be assigned to those with write access, but also to teams that only read. So that list settles it
-    /// unless the repository has teams.
-    async fn infer_write_access(&self, user: &User) -> Result<bool> {
-        let assignees = self.api.list::<wire::Account>(&self.path("assignees")).await?.items;
-        if !assignees.into_iter().any(|account| User::from(account).id == user.id) {
-            return Ok(false);
-        }
-        let (reply, token) = self.api.send(&Call::new(Method::GET, self.path("teams"))).await?;
-        let belongs_to_a_person = reply.status == StatusCode::METHOD_NOT_ALLOWED;
-        if belongs_to_a_person {
-            return Ok(true);
-        }
-        let teams: Vec<wire::Team> = self.api.transport.accept(reply, &token)?.json()?;
-        for team in teams.iter().filter(|team| team.writes_code()) {
-            match self.api.get(&format!("/teams/{}/members/{}", team.id, segment(&user.login))).await {
-                Ok(_) => return Ok(true),
-                // Only a team's own members may see who is in it.
-                Err(ForgeError::NotFound | ForgeError::Denied(_)) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Err(ForgeError::Denied(format!(
-            "Gitea does not tell the token in Secret {} who may write to {}: make its user an administrator of the \
-             repository, or add it to the teams that write and give it the scope read:organization",
-            self.api.transport.secret, self.repository
-        )))
     }
 }
 
@@ -84,12 +54,7 @@ impl Forge for Gitea {
     }
 
     async fn can_write(&self, user: &User) -> Result<bool> {
-        match self.api.get(&self.path(&format!("collaborators/{}/permission", segment(&user.login)))).await {
-            Ok(reply) => Ok(reply.json::<wire::Permission>()?.lets_write(user)),
-            Err(ForgeError::NotFound) => Ok(false),
-            Err(ForgeError::Denied(_)) => self.infer_write_access(user).await,
-            Err(error) => Err(error),
-        }
+        self.has_write_access(user).await
     }
 
     async fn create_comment(&self, number: u64, body: &str) -> Result<u64> {

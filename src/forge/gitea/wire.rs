@@ -64,6 +64,8 @@ pub struct Permission {
 #[derive(Serialize, Deserialize)]
 pub struct Team {
     pub id: u64,
+    #[serde(default)]
+    permission: String,
     units_map: Option<Units>,
 }
 
@@ -123,6 +125,11 @@ impl Permission {
 }
 
 impl Team {
+    /// Whether it has that right over the whole repository, rather than unit by unit.
+    pub fn writes_all(&self) -> bool {
+        is_write(&self.permission)
+    }
+
     pub fn writes_code(&self) -> bool {
         self.units_map.as_ref().and_then(|units| units.code.as_deref()).is_some_and(is_write)
     }
