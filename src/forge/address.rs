@@ -80,7 +80,7 @@ pub(super) fn parse_root(text: &str) -> Result<Url, &'static str> {
     Ok(url)
 }
 
-pub(super) fn api_root(provider: Provider, root: &Url) -> String {
+fn api_root(provider: Provider, root: &Url) -> String {
     let written = root.as_str().trim_end_matches('/');
     let host = root.host_str().unwrap_or_default().trim_start_matches("www.");
     let suffix = match provider {

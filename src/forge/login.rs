@@ -7,7 +7,6 @@ use ring::{digest, signature::RsaKeyPair};
 use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
 
 use super::address;
-use crate::api::forge::Provider;
 
 const APP_KEY: &str = "githubAppPrivateKey";
 
@@ -34,6 +33,7 @@ pub(super) struct App {
     pub key: RsaKeyPair,
     /// Without it, the installation that covers the repository. No other owner's could, so the owner needs no key.
     pub installation: Option<u64>,
+    /// The API's root exactly, as Flux takes it. It wins over the address.
     pub api: Option<String>,
 }
 
@@ -106,7 +106,7 @@ impl Values<'_> {
         let installation = installation.or(Err("has no number in githubAppInstallationID: correct or remove it"))?;
         let base = self.word("githubAppBaseURL")?.map(|url| address::parse_root(&url)).transpose();
         let base = base.map_err(|problem| format!("has a githubAppBaseURL that {problem}"))?;
-        Ok(App { id, key, installation, api: base.map(|base| address::api_root(Provider::Github, &base)) })
+        Ok(App { id, key, installation, api: base.map(|base| base.as_str().trim_end_matches('/').to_owned()) })
     }
 
     fn authorities(&mut self) -> Result<Vec<Certificate>, String> {
