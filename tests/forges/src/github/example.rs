@@ -26,8 +26,9 @@ fn complete(document: &Value, schema: &Value, value: &mut Value) {
     if value.is_null() && schema["nullable"] == true {
         return;
     }
-    if let Some(first) = schema["oneOf"].get(0).or(schema["anyOf"].get(0)) {
-        complete(document, first, value);
+    let first_choice = schema["oneOf"].get(0).or(schema["anyOf"].get(0));
+    for part in first_choice.into_iter().chain(schema["allOf"].as_array().into_iter().flatten()) {
+        complete(document, part, value);
     }
     if value.is_null() {
         *value = schema.get("example").or(schema["enum"].get(0)).cloned().unwrap_or_else(|| blank(schema));
