@@ -45,9 +45,14 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn execute(command: Command) -> anyhow::Result<()> {
+/// Must come before any TLS client is made.
+pub fn choose_tls_provider() {
     #[expect(deprecated, reason = "kube uses ring, and a second provider would double the cryptography in the binary")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+fn execute(command: Command) -> anyhow::Result<()> {
+    choose_tls_provider();
     match command {
         Command::Logs(options) => block_on(Builder::new_current_thread(), logs::run(options)),
         Command::Controller(options) => block_on(Builder::new_multi_thread(), controller::run(*options)),

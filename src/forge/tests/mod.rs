@@ -78,7 +78,7 @@ fn client_with(server: &impl TestForge, secret: BTreeMap<String, String>) -> Arc
 }
 
 fn client_for(url: &str, provider: Provider, secret: BTreeMap<String, String>) -> Arc<dyn Forge> {
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::cli::choose_tls_provider();
     let source = GitSpec { url: url.into(), ..GitSpec::default() }.validate().unwrap();
     let secret = secret.into_iter().map(|(key, value)| (key, value.into_bytes())).collect();
     let login = Login::from_secret("forge", &secret).unwrap();
