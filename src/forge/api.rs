@@ -91,7 +91,7 @@ impl Api {
 
     /// All pages, or an error: a part of a list would look as if the rest were gone.
     ///
-    /// Pages are asked for by number. A `Link` may name another host, as Gitea's do when it is reached inside a cluster.
+    /// Pages are asked for by number. A `Link` may name another host, as Gitea's do inside a cluster.
     pub async fn list<T: Serialize + DeserializeOwned>(&self, path: &str) -> Result<List<T>> {
         let size = if self.address.provider == Provider::Gitea { "limit" } else { "per_page" };
         let joint = if path.contains('?') { '&' } else { '?' };
