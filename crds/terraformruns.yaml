@@ -179,7 +179,7 @@ spec:
                 - message: a run is immutable
                   rule: self == oldSelf
               number:
-                description: The run's place among that object's runs, from 1.
+                description: The run's place among that object's runs, or among its previews, from 1.
                 format: int64
                 minimum: 0.0
                 type: integer
@@ -251,6 +251,7 @@ spec:
                 - Retry
                 - Request
                 - Deletion
+                - PullRequest
                 type: string
                 x-kubernetes-validations:
                 - message: a run is immutable
@@ -339,6 +340,9 @@ spec:
                 description: When the run ended.
                 format: date-time
                 type: string
+              hasResources:
+                description: Whether that state has resources.
+                type: boolean
               message:
                 description: The same for people.
                 type: string
@@ -442,6 +446,22 @@ spec:
               planId:
                 description: The id to approve.
                 type: string
+              planText:
+                description: A preview's plan as the engine shows it, masked. `nigari plan` prints it.
+                properties:
+                  digest:
+                    type: string
+                  name:
+                    type: string
+                  parts:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - digest
+                - name
+                - parts
+                type: object
               plannedAt:
                 description: When the plan was finished.
                 format: date-time
@@ -503,6 +523,9 @@ spec:
               startedAt:
                 description: When the runner began to plan.
                 format: date-time
+                type: string
+              unsaved:
+                description: Why the apply's state cannot be saved yet. The runner keeps trying.
                 type: string
               warnings:
                 description: What makes the result less than it seems.

@@ -10,6 +10,7 @@ mod decide;
 mod engine;
 mod forge;
 mod gateway;
+mod planner;
 mod protocol;
 mod runner;
 mod source;

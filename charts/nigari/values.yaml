@@ -22,6 +22,8 @@ maxConcurrentRuns: 16
 historyLimit: 10
 # Lets an object refer to objects in other namespaces.
 allowCrossNamespaceRefs: false
+# This cluster's name in pull request comments and statuses. The default is an id of the installation.
+clusterName: ""
 logLevel: info
 
 admissionPolicy:

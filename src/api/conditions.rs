@@ -54,12 +54,14 @@ pub mod reason {
     pub const OUTPUTS_FAILED: &str = "OutputsWritingFailed";
     pub const BACKEND_NOT_CHOSEN: &str = "BackendNotChosen";
     pub const STATE_UNREADABLE: &str = "StateUnreadable";
+    pub const STATE_NOT_SAVED: &str = "StateNotSaved";
     pub const STATE_SHARED: &str = "StateShared";
     pub const LOCK_HELD: &str = "LockHeld";
     pub const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
     pub const DEPENDENCY_CYCLE: &str = "DependencyCycle";
     pub const DELETION_BLOCKED_BY_DEPENDANTS: &str = "DeletionBlockedByDependantsReason";
     pub const DELETION_BLOCKED: &str = "DeletionBlocked";
+    pub const BRANCH_PLANNER_FAILED: &str = "BranchPlannerFailed";
     pub const INFRASTRUCTURE_KEPT: &str = "InfrastructureKept";
     pub const RECONCILIATION_FAILED: &str = "ReconciliationFailed";
 }

@@ -5,17 +5,20 @@ use serde_json::{Value, json};
 
 use super::{run::TerraformRun, terraform::Terraform};
 
-/// Fields that carry Kubernetes' own types. Their nested descriptions would triple the size of the CRD.
-const POD_SPEC: &str = "/properties/spec/properties/runnerPodTemplate/properties/spec/properties";
 pub const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 pub fn terraform() -> Value {
     finish(json!(Terraform::crd()), |schema| {
-        for field in schema.pointer_mut(POD_SPEC).and_then(Value::as_object_mut).into_iter().flatten() {
-            let description = field.1["description"].take();
-            walk(field.1, &|node| drop(node.remove("description")));
-            field.1["description"] = description;
-        }
+        // Descriptions inside Kubernetes' own types would triple the size of the CRD.
+        let undocument = |field: &mut Value| {
+            let description = field["description"].take();
+            walk(field, &|node| drop(node.remove("description")));
+            field["description"] = description;
+        };
+        let spec = &mut schema["properties"]["spec"]["properties"];
+        undocument(&mut spec["branchPlanner"]["properties"]["runnerPodTemplate"]);
+        let pod_fields = spec["runnerPodTemplate"]["properties"]["spec"]["properties"].as_object_mut();
+        pod_fields.into_iter().flat_map(|fields| fields.values_mut()).for_each(undocument);
     })
 }
 

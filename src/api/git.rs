@@ -38,8 +38,9 @@ pub struct GitSpec {
     /// What to follow. Without it, the repository's default branch.
     #[serde(rename = "ref", default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<GitRef>,
-    /// A Secret in the object's namespace, with Flux's keys. For HTTPS: `username` and `password`, or `bearerToken`;
-    /// `ca.crt`; `tls.crt` and `tls.key`. For SSH: `identity`, `known_hosts`, and `password` if the key has one.
+    /// A Secret in the object's namespace, with Flux's keys. For HTTPS: `username` and `password`, `token`,
+    /// `bearerToken`, or a GitHub App's keys; `ca.crt`; `tls.crt` and `tls.key`. For SSH: `identity`, `known_hosts`,
+    /// and `password` if the key has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<SecretRef>,
     /// How often to look for new commits; `1m` by default. Objects with the same repository and credentials share one

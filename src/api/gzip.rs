@@ -20,6 +20,13 @@ pub fn unpack(packed: &[u8]) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// As much text as `packed` gives, up to `limit` bytes.
+pub fn unpack_start(packed: &[u8], limit: usize) -> String {
+    let mut bytes = Vec::new();
+    let _ = GzDecoder::new(packed).take(limit as u64).read_to_end(&mut bytes);
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
 /// The SHA-256 of what `packed` unpacks to, which is never held whole.
 pub fn digest(packed: &[u8]) -> io::Result<String> {
     let mut context = ring::digest::Context::new(&ring::digest::SHA256);

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    branch_planner::Detail,
     git::{GitSpec, Scope},
     is_default,
     pod_template::RunnerPodTemplate,
@@ -115,12 +116,23 @@ pub struct Module {
     pub pod_template: RunnerPodTemplate,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PreviewInputs {
+    pub head_ref: String,
+    pub head: String,
+    pub detail: Detail,
+}
+
 /// A run's whole inputs. They hold secrets, and so have no `Debug`.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Inputs {
     pub git: GitSpec,
     pub commit: String,
+    /// For a preview: what is to be merged into `commit`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub preview: Option<PreviewInputs>,
     pub module: Module,
     pub variables: Variables,
     /// The controller's runner image. A saved plan needs the very engine that made it, even after an upgrade.

@@ -1,5 +1,6 @@
 //! The resource types, and their validated forms.
 
+pub mod branch_planner;
 pub mod conditions;
 pub mod crd;
 pub mod duration;
@@ -11,6 +12,7 @@ pub mod names;
 pub mod outputs;
 pub mod plan;
 pub mod pod_template;
+pub mod preview;
 pub mod reference;
 pub mod run;
 pub mod run_status;

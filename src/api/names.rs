@@ -8,6 +8,8 @@ use ring::digest::{SHA256, digest};
 pub const TERRAFORM_LABEL: &str = "nigari.dev/terraform";
 /// On runner pods and logs: the name of their run.
 pub const RUN_LABEL: &str = "nigari.dev/run";
+/// On previews: the number of their pull request.
+pub const PULL_REQUEST_LABEL: &str = "nigari.dev/pull-request";
 /// On runner pods: the whole name of their object, which may not fit a label.
 pub const TERRAFORM_ANNOTATION: &str = "nigari.dev/terraform";
 /// Flux's way to ask for a reconciliation now.
@@ -16,6 +18,9 @@ pub const REQUEST_ANNOTATION: &str = "reconcile.fluxcd.io/requestedAt";
 pub const TERRAFORM_FINALIZER: &str = "finalizers.tf.contrib.fluxcd.io";
 /// Holds a run that has not ended: without the run, its runner could not save state.
 pub const RUN_FINALIZER: &str = "nigari.dev/unfinished";
+
+/// The ServiceAccount that is used, if it exists, when the spec names none.
+pub const DEFAULT_ACCOUNT: &str = "tf-runner";
 
 /// The longest label value.
 pub const LABEL_LIMIT: usize = 63;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{settings::Rename, text};
+use super::{gzip::SECRET_LIMIT, settings::Rename, text};
 
 /// The key that holds the type of an output that is not a string.
 pub const TYPE_SUFFIX: &str = "__type";
@@ -35,6 +35,16 @@ pub fn secret_data(outputs: &Outputs, wanted: &[Rename]) -> Result<BTreeMap<Stri
         if let Some(kind) = &output.kind {
             data.insert(format!("{to}{TYPE_SUFFIX}"), kind.clone().into_bytes());
         }
+    }
+    if let Some(key) = data.keys().find(|key| !key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))) {
+        return Err(format!(
+            "{key} cannot be the key of a Secret: rename it in writeOutputsToSecret.outputs, as output:key"
+        ));
+    }
+    if data.values().map(Vec::len).sum::<usize>() > SECRET_LIMIT {
+        return Err(
+            "The outputs are past the 1 MiB that a Secret holds: choose some in writeOutputsToSecret.outputs".into()
+        );
     }
     Ok(data)
 }

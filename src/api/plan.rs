@@ -154,12 +154,16 @@ pub struct Diagnostic {
     pub line: Option<u32>,
 }
 
+impl Diagnostic {
+    /// What its text starts with, such as `main.tf:3: `.
+    pub fn place(&self) -> Option<String> {
+        Some(format!("{}:{}: ", self.file.as_ref()?, self.line?))
+    }
+}
+
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let (Some(file), Some(line)) = (&self.file, self.line) {
-            write!(f, "{file}:{line}: ")?;
-        }
-        f.write_str(&self.summary)?;
+        write!(f, "{}{}", self.place().unwrap_or_default(), self.summary)?;
         if self.detail.is_empty() { Ok(()) } else { write!(f, ": {}", self.detail) }
     }
 }

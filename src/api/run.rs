@@ -35,7 +35,7 @@ pub struct TerraformRunSpec {
     pub terraform_uid: String,
     /// That object's generation.
     pub terraform_generation: i64,
-    /// The run's place among that object's runs, from 1.
+    /// The run's place among that object's runs, or among its previews, from 1.
     pub number: u64,
     /// What started the run.
     pub trigger: Trigger,
@@ -69,6 +69,7 @@ pub enum Trigger {
     Retry,
     Request,
     Deletion,
+    PullRequest,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -139,6 +140,10 @@ impl TerraformRun {
 
     pub fn is_for_deletion(&self) -> bool {
         self.spec.trigger == Trigger::Deletion
+    }
+
+    pub fn is_preview(&self) -> bool {
+        self.spec.trigger == Trigger::PullRequest
     }
 
     pub fn object_key(&self) -> ObjectKey {

@@ -114,9 +114,18 @@ pub struct TerraformRunStatus {
     /// The saved plan and the files that go with it, kept until the run ends.
     #[serde(default, skip_serializing_if = "is_default")]
     pub saved_plan: Option<BlobRef>,
+    /// A preview's plan as the engine shows it, masked. `nigari plan` prints it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plan_text: Option<BlobRef>,
     /// The outputs in the state that the runner last saw.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outputs: Option<OutputsRef>,
+    /// Whether that state has resources.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_resources: Option<bool>,
+    /// Why the apply's state cannot be saved yet. The runner keeps trying.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unsaved: Option<String>,
     /// The one pod that may act for the run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pod: Option<RunPod>,
@@ -165,6 +174,11 @@ impl TerraformRunStatus {
         (self.phase, self.reason, self.message, self.finished_at) = (phase, why.reason, why.message, Some(now));
     }
 
+    /// It has yet to produce a plan, or to fail to.
+    pub fn is_planning(&self) -> bool {
+        matches!(self.phase, Phase::Pending | Phase::Planning)
+    }
+
     pub fn counts(&self) -> &str {
         self.plan.as_ref().map_or("", |plan| &plan.counts)
     }
@@ -175,7 +189,9 @@ impl TerraformRunStatus {
             Phase::Pending => self.message = "Starting the runner".into(),
             Phase::Planning => self.message = "Planning".into(),
             Phase::Planned => self.message = format!("Plan: {}", self.counts()),
-            Phase::Applying => self.message = format!("Applying: {}", self.counts()),
+            Phase::Applying => {
+                self.message = self.unsaved.clone().unwrap_or_else(|| format!("Applying: {}", self.counts()))
+            }
             _ => {}
         }
         let (ready, reason) = match self.phase {

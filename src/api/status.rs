@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Time,
+    branch_planner::BranchPlannerStatus,
     conditions::Conditions,
     inputs::{BlobRef, Fingerprint, InputsRef},
     is_default,
@@ -70,7 +71,7 @@ pub struct TerraformStatus {
     /// Where their values are kept.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outputs: Option<BlobRef>,
-    /// The runs that may execute. No other does.
+    /// The runs that may execute. No other does, previews aside.
     #[serde(default, skip_serializing_if = "is_default")]
     pub runs: RunsStatus,
     /// The last result.
@@ -79,6 +80,16 @@ pub struct TerraformStatus {
     /// The inputs that were last applied, or found to need no change. Destroying on deletion uses them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub applied: Option<AppliedInputs>,
+    /// Previews of pull requests. They change nothing else in the status.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub branch_planner: BranchPlannerStatus,
+}
+
+impl TerraformStatus {
+    /// Whether the run with this UID may execute.
+    pub fn names(&self, uid: &str) -> bool {
+        self.runs.names(uid) || self.branch_planner.previews.iter().any(|preview| preview.run.uid == uid)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -189,7 +200,11 @@ impl RunResult {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct AppliedInputs {
     pub revision: String,
     pub inputs: InputsRef,
+    /// The state had resources afterwards. If it then has none, it was lost, and nothing proves them destroyed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_resources: bool,
 }

@@ -9,7 +9,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    duration::DurationText, git::GitSpec, is_default, pod_template::RunnerPodTemplate, status::TerraformStatus,
+    branch_planner::BranchPlannerSpec, duration::DurationText, git::GitSpec, is_default,
+    pod_template::RunnerPodTemplate, status::TerraformStatus,
 };
 
 /// What to run, and when.
@@ -102,6 +103,9 @@ pub struct TerraformSpec {
     /// The longest delay between retries. The default is 15m, or `retryInterval` if that is longer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub max_retry_interval: Option<DurationText>,
+    /// Plans pull requests, and comments on them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub branch_planner: Option<BranchPlannerSpec>,
     /// Starts no plan and no apply. One that has started finishes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,

@@ -1,7 +1,5 @@
 //! `nigari logs`.
 
-use std::io::Write;
-
 use anyhow::{Context, ensure};
 use kube::Api;
 
@@ -37,10 +35,7 @@ pub async fn run(Options { name, namespace }: Options) -> anyhow::Result<()> {
         let run = run.with_context(|| format!("namespace {namespace} has no Terraform or TerraformRun {run_name}"))?;
         let log = store::read_log(&Api::namespaced(client.clone(), namespace), &run).await?;
         if !log.is_empty() {
-            return match std::io::stdout().write_all(&log) {
-                Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-                _ => Ok(()),
-            };
+            return super::print(&log);
         }
     }
     anyhow::bail!("{name} has no log yet: `kubectl get tf,tfrun -n {namespace}` tells why")

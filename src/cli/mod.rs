@@ -2,8 +2,9 @@
 
 mod generate;
 mod logs;
+mod plan;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{io::Write, path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
@@ -22,6 +23,8 @@ struct Arguments {
 enum Command {
     /// Prints the log of a Terraform object's last run, or of one run.
     Logs(logs::Options),
+    /// Prints the whole plan of a pull request's preview.
+    Plan(plan::Options),
     /// Runs the controller and its gateway. The chart starts it.
     Controller(Box<controller::Options>),
     /// Plans or applies one run. The controller starts it in a pod.
@@ -55,10 +58,19 @@ fn execute(command: Command) -> anyhow::Result<()> {
     choose_tls_provider();
     match command {
         Command::Logs(options) => block_on(Builder::new_current_thread(), logs::run(options)),
+        Command::Plan(options) => block_on(Builder::new_current_thread(), plan::run(options)),
         Command::Controller(options) => block_on(Builder::new_multi_thread(), controller::run(*options)),
         Command::Runner(options) => block_on(Builder::new_current_thread(), runner::run(options)),
         Command::InstallRunner { path } => runner::install(&path),
         Command::Generate(options) => generate::run(&options),
+    }
+}
+
+/// A reader that stops early, such as `head`, is no error.
+fn print(text: &[u8]) -> anyhow::Result<()> {
+    match std::io::stdout().write_all(text) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
     }
 }
 

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
-use super::{Controller, observe::Observed, pod, wanted::Recipe};
+use super::{Controller, observe::Observed, pod, slots::Slot, wanted::Recipe};
 use crate::{
     api::{
         conditions::{Problem, reason},
@@ -54,7 +54,9 @@ impl Controller {
                 store::replace_finalizers(&store.api(namespace), object, |all| all.push(TERRAFORM_FINALIZER.into()))
                     .await?;
             }
-            Action::StartPod(stage) if self.slots.take(&seen.key) => self.start_pod(current()?, *stage).await?,
+            Action::StartPod(stage) if self.slots.take(&Slot::own(&seen.key)) => {
+                self.start_pod(current()?, *stage).await?
+            }
             Action::StartPod(_) => {}
             Action::DismissPod => store.update_run(current()?, |status, _| status.pod = None).await?,
             Action::InterruptPod => {
@@ -105,8 +107,13 @@ impl Controller {
             stop: None,
         };
         let mut run = TerraformRun::new(&run_name(&key.name, number), spec);
-        run.labels_mut().insert(TERRAFORM_LABEL.into(), names::shorten(&key.name, LABEL_LIMIT));
         run.finalizers_mut().push(RUN_FINALIZER.into());
+        self.create_run(observed, run).await
+    }
+
+    pub(super) async fn create_run(&self, observed: &Observed, mut run: TerraformRun) -> Result<TerraformRun> {
+        let key = &observed.seen.key;
+        run.labels_mut().insert(TERRAFORM_LABEL.into(), names::shorten(&key.name, LABEL_LIMIT));
         let created = store::save(&self.store.api(&key.namespace), &run).await;
         // A run that no status came to name, or one of an earlier object, has the name. It is never taken over.
         if created.as_ref().is_err_and(Error::is_conflict) {
@@ -115,7 +122,7 @@ impl Controller {
         created
     }
 
-    async fn store_inputs(&self, key: &ObjectKey, recipe: &Recipe, keeps_files: bool) -> Result<InputsRef> {
+    pub(super) async fn store_inputs(&self, key: &ObjectKey, recipe: &Recipe, keeps_files: bool) -> Result<InputsRef> {
         let Recipe { inputs, origin, .. } = recipe;
         let blob = self.store.put_json(BlobKind::Inputs, key, inputs).await?;
         let mut reference = InputsRef { blob, ..recipe.reference.clone() };
@@ -130,7 +137,7 @@ impl Controller {
         Ok(reference)
     }
 
-    async fn start_pod(&self, run: &TerraformRun, stage: Stage) -> Result<()> {
+    pub(super) async fn start_pod(&self, run: &TerraformRun, stage: Stage) -> Result<()> {
         let key = run.object_key();
         let inputs = self.store.get_json(BlobKind::Inputs, &key, &run.spec.inputs.blob).await;
         let inputs = match inputs {

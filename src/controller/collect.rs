@@ -30,8 +30,8 @@ impl Controller {
         let (runs, pods) = tokio::try_join!(runs_api.list(&of_object), pods_api.list_metadata(&owned))?;
 
         let mut kept = history::kept(&runs.items, uid, &status, self.options.history_limit.get());
-        let mut live: Vec<_> = runs.iter().filter(|run| status.runs.names(run.id())).collect();
-        for run in runs.iter().filter(|run| !status.runs.names(run.id())) {
+        let mut live: Vec<_> = runs.iter().filter(|run| status.names(run.id())).collect();
+        for run in runs.iter().filter(|run| !status.names(run.id())) {
             if self.settle_stray(run, uid).await? {
                 kept.push(run);
                 live.push(run);
@@ -45,7 +45,7 @@ impl Controller {
             }
         }
         // A runner may have stored a blob that its run does not name yet.
-        let is_quiet = status.runs.current.is_none();
+        let is_quiet = status.runs.current.is_none() && !live.iter().any(|run| run.state().is_planning());
         if is_quiet {
             self.collect_blobs(key, &wanted_secrets(&status, &kept, &live)).await?;
         }
@@ -95,6 +95,7 @@ impl Controller {
 /// The pod that a run has, or the one that may have been created for it and not recorded yet.
 fn pod_names(run: &TerraformRun) -> Vec<String> {
     match &run.state().pod {
+        _ if run.is_preview() && !run.state().is_planning() => Vec::new(),
         Some(pod) => vec![pod.name.clone()],
         None => vec![run.next_pod_name(Stage::Plan), run.next_pod_name(Stage::Apply)],
     }
@@ -105,7 +106,7 @@ fn wanted_secrets(status: &TerraformStatus, kept: &[&TerraformRun], live: &[&Ter
     let inputs = live.iter().map(|run| &run.spec.inputs).chain(status.applied.iter().map(|applied| &applied.inputs));
     let mut blobs: Vec<&BlobRef> =
         inputs.flat_map(|InputsRef { blob, files, .. }| files.iter().chain([blob])).collect();
-    blobs.extend(live.iter().filter_map(|run| run.state().saved_plan.as_ref()));
+    blobs.extend(live.iter().flat_map(|run| run.state().saved_plan.iter().chain(&run.state().plan_text)));
     blobs.extend(&status.outputs);
     let logs = kept.iter().flat_map(|run| [Stage::Plan, Stage::Apply].map(|stage| run.log_secret(stage)));
     blobs.into_iter().flat_map(BlobRef::secrets).chain(logs).collect()

@@ -7,10 +7,9 @@ use std::{
 
 use tokio_util::sync::CancellationToken;
 
-use super::pod::DEFAULT_ACCOUNT;
 use crate::{
     api::{
-        names::ObjectKey,
+        names::{DEFAULT_ACCOUNT, ObjectKey},
         settings,
         terraform::{Terraform, VarsKind},
     },
@@ -121,6 +120,10 @@ fn references(key: &ObjectKey, object: &Terraform) -> Vec<Reference> {
     }
     names.extend(spec.git.secret_ref.iter().map(|secret| (Kind::Secret, secret.name.clone())));
     names.extend(spec.write_outputs_to_secret.iter().map(|secret| (Kind::Secret, secret.name.clone())));
+    if let Some(planner) = spec.planner() {
+        names.extend(planner.secret_ref.iter().map(|secret| (Kind::Secret, secret.name.clone())));
+        names.extend(planner.service_account_name.iter().map(|name| (Kind::ServiceAccount, name.clone())));
+    }
     for from in &spec.vars_from {
         names.push((if from.kind == VarsKind::Secret { Kind::Secret } else { Kind::ConfigMap }, from.name.clone()));
     }

@@ -2,11 +2,14 @@
 
 mod act;
 mod collect;
+mod effect;
 mod events;
 mod index;
 mod observe;
 mod outputs;
 mod pod;
+mod preview_inputs;
+mod previews;
 mod queue;
 mod reconcile;
 mod slots;
@@ -29,6 +32,7 @@ use self::{index::Index, queue::Waker, slots::Slots};
 use crate::{
     api::crd,
     gateway::Gateway,
+    planner::{Keyring, Planner},
     source::Sources,
     store::{self, Store},
 };
@@ -47,6 +51,12 @@ pub struct Options {
     /// Where `/healthz` and `/readyz` are served.
     #[arg(long, default_value = "0.0.0.0:9440")]
     health_addr: SocketAddr,
+    /// Where `/hook` takes forges' webhooks.
+    #[arg(long, default_value = "0.0.0.0:9292")]
+    webhook_addr: SocketAddr,
+    /// This cluster's name in comments and commit statuses. The default is an id of the installation.
+    #[arg(long, value_parser = cluster_name)]
+    cluster_name: Option<String>,
     /// The image that has this program and the default engine.
     #[arg(long)]
     runner_image: String,
@@ -73,10 +83,21 @@ pub struct Options {
     log_level: LevelFilter,
 }
 
+fn cluster_name(name: &str) -> Result<String, &'static str> {
+    let is_valid =
+        (1..=40).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+    is_valid
+        .then(|| name.to_owned())
+        .filter(|name| !name.contains("--"))
+        .ok_or("use up to 40 letters, digits, dots and single dashes")
+}
+
 struct Controller {
     options: Options,
     store: Store,
     sources: Sources,
+    keyring: Keyring,
+    planner: Planner,
     index: Index,
     slots: Slots,
     waker: Waker,
@@ -99,13 +120,21 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         .with_context(|| format!("cannot use {} for mirrors", options.cache_dir.display()))?;
     let slots = Slots::new(options.max_concurrent_runs.get(), watch::objects_with_pods(&store).await?);
 
-    let gateway = Gateway { store: store.clone(), sources: sources.clone() };
+    let (keyring, wake) = (Keyring::default(), waker.clone());
+    let planner = Planner::new(store.clone(), keyring.clone(), options.cluster_name.clone(), move |key| wake.wake(key));
+    let webhooks = planner.webhooks(sources.clone(), store.webhook_token().await?);
+    let hooks = tokio::net::TcpListener::bind(options.webhook_addr).await.context("cannot listen for webhooks")?;
+
+    let keys = keyring.clone();
+    let git_credentials = Arc::new(move |name: &str, data: &_, source: &_| keys.git_credentials(name, data, source));
+    let gateway = Gateway { store: store.clone(), sources: sources.clone(), git_credentials };
     let (address, handle) = (options.gateway_addr, axum_server::Handle::new());
     let stop_gateway = handle.clone();
     let mut gateway = tokio::spawn(async move { gateway.serve(address, &gateway_host, handle).await });
     let health = tokio::net::TcpListener::bind(options.health_addr).await.context("cannot listen for probes")?;
     let probes = Router::new().route("/healthz", get("ok")).route("/readyz", get("ok"));
-    let controller = Arc::new(Controller { options, store, sources, index: Index::default(), slots, waker });
+    let controller =
+        Arc::new(Controller { options, store, sources, keyring, planner, index: Index::default(), slots, waker });
     let work = async {
         // Decisions about one object depend on the others, so none is made until all are known.
         controller.index.synced.cancelled().await;
@@ -115,6 +144,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     tokio::select! {
         served = &mut gateway => served?.context("the gateway stopped")?,
         served = axum::serve(health, probes) => served.context("the probes stopped")?,
+        served = axum::serve(hooks, webhooks) => served.context("the webhooks stopped")?,
         () = controller.watch() => bail!("a watch stopped"),
         () = work => bail!("the queue stopped"),
         _ = terminated.recv() => {

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::{Namespace, Pod, Secret};
 use kube::{Api, ResourceExt};
 
-use super::{Controller, index::Kind, wanted::Recipe};
+use super::{Controller, index::Kind, slots::Slot, wanted::Recipe};
 use crate::{
     api::{
         self,
@@ -50,7 +50,7 @@ impl Controller {
             request: object.annotations().get(REQUEST_ANNOTATION).cloned(),
             policy: Policy::of(&object.spec),
             timing: settings.as_ref().ok().map(|settings| settings.timing.clone()),
-            may_start_pod: self.slots.would_admit(&key),
+            may_start_pod: self.slots.would_admit(&Slot::own(&key)),
             key,
             deletion,
             status,
@@ -87,7 +87,7 @@ impl Controller {
         Ok(observed)
     }
 
-    async fn run(&self, key: &ObjectKey, named: &Option<RunRef>) -> Result<Option<TerraformRun>> {
+    pub(super) async fn run(&self, key: &ObjectKey, named: &Option<RunRef>) -> Result<Option<TerraformRun>> {
         let Some(named) = named else { return Ok(None) };
         let run = self.store.api::<TerraformRun>(&key.namespace).get_opt(&named.name).await?;
         Ok(run.filter(|run| run.id() == named.uid))
@@ -156,7 +156,7 @@ impl Controller {
         if seen.current.as_ref().is_some_and(is_past_stopping) {
             return Ok((Gate::Open, Ok(None)));
         }
-        if settings.is_err() || seen.deletion.is_some() || seen.policy.suspended {
+        if settings.is_err() || seen.deletion.is_some() || (seen.policy.suspended && object.spec.planner().is_none()) {
             self.sources.forget(&seen.key);
         }
         let settings = match settings {

@@ -20,8 +20,6 @@ use crate::{
     store::{OWNER_LABEL, owner_id},
 };
 
-/// The account that is used, if it exists, when the spec names none.
-pub const DEFAULT_ACCOUNT: &str = "tf-runner";
 const USER: i64 = 65532;
 const PROGRAM: &str = "/usr/local/bin/nigari";
 /// Where the program is put for an image of the user's own.

@@ -4,7 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use kube::{Resource, ResourceExt, core::DeserializeGuard};
 
-use super::{Controller, queue::Next};
+use super::{
+    Controller,
+    queue::Next,
+    slots::{Lane, Slot},
+};
 use crate::{
     api::{
         self, Time,
@@ -37,10 +41,7 @@ impl Controller {
         for _ in 0..MOST_STEPS {
             match self.step(key).await {
                 Ok(Then::LookAgain) => {}
-                Ok(Then::Rest { until, demand }) => {
-                    self.slots.settle(key, demand).into_iter().for_each(|next| self.waker.wake(next));
-                    return Ok(until);
-                }
+                Ok(Then::Rest { until, .. }) => return Ok(until),
                 // The decision was made on something that has changed since.
                 Err(error) if error.is_conflict() => tracing::debug!(object = %key, "{error}"),
                 Err(error) => return Err(error),
@@ -57,9 +58,15 @@ impl Controller {
         };
         let object = match self.store.api::<DeserializeGuard<Terraform>>(&key.namespace).get_opt(&key.name).await? {
             Some(DeserializeGuard(Ok(object))) if !is_let_go(&object) => object,
-            Some(DeserializeGuard(Err(invalid))) => return self.show_unreadable(key, &invalid).await.map(|()| idle),
+            Some(DeserializeGuard(Err(invalid))) => {
+                self.give_up_slots(key);
+                return self.show_unreadable(key, &invalid).await.map(|()| idle);
+            }
             _ => {
                 self.sources.forget(key);
+                self.planner.declare(key, None);
+                self.planner.excuse(key);
+                self.give_up_slots(key);
                 self.collect(key, None).await?;
                 return Ok(idle);
             }
@@ -79,19 +86,31 @@ impl Controller {
                 }
             }
         };
-        let then = self.record(&mut observed.object, *record).await?;
-        if then != Then::LookAgain && self.index.untidy().contains(key) {
+        let Then::Rest { until, demand } = self.record(&mut observed.object, *record).await? else {
+            return Ok(Then::LookAgain);
+        };
+        self.settle_slots(key, Lane::Own, &[(Slot::own(key), demand)]);
+        let until = until.into_iter().chain(self.tend_previews(&mut observed).await?).min();
+        if self.index.untidy().contains(key) {
             self.collect(key, Some(&observed)).await?;
         }
-        Ok(then)
+        Ok(Then::Rest { until, demand })
+    }
+
+    pub(super) fn settle_slots(&self, key: &ObjectKey, lane: Lane, demands: &[(Slot, Demand)]) {
+        self.slots.settle(key, lane, demands).into_iter().for_each(|next| self.waker.wake(next));
+    }
+
+    fn give_up_slots(&self, key: &ObjectKey) {
+        [Lane::Own, Lane::Previews].into_iter().for_each(|lane| self.settle_slots(key, lane, &[]));
     }
 
     /// The one place that writes the status of an object that can be read.
-    async fn record(&self, object: &mut Terraform, Record { status, events, then }: Record) -> Result<Then> {
+    pub(super) async fn record(&self, object: &mut Terraform, Record { status, events, then }: Record) -> Result<Then> {
         let key = ObjectKey::of(&object.metadata);
         let old = object.status.as_ref();
         if old != Some(&status) {
-            if old.is_some_and(|old| old.runs != status.runs) {
+            if old.is_some_and(|old| old.runs != status.runs || old.branch_planner != status.branch_planner) {
                 self.index.untidy().insert(key.clone());
             }
             *object = store::replace_status(&self.store.api(&key.namespace), object, &status).await?;

@@ -4,16 +4,18 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Controller, pod::DEFAULT_ACCOUNT};
+use super::{Controller, index::Kind};
 use crate::{
     api::{
         conditions::{Problem, reason},
-        git::GitSource,
-        inputs::{BlobRef, Fingerprint, Inputs, InputsRef, Module},
+        git::{GitSource, Revision},
+        inputs::{Fingerprint, Inputs, InputsRef, Module},
+        names::{DEFAULT_ACCOUNT, ObjectKey},
+        pod_template::RunnerPodTemplate,
         settings::{Mode, Settings},
         terraform::{ReadablePlan, Terraform, VarsKind},
     },
-    decide::{Snapshot, Wanted},
+    decide::{Snapshot, Wanted, fleet},
     source::{Credentials, Head, SourceError},
     store::{self, BlobKind},
 };
@@ -84,7 +86,10 @@ impl Controller {
                 let message = format!("The Secret {name}, which spec.git.secretRef names, does not exist: create it");
                 return Err(Problem::new(reason::ARTIFACT_FAILED, message).into());
             };
-            credentials = Credentials::from_secret(name, &data, source)?;
+            credentials = self
+                .keyring
+                .git_credentials(name, &data, source)
+                .map_err(|why| Problem::new(reason::ARTIFACT_FAILED, why))?;
         }
         let freshness = format!("{}/{}/{:?}", seen.uid, seen.generation, seen.request);
         let head = self.sources.follow(key, source, &credentials, &freshness);
@@ -103,18 +108,32 @@ impl Controller {
             Head::Failed(error) => return Err(error.into()),
             Head::Found(revision) => revision,
         };
+        let files = self.sources.fingerprint(&settings.source, &credentials, &revision.commit, &settings.scope).await?;
+        let identity = (object.spec.service_account_name.as_deref(), object.spec.runner_pod_template.clone());
+        let recipe = self.recipe_for(object, settings, revision, &files, identity).await?;
+        Ok(Some(Recipe { origin: Some((settings.source.clone(), credentials)), ..recipe }))
+    }
+
+    /// The recipe for files with this digest, run under this account and pod template.
+    pub(super) async fn recipe_for(
+        &self,
+        object: &Terraform,
+        settings: &Settings,
+        revision: Revision,
+        files: &str,
+        (account, pod_template): (Option<&str>, RunnerPodTemplate),
+    ) -> Result<Recipe, Setback> {
         let spec = &object.spec;
-        let files = self.sources.fingerprint(&settings.source, &credentials, &revision.commit, &settings.scope);
-        let (files, variables, service_account) =
-            tokio::join!(files, self.variables(object, settings), self.service_account(object));
-        let (files, variables) = (files?, variables?);
+        let (variables, service_account) =
+            tokio::join!(self.variables(object, settings), self.service_account(object, account));
+        let variables = variables?;
         let module = Module {
             scope: settings.scope.clone(),
             targets: spec.targets.clone(),
             readable_plan: spec.store_readable_plan,
             backend_chosen: spec.backend_config.is_some(),
             service_account: service_account?,
-            pod_template: spec.runner_pod_template.clone(),
+            pod_template,
         };
         let digest = |purpose, value: serde_json::Value| {
             self.store.keys().digest(purpose, json!([object.uid(), value]).to_string().as_bytes())
@@ -126,19 +145,19 @@ impl Controller {
         };
         let (state, limits, runner_image) =
             (settings.state.clone(), settings.limits, self.options.runner_image.clone());
-        Ok(Some(Recipe {
+        Ok(Recipe {
             revision: revision.to_string(),
-            inputs: Inputs { git: spec.git.clone(), commit: revision.commit, module, variables, runner_image },
-            reference: InputsRef {
-                fingerprint,
-                state,
-                limits,
-                blob: BlobRef::default(),
-                files: None,
-                files_too_large: false,
+            inputs: Inputs {
+                git: spec.git.clone(),
+                commit: revision.commit,
+                preview: None,
+                module,
+                variables,
+                runner_image,
             },
-            origin: Some((settings.source.clone(), credentials)),
-        }))
+            reference: InputsRef { fingerprint, state, limits, ..InputsRef::default() },
+            origin: None,
+        })
     }
 
     /// The code, variables and state are those last applied. How the pod runs is as the spec now says, so that a
@@ -150,12 +169,18 @@ impl Controller {
         settings: &Settings,
     ) -> Result<Option<Recipe>, Setback> {
         let Some(applied) = seen.status.applied.as_ref().filter(|_| seen.policy.destroys()) else { return Ok(None) };
+        let adopted = {
+            let (fleet, state) = (self.index.fleet(), &applied.inputs.state);
+            let sharers = fleet.referrers(Kind::Lease, &ObjectKey::new(&seen.key.namespace, state.lease()));
+            fleet::adopted_by_another(&seen.key, &state.secret(), &sharers, &fleet.members)
+        };
+        adopted.map_or(Ok(()), Err)?;
         let mut inputs: Inputs = self.store.get_json(BlobKind::Inputs, &seen.key, &applied.inputs.blob).await?;
         inputs.runner_image.clone_from(&self.options.runner_image);
         inputs.module = Module {
             targets: object.spec.targets.clone(),
             readable_plan: ReadablePlan::None,
-            service_account: self.service_account(object).await?,
+            service_account: self.service_account(object, object.spec.service_account_name.as_deref()).await?,
             pod_template: object.spec.runner_pod_template.clone(),
             ..inputs.module
         };
@@ -164,14 +189,14 @@ impl Controller {
         Ok(Some(Recipe { revision: applied.revision.clone(), inputs, reference, origin: None }))
     }
 
-    async fn service_account(&self, object: &Terraform) -> Result<Option<String>, Setback> {
-        let chosen = object.spec.service_account_name.as_deref().filter(|name| !name.is_empty());
+    async fn service_account(&self, object: &Terraform, chosen: Option<&str>) -> Result<Option<String>, Setback> {
+        let chosen = chosen.filter(|name| !name.is_empty());
         let (name, namespace) = (chosen.unwrap_or(DEFAULT_ACCOUNT), object.namespace().unwrap_or_default());
         let found = self.store.api::<ServiceAccount>(&namespace).get_metadata_opt(name).await;
         match found.map_err(store::Error::from)? {
             None if chosen.is_some() => {
                 let message = format!(
-                    "The ServiceAccount {name} does not exist in {namespace}: create it, or change spec.serviceAccountName"
+                    "The ServiceAccount {name} does not exist in {namespace}: create it, or change serviceAccountName in the spec"
                 );
                 Err(Problem::new(reason::SERVICE_ACCOUNT_NOT_FOUND, message).into())
             }

@@ -25,6 +25,7 @@ use crate::{
         run::TerraformRun,
         terraform::Terraform,
     },
+    planner,
     store::{self, Store},
 };
 
@@ -82,6 +83,10 @@ impl Controller {
 
     async fn watch_objects(&self) {
         let update = |key: ObjectKey, object: Option<&Terraform>| {
+            // A mistake in the address leaves the object where it was, so that the check does not pass without it.
+            if let Ok(address) = object.and_then(|object| planner::address(&object.spec)).transpose() {
+                self.planner.enrol(&key, address);
+            }
             let affected = self.index.fleet().update(&key, object);
             affected.into_iter().chain([key]).for_each(|key| self.waker.wake(key));
         };

@@ -30,7 +30,9 @@ impl Draft<'_> {
         }
         if status.applied.is_some() && !seen.dependants.is_empty() {
             let names = text::list(seen.dependants.iter().map(ToString::to_string));
-            let message = format!("Deletion in progress, but blocked. Please delete {names} to resume ...");
+            let message = format!(
+                "Deletion in progress, but blocked. Please delete {names} to resume ... or remove this object from their dependsOn."
+            );
             return Step::Rest(Activity::Blocked(Problem::new(reason::DELETION_BLOCKED_BY_DEPENDANTS, message)));
         }
         if !seen.policy.destroys() {
@@ -41,15 +43,20 @@ impl Draft<'_> {
         }
         let last = status.last_result.as_ref().filter(|last| last.trigger == Trigger::Deletion);
         let blocked = |message: &str| Problem::new(reason::DELETION_BLOCKED, message);
+        let is_destroyed = last.is_some_and(|last| last.is_in_sync());
+        let had_resources = status.applied.as_ref().is_some_and(|applied| applied.has_resources);
         let problem = match (&seen.state, &seen.wanted) {
-            (StateView::Present { has_resources: false, .. }, _) => return destroyed(),
-            _ if last.is_some_and(|last| last.is_in_sync()) => {
+            (StateView::Present { has_resources: true, .. }, _) if is_destroyed => {
                 return keep(Some((true, "Resources that the destroy plan did not cover remain, and so does state.")));
             }
-            (StateView::Missing, _) if status.last_applied_revision.is_none() => return keep(None),
-            (StateView::Missing, _) => {
-                blocked("The state Secret is missing, so what to destroy is unknown: restore it")
+            _ if is_destroyed => return Step::Act(Action::Release { event: None, destroyed: true }),
+            (StateView::Missing | StateView::Present { has_resources: false, .. }, _) if !had_resources => {
+                return keep(None);
             }
+            (StateView::Missing | StateView::Present { has_resources: false, .. }, _) => blocked(
+                "The state Secret is missing or empty, though the last run left resources in it: restore it as \
+                 docs/state.md describes",
+            ),
             (StateView::Unreadable(problem), _) => problem.clone(),
             _ if status.applied.is_none() => {
                 blocked("The state has resources, but this object never applied them, so it does not destroy them")
@@ -75,10 +82,6 @@ impl Draft<'_> {
         }
         Step::Act(Action::StartRun(Trigger::Deletion))
     }
-}
-
-fn destroyed() -> Step {
-    Step::Act(Action::Release { event: None, destroyed: true })
 }
 
 fn keep(note: Option<(bool, &str)>) -> Step {

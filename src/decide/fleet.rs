@@ -20,6 +20,8 @@ pub struct Member {
     pub standing: Standing,
     pub is_suspended: bool,
     pub is_deleted: bool,
+    /// `spec.destroy`: its outputs name things that are gone, or soon will be.
+    pub destroys: bool,
     /// The state Secret that it may write, and its claim to that: the lowest wins.
     pub claim: Option<(String, Claim)>,
 }
@@ -75,6 +77,7 @@ impl Member {
             standing,
             is_suspended: object.spec.suspend,
             is_deleted: object.metadata.deletion_timestamp.is_some(),
+            destroys: object.spec.destroy,
             claim: (!never_applies).then(|| (state.secret(), (is_new_to_it, created))),
         }
     }
@@ -101,6 +104,7 @@ pub fn gate(key: &ObjectKey, me: &Member, revision: Option<&str>, members: &Memb
         let is_behind = parent.stream == me.stream && revision.is_some() && parent.revision.as_deref() != revision;
         match parent.standing {
             _ if parent.is_deleted => return Gate::Closed(not_ready("it is being deleted")),
+            _ if parent.destroys && !me.destroys => return Gate::Closed(not_ready("it is set to destroy")),
             Standing::NotReady(why) => return Gate::Closed(not_ready(why)),
             _ if is_behind && parent.is_suspended => return Gate::Closed(not_ready("it is suspended")),
             Standing::Ready if !is_behind => {}
@@ -128,6 +132,15 @@ pub fn shared_state(key: &ObjectKey, me: &Member, sharers: &[ObjectKey], members
     let owners = text::list(sharers.iter().filter(is_stronger).map(|other| &other.name));
     let advice = "change backendConfig.secretSuffix, or set planOnly to only watch it";
     (!owners.is_empty()).then(|| Problem::new(reason::STATE_SHARED, format!("{owners} applies to {secret}: {advice}")))
+}
+
+/// An object that has moved to another state must not destroy the old one from under whoever has adopted it.
+pub fn adopted_by_another(key: &ObjectKey, secret: &str, sharers: &[ObjectKey], members: &Members) -> Option<Problem> {
+    let has_applied = |member: &Member| matches!(&member.claim, Some((name, (false, _))) if name == secret);
+    let other = sharers.iter().find(|other| *other != key && members.get(*other).is_some_and(has_applied))?;
+    let message =
+        format!("{secret}, which this object last applied, now belongs to {}, so it is not destroyed", other.name);
+    Some(Problem::new(reason::DELETION_BLOCKED, message))
 }
 
 /// The shortest chain of parents from one of `starts` to `goal`, through members that pass `through`.
@@ -189,6 +202,15 @@ mod tests {
     }
 
     #[test]
+    fn a_parent_that_destroys_holds_up_all_but_dependants_that_do_too() {
+        let mut members = fleet(&[("child", &["parent"]), ("parent", &[])]);
+        members.get_mut(&key("parent")).unwrap().destroys = true;
+        assert!(matches!(gate_of("child", "r1", &members), Gate::Closed(_)));
+        members.get_mut(&key("child")).unwrap().destroys = true;
+        assert_eq!(gate_of("child", "r1", &members), Gate::Open);
+    }
+
+    #[test]
     fn another_namespace_needs_permission_and_without_it_blocks_no_deletion() {
         let (stranger, mut members) = (ObjectKey::new("other", "x"), fleet(&[("a", &[])]));
         let member = Member { parents: vec![key("a")], ..Member::default() };
@@ -218,5 +240,7 @@ mod tests {
         let check = |name| shared_state(&key(name), &members[&key(name)], &[key("older"), key("applied")], &members);
         assert!(check("older").is_some());
         assert_eq!(check("applied"), None);
+        let adopted = |name| adopted_by_another(&key(name), "s", &[key("older"), key("applied")], &members);
+        assert!(adopted("older").unwrap().message.contains("belongs to applied") && adopted("applied").is_none());
     }
 }

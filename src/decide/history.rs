@@ -18,8 +18,8 @@ pub fn kept<'a>(runs: &'a [TerraformRun], uid: &str, status: &TerraformStatus, l
     own.retain(|run| {
         let state = run.state();
         let explains = status.last_result.as_ref().is_some_and(|result| result.run == run.name_any());
-        if !state.phase.has_ended() || status.runs.names(run.id()) {
-            return status.runs.names(run.id());
+        if !state.phase.has_ended() || run.is_preview() || status.names(run.id()) {
+            return status.names(run.id());
         }
         let found_nothing = state.phase == Phase::NoChanges || state.reason == reason::SAME_CHANGES;
         if run.spec.trigger == Trigger::Schedule && found_nothing && std::mem::replace(&mut has_quiet_check, true) {

@@ -3,11 +3,12 @@
 use super::{Action, Activity, Draft, OutputsView, Step, Wanted, fleet::Gate, timing};
 use crate::api::{
     Time,
-    conditions::{READY, RECURRING, Truth, reason},
+    conditions::{Problem, READY, RECURRING, Truth, reason},
     inputs::Fingerprint,
     run::Trigger,
     run_status::Phase,
     settings::Timing,
+    text,
 };
 
 impl Draft<'_> {
@@ -19,10 +20,26 @@ impl Draft<'_> {
             let was_at_rest = self.status.conditions.get(READY).is_some_and(|ready| ready.status != Truth::Unknown);
             return Step::Rest(if was_at_rest { Activity::Unchanged } else { Activity::Settled });
         }
-        // Before `Ready` is set, because dependants read the outputs as soon as it is.
-        if seen.outputs == OutputsView::Stale {
-            return Step::Act(Action::WriteOutputs);
+        // Another plan would make again whatever the lost state holds.
+        if let Some(last) = seen.status.last_result.as_ref().filter(|last| last.reason == reason::STATE_NOT_SAVED)
+            && !seen.has_new_request()
+        {
+            let advice = "No run starts until you set the annotation reconcile.fluxcd.io/requestedAt to a new value.";
+            return Step::Rest(Activity::Blocked(Problem::new(
+                &last.reason,
+                format!("{} {advice}", text::sentence(&last.message)),
+            )));
         }
+        match self.start_run_if_due() {
+            // Before `Ready` is set, because dependants read the outputs as soon as it is. But after any run that is
+            // due, which may be the cure for a Secret that is refused.
+            Step::Rest(_) if seen.outputs == OutputsView::Stale => Step::Act(Action::WriteOutputs),
+            step => step,
+        }
+    }
+
+    fn start_run_if_due(&mut self) -> Step {
+        let seen = self.seen;
         let (revision, fingerprint, timing) = match (&seen.wanted, &seen.timing, &seen.parents) {
             (Wanted::Inputs { revision, fingerprint }, Some(timing), _) => (revision, fingerprint, timing),
             // Variables that are missing are often outputs that a parent has yet to write.

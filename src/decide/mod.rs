@@ -9,6 +9,7 @@ pub mod fleet;
 pub mod history;
 mod idle;
 pub mod pods;
+pub mod previews;
 mod ready;
 mod record;
 mod runs;

@@ -9,10 +9,11 @@ use super::{
     runs::{applying, end},
 };
 use crate::api::{
+    Time,
     conditions::{Problem, reason},
     duration,
     run::TerraformRun,
-    run_status::{Phase, Stage},
+    run_status::{Phase, RunPod, Stage},
 };
 
 /// How long a pod has to start and call the gateway. A node may have to be made for it.
@@ -95,41 +96,64 @@ fn cannot_start(container: &ContainerStatus) -> Option<String> {
     }
 }
 
-impl Draft<'_> {
-    /// Sees that a run which is not applying has a pod. `None` means that it has one, and all is well.
-    pub(super) fn tend_pod(&mut self, run: &TerraformRun, stage: Stage) -> Option<Step> {
-        let Some(pod) = &run.state().pod else { return Some(self.start_pod(run, stage)) };
+/// How the pod of a run that is not applying is doing.
+pub(super) enum Health {
+    Well { until: Time },
+    Delayed { problem: Problem, until: Time, demand: Demand },
+    Lost(Problem),
+}
+
+impl Health {
+    pub(super) fn of(run: &TerraformRun, pod: &RunPod, view: &PodView, now: Time) -> Self {
         let not_started = |why: &str| Problem::new(reason::RUNNER_NOT_STARTED, why);
-        let lost = |why: String| Problem::new(reason::RUNNER_FAILED, format!("The runner's pod {} {why}", pod.name));
-        let limits = run.spec.inputs.limits;
-        let allowed = if pod.key_digest.is_some() { limits.plan() + limits.grace() + MARGIN } else { Duration::ZERO };
-        let is_overdue = self.has_come(pod.created_at + START_LIMIT + allowed);
-        let (problem, is_final) = match &self.seen.pod {
-            PodView::Stopped(how) => (lost(format!("stopped: {how}")), true),
-            PodView::Gone => (lost("was deleted".into()), true),
+        let lost =
+            |why: &str| Self::Lost(Problem::new(reason::RUNNER_FAILED, format!("The runner's pod {} {why}", pod.name)));
+        let (limits, has_called) = (run.spec.inputs.limits, pod.key_digest.is_some());
+        let allowed = if has_called { limits.plan() + limits.grace() + MARGIN } else { Duration::ZERO };
+        let until = pod.created_at + START_LIMIT + allowed;
+        let (problem, demand) = match view {
+            PodView::Stopped(how) => return lost(&format!("stopped: {how}")),
+            PodView::Gone => return lost("was deleted"),
             // A new plan costs nothing, so its pod gives way at once. An approved plan waits for the kubelet.
-            PodView::Unstartable(why) => (not_started(why), stage == Stage::Plan),
-            PodView::Unscheduled(why) => (not_started(&format!("The runner's pod cannot be scheduled: {why}")), false),
-            _ if pod.key_digest.is_some() && is_overdue => (lost("stopped answering".into()), true),
-            view => {
-                self.demand = Demand::Running;
-                if pod.key_digest.is_some() || !self.has_come(pod.created_at + CALL_EXPECTED) {
-                    return None;
-                }
+            PodView::Unstartable(why) if pod.stage == Stage::Plan => return Self::Lost(not_started(why)),
+            PodView::Unstartable(why) => (not_started(why), Demand::None),
+            PodView::Unscheduled(why) => {
+                (not_started(&format!("The runner's pod cannot be scheduled: {why}")), Demand::None)
+            }
+            _ if has_called => return if now < until { Self::Well { until } } else { lost("stopped answering") },
+            _ if now < pod.created_at + CALL_EXPECTED => return Self::Well { until: pod.created_at + CALL_EXPECTED },
+            _ => {
                 let why = match view {
                     PodView::Running => "has not reached the gateway: check its log and any NetworkPolicy",
                     _ => "has not started yet: `kubectl describe pod` tells why",
                 };
-                (not_started(&format!("The runner's pod {} {why}", pod.name)), false)
+                (not_started(&format!("The runner's pod {} {why}", pod.name)), Demand::Running)
             }
         };
-        Some(if !is_final && !is_overdue {
-            Step::Rest(self.blocked(problem))
-        } else if stage == Stage::Apply && run.state().may_have_another_pod() {
-            Step::Act(Action::DismissPod)
-        } else {
-            Step::Act(Action::EndRun { run: Which::Current, phase: Phase::Failed, why: problem })
-        })
+        if now < until { Self::Delayed { problem, until, demand } } else { Self::Lost(problem) }
+    }
+}
+
+impl Draft<'_> {
+    /// Sees that a run which is not applying has a pod. `None` means that it has one, and all is well.
+    pub(super) fn tend_pod(&mut self, run: &TerraformRun, stage: Stage) -> Option<Step> {
+        let Some(pod) = &run.state().pod else { return Some(self.start_pod(run, stage)) };
+        match Health::of(run, pod, &self.seen.pod, self.seen.now) {
+            Health::Well { until } => {
+                self.wake_at(until);
+                self.demand = Demand::Running;
+                None
+            }
+            Health::Delayed { problem, until, demand } => {
+                self.wake_at(until);
+                self.demand = demand;
+                Some(Step::Rest(self.blocked(problem)))
+            }
+            Health::Lost(_) if stage == Stage::Apply && run.state().may_have_another_pod() => {
+                Some(Step::Act(Action::DismissPod))
+            }
+            Health::Lost(why) => Some(Step::Act(Action::EndRun { run: Which::Current, phase: Phase::Failed, why })),
+        }
     }
 
     fn start_pod(&mut self, run: &TerraformRun, stage: Stage) -> Step {
@@ -176,6 +200,9 @@ impl Draft<'_> {
         }
         self.demand = Demand::Running;
         self.record_applying();
-        Step::Rest(applying())
+        Step::Rest(match &run.state().unsaved {
+            Some(why) => Activity::Blocked(Problem::new(reason::APPLY_FAILED, why)),
+            None => applying(),
+        })
     }
 }

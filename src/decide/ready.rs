@@ -13,8 +13,14 @@ use crate::api::{
 
 /// Only an edit can mend these.
 pub(super) fn is_stall(problem: &Problem) -> bool {
-    [reason::INVALID_SPEC, reason::ACCESS_DENIED, reason::DEPENDENCY_CYCLE, reason::STATE_SHARED]
-        .contains(&problem.reason.as_str())
+    [
+        reason::INVALID_SPEC,
+        reason::ACCESS_DENIED,
+        reason::DEPENDENCY_CYCLE,
+        reason::STATE_SHARED,
+        reason::STATE_NOT_SAVED,
+    ]
+    .contains(&problem.reason.as_str())
 }
 
 impl Draft<'_> {
@@ -43,7 +49,8 @@ impl Draft<'_> {
             Activity::Blocked(problem) => (Truth::False, problem),
             Activity::Settled => self.settled(),
         };
-        if ready == Truth::False && self.seen.deletion.is_some() && self.seen.policy.destroys() {
+        let is_destroying = self.seen.deletion.is_some() && self.seen.policy.destroys();
+        if ready == Truth::False && is_destroying && said.reason != reason::DELETION_BLOCKED_BY_DEPENDANTS {
             said.message = deletion::with_way_out(&said.message);
         }
         let conditions = &mut self.status.conditions;
@@ -89,7 +96,8 @@ impl Draft<'_> {
             }
             _ if !last.is_in_sync() => return (Truth::False, Problem::new(&last.reason, &last.message)),
             (OutputsView::Unwritable(problem), _) => return (Truth::False, problem.clone()),
-            (OutputsView::Written | OutputsView::Stale, _) => (reason::OUTPUTS_WRITTEN, "Outputs written"),
+            (OutputsView::Stale, _) => return progressing("Writing outputs"),
+            (OutputsView::Written, _) => (reason::OUTPUTS_WRITTEN, "Outputs written"),
             (OutputsView::NotWanted, _) => (last.reason.as_str(), last.message.as_str()),
         };
         let revision = self.status.last_attempted_revision.as_deref().unwrap_or_default();

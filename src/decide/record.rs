@@ -107,7 +107,10 @@ impl Draft<'_> {
         }
         if state.apply_started_at.is_some() || (state.phase == Phase::NoChanges && !run.spec.plan_only) {
             let (revision, inputs) = (run.spec.revision.clone(), run.spec.inputs.clone());
-            self.status.applied = Some(AppliedInputs { revision, inputs });
+            let before =
+                self.status.applied.as_ref().is_some_and(|it| it.has_resources && it.inputs.state == inputs.state);
+            self.status.applied =
+                Some(AppliedInputs { revision, inputs, has_resources: state.has_resources.unwrap_or(before) });
         }
         match state.phase {
             Phase::NoChanges => self.record_no_changes(run),

@@ -17,7 +17,12 @@ use crate::api::{
 pub struct Declarations {
     /// The type of its backend, or `cloud`.
     pub backend: Option<String>,
+    has_tf_files: bool,
+    has_tofu_files: bool,
+    has_template: bool,
     variables: BTreeMap<String, Declared>,
+    /// Defaults, and what its own variable files give.
+    own_values: Vec<(String, Value)>,
 }
 
 #[derive(Debug, Default)]
@@ -35,18 +40,40 @@ impl Declarations {
         for path in paths {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let (stem, is_json) = name.strip_suffix(".json").map_or((&*name, false), |stem| (stem, true));
-            if name.starts_with('.') || !(stem.ends_with(".tf") || stem.ends_with(".tofu")) {
+            found.has_template |= name == "main.tf.tpl";
+            let (is_tf, is_tofu) = (stem.ends_with(".tf"), stem.ends_with(".tofu"));
+            if name.starts_with('.') || !(is_tf || is_tofu || stem.ends_with(".tfvars")) {
                 continue;
             }
             let Ok(text) = fs::read_to_string(&path) else { continue };
-            found.add_file(text.trim_start_matches('\u{feff}'), is_json);
+            let text = text.trim_start_matches('\u{feff}');
+            (found.has_tf_files, found.has_tofu_files) = (found.has_tf_files || is_tf, found.has_tofu_files || is_tofu);
+            match parse(text, is_json) {
+                _ if is_tf || is_tofu => found.add_file(text, is_json),
+                Some(Value::Object(values)) => found.own_values.extend(values),
+                _ => {}
+            }
         }
         Ok(found)
     }
 
+    /// Beside our override file, a module whose code the engine does not load is valid and empty, and its plan would
+    /// destroy everything.
+    pub fn check_code(&self, is_terraform: bool) -> Result<(), &'static str> {
+        match (self.has_tf_files, self.has_tofu_files) {
+            _ if self.has_template => {
+                Err("The module has main.tf.tpl, which nigari does not render: commit it as main.tf")
+            }
+            (false, true) if is_terraform => {
+                Err("The module has only .tofu files, which Terraform ignores: use an image with only tofu")
+            }
+            (false, false) => Err("The folder in spec.path has no .tf or .tofu file that can be read"),
+            _ => Ok(()),
+        }
+    }
+
     fn add_file(&mut self, text: &str, is_json: bool) {
-        let parsed = if is_json { serde_json::from_str(text).ok() } else { hcl::from_str(text).ok() };
-        let Some(body): Option<Value> = parsed else {
+        let Some(body) = parse(text, is_json) else {
             // The engine may accept what our parser does not, and a missed backend would start from empty state.
             let is_backend = |line: &str| line.starts_with("backend \"") || line.starts_with("cloud {");
             if text.lines().map(str::trim).any(is_backend) {
@@ -66,6 +93,7 @@ impl Declarations {
                     declared.is_collection =
                         ["list", "set", "map", "object", "tuple"].iter().any(|it| kind.starts_with(it));
                 }
+                self.own_values.extend(body.get("default").map(|value| (name.clone(), value.clone())));
                 declared.is_sensitive |= body["sensitive"] == true || body["ephemeral"] == true;
             }
         }
@@ -82,7 +110,12 @@ impl Declarations {
             let decoded = variable.value.as_str().and_then(decode).and_then(|raw| serde_json::from_str(raw.get()).ok());
             [Some(variable.value.clone()), decoded]
         };
-        secret.flat_map(|(_, variable)| forms(variable)).flatten().collect()
+        let mut secrets: Vec<_> = secret.flat_map(|(_, variable)| forms(variable)).flatten().collect();
+        for (name, _) in self.variables.iter().filter(|(_, declared)| declared.is_sensitive) {
+            secrets.extend(self.own_values.iter().filter(|(of, _)| of == name).map(|(_, value)| value.clone()));
+            secrets.extend(std::env::var(format!("TF_VAR_{name}")).map(Value::from));
+        }
+        secrets
     }
 
     /// The text of a `.tfvars.json` file. Text is decoded only for a variable that is declared as a collection,
@@ -102,6 +135,10 @@ impl Declarations {
         }
         serde_json::to_string_pretty(&file).map_err(|error| error.to_string())
     }
+}
+
+fn parse(text: &str, is_json: bool) -> Option<Value> {
+    if is_json { serde_json::from_str(text).ok() } else { hcl::from_str(text).ok() }
 }
 
 /// A block that is repeated comes as a list.
@@ -162,6 +199,29 @@ mod tests {
         assert_eq!(file, json!({"a": ["x"], "b": "[1]", "c": "[2]", "d": {"n": 3}}));
         let error = module.variables_file(&from(Origin::Secret, &[("a", "hunter2, x")])).unwrap_err();
         assert!(error.contains("variable a ") && !error.contains("hunter2"), "{error}");
+    }
+
+    fn folder(files: &[(&str, &str)]) -> Declarations {
+        let folder = tempfile::tempdir().unwrap();
+        files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+        Declarations::read(folder.path()).unwrap()
+    }
+
+    #[test]
+    fn code_that_the_engine_would_not_load_is_refused() {
+        assert!(
+            folder(&[("variables.tf", ""), ("main.tf.tpl", "")]).check_code(false).unwrap_err().contains("main.tf.tpl")
+        );
+        assert!(folder(&[(".hidden.tf", ""), ("a.tfvars", "")]).check_code(false).is_err());
+        let for_tofu = folder(&[("main.tofu", "")]);
+        assert!(for_tofu.check_code(false).is_ok() && for_tofu.check_code(true).is_err());
+    }
+
+    #[test]
+    fn a_sensitive_variables_default_and_committed_value_are_secret() {
+        let variable = "variable \"a\" {\n sensitive = true\n default = \"one\"\n}";
+        let module = folder(&[("main.tf", variable), ("terraform.tfvars", "a = \"two\"\nb = \"plain\"")]);
+        assert_eq!(module.secrets(&Variables::new()), ["one", "two"]);
     }
 
     #[test]

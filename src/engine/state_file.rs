@@ -28,6 +28,8 @@ struct StoredOutput {
 #[derive(Deserialize)]
 struct Resource {
     #[serde(default)]
+    mode: String,
+    #[serde(default)]
     instances: Vec<Instance>,
 }
 
@@ -51,6 +53,11 @@ impl StateFile {
 
     pub fn is_encrypted(&self) -> bool {
         self.encrypted_data.is_some()
+    }
+
+    /// Encrypted state may well have some.
+    pub fn has_resources(&self) -> bool {
+        self.is_encrypted() || self.resources.iter().any(|it| it.mode != "data" && !it.instances.is_empty())
     }
 
     pub fn outputs(&self) -> Outputs {

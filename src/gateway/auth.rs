@@ -26,6 +26,9 @@ pub struct Caller {
     pub stage: Stage,
 }
 
+/// A caller that may write more than its report. A preview may not.
+pub struct Writer(pub Caller);
+
 pub struct PodIdentity {
     pub key: ObjectKey,
     pub uid: String,
@@ -51,6 +54,17 @@ impl FromRequestParts<Gateway> for Caller {
         let run = gateway.run(&namespace, &name).await?;
         let pod = run.state().pod.as_ref().filter(|pod| pod.key_digest.as_ref() == Some(&key_digest));
         Ok(Self { stage: pod.ok_or_else(not_this_runner)?.stage, run })
+    }
+}
+
+impl FromRequestParts<Gateway> for Writer {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Gateway) -> Reply<Self> {
+        match Caller::from_request_parts(parts, gateway).await? {
+            caller if caller.run.is_preview() => Err(Refusal::denied("A preview may write nothing but its report")),
+            caller => Ok(Self(caller)),
+        }
     }
 }
 

@@ -42,7 +42,7 @@ pub async fn bind(
     let objects = gateway.store.api::<Terraform>(&namespace);
     let object = async { Ok(objects.get_opt(&run.spec.terraform).await?) };
     let (object, inputs) = tokio::try_join!(object, gateway.inputs(&run))?;
-    if run.state().phase.has_ended() || !object.and_then(|it| it.status).is_some_and(|it| it.runs.names(run.id())) {
+    if run.state().phase.has_ended() || !object.and_then(|it| it.status).is_some_and(|it| it.names(run.id())) {
         return Err(Refusal::denied("The run is no longer wanted"));
     }
     gateway.store.update_run(&run, |status, now| status.bind(key_digest, now)).await?;
@@ -63,6 +63,7 @@ pub async fn bind(
         limits: run.spec.inputs.limits,
         readable_plan: inputs.module.readable_plan,
         plan_only: run.spec.plan_only,
+        preview: inputs.preview.map(|preview| preview.detail),
         values_key: run.spec.may_wait.then_some(values_key),
         state_digest: run.state().plan.as_ref().and_then(|plan| plan.state_digest.clone()),
     }))

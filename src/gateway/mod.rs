@@ -4,8 +4,9 @@ mod auth;
 mod files;
 mod job;
 mod report;
+mod state;
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc};
 
 use axum::{
     Json, Router,
@@ -21,9 +22,12 @@ use axum_server::{
 };
 
 use crate::{
-    api::conditions::{Problem, reason},
+    api::{
+        conditions::{Problem, reason},
+        git::GitSource,
+    },
     protocol::{self, route},
-    source::Sources,
+    source::{Credentials, Sources},
     store::{self, Store},
 };
 
@@ -31,7 +35,11 @@ use crate::{
 pub struct Gateway {
     pub store: Store,
     pub sources: Sources,
+    pub git_credentials: Arc<GitCredentials>,
 }
+
+/// Makes Git's credentials from a Secret's name and data. For a GitHub App that takes a forge client.
+type GitCredentials = dyn Fn(&str, &store::Data, &GitSource) -> Result<Credentials, String> + Send + Sync;
 
 impl Gateway {
     /// `host` is the name by which runners reach it.
@@ -43,7 +51,7 @@ impl Gateway {
             // Its body is read before the caller is known.
             .route(&at(route::BIND), post(job::bind).layer(DefaultBodyLimit::max(1_024)))
             .route(&at(route::SOURCE), get(files::source))
-            .route(&at(route::STATE), get(files::state).put(files::put_state))
+            .route(&at(route::STATE), get(state::get).put(state::put))
             .route(&at(route::PLAN), get(files::plan).put(files::put_plan))
             .route(&at(route::READABLE_PLAN), put(files::put_readable_plan))
             .route(&at(route::LOG), put(files::put_log))

@@ -10,9 +10,11 @@ use crate::{
     api::{
         self, Time,
         conditions::{Problem, reason},
+        gzip,
+        inputs::BlobRef,
         names,
         run::{TerraformRun, bare_plan_id},
-        run_status::{OutputsRef, Phase, TerraformRunStatus},
+        run_status::{OutputsRef, Phase, Stage, TerraformRunStatus},
         text,
     },
     protocol::{Outcome, Report, Verdict},
@@ -31,11 +33,12 @@ pub async fn report(
         return Ok(());
     }
     let mut outputs = None;
-    if let Some(values) = &report.outputs {
+    if let Some(values) = report.outputs.as_ref().filter(|_| !run.is_preview()) {
         let blob =
             gateway.store.put_json(BlobKind::Outputs, &run.object_key(), values).await.map_err(Refusal::later)?;
         outputs = Some(OutputsRef { names: values.keys().take(MOST_OUTPUT_NAMES).cloned().collect(), blob });
     }
+    let plan_text = store_preview_texts(&gateway, &run, &report).await?;
     let mut warnings = report.warnings;
     if run.spec.inputs.files_too_large {
         warnings
@@ -43,6 +46,8 @@ pub async fn report(
     }
     let update = gateway.store.update_run(&run, |status, now| {
         status.outputs = outputs.or(status.outputs.take());
+        status.has_resources = report.has_resources;
+        status.plan_text = plan_text.or(status.plan_text.take());
         status.diagnostics.splice(..0, report.diagnostics);
         status.diagnostics.dedup();
         warnings.retain(|warning| !status.warnings.contains(warning));
@@ -50,6 +55,20 @@ pub async fn report(
         advance(&run, status, report.outcome, now);
     });
     Ok(update.await?)
+}
+
+async fn store_preview_texts(gateway: &Gateway, run: &TerraformRun, report: &Report) -> Reply<Option<BlobRef>> {
+    if let Some(log) = &report.log
+        && let Err(error) = gateway.store.put_log(run, Stage::Plan, &gzip::pack(log.as_bytes())).await
+    {
+        tracing::warn!(object = %run.object_key(), "a preview's log was not stored: {error}");
+    }
+    let Some(text) = &report.plan_text else { return Ok(None) };
+    match gateway.store.put_blob(BlobKind::PlanText, &run.object_key(), &gzip::pack(text.as_bytes())).await {
+        // The comment then lists the addresses.
+        Err(error) if error.refusal().is_some() => Ok(None),
+        stored => Ok(Some(stored?)),
+    }
 }
 
 /// A report that is not news is a repeat, or is about a run that has been ended meanwhile.

@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::api::{
+    branch_planner::Detail,
     conditions::Problem,
     inputs::{BlobRef, Limits, StateName, Variables},
     outputs::Outputs,
@@ -22,6 +23,8 @@ pub const TOKEN_FILE: &str = "token";
 pub const CA_VARIABLE: &str = "NIGARI_GATEWAY_CA";
 /// On a write of state: its place among the run's writes, so that a late one cannot replace a newer one.
 pub const SEQUENCE_HEADER: &str = "nigari-sequence";
+/// On a write of state: the digest of the state that it replaces, if there was one.
+pub const REPLACES_HEADER: &str = "nigari-replaces";
 /// The most that state, a saved plan or a report may weigh as sent.
 pub const BODY_LIMIT: usize = 32 << 20;
 
@@ -69,6 +72,8 @@ pub struct Job {
     pub readable_plan: ReadablePlan,
     /// A plan that cannot be approved is not saved.
     pub plan_only: bool,
+    /// A preview may write nothing but its report, which so carries its log and the text of its plan.
+    pub preview: Option<Detail>,
     /// The key for the digest of the plan's values, if one is wanted.
     pub values_key: Option<String>,
     /// For an apply: the digest of the state that was planned against.
@@ -82,6 +87,10 @@ pub struct Report {
     pub diagnostics: Vec<Diagnostic>,
     pub warnings: Vec<String>,
     pub outputs: Option<Outputs>,
+    /// Whether the newest state has resources.
+    pub has_resources: Option<bool>,
+    pub log: Option<String>,
+    pub plan_text: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -80,7 +80,7 @@ impl<'a> StateSaver<'a> {
 
     /// Sends the newest state that parses, if the gateway lacks it. It waits for the gateway as long as it takes.
     async fn save(&mut self) -> Result<(), Halt> {
-        let Session { workdir, gateway, masker, .. } = self.session;
+        let Session { workdir, gateway, .. } = self.session;
         // The engine leaves this when it cannot write the usual file.
         let rescued = Some(workdir.module.join("errored.tfstate")).filter(|path| path.exists());
         let path = rescued.as_ref().unwrap_or(&workdir.state);
@@ -91,7 +91,7 @@ impl<'a> StateSaver<'a> {
         let bytes = fs::read(path)?;
         let digest = Some(names::sha256(&bytes));
         let Some(state) = StateFile::parse(&bytes).filter(|_| digest != self.saved_digest) else { return Ok(()) };
-        masker.borrow_mut().learn(state.secrets());
+        self.session.note_state(&state);
         let packed = gzip::pack(&bytes);
         if packed.len() > gzip::SECRET_LIMIT && self.session.engine()?.ends_with("tofu") && !self.has_warned {
             self.has_warned = true;
@@ -99,7 +99,8 @@ impl<'a> StateSaver<'a> {
                 .warn("The state is split over several Secrets, which OpenTofu's own backend cannot read.".into());
         }
         self.sequence += 1;
-        gateway.put_state(packed.into(), self.sequence).await?;
+        let saved = gateway.put_state(packed.into(), self.sequence, self.saved_digest.as_deref()).await;
+        saved.map_err(|problem| Problem::new(reason::STATE_NOT_SAVED, problem.message))?;
         self.saved_digest = digest;
         Ok(())
     }

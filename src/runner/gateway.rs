@@ -118,10 +118,14 @@ impl Gateway {
         self.call(|| self.request(Method::GET, route::STATE), read).await
     }
 
-    pub async fn put_state(&self, packed: Bytes, sequence: u64) -> Answer<()> {
+    pub async fn put_state(&self, packed: Bytes, sequence: u64, replaces: Option<&str>) -> Answer<()> {
         within_limit("state", &packed)?;
         let request = || self.request(Method::PUT, route::STATE).header(protocol::SEQUENCE_HEADER, sequence);
-        self.call(|| request().body(packed.clone()), nothing).await
+        self.call(
+            || request().header(protocol::REPLACES_HEADER, replaces.unwrap_or_default()).body(packed.clone()),
+            nothing,
+        )
+        .await
     }
 
     pub async fn put_plan(&self, packed: Bytes) -> Answer<BlobRef> {

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     api::{
+        branch_planner::Detail,
         conditions::{Problem, reason},
         gzip,
         plan::{Change, PlanSummary},
@@ -16,8 +17,11 @@ use crate::{
         text,
     },
     engine::plan_json::PlanJson,
-    protocol::{Outcome, route},
+    protocol::{BODY_LIMIT, Outcome, route},
 };
+
+/// Half of what a report may weigh, which leaves room for its escapes.
+const LONGEST_TEXT: usize = BODY_LIMIT / 2;
 
 pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     let Session { job, workdir, .. } = session;
@@ -34,13 +38,18 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     let arguments = &fixed.into_iter().chain(options.iter().map(String::as_str)).collect::<Vec<_>>();
     let call = Call { arguments, success: &[0, 2], failure_reason: reason::PLAN_FAILED, output: None };
     let (code, transcript) = session.call(call).await?;
-    session.read_outputs(state.file).await?;
+    if job.preview.is_none() {
+        session.read_outputs(state.file).await?;
+    }
     let json = store_readable_plan(session).await?;
     if code == 0 {
         return Ok(Outcome::NoChanges);
     }
 
     let plan = PlanSummary { state_digest: state.digest, ..summarise(session, transcript.changes(), json).await? };
+    if job.preview == Some(Detail::Plan) {
+        session.plan_text.replace(Some(text::clip(&masked_text(session).await?, LONGEST_TEXT)));
+    }
     if job.plan_only {
         return Ok(Outcome::Planned { plan, saved: None });
     }
@@ -102,13 +111,15 @@ async fn store_readable_plan(session: &Session) -> Result<Option<Vec<u8>>, Halt>
     let (packed, json) = match session.job.readable_plan {
         ReadablePlan::None => return Ok(None),
         ReadablePlan::Json => show(session, "-json").await.map(|json| (gzip::pack(&json), Some(json)))?,
-        ReadablePlan::Human => {
-            let text = show(session, "-no-color").await?;
-            (gzip::pack(session.masker.borrow().mask(&String::from_utf8_lossy(&text)).as_bytes()), None)
-        }
+        ReadablePlan::Human => (gzip::pack(masked_text(session).await?.as_bytes()), None),
     };
     session.unless_stopped(async { Ok(session.gateway.put(route::READABLE_PLAN, packed.into()).await?) }).await?;
     Ok(json)
+}
+
+async fn masked_text(session: &Session) -> Result<String, Halt> {
+    let text = show(session, "-no-color").await?;
+    Ok(session.masker.borrow().mask(&String::from_utf8_lossy(&text)))
 }
 
 async fn show(session: &Session, format: &str) -> Result<Vec<u8>, Halt> {

@@ -76,11 +76,13 @@ pub struct Session {
     pub gateway: Gateway,
     pub workdir: Workdir,
     pub masker: RefCell<Masker>,
+    pub plan_text: RefCell<Option<String>>,
     reaper: Reaper,
     stop: CancellationToken,
     engine: OnceCell<PathBuf>,
     deadline: Cell<Instant>,
     is_applying: Cell<bool>,
+    has_resources: Cell<Option<bool>>,
     log: RefCell<Log>,
     /// How many lines the gateway has. It is locked for an upload, so that an older log cannot replace a newer one.
     uploaded_lines: tokio::sync::Mutex<u64>,
@@ -103,11 +105,13 @@ impl Session {
             stop,
             engine: OnceCell::new(),
             is_applying: Cell::new(false),
+            has_resources: Cell::new(None),
             log: RefCell::default(),
             uploaded_lines: tokio::sync::Mutex::default(),
             diagnostics: RefCell::default(),
             warnings: RefCell::default(),
             outputs: RefCell::default(),
+            plan_text: RefCell::default(),
         }
     }
 
@@ -200,6 +204,11 @@ impl Session {
         )
     }
 
+    pub fn note_state(&self, state: &StateFile) {
+        self.masker.borrow_mut().learn(state.secrets());
+        self.has_resources.set(Some(state.has_resources()));
+    }
+
     /// Takes the outputs to report from `state`, which is also the file that the engine is using.
     pub async fn read_outputs(&self, mut state: StateFile) -> Result<(), Halt> {
         if state.is_encrypted() {
@@ -223,13 +232,17 @@ impl Session {
     async fn upload_log(&self) {
         let mut uploaded = self.uploaded_lines.lock().await;
         let lines = self.log.borrow().lines;
-        if std::mem::replace(&mut *uploaded, lines) != lines {
-            // Masked again, for secrets that the apply has made since a line was written.
-            let packed = gzip::pack(self.masker.borrow().mask(&self.log.borrow().text()).as_bytes());
-            if let Err(problem) = self.gateway.put(route::LOG, packed.into()).await {
-                eprintln!("The log was not stored: {problem}");
-            }
+        if self.job.preview.is_none()
+            && std::mem::replace(&mut *uploaded, lines) != lines
+            && let Err(problem) = self.gateway.put(route::LOG, gzip::pack(self.log_text().as_bytes()).into()).await
+        {
+            eprintln!("The log was not stored: {problem}");
         }
+    }
+
+    /// Masked again, for secrets that the apply has made since a line was written.
+    fn log_text(&self) -> String {
+        self.masker.borrow().mask(&self.log.borrow().text())
     }
 
     /// The log goes first, because the pod is deleted as soon as the run ends.
@@ -238,7 +251,10 @@ impl Session {
         let tidy = |words: &str, limit| text::clip(&text::one_line(&self.masker.borrow().mask(words)), limit);
         match &mut outcome {
             Outcome::Failed(Problem { message, .. }) => {
-                *message = tidy(message, 2_000);
+                // A file's name is no secret, even where a short secret happens to be part of it.
+                let places = self.diagnostics.borrow().iter().filter_map(Diagnostic::place).collect::<Vec<_>>();
+                let place = places.into_iter().find(|place| message.starts_with(place)).unwrap_or_default();
+                *message = format!("{place}{}", tidy(&message[place.len()..], 2_000));
                 self.say(&format!("Failed: {message}"));
             }
             Outcome::Interrupted(how) => self.say(&format!("Interrupted: {how}")),
@@ -251,7 +267,10 @@ impl Session {
             (diagnostic.summary, diagnostic.detail) = (tidy(&diagnostic.summary, 500), tidy(&diagnostic.detail, 2_000));
         }
         self.upload_log().await;
-        let report = Report { outcome, diagnostics, warnings: self.warnings.take(), outputs: self.outputs.take() };
+        let (outputs, plan_text, log) =
+            (self.outputs.take(), self.plan_text.take(), self.job.preview.map(|_| self.log_text()));
+        let (warnings, has_resources) = (self.warnings.take(), self.has_resources.get());
+        let report = Report { outcome, diagnostics, warnings, outputs, has_resources, log, plan_text };
         if let Err(problem) = self.gateway.report(&report).await {
             eprintln!("The report was not taken: {problem}");
         }

@@ -94,6 +94,8 @@ pub async fn prepare(session: &Session) -> Result<StartingState, Halt> {
     }
 
     let declarations = Declarations::read(&workdir.module)?;
+    let is_terraform = session.engine()?.ends_with("terraform");
+    declarations.check_code(is_terraform).map_err(|why| Problem::new(reason::ARTIFACT_FAILED, why))?;
     session.masker.borrow_mut().learn(declarations.secrets(&job.variables));
     if let Some(backend) = declarations.backend.as_ref().filter(|_| packed_state.is_none() && !job.backend_chosen) {
         let message = format!(
@@ -122,7 +124,7 @@ pub async fn prepare(session: &Session) -> Result<StartingState, Halt> {
         let message = format!("The Secret {} does not hold state: restore it (docs/state.md)", job.state.secret());
         Problem::new(reason::STATE_UNREADABLE, message)
     })?;
-    session.masker.borrow_mut().learn(file.secrets());
+    session.note_state(&file);
     fs::write(&workdir.state, &state)?;
     Ok(StartingState { digest: Some(names::sha256(&state)), file })
 }

@@ -27,6 +27,7 @@ pub struct Merges {
     limits: Limits,
     merged: Memo<(u64, PullRequest), Answer<Merged>>,
     ancestry: Memo<(u64, String, String), Answer<bool>>,
+    parents: Memo<(u64, String), Answer<Option<String>>>,
     /// So that an idle pull request is not fetched again whenever the scratch mirror is replaced.
     fingerprints: Memo<(u64, String, bool, Scope), String>,
     /// What each merged commit was made from. Remaking it takes the caller's own credentials.
@@ -47,6 +48,7 @@ impl Merges {
             limits,
             merged: Memo::new(MERGE_CACHE_BYTES),
             ancestry: Memo::new(MERGE_CACHE_BYTES),
+            parents: Memo::new(MERGE_CACHE_BYTES),
             fingerprints: Memo::new(MERGE_CACHE_BYTES * 2),
             recipes: Mutex::new(Recent::new(MERGE_CACHE_BYTES)),
         }
@@ -97,6 +99,28 @@ impl Merges {
             }
         };
         recall(&self.ancestry, (mirror.id, commit.clone(), ancestor.clone()), make).await
+    }
+
+    pub async fn first_parent(
+        self: &Arc<Self>,
+        mirror: &Arc<Mirror>,
+        commit: &str,
+    ) -> Result<Option<String>, SourceError> {
+        let commit = commit_id(&mirror.origin().remote, commit)?;
+        let make = || {
+            let (merges, mirror, commit) = (self.clone(), mirror.clone(), commit.clone());
+            async move {
+                let read = async {
+                    let mut turn = merges.turn(&mirror).await;
+                    let pair = Pair { base: &commit, head: &commit, head_ref: None };
+                    pair.merge_bases(&mut turn, merges.limits.history_depth).await?;
+                    let (_, object) = turn.mirror.repository.ask(&["cat-file", "commit", &commit], &[]).await?;
+                    Ok(object.lines().nth(1).and_then(|line| line.strip_prefix("parent ")).map(str::to_owned))
+                };
+                Ok((merges.answer(read.await), ENTRY_BYTES))
+            }
+        };
+        recall(&self.parents, (mirror.id, commit.clone()), make).await
     }
 
     /// Of any commit, merged or not.

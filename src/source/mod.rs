@@ -122,6 +122,16 @@ impl Sources {
         self.merges.contains(&self.mirrors.borrow(source, credentials), commit, ancestor).await
     }
 
+    /// What the branch was before `commit` was merged or committed to it. Cheap when repeated.
+    pub async fn first_parent(
+        &self,
+        source: &GitSource,
+        credentials: &Credentials,
+        commit: &str,
+    ) -> Result<Option<String>, SourceError> {
+        self.merges.first_parent(&self.mirrors.borrow(source, credentials), commit).await
+    }
+
     /// A digest, in hex, of the files that the module can read. Cheap when repeated.
     pub async fn fingerprint(
         &self,

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::{ByteString, api::core::v1::Secret};
-use kube::{ResourceExt, core::ObjectMeta};
+use kube::{Api, ResourceExt, core::ObjectMeta};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Error, Result, Store, one_key, pairs, save, take_key};
@@ -34,6 +34,7 @@ pub enum BlobKind {
     Files,
     Outputs,
     Plan,
+    PlanText,
     State,
     Log,
 }
@@ -45,6 +46,7 @@ impl BlobKind {
             Self::Files => "files",
             Self::Outputs => "outputs",
             Self::Plan => "plan",
+            Self::PlanText => "text",
             Self::State => "state",
             Self::Log => "log",
         }
@@ -73,7 +75,7 @@ impl BlobRef {
 
 impl Store {
     fn place<'a>(&'a self, kind: BlobKind, owner: &'a ObjectKey) -> &'a str {
-        if matches!(kind, BlobKind::Plan | BlobKind::Log) { &owner.namespace } else { &self.home }
+        if matches!(kind, BlobKind::Plan | BlobKind::PlanText | BlobKind::Log) { &owner.namespace } else { &self.home }
     }
 
     /// Stores `packed`, unless the owner has the same bytes stored already.
@@ -111,24 +113,7 @@ impl Store {
     }
 
     pub async fn get_blob(&self, kind: BlobKind, owner: &ObjectKey, blob: &BlobRef) -> Result<Vec<u8>> {
-        let namespace = self.place(kind, owner);
-        let unusable = |name: &str, why: &str| {
-            Error::Unusable(format!("The stored {} cannot be used: the Secret {namespace}/{name} {why}", kind.word()))
-        };
-        let (mut packed, mut salt) = (Vec::new(), Vec::new());
-        for name in blob.secrets() {
-            let secret = self.api::<Secret>(namespace).get_opt(&name).await?;
-            let mut secret = secret.ok_or_else(|| unusable(&name, "is missing"))?;
-            if secret.annotations().get(FORMAT.0).is_some_and(|version| version != FORMAT.1) {
-                return Err(unusable(&name, "was written by a newer release"));
-            }
-            packed.extend(take_key(&mut secret, DATA_KEY).unwrap_or_default());
-            salt = take_key(&mut secret, SALT_KEY).unwrap_or_default();
-        }
-        if salted_digest(&salt, &packed) != blob.digest {
-            return Err(unusable(&format!("{}-*", blob.name), "does not match its digest"));
-        }
-        Ok(packed)
+        read_blob(&self.api(self.place(kind, owner)), kind, blob).await
     }
 
     pub async fn put_json(&self, kind: BlobKind, owner: &ObjectKey, value: &impl Serialize) -> Result<BlobRef> {
@@ -142,6 +127,27 @@ impl Store {
         let value = json.and_then(|json| serde_json::from_slice(&json).ok());
         value.ok_or_else(|| Error::Unusable(format!("The stored {} in {} cannot be parsed", kind.word(), blob.name)))
     }
+}
+
+/// It needs none of our keys, so the command line can use it.
+pub async fn read_blob(secrets: &Api<Secret>, kind: BlobKind, blob: &BlobRef) -> Result<Vec<u8>> {
+    let unusable = |name: &str, why: &str| {
+        Error::Unusable(format!("The stored {} cannot be used: the Secret {name} {why}", kind.word()))
+    };
+    let (mut packed, mut salt) = (Vec::new(), Vec::new());
+    for name in blob.secrets() {
+        let secret = secrets.get_opt(&name).await?;
+        let mut secret = secret.ok_or_else(|| unusable(&name, "is missing"))?;
+        if secret.annotations().get(FORMAT.0).is_some_and(|version| version != FORMAT.1) {
+            return Err(unusable(&name, "was written by a newer release"));
+        }
+        packed.extend(take_key(&mut secret, DATA_KEY).unwrap_or_default());
+        salt = take_key(&mut secret, SALT_KEY).unwrap_or_default();
+    }
+    if salted_digest(&salt, &packed) != blob.digest {
+        return Err(unusable(&format!("{}-*", blob.name), "does not match its digest"));
+    }
+    Ok(packed)
 }
 
 fn salted_digest(salt: &[u8], packed: &[u8]) -> String {

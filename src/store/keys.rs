@@ -5,7 +5,8 @@ use kube::{Api, core::ObjectMeta};
 use rcgen::{BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair};
 use ring::hmac;
 
-use super::{Error, Result, blobs::FORMAT, pairs, plain, save};
+use super::{Data, Error, Result, Store, blobs::FORMAT, pairs, plain, save};
+use crate::api::names::random_hex;
 
 const SECRET: &str = "nigari-keys";
 const DIGEST_KEY: &str = "digest.key";
@@ -20,14 +21,7 @@ pub struct Keys {
 
 impl Keys {
     pub(super) async fn load_or_create(secrets: &Api<Secret>) -> Result<Self> {
-        let secret = match secrets.get_opt(SECRET).await? {
-            Some(secret) => secret,
-            None => match save(secrets, &generate().map_err(unusable)?).await {
-                Err(error) if error.is_conflict() => secrets.get(SECRET).await?,
-                saved => saved?,
-            },
-        };
-        let data = plain(secret.data);
+        let data = get_or_create(secrets, SECRET, || generate().map_err(unusable)).await?;
         let text = |key| {
             let text = data.get(key).and_then(|bytes| String::from_utf8(bytes.clone()).ok());
             text.ok_or_else(|| unusable(format!("it lacks {key}")))
@@ -62,18 +56,40 @@ fn authority() -> CertificateParams {
     params
 }
 
-fn generate() -> anyhow::Result<Secret> {
+fn generate() -> anyhow::Result<Vec<(&'static str, String)>> {
     let key = KeyPair::generate()?;
-    let data = [
-        (CA_CERTIFICATE, authority().self_signed(&key)?.pem()),
-        (CA_KEY, key.serialize_pem()),
-        (DIGEST_KEY, crate::api::names::random_hex::<32>()),
-    ];
-    Ok(Secret {
-        metadata: ObjectMeta { name: Some(SECRET.into()), annotations: Some(pairs([FORMAT])), ..ObjectMeta::default() },
-        data: Some(data.into_iter().map(|(key, text)| (key.to_owned(), ByteString(text.into_bytes()))).collect()),
+    let certificate = authority().self_signed(&key)?.pem();
+    Ok(vec![(CA_CERTIFICATE, certificate), (CA_KEY, key.serialize_pem()), (DIGEST_KEY, random_hex::<32>())])
+}
+
+async fn get_or_create(
+    secrets: &Api<Secret>,
+    name: &str,
+    generate: impl FnOnce() -> Result<Vec<(&'static str, String)>>,
+) -> Result<Data> {
+    if let Some(secret) = secrets.get_opt(name).await? {
+        return Ok(plain(secret.data));
+    }
+    let secret = Secret {
+        metadata: ObjectMeta { name: Some(name.into()), annotations: Some(pairs([FORMAT])), ..ObjectMeta::default() },
+        data: Some(generate()?.into_iter().map(|(key, text)| (key.into(), ByteString(text.into_bytes()))).collect()),
         ..Secret::default()
-    })
+    };
+    Ok(plain(match save(secrets, &secret).await {
+        Err(error) if error.is_conflict() => secrets.get(name).await?.data,
+        saved => saved?.data,
+    }))
+}
+
+impl Store {
+    /// What forges sign webhooks with. It has a Secret of its own, because people have to read it.
+    pub async fn webhook_token(&self) -> Result<String> {
+        let generate = || Ok(vec![("token", random_hex::<24>())]);
+        let data = get_or_create(&self.api(&self.home), "nigari-webhook", generate).await?;
+        let token = data.get("token").map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
+        let missing = || Error::Unusable("the Secret nigari-webhook has no token: set one, or delete it".into());
+        token.filter(|token| !token.is_empty()).ok_or_else(missing)
+    }
 }
 
 fn unusable(why: impl std::fmt::Display) -> Error {

@@ -19,7 +19,7 @@ use k8s_openapi::{
 use kube::{Api, Client, Resource, api::PostParams};
 
 pub use self::{
-    blobs::{BLOB_LABEL, BlobKind, OWNER_LABEL, owner_id},
+    blobs::{BLOB_LABEL, BlobKind, OWNER_LABEL, owner_id, read_blob},
     keys::Keys,
     locks::HeldLock,
     logs::read_log,

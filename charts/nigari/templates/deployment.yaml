@@ -47,12 +47,16 @@ spec:
             {{- if .Values.allowCrossNamespaceRefs }}
             - --allow-cross-namespace-refs
             {{- end }}
+            {{- with .Values.clusterName }}
+            - --cluster-name={{ . }}
+            {{- end }}
             - --log-level={{ .Values.logLevel }}
           {{- with .Values.env }}
           env: {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
             - { name: gateway, containerPort: 9443 }
+            - { name: webhook, containerPort: 9292 }
             - { name: health, containerPort: 9440 }
           # Runners wait for the gateway while the controller restarts, so readiness is noticed early.
           startupProbe:

@@ -1,4 +1,4 @@
-# The gateway, which runners call for their source, variables and state.
+# The gateway, which runners call for their source, variables and state, and the port for forges' webhooks.
 apiVersion: v1
 kind: Service
 metadata:
@@ -9,3 +9,4 @@ spec:
   selector: {{- include "nigari.selector" . | nindent 4 }}
   ports:
     - { name: gateway, port: 9443, targetPort: gateway }
+    - { name: webhook, port: 9292, targetPort: webhook }

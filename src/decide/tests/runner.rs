@@ -114,6 +114,7 @@ impl World {
             },
         };
         if let Some((phase, reason)) = ended {
+            status.has_resources = Some(self.state.as_ref().is_some_and(|(_, value)| value.is_some()));
             status.end(phase, Problem::new(reason, reason), now);
             self.pods[index].exit();
         }

@@ -277,12 +277,22 @@ fn deletion_destroys_nothing_unless_it_may_and_knows_what() {
         world.settle();
         assert!(world.objects[0].is_gone() && world.real.is_some() && world.runs.len() == 1);
     }
+}
+
+#[test]
+fn a_lost_state_is_not_taken_for_a_destroyed_one_even_while_it_is_being_restored() {
     let mut world = settled(Mode::Auto);
-    world.state = None;
+    let copy = world.state.take();
     world.edit(0, |object| (object.is_deleted, object.policy.destroy_on_deletion) = (true, true));
     world.settle();
     let message = &world.objects[0].ready().message;
     assert!(
         message.contains("state Secret is missing") && message.contains("set spec.destroyResourcesOnDeletion to false")
     );
+    world.state = Some((1, None));
+    world.settle();
+    assert!(!world.objects[0].is_gone());
+    world.state = copy;
+    world.settle();
+    assert!(world.objects[0].is_gone() && world.real.is_none());
 }

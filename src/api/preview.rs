@@ -1,0 +1,106 @@
+//! What the planner tells objects of pull requests, and what they answer.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    inputs::BlobRef,
+    plan::{Diagnostic, PlanSummary},
+};
+
+pub type Pulls = BTreeMap<u64, PullView>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum PullView {
+    Open(Proposal),
+    /// The comment has yet to say what came of it.
+    Merged {
+        base: String,
+        commit: String,
+    },
+    Closed,
+    /// The comment has had its last word, so the previews can go.
+    Finished,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Proposal {
+    pub base: String,
+    pub head: String,
+    pub head_ref: String,
+    /// The last comment that asked for a new plan, or 0.
+    pub replan: u64,
+    /// It is not from a fork, or someone with write access has allowed this commit.
+    pub may_run: bool,
+}
+
+/// One object's answers, by pull request. `None` is one that it has a preview of, but no answer for yet.
+pub type Findings = BTreeMap<u64, Option<Finding>>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    /// What this answers. An answer to anything else is out of date.
+    pub view: PullView,
+    pub outcome: Outcome,
+    pub aftermath: Option<Aftermath>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Unaffected,
+    /// A fork's code waits to be allowed.
+    Held,
+    Suspended,
+    /// It was merged before the object had a preview of it.
+    Unplanned,
+    Queued,
+    /// The pull request cannot be merged, because of these files.
+    Conflict(Vec<String>),
+    Planning {
+        delay: Option<String>,
+    },
+    NoChanges,
+    Changes {
+        run: String,
+        plan: PlanSummary,
+        text: Option<BlobRef>,
+        warnings: Vec<String>,
+    },
+    Failed {
+        run: Option<String>,
+        message: String,
+        errors: Vec<Diagnostic>,
+    },
+}
+
+/// What followed a merge.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Aftermath {
+    /// Why not, in the object's own words.
+    NotYet(String),
+    /// The object only plans.
+    Never,
+    Applied(Applied),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Applied {
+    /// Absent if there was nothing to apply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counts: Option<String>,
+    pub likeness: Likeness,
+}
+
+/// How what was applied compares with what was reviewed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Likeness {
+    /// The same actions, from the same code, variables and state.
+    Equal,
+    /// The same actions, but an input had changed, so values may differ.
+    SameActions,
+    Different,
+    /// The preview did not finish.
+    Unreviewed,
+}

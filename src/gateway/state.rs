@@ -1,0 +1,98 @@
+//! A runner's reads and writes of state.
+
+use axum::{
+    body::Bytes,
+    extract::State,
+    http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Response},
+};
+
+use super::{
+    Gateway, Refusal, Reply,
+    auth::{Caller, Writer},
+    files::require,
+};
+use crate::{
+    api::{conditions::reason, run::TerraformRun, run_status::Phase, text},
+    protocol,
+    store::{self, Store, StoredState},
+};
+
+pub async fn get(State(gateway): State<Gateway>, Caller { run, .. }: Caller) -> Reply<Response> {
+    require(&run, &[Phase::Planning, Phase::Planned])?;
+    let (owner, name) = (run.object_key(), &run.spec.inputs.state);
+    let state = gateway.store.load_state(&owner.namespace, name).await.map_err(|error| match error {
+        store::Error::Unusable(why) => Refusal::unusable(reason::STATE_UNREADABLE, why),
+        error => error.into(),
+    })?;
+    let Some(state) = state else { return Ok(StatusCode::NO_CONTENT.into_response()) };
+    if !run.spec.plan_only {
+        gateway.store.keep_version(&owner, name, &state.digest, &state.packed).await?;
+    }
+    Ok(state.packed.into_response())
+}
+
+/// Only the holder of the lock can write. Anyone else's state is still kept as a version, so it is not lost.
+pub async fn put(
+    State(Gateway { store, .. }): State<Gateway>,
+    Writer(Caller { run, .. }): Writer,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Reply<()> {
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).filter(|value| !value.is_empty());
+    let sequence = header(protocol::SEQUENCE_HEADER).and_then(|value| value.parse().ok());
+    let (Some(sequence), Some(_)) = (sequence, run.state().apply_started_at) else {
+        return Err(Refusal::denied("Only an apply may write state"));
+    };
+    let state =
+        StoredState::new(body.into()).await.map_err(|error| Refusal::unusable(reason::STATE_NOT_SAVED, error))?;
+    let (owner, name) = (run.object_key(), &run.spec.inputs.state);
+    let (kept, may_write) = tokio::join!(
+        store.keep_version(&owner, name, run.id(), &state.packed),
+        holds_lock(&store, &run, header(protocol::REPLACES_HEADER))
+    );
+    let saved = match may_write {
+        Ok(true) => store.save_state(&owner.namespace, name, &state.packed, (run.id(), sequence)).await,
+        Ok(false) => {
+            kept.map_err(Refusal::later)?;
+            let message = "Someone else took the lock during the apply, so its state was not saved. A copy is kept in \
+                           the controller's namespace: restore it as docs/state.md describes";
+            return Err(Refusal::unusable(reason::STATE_NOT_SAVED, message));
+        }
+        Err(error) => Err(error),
+    };
+    // A full quota in the controller's namespace must not keep state from its own Secret.
+    if let Err(error) = &kept {
+        tracing::warn!(object = %owner, "no copy of the state was kept: {error}");
+    }
+    match saved {
+        Ok(()) if run.state().unsaved.is_none() => Ok(()),
+        Ok(()) => store.update_run(&run, |status, _| status.unsaved = None).await.map_err(Refusal::later),
+        // The Secret would not last, and the copy does.
+        Err(error) if error.is_namespace_terminating() => kept.map_err(Refusal::later),
+        // Even a refusal is retried, under the lock: a run that ended here would leave resources that no state has.
+        Err(error) => {
+            if let Some(why) = error.refusal() {
+                let why = text::sentence(&text::clip(why, 1_000));
+                let message =
+                    format!("The state cannot be saved: {why} Mend that, and it is saved. Do not cancel the run.");
+                store.update_run(&run, |status, _| status.unsaved = Some(message)).await.map_err(Refusal::later)?;
+            }
+            Err(Refusal::later(error))
+        }
+    }
+}
+
+/// A lock that was freed by mistake is taken again, if nobody has written since the state with the digest `replaces`.
+async fn holds_lock(store: &Store, run: &TerraformRun, replaces: Option<&str>) -> store::Result<bool> {
+    let (namespace, name) = (run.object_key().namespace, &run.spec.inputs.state);
+    if run.state().phase != Phase::Applying {
+        return Ok(false);
+    }
+    let mut lock = store.lock(&namespace, name).await?;
+    if lock.is_none() && store.load_state(&namespace, name).await?.map(|it| it.digest).as_deref() == replaces {
+        store.try_lock(run).await?;
+        lock = store.lock(&namespace, name).await?;
+    }
+    Ok(lock.is_some_and(|lock| lock.id == run.id()))
+}

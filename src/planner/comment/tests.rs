@@ -1,0 +1,115 @@
+use proptest::prelude::*;
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+use super::*;
+use crate::api::plan::{Change, PlanSummary};
+
+fn pull(state: PullState) -> Pull {
+    let (url, activity) = Default::default();
+    Pull { number: 1, url, base: "main".into(), head: "a".repeat(40), is_fork: false, state, activity }
+}
+
+fn row(name: &str, outcome: Outcome, text: Option<&str>) -> Row {
+    Row { object: ObjectKey::new("team", name), outcome, aftermath: None, text: text.map(Into::into) }
+}
+
+fn changes(address: &str, action: ChangeAction) -> Outcome {
+    let plan = PlanSummary::new(vec![Change { address: address.into(), kind: "a".into(), action, drifted: false }]);
+    Outcome::Changes { run: "app-1-pr1".into(), plan, text: None, warnings: vec![address.into()] }
+}
+
+fn render(rows: Vec<Row>) -> String {
+    Page { cluster: "prod", pull: &pull(PullState::Open), rows }.render(LONGEST)
+}
+
+/// All that a forge would take for prose or markup.
+fn outside_code(body: &str) -> String {
+    let (mut text, mut in_block) = (String::new(), false);
+    for event in Parser::new_ext(body, Options::ENABLE_TABLES) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => in_block = true,
+            Event::End(TagEnd::CodeBlock) => in_block = false,
+            Event::Text(part) | Event::Html(part) | Event::InlineHtml(part) if !in_block => text += &part,
+            _ => {}
+        }
+    }
+    text
+}
+
+#[test]
+fn deletions_come_first_and_a_plan_becomes_a_diff() {
+    let plan = "\nlegend\n  ~ update\n\nOpenTofu will perform the following actions:\n\n  # a.b will be updated\n  ~ resource {\n      + x = 1\n    }\n";
+    let body = render(vec![
+        row("a", changes("a.b", ChangeAction::Update), Some(plan)),
+        row("z", changes("a.db", ChangeAction::Replace), None),
+    ]);
+    assert!(body.contains("### nigari: Changes to 2 objects, with deletions in 1"), "{body}");
+    assert!(body.find("team/z") < body.find("team/a") && body.contains("- Replaces `a.db` in `team/z`"));
+    assert!(body.contains("```diff\n  # a.b will be updated\n!   resource {\n+       x = 1\n    }\n```"), "{body}");
+    assert!(is_of("prod", &body) && !is_of("pro", &body) && !is_last_word(&body));
+}
+
+#[test]
+fn a_huge_plan_gives_way_to_a_small_one_and_says_where_the_rest_is() {
+    let huge = "      + line = \"of a very long plan\"\n".repeat(140_000);
+    let create = || changes("a.b", ChangeAction::Create);
+    let body = render(vec![row("huge", create(), Some(&huge)), row("small", create(), Some("  + whole"))]);
+    assert!((60_000..=LONGEST).contains(&body.len()), "{}", body.len());
+    assert_eq!(body.matches("For the rest, run `nigari plan app-1-pr1 -n team`").count(), 1);
+    assert!(body.contains("+   whole\n```"));
+}
+
+#[test]
+fn the_status_passes_only_when_every_plan_has() {
+    let state = |outcomes: &[&Outcome]| {
+        let rows = outcomes.iter().map(|outcome| row("a", (*outcome).clone(), None)).collect();
+        Page { cluster: "prod", pull: &pull(PullState::Open), rows }.verdict().0
+    };
+    let failed = Outcome::Failed { run: None, message: String::new(), errors: Vec::new() };
+    assert_eq!(state(&[]), StatusState::Success);
+    assert_eq!(state(&[&Outcome::NoChanges, &Outcome::Planning { delay: None }]), StatusState::Pending);
+    assert_eq!(state(&[&Outcome::NoChanges, &Outcome::Suspended]), StatusState::Pending);
+    assert_eq!(state(&[&Outcome::Held]), StatusState::Pending);
+    assert_eq!(state(&[&Outcome::NoChanges, &failed]), StatusState::Failure);
+}
+
+#[test]
+fn a_merge_has_the_last_word_only_once_every_object_is_done() {
+    let merged = pull(PullState::Merged { commit: "b".repeat(40) });
+    let body = |aftermath| {
+        let rows = vec![Row { aftermath: Some(aftermath), ..row("a", Outcome::NoChanges, None) }];
+        Page { cluster: "prod", pull: &merged, rows }.render(LONGEST)
+    };
+    let waiting = body(Aftermath::NotYet("It awaits approval".into()));
+    assert!(!is_last_word(&waiting) && waiting.contains("is not applied yet: `It awaits approval`"));
+    assert!(is_last_word(&body(Aftermath::Applied(Applied { counts: None, likeness: Likeness::Equal }))));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(5), ..Default::default() })]
+
+    #[test]
+    fn any_text_stays_text_within_the_limit(
+        wild in "(`{1,6}|\n|\r|\\||<img>|</details>|@team|/merge| |\\\\|~~~|é){1,24}",
+        objects in prop::sample::select(vec![1, 3, 100, 700]),
+        repeats in 1..200usize,
+    ) {
+        let make = |index: usize| {
+            let outcome = match index % 4 {
+                0 => changes(&wild, ChangeAction::Delete),
+                1 => Outcome::Failed { run: None, message: wild.clone(), errors: Vec::new() },
+                2 => Outcome::Planning { delay: Some(wild.clone()) },
+                _ => Outcome::NoChanges,
+            };
+            let row = row(&format!("{}{index}", "n".repeat(repeats)), outcome, Some(&wild.repeat(repeats)));
+            Row { aftermath: Some(Aftermath::NotYet(wild.clone())), ..row }
+        };
+        let body = render((0..objects).map(make).collect());
+        let prose = outside_code(&body);
+        prop_assert!(body.len() <= LONGEST, "{}", body.len());
+        prop_assert!(!["@team", "<img>", "/merge"].iter().any(|it| prose.contains(it)), "{}", body);
+        prop_assert!(body.lines().all(|line| !line.starts_with('/')));
+        prop_assert_eq!(prose.matches("<details").count(), prose.matches("</details>").count());
+        prop_assert!(prose.contains("<sub>Cluster"));
+    }
+}
