@@ -12,7 +12,7 @@ fn apply<'a>(test: &'a Test, example: &str) -> (Repo, Terraform<'a>) {
     let manifests = tempfile::NamedTempFile::new().unwrap();
     fs::write(&manifests, read("nigari.yaml").replace("http://gitea.test/sandbox/examples.git", &repo.url())).unwrap();
     test.kubectl(&["apply", "--filename", manifests.path().to_str().unwrap()]);
-    let object = test.existing(example);
+    let object = test.existing(test.api(Kind::TERRAFORM).list()[0].name());
     object.wait_applied(&repo.head());
     (repo, object)
 }
@@ -40,6 +40,22 @@ fn hello_keeps_its_name_when_the_greeting_changes() {
 
     hello.wait_applied(&edit(&repo, "hello/main.tf", "Hello", "Welcome"));
     assert_eq!(hello.outputs()["greeting"], greeting.replace("Hello", "Welcome"));
+}
+
+#[test]
+fn two_environments_share_one_comment() {
+    let test = Test::start();
+    test.secret("forge", json!({"token": sandbox::read("gitea/token")}));
+    let (repo, _) = apply(&test, "pull-requests");
+    test.existing("staging").wait_ready();
+    repo.git(&["checkout", "-b", "grow"]);
+    edit(&repo, "pull-requests/main.tf", "t3.small", "t3.large");
+    repo.api("POST", "/pulls", json!({"base": "main", "head": "grow", "title": "Grow"}));
+    wait_for("one comment on both", || {
+        let comments = repo.api("GET", "/issues/1/comments", Value::Null);
+        let has_both = ["1 to change", "2 to change"].iter().all(|part| comments.text("/0/body").contains(part));
+        ensure(has_both && comments[1].is_null(), &comments.0)
+    });
 }
 
 #[test]

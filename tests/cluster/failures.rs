@@ -172,3 +172,32 @@ fn an_apply_that_takes_too_long_keeps_what_it_made() {
     app.wait_ready();
     assert_eq!((first.count(), slow.count()), (1, 2));
 }
+
+#[test]
+fn outputs_that_cannot_be_written_hold_up_no_commit() {
+    let test = Test::start();
+    let repo = test.repo(&[("main.tf", "output \"größe\" { value = 1 }")]);
+    let app = test.auto("app", &repo, json!({}));
+    assert_contains!(app.wait_reason("OutputsWritingFailed"), "größe cannot be the key");
+
+    test.api(Kind::SECRET).create("app", json!({"immutable": true}));
+    for value in ["one", "two"] {
+        let commit = repo.push(&[("main.tf", &module::output(value))]);
+        let is_applied = |it: &Object| it.text("/status/lastAppliedRevision").ends_with(&commit);
+        app.wait_until("the refusal", |it| is_applied(it) && it.message().contains("immutable"));
+    }
+    test.api(Kind::SECRET).delete("app");
+    app.wait_value("two");
+}
+
+#[test]
+fn code_that_the_engine_would_not_load_destroys_nothing() {
+    let test = Test::start();
+    let repo = test.repo(&[("main.tf", &module::output("one"))]);
+    let app = test.auto("app", &repo, json!({}));
+    app.wait_value("one");
+    repo.git(&["mv", "main.tf", "main.tf.tpl"]);
+    repo.push(&[]);
+    assert_contains!(app.wait_reason("ArtifactFailed"), "main.tf.tpl");
+    assert_eq!(app.outputs()["value"], "one");
+}

@@ -11,6 +11,8 @@ mod failures;
 mod fingerprints;
 mod git;
 mod logs;
+mod previews;
+mod pull_requests;
 mod restart;
 mod runner_pod;
 mod sandbox;

@@ -141,3 +141,50 @@ fn state_that_terraform_split_is_adopted_even_under_tofu() {
     app.wait_value(&laptop.output("value"));
     assert_eq!(app.phases(), ["NoChanges"]);
 }
+
+#[test]
+fn a_lock_that_is_deleted_is_taken_again_and_one_that_is_taken_over_halts_the_object() {
+    let test = Test::start();
+    let gate = Gate::closed();
+    let module = |version: &str| gate.in_apply("slow", version);
+    let repo = test.repo(&[("main.tf", &module("1"))]);
+    let app = test.auto("app", &repo, json!({}));
+    gate.wait_for_arrivals(1);
+    test.api(Kind::LEASE).delete("lock-tfstate-default-app");
+    gate.open();
+    app.wait_applied(&repo.head());
+
+    gate.close();
+    repo.push(&[("main.tf", &module("2"))]);
+    gate.wait_for_arrivals(2);
+    test.api(Kind::LEASE).patch("lock-tfstate-default-app", json!({"spec": {"holderIdentity": "laptop"}}));
+    gate.open();
+    assert_contains!(app.wait_reason("StateNotSaved"), "restore it", "No run starts");
+    assert_eq!(app.get().condition("Stalled")["status"], "True");
+
+    let selector = format!("nigari.dev/blob=state,nigari.dev/namespace={}", test.namespace);
+    let copies = Api::namespaced(Kind::SECRET, sandbox::CONTROLLER_NAMESPACE).labelled(&selector);
+    let newest = copies.iter().max_by_key(|copy| copy.text("/metadata/annotations/nigari.dev~1kept-at")).unwrap();
+    test.api(Kind::LEASE).delete("lock-tfstate-default-app");
+    let laptop = test.laptop(Engine::Tofu, "app", "");
+    laptop.write("restored.tfstate", &newest.decoded()["data"]);
+    laptop.run(&["state", "push", "-force", "restored.tfstate"]);
+    app.request();
+    app.wait_ready();
+    assert_eq!((app.phases(), gate.count()), (["Applied", "Failed", "NoChanges"].map(String::from).into(), 2));
+}
+
+#[test]
+fn state_that_is_refused_is_named_and_saved_once_it_can_be() {
+    let test = Test::start();
+    let gate = Gate::closed();
+    let repo = test.repo(&[("main.tf", &gate.in_apply("slow", "1"))]);
+    let app = test.auto("app", &repo, json!({}));
+    gate.wait_for_arrivals(1);
+    test.api(Kind::SECRET).create("tfstate-default-app", json!({"immutable": true}));
+    gate.open();
+    app.wait_until("the cause", |it| it.message().contains("immutable") && it.message().contains("Do not cancel"));
+    test.api(Kind::SECRET).delete("tfstate-default-app");
+    app.wait_ready();
+    assert_eq!((app.phases(), gate.count()), (vec!["Applied".into()], 1));
+}

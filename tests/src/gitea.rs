@@ -4,13 +4,15 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::http::Refusal;
 use crate::process::run;
 use crate::{Object, http, sandbox};
 
-const OWNER: &str = "sandbox";
+pub(crate) const OWNER: &str = "sandbox";
 
 pub struct Repo {
     name: String,
@@ -26,6 +28,10 @@ impl Repo {
         repo.git(&["init", "--initial-branch", "main"]);
         repo.git(&["remote", "add", "origin", &origin]);
         repo
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// For pods, over HTTP.
@@ -86,6 +92,12 @@ impl Repo {
         call(method, &format!("/repos/{OWNER}/{}{rest}", self.name), body)
     }
 
+    /// The HTML that Gitea makes of a comment in this repository.
+    pub fn render(&self, markdown: &str) -> String {
+        let request = json!({"Mode": "comment", "Context": format!("/{OWNER}/{}", self.name), "Text": markdown});
+        send(&format!("token {}", token()), "POST", "/markup", request).unwrap()
+    }
+
     pub fn make_private(&self) {
         self.api("PATCH", "", json!({"private": true}));
     }
@@ -110,10 +122,32 @@ fn token() -> String {
     sandbox::read("gitea/token")
 }
 
+/// A token of the user `name`, who is created if need be.
+pub(crate) fn new_token(name: &str) -> String {
+    let password = sandbox::read("gitea/password");
+    let user = json!({"username": name, "email": format!("{name}@gitea.test"), "password": password, "must_change_password": false});
+    if try_call(&token(), "GET", &format!("/users/{name}"), Value::Null).is_err() {
+        call("POST", "/admin/users", user);
+    }
+    let scopes = ["write:repository", "write:issue", "read:user"];
+    let request = json!({"name": format!("tests-{}", fastrand::u32(..)), "scopes": scopes});
+    let login = format!("Basic {}", BASE64_STANDARD.encode(format!("{name}:{password}")));
+    let answer = send(&login, "POST", &format!("/users/{name}/tokens"), request).unwrap();
+    Object(serde_json::from_str(&answer).unwrap()).text("/sha1").to_owned()
+}
+
 #[track_caller]
 fn call(method: &str, path: &str, body: Value) -> Object {
+    try_call(&token(), method, path, body).unwrap()
+}
+
+pub(crate) fn try_call(token: &str, method: &str, path: &str, body: Value) -> Result<Object, Refusal> {
+    let answer = send(&format!("token {token}"), method, path, body)?;
+    Ok(Object(serde_json::from_str(&answer).unwrap_or_default()))
+}
+
+fn send(authorization: &str, method: &str, path: &str, body: Value) -> Result<String, Refusal> {
     let url = format!("http://{}/api/v1{path}", sandbox::read("addresses/gitea"));
-    let headers = [("Authorization", &*format!("token {}", token())), ("Content-Type", "application/json")];
-    let body = if body.is_null() { String::new() } else { body.to_string() };
-    Object(serde_json::from_str(&http::send(method, &url, &headers, &body).unwrap()).unwrap_or_default())
+    let headers = [("Authorization", authorization), ("Content-Type", "application/json")];
+    http::send(method, &url, &headers, &if body.is_null() { String::new() } else { body.to_string() })
 }

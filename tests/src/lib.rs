@@ -13,6 +13,7 @@
 mod approval;
 mod bare_pod;
 mod engine;
+pub mod forge;
 mod gate;
 mod gitea;
 mod http;

@@ -42,11 +42,15 @@ pub fn program(name: &str) -> Command {
 
 /// A socket that pods reach at its local address, for a server that a test plays itself.
 pub fn listen() -> TcpListener {
+    inside(|| TcpListener::bind((NODE_IP, 0)).expect("cannot listen in the sandbox"))
+}
+
+/// Runs `work` in the sandbox's network. A namespace is entered by one thread, and a socket stays where it was made.
+pub fn inside<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     let network = File::open(format!("/proc/{}/ns/net", read("pid"))).expect("the sandbox has stopped");
-    // A namespace is entered by one thread, and a socket stays where it was made.
-    let inside = thread::spawn(move || {
+    let enter = || {
         setns(network, CloneFlags::CLONE_NEWNET).expect("entering the sandbox's network takes root");
-        TcpListener::bind((NODE_IP, 0)).expect("cannot listen in the sandbox")
-    });
-    inside.join().unwrap()
+        work()
+    };
+    thread::scope(|scope| scope.spawn(enter).join().unwrap())
 }

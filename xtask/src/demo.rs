@@ -18,7 +18,8 @@ pub fn run(profile: Profile) -> Result<()> {
     deploy::deploy(&sandbox, &binary)?;
     step("Pushing examples/ to Gitea", || push_examples(&sandbox))?;
     step("Applying examples/hello", || apply_hello(&sandbox))?;
-    show_result(&sandbox)
+    let pull_request = step("Planning a pull request", || plan_pull_request(&sandbox))?;
+    show_result(&sandbox, &pull_request)
 }
 
 fn push_examples(sandbox: &Sandbox) -> Result<()> {
@@ -59,7 +60,54 @@ fn apply_hello(sandbox: &Sandbox) -> Result<()> {
     })
 }
 
-fn show_result(sandbox: &Sandbox) -> Result<()> {
+/// Returns the pull request's address, once nigari has commented on it.
+fn plan_pull_request(sandbox: &Sandbox) -> Result<String> {
+    let sh = sandbox.shell()?;
+    let token = format!(
+        "apiVersion: v1\nkind: Secret\nmetadata: {{name: forge}}\nstringData: {{token: '{}'}}",
+        gitea::token(sandbox)?
+    );
+    cmd!(sh, "kubectl apply --namespace {NAMESPACE} --filename -").stdin(token).capture()?;
+    cmd!(sh, "kubectl apply --namespace {NAMESPACE} --filename examples/pull-requests/nigari.yaml").capture()?;
+    cmd!(sh, "kubectl wait --namespace {NAMESPACE} --for condition=Ready --timeout 120s terraform --all").capture()?;
+
+    let (remote, clone) = (gitea::push_url(sandbox, "examples")?, sh.create_temp_dir()?);
+    let repository = format!("{}/api/v1/repos/{}/examples", gitea::host_url(sandbox)?, gitea::USER);
+    let header = format!("Authorization: token {}", gitea::token(sandbox)?);
+    let api =
+        |path: &str| cmd!(sh, "curl --silent --show-error --fail --noproxy '*' --header {header} {repository}{path}");
+    if api("/pulls/1").capture().is_err() {
+        let folder = clone.path();
+        sh.set_var("GIT_CONFIG_GLOBAL", "/dev/null");
+        cmd!(sh, "git clone {remote} {folder}").capture()?;
+        let module = folder.join("pull-requests/main.tf");
+        sh.write_file(
+            &module,
+            sh.read_file(&module)?.replace("length = 2", "length = 3").replace("t3.small", "t3.large"),
+        )?;
+        let title = "Grow the servers, and give the database a longer name";
+        cmd!(
+            sh,
+            "git -C {folder} -c user.name=sandbox -c user.email=sandbox@gitea.test commit --all --message {title}"
+        )
+        .capture()?;
+        cmd!(sh, "git -C {folder} push origin HEAD:refs/heads/grow").capture()?;
+        api("/pulls")
+            .args(["--json", &format!(r#"{{"base": "main", "head": "grow", "title": "{title}"}}"#)])
+            .capture()?;
+    }
+    wait_for("nigari's comment", 120, || {
+        let comments = api("/issues/1/comments").capture()?;
+        ensure!(
+            comments.contains("nigari:") && !comments.contains("Planning"),
+            "see `kubectl describe tf -n {NAMESPACE}`"
+        );
+        Ok(())
+    })?;
+    Ok(format!("{}/{}/examples/pulls/1", gitea::host_url(sandbox)?, gitea::USER))
+}
+
+fn show_result(sandbox: &Sandbox, pull_request: &str) -> Result<()> {
     let sh = sandbox.shell()?;
     let objects = cmd!(sh, "kubectl get terraforms,terraformruns --namespace {NAMESPACE}").capture()?;
     let template = r#"go-template={{range $key, $value := .data}}  {{$key}} = {{base64decode $value}}{{"\n"}}{{end}}"#;
@@ -72,6 +120,8 @@ fn show_result(sandbox: &Sandbox) -> Result<()> {
 
 Outputs, in the Secret hello-outputs:
 {outputs}
+
+A pull request, with its plan in a comment: {pull_request}
 
 Try next:
   eval "$(cargo xtask env)"            # kubectl, nigari and tofu, aimed at the sandbox

@@ -44,6 +44,8 @@ enum Task {
         /// Measure what is deployed in the sandbox that is up
         #[arg(long)]
         here: bool,
+        /// Run only these: ready, comment, idle
+        names: Vec<String>,
     },
     /// Build the image that serves as controller and runner
     Image {
@@ -83,7 +85,7 @@ pub fn run() -> Result<()> {
         Task::Down => Sandbox::remove_demo_and_leftovers(),
         Task::Test { here: true, filters } => suite::test_here(&filters),
         Task::Test { here: false, filters } => suite::test(&filters),
-        Task::Bench { here } => suite::bench(here),
+        Task::Bench { here, names } => suite::bench(here, &names),
         Task::Image { push, insecure, debug } => image::publish(Profile { release: !debug }, push.as_deref(), insecure),
         Task::Generate => cargo::generate(&cargo::build_nigari(Profile::DEBUG)?),
         Task::Node { name } => sandbox::node::run(&Sandbox::named(&name)),

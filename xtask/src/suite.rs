@@ -12,7 +12,7 @@ use crate::sandbox::{Sandbox, moto};
 use crate::{deploy, image, paths, tools};
 
 const CLUSTER_TESTS: &str = "nigari-tests";
-const PACKAGES: [&str; 3] = ["nigari", "xtask", CLUSTER_TESTS];
+const PACKAGES: [&str; 4] = ["nigari", "xtask", "nigari-forges", CLUSTER_TESTS];
 
 pub fn test(filters: &[String]) -> Result<()> {
     tools::install_for_tests()?;
@@ -35,10 +35,12 @@ pub fn test_here(filters: &[String]) -> Result<()> {
     run_cluster_tests(&sandbox, filters)
 }
 
-pub fn bench(here: bool) -> Result<()> {
+pub fn bench(here: bool, names: &[String]) -> Result<()> {
     let measure = |sandbox: &Sandbox| {
         let sh = sandbox.shell()?;
-        step("Measuring", || Ok(cargo(&sh, "run", CLUSTER_TESTS).args(["--quiet", "--bin", "bench"]).run()?))
+        step("Measuring", || {
+            Ok(cargo(&sh, "run", CLUSTER_TESTS).args(["--quiet", "--bin", "bench", "--"]).args(names).run()?)
+        })
     };
     if here {
         return measure(&Sandbox::running_demo()?);

@@ -14,6 +14,7 @@ const OWN_CLUSTER: &str = "To run nigari in a cluster of your own instead, follo
 const DEBIAN_PACKAGES: &[&str] = &[
     "buildah",
     "containerd",
+    "curl",
     "debian-archive-keyring",
     "iproute2",
     "iptables",
@@ -22,7 +23,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "runc",
     "socat",
 ];
-const DEBIAN_TEST_PACKAGES: &[&str] = &["python3-venv", "shellcheck"];
+const DEBIAN_TEST_PACKAGES: &[&str] = &["openssl", "python3-venv", "shellcheck"];
 
 const CONDA_PACKAGES: &[&str] = &[
     "cni-plugins=1.3.0",
@@ -55,6 +56,11 @@ pub fn install_for_sandbox() -> Result<()> {
 pub fn install_for_tests() -> Result<()> {
     install_for_sandbox()?;
     install_debian(DEBIAN_TEST_PACKAGES)?;
+    // npm fetches GitHub's API schema. Debian's package conflicts with a Node.js from elsewhere, which has its own.
+    let sh = shell()?;
+    if cmd!(sh, "npm --version").capture().is_err() {
+        install_debian(&["npm"])?;
+    }
     install_conda("Installing Terraform and the AWS provider", &paths::test_tools(), CONDA_TEST_PACKAGES)?;
     let moto = paths::moto();
     install_once("Installing moto", &moto, PYTHON_PACKAGES, || {

@@ -1,0 +1,240 @@
+//! The sandbox's Gitea as a [`TestForge`], and what tests do with any forge.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::net::TcpListener;
+use std::sync::OnceLock;
+
+use nigari_forges::{Comment, Event, Role, Status, TestForge};
+use serde_json::{Value, json};
+
+use crate::gitea::{self, OWNER};
+use crate::sandbox::{self, CONTROLLER_NAMESPACE};
+use crate::{Api, Kind, Object, Repo, Terraform, Test, ensure, merged, wait_for};
+
+/// A public repository. nigari and the writer have write access, and neither is an administrator.
+pub struct Gitea {
+    pub repo: Repo,
+}
+
+fn token(role: Role) -> &'static str {
+    static TOKENS: [OnceLock<String>; 3] = [const { OnceLock::new() }; 3];
+    TOKENS[role as usize].get_or_init(|| gitea::new_token(role.login()))
+}
+
+impl Gitea {
+    pub fn new(test: &Test, files: &[(&str, &str)]) -> Self {
+        let repo = test.repo(files);
+        for role in [Role::Nigari, Role::Writer] {
+            token(role);
+            repo.api("PUT", &format!("/collaborators/{}", role.login()), json!({"permission": "write"}));
+        }
+        Self { repo }
+    }
+
+    /// Has Gitea itself call nigari.
+    pub fn add_webhook(&self) {
+        let (url, secret) = webhook();
+        let events = ["push", "pull_request", "pull_request_sync", "issue_comment", "pull_request_comment"];
+        let config = json!({"url": url, "content_type": "json", "secret": secret});
+        self.repo.api("POST", "/hooks", json!({"type": "gitea", "active": true, "events": events, "config": config}));
+    }
+
+    pub fn git_requests(&self) -> usize {
+        requests_from_pods(&format!(" /{OWNER}/{}.git/", self.repo.name()))
+    }
+
+    fn call_as(&self, role: Role, method: &str, rest: &str, body: Value) -> Object {
+        gitea::try_call(token(role), method, &format!("/repos/{OWNER}/{}{rest}", self.repo.name()), body).unwrap()
+    }
+
+    fn pull(&self, number: u64) -> Object {
+        self.repo.api("GET", &format!("/pulls/{number}"), Value::Null)
+    }
+
+    fn open(&self, role: Role, head: &str) -> u64 {
+        let pull = json!({"base": "main", "head": head, "title": "Change the module"});
+        self.call_as(role, "POST", "/pulls", pull)["number"].as_u64().unwrap()
+    }
+
+    /// Commits on top of `branch` in `remote`, or of `main` if there is no such branch.
+    fn commit_in(&self, remote: &str, branch: &str, files: &[(&str, &str)]) -> String {
+        let exists = !self.repo.git(&["ls-remote", remote, &format!("refs/heads/{branch}")]).is_empty();
+        self.repo.git(&if exists { ["fetch", remote, branch] } else { ["fetch", "origin", "main"] });
+        self.repo.git(&["checkout", "--force", "--detach", "FETCH_HEAD"]);
+        let commit = self.repo.commit(files);
+        self.repo.git(&["push", remote, &format!("HEAD:refs/heads/{branch}")]);
+        commit
+    }
+
+    fn fork_url(&self) -> String {
+        let (user, host) = (Role::Outsider.login(), sandbox::read("addresses/gitea"));
+        format!("http://{user}:{}@{host}/{user}/{}.git", token(Role::Outsider), self.repo.name())
+    }
+}
+
+impl TestForge for Gitea {
+    fn provider(&self) -> &'static str {
+        "gitea"
+    }
+
+    fn clone_url(&self) -> String {
+        self.repo.url()
+    }
+
+    fn secret_data(&self) -> BTreeMap<String, String> {
+        [("token".into(), token(Role::Nigari).into())].into()
+    }
+
+    fn commit(&self, branch: &str, files: &[(&str, &str)]) -> String {
+        self.commit_in("origin", branch, files)
+    }
+
+    fn open_pull(&self, branch: &str) -> u64 {
+        self.open(Role::Writer, branch)
+    }
+
+    fn open_fork_pull(&self, files: &[(&str, &str)]) -> u64 {
+        self.call_as(Role::Outsider, "POST", "/forks", json!({}));
+        self.commit_in(&self.fork_url(), "proposal", files);
+        self.open(Role::Outsider, &format!("{}:proposal", Role::Outsider.login()))
+    }
+
+    fn push_to_pull(&self, number: u64, files: &[(&str, &str)]) -> String {
+        let pull = self.pull(number);
+        let remote = if pull["head"]["repo_id"] == pull["base"]["repo_id"] { "origin".into() } else { self.fork_url() };
+        self.commit_in(&remote, pull.text("/head/ref"), files)
+    }
+
+    fn head(&self, number: u64) -> String {
+        self.pull(number).text("/head/sha").to_owned()
+    }
+
+    fn merge(&self, number: u64) -> String {
+        // Gitea refuses until it has looked for conflicts.
+        let path = format!("/repos/{OWNER}/{}/pulls/{number}/merge", self.repo.name());
+        wait_for("the merge", || {
+            gitea::try_call(token(Role::Writer), "POST", &path, json!({"Do": "merge"})).map_err(|it| it.message)
+        });
+        self.pull(number).text("/merge_commit_sha").to_owned()
+    }
+
+    fn close(&self, number: u64) {
+        self.call_as(Role::Writer, "PATCH", &format!("/pulls/{number}"), json!({"state": "closed"}));
+    }
+
+    fn comment(&self, number: u64, author: Role, body: &str) -> u64 {
+        self.call_as(author, "POST", &format!("/issues/{number}/comments"), json!({"body": body}))["id"]
+            .as_u64()
+            .unwrap()
+    }
+
+    fn comments(&self, number: u64) -> Vec<Comment> {
+        let read = |comment: &Value| Comment {
+            id: comment["id"].as_u64().unwrap(),
+            author: [Role::Nigari, Role::Writer]
+                .into_iter()
+                .find(|role| comment["user"]["login"] == role.login())
+                .unwrap_or(Role::Outsider),
+            body: comment["body"].as_str().unwrap().to_owned(),
+        };
+        self.repo
+            .api("GET", &format!("/issues/{number}/comments"), Value::Null)
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(read)
+            .collect()
+    }
+
+    fn delete_comment(&self, id: u64) {
+        self.repo.api("DELETE", &format!("/issues/comments/{id}"), Value::Null);
+    }
+
+    fn statuses(&self, commit: &str) -> BTreeMap<String, Status> {
+        let combined = self.repo.api("GET", &format!("/commits/{commit}/status"), Value::Null);
+        let read = |status: &Value| {
+            let text = |field: &str| status[field].as_str().unwrap().to_owned();
+            (text("context"), Status { state: text("status"), description: text("description"), url: None })
+        };
+        combined["statuses"].as_array().into_iter().flatten().map(read).collect()
+    }
+
+    fn api_requests(&self) -> usize {
+        requests_from_pods(&format!(" /api/v1/repos/{OWNER}/{}/", self.repo.name()))
+    }
+
+    fn send_webhook(&self, _: &str, _: &str, _: Event) -> u16 {
+        panic!("the real Gitea sends its own: see add_webhook")
+    }
+}
+
+/// By Gitea's own log, in which the tests' calls come from the node's address.
+fn requests_from_pods(path: &str) -> usize {
+    let log = fs::read_to_string(sandbox::path("logs/gitea.log")).unwrap();
+    let is_from_host =
+        |line: &str| [sandbox::NODE_IP, "127.0.0.1"].iter().any(|ip| line.contains(&format!("for {ip}:")));
+    log.lines().filter(|line| line.contains(path) && !is_from_host(line)).count()
+}
+
+/// The URL of nigari's webhook inside the sandbox, and its secret.
+pub fn webhook() -> (String, String) {
+    let service = Api::namespaced(Kind::new("v1", "Service"), CONTROLLER_NAMESPACE).get("nigari");
+    let token = Api::namespaced(Kind::SECRET, CONTROLLER_NAMESPACE).get("nigari-webhook").decoded().remove("token");
+    (format!("http://{}:9292/hook", service.text("/spec/clusterIP")), token.unwrap())
+}
+
+/// A socket and its URL for a stand-in.
+pub fn stand_in_address() -> (TcpListener, String) {
+    let listener = sandbox::listen();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    (listener, url)
+}
+
+impl Test {
+    /// An object under `auto` that plans the forge's pull requests as the account `previews`.
+    #[track_caller]
+    pub fn planned(&self, name: &str, forge: &dyn TestForge, spec: Value) -> Terraform<'_> {
+        if self.api(Kind::SERVICE_ACCOUNT).find("previews").is_none() {
+            self.api(Kind::SERVICE_ACCOUNT).create("previews", json!({}));
+            self.secret("forge", json!(forge.secret_data()));
+        }
+        let usual = json!({
+            "git": {"url": forge.clone_url(), "ref": {"branch": "main"}, "interval": "1s", "secretRef": {"name": "forge"}},
+            "interval": "1h",
+            "retryInterval": "2s",
+            "approvePlan": "auto",
+            "writeOutputsToSecret": {"name": name},
+            "branchPlanner": {"enabled": true, "provider": forge.provider(), "serviceAccountName": "previews"},
+        });
+        self.api(Kind::TERRAFORM).create(name, json!({"spec": merged(usual, spec)}));
+        self.existing(name)
+    }
+}
+
+/// What nigari in another cluster might say, with the same token.
+pub const OTHER_CLUSTERS_COMMENT: &str = "<!-- nigari/1 elsewhere -->\n\n\n### nigari: No changes";
+
+/// Waits until nigari's comment has each of `parts`. It never has two comments.
+#[track_caller]
+pub fn wait_comment(forge: &dyn TestForge, number: u64, parts: &[&str]) -> Comment {
+    wait_for(&format!("a comment with {parts:?}"), || {
+        let mut ours = forge.comments(number);
+        ours.retain(|comment| comment.author == Role::Nigari && comment.body != OTHER_CLUSTERS_COMMENT);
+        assert!(ours.len() <= 1, "{ours:#?}");
+        let comment = ours.pop().ok_or("no comment")?;
+        ensure(parts.iter().all(|part| comment.body.contains(part)), format!("{:.3000}", comment.body))
+            .map(|()| comment)
+    })
+}
+
+/// Waits until the commit's one status is in this state, and returns its description.
+#[track_caller]
+pub fn wait_status(forge: &dyn TestForge, commit: &str, state: &str) -> String {
+    wait_for(&format!("the status {state}"), || match &Vec::from_iter(forge.statuses(commit))[..] {
+        [(context, status)] if context.starts_with("nigari/") && status.state == state => {
+            Ok(status.description.clone())
+        }
+        others => Err(format!("{others:?}")),
+    })
+}
