@@ -31,7 +31,7 @@ pub fn diagnose(stderr: &str, remote: &Remote, credentials: &Credentials, commit
         SourceError::UnusableKey { key: "ca.crt", advice: "give whole certificates in PEM" }
     } else if says(&["certificate subject name"]) {
         SourceError::Tls { server, advice: "its certificate is for another name; check the host in spec.git.url" }
-    } else if says(&["certificate verification failed", "ssl certificate problem"]) {
+    } else if says(&["certificate verification failed", "ssl certificate problem", "verify result"]) {
         let advice = "its certificate has expired or is not trusted; put its CA in spec.git.secretRef as ca.crt";
         SourceError::Tls { server, advice }
     } else if says(&["gnutls_handshake", "ssl routines", "ssl_connect", "certificate is required", "tls fatal alert"]) {

@@ -95,7 +95,9 @@ fn recover(world: &mut World) {
         let (status, ready) = (&object.status, object.ready());
         assert_eq!((&status.runs.current, status.observed_generation), (&None, object.generation));
         if object.is_deleted {
-            assert!(ready.reason == reason::DELETION_BLOCKED && status.applied.is_none(), "{status:#?}");
+            // It never applied what is there, or the other object has emptied the state.
+            let is_unsure = status.applied.is_none() || world.state.as_ref().is_none_or(|(_, value)| value.is_none());
+            assert!(ready.reason == reason::DELETION_BLOCKED && is_unsure, "{status:#?}");
         } else if object.policy.mode == Mode::Auto && status.plan.rejected.is_none() {
             assert_eq!(ready.status, Truth::True, "{status:#?}");
             assert_eq!(world.real, Some(format!("{}/{}", world.code, world.variable)));
