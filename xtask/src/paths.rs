@@ -31,6 +31,11 @@ pub fn moto() -> PathBuf {
     cache().join("moto")
 }
 
+/// The CRDs of Flux and tofu-controller, and the latter's chart.
+pub fn crds() -> PathBuf {
+    cache().join("crds")
+}
+
 /// An unpacked filesystem mirror of providers.
 pub fn providers() -> PathBuf {
     cache().join("providers")

@@ -1,6 +1,7 @@
 //! `cargo xtask test` and `cargo xtask bench`. The cheapest checks come first.
 
 use std::env;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use anyhow::Result;
@@ -81,6 +82,9 @@ fn check_statically() -> Result<()> {
 fn run_cluster_tests(sandbox: &Sandbox, filters: &[String]) -> Result<()> {
     step("Preparing the sandbox for tests", || {
         moto::ensure_started(sandbox)?;
+        if !sandbox.path("crds").is_symlink() {
+            symlink(paths::crds(), sandbox.path("crds"))?;
+        }
         for (name, engine) in [
             ("localhost/own-tofu:1", paths::tools().join("bin/tofu")),
             ("localhost/own-terraform:1", paths::test_tools().join("bin/terraform")),

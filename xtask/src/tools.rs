@@ -1,9 +1,9 @@
 //! Installs what the sandbox and the tests need, once.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use xshell::cmd;
 
 use crate::paths;
@@ -23,7 +23,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "runc",
     "socat",
 ];
-const DEBIAN_TEST_PACKAGES: &[&str] = &["openssl", "python3-venv", "shellcheck"];
+const DEBIAN_TEST_PACKAGES: &[&str] = &["lua5.1", "openssl", "python3-venv", "shellcheck"];
 
 const CONDA_PACKAGES: &[&str] = &[
     "cni-plugins=1.3.0",
@@ -45,7 +45,11 @@ const CONDA_PACKAGES: &[&str] = &[
 const CONDA_TEST_PACKAGES: &[&str] = &["terraform=1.15.5", "terraform-provider-aws=6.46.0"];
 
 /// moto's `server` extra would bring the dependencies of every AWS service; its web server needs only Flask.
-const PYTHON_PACKAGES: &[&str] = &["moto[iam,sts]==5.2.7", "flask~=3.1", "flask-cors~=6.0"];
+const PYTHON_PACKAGES: &[&str] = &["moto[iam,s3,sts]==5.2.7", "flask~=3.1", "flask-cors~=6.0"];
+
+/// The Go modules whose CRDs and chart the tests install beside nigari.
+const TOFU_CONTROLLER: &str = "github.com/flux-iac/tofu-controller@v0.16.5";
+const SOURCE_CONTROLLER: &str = "github.com/fluxcd/source-controller@v1.9.5";
 
 pub fn install_for_sandbox() -> Result<()> {
     check_machine()?;
@@ -67,7 +71,37 @@ pub fn install_for_tests() -> Result<()> {
         let sh = shell()?;
         cmd!(sh, "/usr/bin/python3 -m venv {moto}").capture()?;
         cmd!(sh, "{moto}/bin/pip install --no-compile {PYTHON_PACKAGES...}").capture().map(drop)
+    })?;
+    install_crds()
+}
+
+fn install_crds() -> Result<()> {
+    let crds = paths::crds();
+    install_once("Fetching the CRDs of Flux and tofu-controller", &crds, &[TOFU_CONTROLLER, SOURCE_CONTROLLER], || {
+        if which::which("go").is_err() {
+            install_debian(&["golang-go"])?;
+        }
+        let sh = shell()?;
+        let copy = |from: PathBuf, to: &str| {
+            // Go keeps its modules read-only.
+            cmd!(sh, "cp --recursive --no-preserve=mode {from}").arg(crds.join(to)).capture().map(drop)
+        };
+        sh.create_dir(crds.join("flux"))?;
+        let (tofu, flux) = (go_module(TOFU_CONTROLLER)?, go_module(SOURCE_CONTROLLER)?);
+        copy(tofu.join("config/crd/bases/infra.contrib.fluxcd.io_terraforms.yaml"), "tofu-controller.yaml")?;
+        copy(tofu.join("charts/tofu-controller"), "tofu-controller-chart")?;
+        ["gitrepositories", "ocirepositories", "buckets", "externalartifacts"].iter().try_for_each(|plural| {
+            let file = format!("config/crd/bases/source.toolkit.fluxcd.io_{plural}.yaml");
+            copy(flux.join(file), &format!("flux/{plural}.yaml"))
+        })
     })
+}
+
+/// Downloads a module, and returns its folder.
+fn go_module(module: &str) -> Result<PathBuf> {
+    let sh = shell()?;
+    let answer: serde_json::Value = serde_json::from_str(&cmd!(sh, "go mod download -json {module}").capture()?)?;
+    answer["Dir"].as_str().map(PathBuf::from).with_context(|| format!("go named no folder for {module}"))
 }
 
 fn check_machine() -> Result<()> {
