@@ -113,7 +113,7 @@ pub struct Revision {
 
 impl GitSpec {
     pub fn validate(&self) -> Result<GitSource, String> {
-        let url = self.url.trim();
+        let url = self.url.trim_start_matches('\u{feff}').trim();
         Ok(GitSource {
             url: url.to_owned(),
             remote: Remote::parse(url).map_err(|problem| format!("spec.git.url {problem}"))?,
@@ -242,6 +242,7 @@ mod tests {
         let plain = stream("https://git.example/team/infra", "main");
         assert_eq!(plain, stream("https://Git.example:443/team/infra.git/", "main"));
         assert_eq!(plain, stream("git@git.example:team/infra.git", "main"));
+        assert_eq!(plain, stream("\u{feff}https://git.example/team/infra.git\r\n", "main\r\n"));
         assert_ne!(plain, stream("https://git.example/team/infra", "next"));
         assert_ne!(plain, stream("https://git.example/team/other", "main"));
     }

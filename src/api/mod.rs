@@ -1,5 +1,6 @@
 //! The resource types, and their validated forms.
 
+pub mod artifact;
 pub mod branch_planner;
 pub mod conditions;
 pub mod crd;

@@ -4,17 +4,20 @@
 
 use std::{
     ffi::OsStr,
-    io::{self, Write},
+    io::{self, BufWriter, Write},
     os::unix::ffi::OsStrExt,
     path::Path,
+    sync::Arc,
 };
 
 use flate2::{Compression, write::GzEncoder};
 use tar::{Builder, EntryType, Header};
+use tempfile::{NamedTempFile, TempPath};
 
 use super::{
     blobs::Blobs,
-    tree::{Entry, Mode},
+    limits::MIB,
+    tree::{Entry, Mode, Tree},
 };
 
 /// The longest target that Linux allows a symlink.
@@ -59,6 +62,17 @@ pub fn within<'a>(
         Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Ok(None),
         Err(error) => Err(error),
     }
+}
+
+/// A whole tree in a temporary file in `dir`, and its weight in a cache.
+pub fn on_disk(dir: &Path, tree: &Tree, blobs: &mut dyn Blobs) -> io::Result<(Arc<TempPath>, u64)> {
+    let file = NamedTempFile::with_prefix_in("archive-", dir)?;
+    let files = tree.entries.iter().map(|(path, entry)| (path.as_slice(), entry));
+    let output = write(files, blobs, Compression::fast(), BufWriter::new(file))?;
+    let file = output.into_inner().map_err(io::IntoInnerError::into_error)?;
+    // The floor bounds the number of small archives.
+    let weight = file.as_file().metadata()?.len().max(MIB / 4);
+    Ok((Arc::new(file.into_temp_path()), weight))
 }
 
 fn header(kind: EntryType, mode: u32, size: u64) -> Header {

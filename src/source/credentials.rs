@@ -129,11 +129,11 @@ impl Values<'_> {
 
     fn for_http(&self) -> Result<Keys, String> {
         let (authorization, password) =
-            match (self.line("username")?, self.line("password")?, self.line("bearerToken")?) {
+            match (self.word("username")?, self.line("password")?, self.word("bearerToken")?) {
                 (Some(user), Some(password), _) => (Some(basic(&user, &password)), Some(password)),
                 (_, _, Some(token)) => (Some(format!("Bearer {token}")), Some(token)),
-                (user, _, None) if self.line("token")?.is_some() => {
-                    let token = self.line("token")?;
+                (user, _, None) if self.word("token")?.is_some() => {
+                    let token = self.word("token")?;
                     (token.as_ref().map(|token| basic(user.as_deref().unwrap_or(TOKEN_USER), token)), token)
                 }
                 (Some(_), None, None) => return Err("has a username but no password: add the password or token".into()),
@@ -183,6 +183,11 @@ impl Values<'_> {
         }
     }
 
+    /// Spaces around a pasted name or token are never part of it, as they can be of a password.
+    fn word(&self, key: &str) -> Result<Option<String>, String> {
+        Ok(self.line(key)?.map(|line| line.trim().to_owned()).filter(|word| !word.is_empty()))
+    }
+
     fn pem(&self, key: &str, label: &str) -> Result<Option<String>, String> {
         match self.text(key)? {
             Some(text) if !text.contains(&format!("{label}-----\n")) => {
@@ -216,6 +221,14 @@ mod tests {
         );
         let saved = read(SSH, &[("identity", KEY.replace('\n', "\r\n").trim_end()), ("known_hosts", "host key")]);
         assert_eq!(saved.unwrap().0.identity.as_deref(), Some(KEY));
+        for key in ["token", "bearerToken"] {
+            assert_eq!(read(HTTPS, &[(key, "\u{feff} t \r\n")]).unwrap(), read(HTTPS, &[(key, "t")]).unwrap());
+        }
+        assert_eq!(
+            read(SSH, &[("identity", &format!("\u{feff}{KEY}\r\n")), ("known_hosts", "\u{feff}a key\r\nb key")])
+                .unwrap(),
+            read(SSH, &[("identity", KEY), ("known_hosts", "a key\nb key\n")]).unwrap()
+        );
     }
 
     #[test]

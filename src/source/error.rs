@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::limits::MIB;
+use super::{ArtifactError, limits::MIB};
 
 /// The text is the same from one attempt to the next, so a lasting failure causes one status write. It holds no secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -69,7 +69,9 @@ pub enum SourceError {
     TooLarge { limit: String },
     #[error("git failed on {repository} ({detail}): check spec.git.url and the server")]
     Git { repository: String, detail: String },
-    #[error("the controller's Git cache failed ({detail}): check its disk and its log")]
+    #[error(transparent)]
+    Artifact(#[from] ArtifactError),
+    #[error("the controller's cache of sources failed ({detail}): check its disk and its log")]
     Cache { detail: String },
 }
 
@@ -85,7 +87,7 @@ impl SourceError {
 impl From<io::Error> for SourceError {
     fn from(error: io::Error) -> Self {
         // The whole error may name a temporary file.
-        tracing::warn!(%error, "the Git cache failed");
+        tracing::warn!(%error, "the cache of sources failed");
         Self::Cache { detail: error.kind().to_string() }
     }
 }
@@ -98,7 +100,7 @@ fn some(kind: &str, names: &[String]) -> String {
     format!("{kind} include {}", names.join(", "))
 }
 
-fn modules(names: &[String]) -> String {
+pub(super) fn modules(names: &[String]) -> String {
     some("folders with code", names)
 }
 

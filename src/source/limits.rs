@@ -1,4 +1,4 @@
-//! Every bound on what a repository may cost. `docs/sources.md` lists those that users can meet.
+//! Every bound on what a repository or an artifact may cost. `docs/sources.md` lists those that users can meet.
 
 use std::time::Duration;
 
@@ -48,6 +48,12 @@ pub struct Limits {
     pub scratch_packs: usize,
     /// How long a merge's passing failure answers for it, so that many objects make one attempt.
     pub retry_time: Duration,
+    /// How long the server of an artifact may take to accept a connection.
+    pub connect_time: Duration,
+    /// How long a failed download answers for its artifact.
+    pub download_retry_time: Duration,
+    /// Of the artifacts that no object names any more.
+    pub superseded_bytes: u64,
 }
 
 impl Default for Limits {
@@ -63,6 +69,9 @@ impl Default for Limits {
             history_depth: 4096,
             scratch_packs: 256,
             retry_time: Duration::from_secs(2),
+            connect_time: Duration::from_secs(5),
+            download_retry_time: Duration::from_secs(5),
+            superseded_bytes: 1024 * MIB,
         }
     }
 }

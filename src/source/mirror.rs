@@ -2,18 +2,15 @@
 
 use std::{
     collections::HashMap,
-    fs::{self, DirBuilder},
-    io::{self, BufWriter},
-    os::unix::fs::DirBuilderExt,
-    path::{self, Path, PathBuf},
+    io,
+    path::{Path, PathBuf},
     sync::{
         Arc, Mutex, Weak,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
 };
 
-use flate2::Compression;
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::TempPath;
 use tokio::task::AbortHandle;
 
 use super::{
@@ -22,12 +19,13 @@ use super::{
     cache::Memo,
     checkout::Checkout,
     inputs::{Inputs, ParseCache},
-    limits::{ARCHIVE_CACHE_BYTES, FINGERPRINT_CACHE_BYTES, Limits, MIB, TREE_CACHE_BYTES},
+    limits::{ARCHIVE_CACHE_BYTES, FINGERPRINT_CACHE_BYTES, Limits, TREE_CACHE_BYTES},
     lock,
     process::Gates,
     refs::Refs,
     repository::{Repository, Upstream},
     scratch::Scratch,
+    take_over,
     tree::Tree,
 };
 use crate::api::git::{GitSource, Scope};
@@ -89,14 +87,14 @@ pub struct Mirror {
 
 impl Mirrors {
     pub fn new(root: &Path, limits: Limits) -> io::Result<Self> {
-        let root = path::absolute(root)?;
-        match fs::remove_dir_all(&root) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-            _ => DirBuilder::new().recursive(true).mode(0o700).create(&root)?,
-        }
+        let root = take_over(root)?;
         let gates = Arc::new(Gates::new());
         let (shared, shared_by_scratch) = (Shared::new(limits, gates.clone(), 1), Shared::new(limits, gates, 2));
         Ok(Self { root, shared, shared_by_scratch, open: Mutex::default(), next_id: AtomicU64::new(0) })
+    }
+
+    pub fn gates(&self) -> Arc<Gates> {
+        self.shared.gates.clone()
     }
 
     /// Finds or makes the mirror, without touching the disk.
@@ -237,15 +235,7 @@ impl Mirror {
     pub async fn archive(self: &Arc<Self>, commit: &str, submodules: bool) -> Result<tokio::fs::File, SourceError> {
         let key = self.key(commit, submodules);
         let dir = self.repository.dir().await?.to_owned();
-        let pack = move |tree: &Tree, blobs: &mut GitBlobs, _: &ParseCache| {
-            let file = NamedTempFile::with_prefix_in("archive-", dir)?;
-            let files = tree.entries.iter().map(|(path, entry)| (path.as_slice(), entry));
-            let output = archive::write(files, blobs, Compression::fast(), BufWriter::new(file))?;
-            let file = output.into_inner().map_err(io::IntoInnerError::into_error)?;
-            // The floor bounds the number of small archives.
-            let weight = file.as_file().metadata()?.len().max(MIB / 4);
-            Ok((Arc::new(file.into_temp_path()), weight))
-        };
+        let pack = move |tree: &Tree, blobs: &mut GitBlobs, _: &ParseCache| Ok(archive::on_disk(&dir, tree, blobs)?);
         let path = self.shared.archives.get(key.clone(), || self.clone().read(key, pack)).await?;
         // Once open, it can be read to its end even if the cache lets it go.
         Ok(tokio::fs::File::open(&**path).await?)

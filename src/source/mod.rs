@@ -1,10 +1,11 @@
-//! Git mirrors, and the fingerprints, archives and snapshots made from them.
+//! Git mirrors and Flux artifacts, and the fingerprints, archives and snapshots made from them.
 //!
 //! There is one mirror for each repository and credential. `followers` decides when to `poll` it, `mirror` turns
 //! commits into trees, and `inputs` works out which files of a tree a module can read. `merges` previews pull
-//! requests, in a `scratch` mirror beside the followed one.
+//! requests, in a `scratch` mirror beside the followed one. `artifacts` makes trees of Flux's tarballs.
 
 mod archive;
+mod artifacts;
 mod blobs;
 mod cache;
 mod checkout;
@@ -29,14 +30,19 @@ mod transport;
 mod tree;
 
 use std::{
+    fs::{self, DirBuilder},
     io,
-    path::PathBuf,
+    os::unix::fs::DirBuilderExt,
+    path::{self, Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-pub use self::{credentials::Credentials, error::SourceError, merge::Merged};
-use self::{followers::Followers, limits::Limits, merge::PullRequest, merges::Merges, mirror::Mirrors};
+pub use self::{artifacts::ArtifactError, credentials::Credentials, error::SourceError, merge::Merged};
+use self::{
+    artifacts::Artifacts, followers::Followers, limits::Limits, merge::PullRequest, merges::Merges, mirror::Mirrors,
+};
 use crate::api::{
+    artifact::Artifact,
     git::{GitSource, Remote, Revision, Scope},
     names::ObjectKey,
 };
@@ -50,16 +56,17 @@ pub enum Head {
     Failed(SourceError),
 }
 
-/// All the repositories of one controller.
+/// All the repositories and artifacts of one controller.
 #[derive(Clone)]
 pub struct Sources {
     mirrors: Arc<Mirrors>,
     followers: Arc<Followers>,
     merges: Arc<Merges>,
+    artifacts: Arc<Artifacts>,
 }
 
 impl Sources {
-    /// Takes over `cache_dir/git`, and empties it. Must be called within a Tokio runtime.
+    /// Takes over `cache_dir/git` and `cache_dir/artifacts`, and empties them. Must be called within a Tokio runtime.
     pub fn new(cache_dir: PathBuf, wake: impl Fn(ObjectKey) + Send + Sync + 'static) -> io::Result<Self> {
         Self::with_limits(cache_dir, wake, Limits::default())
     }
@@ -72,7 +79,8 @@ impl Sources {
         let runtime = tokio::runtime::Handle::try_current().map_err(io::Error::other)?;
         let mirrors = Arc::new(Mirrors::new(&cache_dir.join("git"), limits)?);
         let followers = Arc::new(Followers::new(runtime, mirrors.clone(), Box::new(wake)));
-        Ok(Self { followers, merges: Arc::new(Merges::new(mirrors.clone(), limits)), mirrors })
+        let artifacts = Arc::new(Artifacts::new(&cache_dir.join("artifacts"), mirrors.gates(), limits)?);
+        Ok(Self { followers, merges: Arc::new(Merges::new(mirrors.clone(), limits)), mirrors, artifacts })
     }
 
     /// Subscribes `who`, replacing its earlier subscription, and never blocks.
@@ -83,9 +91,10 @@ impl Sources {
         self.followers.follow(who, source, credentials, freshness)
     }
 
-    /// Ends a subscription. A mirror that nobody follows or uses is removed from disk and memory.
+    /// Ends a subscription, or the hold on an artifact. A mirror that nobody follows or uses leaves disk and memory.
     pub fn forget(&self, who: &ObjectKey) {
         self.followers.forget(who);
+        self.artifacts.release(who);
     }
 
     /// Polls now each mirror of the repository that one of `urls` names, or whose path is `path` (`owner/name`): a
@@ -165,6 +174,42 @@ impl Sources {
     ) -> Result<Option<Vec<u8>>, SourceError> {
         let holder = self.merges.holder(&self.mirrors.borrow(source, credentials), commit).await?;
         holder.snapshot(commit, source.submodules, scope, limit).await
+    }
+
+    /// As [`Self::fingerprint`], and equal to it for equal files. Cheap when repeated.
+    ///
+    /// The artifact stays on disk until `who` names another or is forgotten, and after that for as long as there is room.
+    pub async fn artifact_fingerprint(
+        &self,
+        who: &ObjectKey,
+        artifact: &Artifact,
+        scope: &Scope,
+    ) -> Result<String, SourceError> {
+        self.artifacts.fingerprint(who, artifact, scope).await
+    }
+
+    /// As [`Self::snapshot`].
+    pub async fn artifact_snapshot(
+        &self,
+        artifact: &Artifact,
+        scope: &Scope,
+        limit: usize,
+    ) -> Result<Option<Vec<u8>>, SourceError> {
+        self.artifacts.snapshot(artifact, scope, limit).await
+    }
+
+    /// The whole tree as a tar.gz of our own making, open at its start. Downloads the artifact if it is not on disk.
+    pub async fn artifact_archive(&self, artifact: &Artifact) -> Result<tokio::fs::File, SourceError> {
+        self.artifacts.archive(artifact).await
+    }
+}
+
+/// Makes `path` an empty folder that only we can read, and returns it as an absolute path.
+fn take_over(path: &Path) -> io::Result<PathBuf> {
+    let path = path::absolute(path)?;
+    match fs::remove_dir_all(&path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        _ => DirBuilder::new().recursive(true).mode(0o700).create(&path).map(|()| path),
     }
 }
 

@@ -28,6 +28,25 @@ impl Scope {
         watched.dedup();
         Ok(Self { path: normalise("spec.path", path.unwrap_or_default())?, watch_paths: watched })
     }
+
+    /// Also watches `files`, whose names are no globs. Returns them as paths from the root, in their order.
+    pub fn with_files(mut self, field: &str, files: &[String]) -> Result<(Scope, Vec<String>), String> {
+        let (entry, mut paths) = (format!("an entry of {field}"), Vec::new());
+        for written in files {
+            let path = normalise(&entry, written)?;
+            if path.is_empty() {
+                return Err(format!(
+                    "{entry} is {written:?}, which names no file: write a path such as envs/prod.tfvars"
+                ));
+            }
+            let escape = |c| ("*?[]{}\\".contains(c)).then_some('\\').into_iter().chain([c]);
+            self.watch_paths.push(path.chars().flat_map(escape).collect());
+            paths.push(path);
+        }
+        self.watch_paths.sort();
+        self.watch_paths.dedup();
+        Ok((self, paths))
+    }
 }
 
 /// A watch path as a glob, in which `*` stays within a folder and `**` crosses folders.
@@ -66,6 +85,21 @@ mod tests {
         }
         for written in [None, Some(""), Some("./"), Some("/")] {
             assert_eq!(path(written), "");
+        }
+    }
+
+    #[test]
+    fn files_keep_their_order_and_are_no_globs() {
+        let with = |files: &[&str]| {
+            Scope::default()
+                .with_files("spec.tfVarsFiles", &files.iter().map(|file| file.to_string()).collect::<Vec<_>>())
+        };
+        let (scope, paths) = with(&["./z.tfvars", "/a/[b]*{c}\\"]).unwrap();
+        assert_eq!(paths, ["z.tfvars", "a/[b]*{c}\\"]);
+        let glob = watch_glob(&scope.watch_paths[0]).unwrap();
+        assert!(glob.is_match(&paths[1]) && !glob.is_match("a/bxc\\"));
+        for file in ["../a", "./"] {
+            assert!(with(&[file]).unwrap_err().starts_with("an entry of spec.tfVarsFiles"));
         }
     }
 

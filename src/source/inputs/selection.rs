@@ -81,8 +81,10 @@ impl<'t, 'r> Selection<'t, 'r> {
 
     /// Adds a watch path: a file, a folder, or a glob that matches either.
     pub fn add_watched(&mut self, pattern: &str) -> io::Result<()> {
-        if let Some(place) = self.resolve(b"", pattern.as_bytes())? {
-            self.add(&place)?;
+        for path in [pattern, &unescaped(pattern)] {
+            if let Some(place) = self.resolve(b"", path.as_bytes())? {
+                self.add(&place)?;
+            }
         }
         let Some(wildcard) = pattern.find(['*', '?', '[', '{', '\\']) else { return Ok(()) };
         let (folder, _) = tree::split(&pattern.as_bytes()[..wildcard]);
@@ -120,4 +122,10 @@ impl<'t, 'r> Selection<'t, 'r> {
     fn unseen_with(&mut self, prefix: Vec<u8>) -> Vec<(&'t [u8], &'t Entry)> {
         if self.prefixes.insert(prefix.clone()) { self.tree.starting_with(prefix).collect() } else { Vec::new() }
     }
+}
+
+/// The path that a glob of escaped characters names. Unlike the glob, it can be followed through symlinks.
+fn unescaped(pattern: &str) -> String {
+    let mut rest = pattern.chars();
+    std::iter::from_fn(|| rest.next().and_then(|c| if c == '\\' { rest.next() } else { Some(c) })).collect()
 }

@@ -135,6 +135,19 @@ fn follows_symlinks_templates_and_variable_files() {
 }
 
 #[test]
+fn a_go_template_makes_a_module_that_reads_everything() {
+    let files = Files::default().with(&[("app/main.tf.tpl", "{{ .Values.code }}"), ("other/a.txt", "")]);
+    assert_eq!(files.reached(&[]), "everything");
+}
+
+#[test]
+fn a_watched_file_is_taken_literally_and_through_links() {
+    let files = repository().with(&[("[eu]", "-> vars"), ("vars/*.tfvars", ""), ("vars/a.tfvars", "")]);
+    let (scope, _) = Scope::default().with_files("files", &["[eu]/*.tfvars".into()]).unwrap();
+    assert_eq!(files.reached(&[&scope.watch_paths[0]]), "[eu] vars/*.tfvars");
+}
+
+#[test]
 fn watch_paths_are_files_folders_or_globs() {
     for (pattern, expected) in [
         ("README.md", "README.md"),

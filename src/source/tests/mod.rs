@@ -1,6 +1,7 @@
 //! The public interface against real `git`.
 
 mod access;
+mod artifacts;
 mod content;
 mod following;
 mod merging;
