@@ -7,18 +7,24 @@ use serde_json::{Value, json};
 pub use crate::http::Refusal;
 use crate::{Object, http, merged, sandbox};
 
+const FLUX_SOURCES: &str = "source.toolkit.fluxcd.io/v1";
+
 #[derive(Clone, Copy)]
 pub struct Kind {
     api_version: &'static str,
-    name: &'static str,
+    pub(crate) name: &'static str,
 }
 
 impl Kind {
+    pub const BUCKET: Self = Self::new(FLUX_SOURCES, "Bucket");
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap");
     pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment");
     pub const EVENT: Self = Self::new("v1", "Event");
+    pub const EXTERNAL_ARTIFACT: Self = Self::new(FLUX_SOURCES, "ExternalArtifact");
+    pub const GIT_REPOSITORY: Self = Self::new(FLUX_SOURCES, "GitRepository");
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease");
     pub const NAMESPACE: Self = Self::new("v1", "Namespace");
+    pub const OCI_REPOSITORY: Self = Self::new(FLUX_SOURCES, "OCIRepository");
     pub const POD: Self = Self::new("v1", "Pod");
     pub const ROLE: Self = Self::new("rbac.authorization.k8s.io/v1", "Role");
     pub const ROLE_BINDING: Self = Self::new("rbac.authorization.k8s.io/v1", "RoleBinding");
@@ -27,9 +33,14 @@ impl Kind {
     pub const SERVICE_ACCOUNT: Self = Self::new("v1", "ServiceAccount");
     pub const TERRAFORM: Self = Self::new("infra.contrib.fluxcd.io/v1alpha2", "Terraform");
 
-    /// A kind whose plural is its name with an `s`.
+    /// A kind whose plural is its name with an `s`, or with `ies` for its `y`.
     pub const fn new(api_version: &'static str, name: &'static str) -> Self {
         Self { api_version, name }
+    }
+
+    pub(crate) fn plural(self) -> String {
+        let name = self.name.to_lowercase();
+        name.strip_suffix('y').map_or_else(|| format!("{name}s"), |stem| format!("{stem}ies"))
     }
 }
 
@@ -55,7 +66,7 @@ impl Api {
     fn under(kind: Kind, scope: &str) -> Self {
         let server = KUBECONFIG["clusters"][0]["cluster"]["server"].as_str().unwrap();
         let root = if kind.api_version == "v1" { "api" } else { "apis" };
-        let url = format!("{server}/{root}/{}{scope}/{}s", kind.api_version, kind.name.to_lowercase());
+        let url = format!("{server}/{root}/{}{scope}/{}", kind.api_version, kind.plural());
         Self { kind, url, user: None }
     }
 
