@@ -233,6 +233,19 @@ async fn failed_downloads_name_their_cause() {
 }
 
 #[tokio::test]
+async fn dropped_packets_point_at_the_network_policy() {
+    let fixture = Fixture::with_limits(Limits { connect_time: Duration::from_millis(50), ..Limits::default() });
+    // Once its queue is full, a listener is as silent as a NetworkPolicy.
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let listener = socket.listen(0).unwrap();
+    let address = listener.local_addr().unwrap();
+    let _queued = tokio::net::TcpStream::connect(address).await.unwrap();
+    let artifact = Artifact { url: format!("http://{address}/a"), ..Storage::start().await.offer(&[MODULE]) };
+    assert_says(fixture.refusal(&artifact).await, "flux.networkPolicy");
+}
+
+#[tokio::test]
 async fn a_missing_path_points_at_the_ignore_rules() {
     let (storage, fixture) = (Storage::start().await, Fixture::new());
     for (name, expected) in [

@@ -30,6 +30,7 @@ impl Fixture {
     }
 
     fn with_limits(limits: Limits) -> Self {
+        crate::cli::choose_tls_provider();
         let (cache, woken) = (TempDir::new().unwrap(), Arc::<Mutex<Vec<String>>>::default());
         let log = woken.clone();
         let sources = Sources::with_limits(cache.path().into(), move |who| lock(&log).push(who.name), limits);
