@@ -15,5 +15,6 @@ mod protocol;
 mod runner;
 mod source;
 mod store;
+mod template;
 
 pub use cli::main;
