@@ -11,6 +11,8 @@ imagePullSecrets: []
 runner:
   # The default is the controller's image.
   image: ""
+  # Any image with `terraform` or `tofu`, for objects that name none. The default is the OpenTofu in runner.image.
+  engineImage: ""
   # The default is image.pullPolicy.
   imagePullPolicy: ""
   # Names of pull Secrets for runner pods. They must exist in each namespace that has Terraform objects.
@@ -22,9 +24,24 @@ maxConcurrentRuns: 16
 historyLimit: 10
 # Lets an object refer to objects in other namespaces.
 allowCrossNamespaceRefs: false
+# Lets spec.breakTheGlass hold a runner for `kubectl exec`.
+allowBreakTheGlass: false
+# Where Events are also posted, such as http://notification-controller.flux-system.svc.cluster.local./
+eventsAddress: ""
 # This cluster's name in pull request comments and statuses. The default is an id of the installation.
 clusterName: ""
 logLevel: info
+
+branchPlanner:
+  # tofu-controller's planner ConfigMap, as namespace/name. Without it, only spec.branchPlanner turns previews on.
+  configMap: ""
+
+flux:
+  namespace: flux-system
+  # Opens the paths that nigari needs through Flux's default NetworkPolicies. `auto` does so if that namespace is closed
+  # at install or upgrade. `helm template` and Argo CD cannot look, so with them write true, but only if it is closed:
+  # in an open namespace these policies would shut out everyone else.
+  networkPolicy: auto
 
 admissionPolicy:
   # Refuses an approval or a stop that names anyone but the caller.
@@ -37,7 +54,7 @@ resources:
     memory: 64Mi
   limits:
     memory: 1Gi
-# More environment variables, such as HTTPS_PROXY.
+# More environment variables. HTTP_PROXY, HTTPS_PROXY and NO_PROXY are copied to runners.
 env: []
 podAnnotations: {}
 podLabels: {}

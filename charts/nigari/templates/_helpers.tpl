@@ -16,3 +16,24 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- $help := "set image.repository: `cargo xtask image --push REGISTRY` publishes REGISTRY/nigari (see docs/install.md)" -}}
 {{ required $help .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
+
+{{/* Helm leaves a CRD that exists. On tofu-controller's, the controller would only crash. */}}
+{{- define "nigari.checkCrd" -}}
+{{- $crd := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "terraforms.infra.contrib.fluxcd.io" -}}
+{{- range dig "spec" "versions" list $crd -}}
+{{- if not (dig "schema" "openAPIV3Schema" "properties" "spec" "properties" "git" "" .) -}}
+{{- fail "the cluster has tofu-controller's CRD. Replace it, which keeps every object, with `kubectl apply --server-side --force-conflicts -f crds/`, or with `crds: CreateReplace` in a HelmRelease. Do not delete it. See docs/migrate.md" -}}
+{{- end -}}
+{{- end -}}
+{{- end }}
+
+{{/* Not empty if every pod in Flux's namespace is closed to traffic that no policy allows. */}}
+{{- define "nigari.fluxIsClosed" -}}
+{{- if eq (toString .Values.flux.networkPolicy) "auto" -}}
+{{- range (lookup "networking.k8s.io/v1" "NetworkPolicy" .Values.flux.namespace "").items -}}
+{{- if and (not .spec.podSelector) (has "Ingress" .spec.policyTypes) }}closed{{ end -}}
+{{- end -}}
+{{- else if .Values.flux.networkPolicy -}}
+closed
+{{- end -}}
+{{- end }}

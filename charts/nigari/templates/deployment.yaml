@@ -1,3 +1,4 @@
+{{- include "nigari.checkCrd" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -36,10 +37,13 @@ spec:
             - controller
             - --namespace={{ .Release.Namespace }}
             - --gateway-url=https://nigari.{{ .Release.Namespace }}.svc:9443
-            - --runner-image={{ .Values.runner.image | default (include "nigari.image" .) }}
+            - --runner-image=$(NIGARI_RUNNER_IMAGE)
             - --runner-image-pull-policy={{ .Values.runner.imagePullPolicy | default .Values.image.pullPolicy }}
             {{- range .Values.runner.imagePullSecrets }}
             - --runner-image-pull-secret={{ . }}
+            {{- end }}
+            {{- with .Values.runner.engineImage }}
+            - {{ printf "--engine-image=%s" . | quote }}
             {{- end }}
             - --cache-dir=/cache
             - --max-concurrent-runs={{ int .Values.maxConcurrentRuns }}
@@ -47,13 +51,26 @@ spec:
             {{- if .Values.allowCrossNamespaceRefs }}
             - --allow-cross-namespace-refs
             {{- end }}
+            {{- if .Values.allowBreakTheGlass }}
+            - --allow-break-the-glass
+            {{- end }}
+            {{- with .Values.eventsAddress }}
+            - {{ printf "--events-addr=%s" . | quote }}
+            {{- end }}
+            {{- with .Values.branchPlanner.configMap }}
+            - --polling-configmap={{ . }}
+            {{- end }}
             {{- with .Values.clusterName }}
             - --cluster-name={{ . }}
             {{- end }}
             - --log-level={{ .Values.logLevel }}
-          {{- with .Values.env }}
-          env: {{- toYaml . | nindent 12 }}
-          {{- end }}
+          env:
+            # Kustomize can set an image in a variable, but not inside an argument.
+            - name: NIGARI_RUNNER_IMAGE
+              value: {{ .Values.runner.image | default (include "nigari.image" .) | quote }}
+            {{- with .Values.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - { name: gateway, containerPort: 9443 }
             - { name: webhook, containerPort: 9292 }

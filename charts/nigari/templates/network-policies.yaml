@@ -1,0 +1,58 @@
+{{- /* A policy isolates the pods that it selects, so these exist only where those pods are isolated already. */ -}}
+{{- if include "nigari.fluxIsClosed" . }}
+{{- if eq .Release.Namespace .Values.flux.namespace }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: nigari-gateway
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "nigari.labels" . | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "nigari.selector" . | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    # Runners, to the gateway.
+    - from:
+        - namespaceSelector: {}
+          podSelector:
+            matchExpressions:
+              - { key: nigari.dev/run, operator: Exists }
+      ports:
+        - { protocol: TCP, port: 9443 }
+    # Forges' webhooks, through an ingress controller in any namespace.
+    - from:
+        - namespaceSelector: {}
+      ports:
+        - { protocol: TCP, port: 9292 }
+{{- else }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: nigari-to-flux
+  namespace: {{ .Values.flux.namespace }}
+  labels: {{- include "nigari.labels" . | nindent 4 }}
+spec:
+  podSelector:
+    matchExpressions:
+      - key: app
+        operator: In
+        values:
+          - source-controller
+          # It serves ExternalArtifacts.
+          - source-watcher
+          {{- if .Values.eventsAddress }}
+          - notification-controller
+          {{- end }}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}
+          podSelector:
+            matchLabels: {{- include "nigari.selector" . | nindent 14 }}
+      ports:
+        - { protocol: TCP, port: 9090 }
+{{- end }}
+{{- end }}
