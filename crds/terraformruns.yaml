@@ -94,6 +94,9 @@ spec:
                     - name
                     - parts
                     type: object
+                  breaksGlass:
+                    description: The runner is held for a person, and makes no plan.
+                    type: boolean
                   files:
                     description: >-
                       The fingerprinted files, in the controller's namespace, for when the repository
@@ -153,6 +156,9 @@ spec:
                     type: object
                   state:
                     properties:
+                      ownBackend:
+                        description: The engine keeps the state, so there is no Secret or Lease of ours.
+                        type: boolean
                       suffix:
                         type: string
                       workspace:
@@ -160,6 +166,11 @@ spec:
                     required:
                     - suffix
                     - workspace
+                    type: object
+                  stateLabels:
+                    additionalProperties:
+                      type: string
+                    description: More labels for the state's Secret.
                     type: object
                 required:
                 - blob
@@ -343,6 +354,52 @@ spec:
               hasResources:
                 description: Whether that state has resources.
                 type: boolean
+              health:
+                description: How the health checks went, if they ran.
+                properties:
+                  failure:
+                    description: Why the first one that failed did.
+                    type: string
+                type: object
+              inventory:
+                description: Its resources, with `spec.enableInventory`.
+                properties:
+                  entries:
+                    description: The first 1,000 instances, child modules included.
+                    items:
+                      properties:
+                        id:
+                          description: Its `arn`, or else its `id`. It is empty if that is sensitive.
+                          type: string
+                        "n":
+                          description: The resource's name.
+                          type: string
+                        t:
+                          description: Its type.
+                          type: string
+                      required:
+                      - id
+                      - "n"
+                      - t
+                      type: object
+                    type: array
+                required:
+                - entries
+                type: object
+              lock:
+                description: The lock, in a backend of your own, that the run failed on.
+                properties:
+                  id:
+                    type: string
+                  since:
+                    type: string
+                  who:
+                    type: string
+                required:
+                - id
+                - since
+                - who
+                type: object
               message:
                 description: The same for people.
                 type: string

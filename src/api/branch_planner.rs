@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    backend::BackendConfigsFrom,
     forge::Provider,
-    git::SecretRef,
+    git::{GitSpec, SecretRef},
     is_default,
     names::DEFAULT_ACCOUNT,
     pod_template::{RunnerPodSpec, RunnerPodTemplate},
@@ -22,19 +23,24 @@ use super::{
                 read, or inheritIdentity: true",
 }]))]
 pub struct BranchPlannerSpec {
-    /// Plans each pull request into the followed branch, and comments on it.
+    /// Plans each pull request into the followed branch, and comments on it. `false` also keeps the object out of
+    /// tofu-controller's planner ConfigMap.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub enabled: bool,
-    /// A Secret with a `token`, or the keys of a GitHub App. The default is `git.secretRef`.
+    pub enabled: Option<bool>,
+    /// `false` plans every pull request, and not only those that change a file which the module reads.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub enable_path_scope: Option<bool>,
+    /// A Secret with a `token`, or the keys of a GitHub App. The default is the repository's own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub secret_ref: Option<SecretRef>,
     /// The kind of forge. It is needed unless the repository is on a well-known host.
     #[serde(default, skip_serializing_if = "is_default")]
     pub provider: Option<Provider>,
-    /// The forge's web address, if it cannot be told from `git.url`.
+    /// The forge's web address, if it cannot be told from the repository's.
     #[serde(rename = "baseURL", default, skip_serializing_if = "is_default")]
     pub base_url: Option<String>,
-    /// The identity of previews. They then get none of the object's environment, volumes or pod metadata either.
+    /// The identity of previews. They then get none of the object's environment, volumes, pod metadata, files in
+    /// `home`, CLI configuration, `cloud.token` or backend settings from Secrets either.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 253))]
     pub service_account_name: Option<String>,
@@ -44,6 +50,9 @@ pub struct BranchPlannerSpec {
     /// Replaces the pod template for previews. Without an image, it has the object's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub runner_pod_template: Option<RunnerPodTemplate>,
+    /// Replaces `spec.backendConfigsFrom` for previews, with credentials that can only read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub backend_configs_from: Vec<BackendConfigsFrom>,
     /// `addresses` keeps values and error details out of comments. The default is `plan`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub detail: Detail,
@@ -59,7 +68,7 @@ pub enum Detail {
 
 impl TerraformSpec {
     pub fn planner(&self) -> Option<&BranchPlannerSpec> {
-        self.branch_planner.as_ref().filter(|planner| planner.enabled)
+        self.branch_planner.as_ref().filter(|planner| planner.enabled == Some(true))
     }
 }
 
@@ -88,6 +97,12 @@ impl BranchPlannerSpec {
     }
 }
 
+impl ForgeRef {
+    pub fn new(git: &GitSpec, planner: &BranchPlannerSpec) -> Self {
+        Self { url: git.url.clone(), provider: planner.provider, base_url: planner.base_url.clone() }
+    }
+}
+
 /// Labels and annotations are left out too: some clouds give a pod its identity by them.
 fn without_credentials(template: &RunnerPodTemplate) -> RunnerPodTemplate {
     let spec = RunnerPodSpec {
@@ -109,12 +124,25 @@ pub struct BranchPlannerStatus {
     /// The repository that the object's credential was seen to read. If it then stops working, the check fails.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repository: Option<String>,
+    /// With `sourceRef`: where the pull requests are.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub forge: Option<ForgeRef>,
     /// How many previews the object has had.
     #[serde(default, skip_serializing_if = "is_default")]
     pub count: u64,
     /// The latest preview of each pull request that affects the object.
     #[serde(default, skip_serializing_if = "is_default")]
     pub previews: Vec<PreviewRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ForgeRef {
+    pub url: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub provider: Option<Provider>,
+    #[serde(rename = "baseURL", default, skip_serializing_if = "is_default")]
+    pub base_url: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

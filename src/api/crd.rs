@@ -3,12 +3,13 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{run::TerraformRun, terraform::Terraform};
+use super::{duration, run::TerraformRun, terraform::Terraform};
 
 pub const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 pub fn terraform() -> Value {
-    finish(json!(Terraform::crd()), |schema| {
+    let mut crd = finish(json!(Terraform::crd()), |schema| {
+        schema["properties"]["spec"]["x-kubernetes-validations"] = spec_rules();
         // Descriptions inside Kubernetes' own types would triple the size of the CRD.
         let undocument = |field: &mut Value| {
             let description = field["description"].take();
@@ -19,7 +20,27 @@ pub fn terraform() -> Value {
         undocument(&mut spec["branchPlanner"]["properties"]["runnerPodTemplate"]);
         let pod_fields = spec["runnerPodTemplate"]["properties"]["spec"]["properties"].as_object_mut();
         pod_fields.into_iter().flat_map(|fields| fields.values_mut()).for_each(undocument);
-    })
+    });
+    // With any other schema, a write through the old version would drop fields such as `planOnly`.
+    let mut old = crd["spec"]["versions"][0].clone();
+    let warning = "v1alpha1 Terraform is deprecated: write v1alpha2, which has the same fields";
+    json_patch::merge(
+        &mut old,
+        &json!({"name": "v1alpha1", "storage": false, "deprecated": true, "deprecationWarning": warning}),
+    );
+    crd["spec"]["versions"] = json!([crd["spec"]["versions"][0], old]);
+    crd
+}
+
+/// tofu-controller took any text for a duration, so only objects with `git`, which it never had, are held to more.
+fn spec_rules() -> Value {
+    let durations = ["interval", "retryInterval", "maxRetryInterval"].map(|field| {
+        let rule = format!("!has(self.git) || !has(self.{field}) || self.{field}.matches('{}')", duration::PATTERN);
+        json!({"rule": rule, "message": duration::ADVICE, "fieldPath": format!(".{field}")})
+    });
+    let source =
+        json!({"rule": "has(self.git) != has(self.sourceRef)", "message": "give exactly one of git and sourceRef"});
+    [source].into_iter().chain(durations).collect()
 }
 
 pub fn terraform_run() -> Value {

@@ -15,8 +15,11 @@ const UNITS: [(&str, u128); 7] = [
     ("h", 3_600_000_000_000),
 ];
 
+pub const PATTERN: &str = "^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$";
+pub const ADVICE: &str = "write a duration such as 30s, 10m or 1h30m (the largest unit is h)";
+
 /// Ten years. The bound keeps arithmetic on times from overflowing.
-const LONGEST: Duration = Duration::from_secs(87_600 * 3_600);
+pub const LONGEST: Duration = Duration::from_secs(87_600 * 3_600);
 
 /// A duration as it was written. It is parsed on validation, so that a bad one stops only its own object.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +33,11 @@ impl DurationText {
             Some(duration) if duration >= Duration::from_secs(1) => Ok(duration),
             _ => Err(format!("{field} is {:?}: write a duration from 1s to 87600h, such as 30s, 10m or 1h30m", self.0)),
         }
+    }
+
+    /// The same for a field that may be 0.
+    pub fn any(&self, field: &str) -> Result<Duration, String> {
+        parse(&self.0).map_or_else(|| self.at_least_a_second(field), Ok)
     }
 }
 
@@ -46,16 +54,14 @@ impl JsonSchema for DurationText {
         json_schema!({
             "type": "string",
             "maxLength": 64,
-            "x-kubernetes-validations": [{
-                "rule": r"self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')",
-                "message": "write a duration such as 30s, 10m or 1h30m (the largest unit is h)",
-            }],
+            "x-kubernetes-validations": [{"rule": format!("self.matches('{PATTERN}')"), "message": ADVICE}],
         })
     }
 }
 
 fn parse(text: &str) -> Option<Duration> {
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let text = if text == "0" { "0s" } else { text.strip_prefix('+').unwrap_or(text) };
     let mut rest = Some(text).filter(|text| !text.is_empty())?;
     let mut nanos = 0u128;
     while !rest.is_empty() {

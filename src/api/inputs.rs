@@ -6,10 +6,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    artifact::Artifact,
+    backend::Backend,
     branch_planner::Detail,
+    checks::{HealthCheck, Webhook},
     git::{GitSpec, Scope},
     is_default,
     pod_template::RunnerPodTemplate,
+    settings::Rename,
+    supplies::{HostLogin, Supplies},
     terraform::ReadablePlan,
 };
 
@@ -33,14 +38,22 @@ pub struct BlobRef {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct StateName {
     pub workspace: String,
     pub suffix: String,
+    /// The engine keeps the state, so there is no Secret or Lease of ours.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub own_backend: bool,
 }
 
 impl StateName {
+    /// With a backend of the user's own, this only names copies that were rescued.
     pub fn secret(&self) -> String {
-        format!("tfstate-{}-{}", self.workspace, self.suffix)
+        match self.own_backend {
+            true => format!("own-backend-{}", self.workspace),
+            false => format!("tfstate-{}-{}", self.workspace, self.suffix),
+        }
     }
 
     pub fn lease(&self) -> String {
@@ -76,7 +89,13 @@ impl Limits {
 pub struct InputsRef {
     pub fingerprint: Fingerprint,
     pub state: StateName,
+    /// More labels for the state's Secret.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state_labels: BTreeMap<String, String>,
     pub limits: Limits,
+    /// The runner is held for a person, and makes no plan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub breaks_glass: bool,
     /// The [`Inputs`], in the controller's namespace.
     pub blob: BlobRef,
     /// The fingerprinted files, in the controller's namespace, for when the repository no longer has them.
@@ -110,10 +129,42 @@ pub struct Module {
     pub scope: Scope,
     pub targets: Vec<String>,
     pub readable_plan: ReadablePlan,
-    /// The spec chooses the state's place, so a backend in the module may be overridden.
-    pub backend_chosen: bool,
+    pub backend: Backend,
+    /// From the repository's root.
+    pub var_files: Vec<String>,
+    pub upgrade: bool,
+    pub webhooks: Vec<Webhook>,
+    pub health_checks: Vec<HealthCheck>,
+    pub inventory: bool,
     pub service_account: Option<String>,
     pub pod_template: RunnerPodTemplate,
+}
+
+/// What makes no difference to a plan, and so is not in the fingerprint. It holds secrets, and so has no `Debug`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Extras {
+    pub parallelism: Option<u32>,
+    pub locks_plan: bool,
+    pub lock_timeout: Duration,
+    pub logins: Vec<HostLogin>,
+    /// The keys of the outputs Secret, for health checks. Empty means all.
+    pub output_keys: Vec<Rename>,
+    /// The object as webhooks get it.
+    pub manifest: serde_json::Value,
+}
+
+/// One version of a source's files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Pinned {
+    /// `namespace` is where the credential is.
+    Commit {
+        git: GitSpec,
+        namespace: String,
+        commit: String,
+    },
+    Artifact(Artifact),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -128,13 +179,13 @@ pub struct PreviewInputs {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Inputs {
-    pub git: GitSpec,
-    pub commit: String,
-    /// For a preview: what is to be merged into `commit`.
+    pub source: Pinned,
+    /// For a preview: what is to be merged into that commit.
     #[serde(default, skip_serializing_if = "is_default")]
     pub preview: Option<PreviewInputs>,
     pub module: Module,
-    pub variables: Variables,
+    pub supplies: Supplies,
+    pub extras: Extras,
     /// The controller's runner image. A saved plan needs the very engine that made it, even after an upgrade.
     pub runner_image: String,
 }

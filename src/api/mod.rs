@@ -1,10 +1,13 @@
 //! The resource types, and their validated forms.
 
 pub mod artifact;
+pub mod backend;
 pub mod branch_planner;
+pub mod checks;
 pub mod conditions;
 pub mod crd;
 pub mod duration;
+pub mod flux;
 pub mod forge;
 pub mod git;
 pub mod gzip;
@@ -20,8 +23,10 @@ pub mod run_status;
 pub mod schedule;
 pub mod settings;
 pub mod status;
+pub mod supplies;
 pub mod terraform;
 pub mod text;
+pub mod upstream;
 
 /// The time type of our own fields.
 pub type Time = chrono::DateTime<chrono::Utc>;

@@ -48,6 +48,28 @@ impl fmt::Display for ObjectKey {
     }
 }
 
+/// Whether an object can have this name. Names go into the paths of requests that carry the controller's rights.
+pub fn is_name(text: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_label = |label: &str| {
+        label.starts_with(is_plain) && label.ends_with(is_plain) && label.chars().all(|c| is_plain(c) || c == '-')
+    };
+    text.len() <= 253 && text.split('.').all(is_label)
+}
+
+pub fn check(field: &str, name: &str) -> Result<(), String> {
+    let advice = "write an object's name, in lower-case letters, digits, dots and dashes";
+    if is_name(name) { Ok(()) } else { Err(format!("{field} is {name:?}: {advice}")) }
+}
+
+/// The object that `field` names, which is in the namespace `own` unless another is given.
+pub fn reference(field: &str, name: &str, namespace: Option<&str>, own: &str) -> Result<ObjectKey, String> {
+    check(&format!("{field}.name"), name)?;
+    let namespace = namespace.filter(|namespace| !namespace.is_empty());
+    namespace.map_or(Ok(()), |namespace| check(&format!("{field}.namespace"), namespace))?;
+    Ok(ObjectKey::new(namespace.unwrap_or(own), name))
+}
+
 /// SHA-256 in hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(digest(&SHA256, bytes.as_ref()))

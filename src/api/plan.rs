@@ -96,6 +96,12 @@ impl PlanSummary {
         self.changes.iter().any(|change| change.drifted)
     }
 
+    /// The resources that it does one of `actions` to.
+    pub fn addresses(&self, actions: &[ChangeAction]) -> Vec<&str> {
+        let chosen = self.changes.iter().filter(|it| it.kind != OUTPUT_KIND && actions.contains(&it.action));
+        chosen.map(|change| change.address.as_str()).collect()
+    }
+
     pub fn digest(&self) -> ChangesDigest {
         let actions: Vec<_> = self.changes.iter().map(|change| (&change.address, change.action)).collect();
         let actions = names::sha256(serde_json::json!([actions, self.counts]).to_string())[..20].to_owned();

@@ -1,13 +1,13 @@
 //! What users may change in a runner's pod.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use k8s_openapi::api::core::v1::{
-    Affinity, Container, EnvFromSource, EnvVar, HostAlias, LocalObjectReference, ResourceRequirements, SecurityContext,
-    Toleration, Volume, VolumeMount,
+    EnvFromSource, HostAlias, LocalObjectReference, ResourceRequirements, SecurityContext, Toleration, VolumeMount,
 };
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::is_default;
 
@@ -42,7 +42,7 @@ pub struct RunnerPodSpec {
     pub image_pull_secrets: Vec<LocalObjectReference>,
     /// The engine's environment. Values that come from Secrets are masked in logs.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub env: Vec<EnvVar>,
+    pub env: Vec<EnvEntry>,
     /// Secrets and ConfigMaps to add to the environment whole.
     #[serde(default, skip_serializing_if = "is_default")]
     pub env_from: Vec<EnvFromSource>,
@@ -54,19 +54,19 @@ pub struct RunnerPodSpec {
     pub security_context: Option<SecurityContext>,
     /// More volumes. The names `temp` (at `/tmp`) and `home` (at `/home/runner`) replace the default ones.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub volumes: Vec<Volume>,
+    pub volumes: Vec<Verbatim>,
     /// More mounts for the runner's container.
     #[serde(default, skip_serializing_if = "is_default")]
     pub volume_mounts: Vec<VolumeMount>,
     /// Containers that run before the runner.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub init_containers: Vec<Container>,
+    pub init_containers: Vec<Verbatim>,
     /// Labels that the node must have.
     #[serde(default, skip_serializing_if = "is_default")]
     pub node_selector: BTreeMap<String, String>,
     /// The pod's affinity.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub affinity: Option<Affinity>,
+    pub affinity: Option<Verbatim>,
     /// The pod's tolerations.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tolerations: Vec<Toleration>,
@@ -76,4 +76,33 @@ pub struct RunnerPodSpec {
     /// The pod's priority class.
     #[serde(default, skip_serializing_if = "is_default")]
     pub priority_class_name: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EnvEntry {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub value: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub value_from: Option<Verbatim>,
+}
+
+/// One of Kubernetes' types that grow with each release. It is passed on whole, and checked when the pod is made.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Verbatim(pub Map<String, Value>);
+
+impl JsonSchema for Verbatim {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Verbatim".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+    }
 }

@@ -173,7 +173,10 @@ pub fn bare_plan_id(revision: &str) -> String {
     let first_ten = |text: &str| text.chars().take(10).collect::<String>();
     match revision.rsplit_once('@').and_then(|(name, hash)| Some((name, hash.split_once(':')?.1))) {
         Some((name, hash)) => format!("plan-{name}-{}", first_ten(hash)),
-        None => format!("plan-{}", first_ten(revision)),
+        None => match revision.split_once('/').filter(|(_, hash)| !hash.contains('/')) {
+            Some((branch, hash)) => format!("plan-{branch}-{}", first_ten(hash)),
+            None => format!("plan-{}", first_ten(revision)),
+        },
     }
 }
 
@@ -186,5 +189,6 @@ mod tests {
         assert_eq!(bare_plan_id("main@sha1:0123456789abcd"), "plan-main-0123456789");
         assert_eq!(bare_plan_id("feat/x@sha1:0123456789abcd"), "plan-feat/x-0123456789");
         assert_eq!(bare_plan_id("sha256:abcdef"), "plan-sha256:abc");
+        assert_eq!(bare_plan_id("main/0123456789abcd"), "plan-main-0123456789");
     }
 }

@@ -5,10 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Time,
+    checks::Health,
     conditions::{self, Conditions, Problem, Truth, reason},
     inputs::BlobRef,
     is_default,
     plan::{Diagnostic, PlanSummary},
+    status::{HeldLock, Inventory},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -123,6 +125,15 @@ pub struct TerraformRunStatus {
     /// Whether that state has resources.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_resources: Option<bool>,
+    /// Its resources, with `spec.enableInventory`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inventory: Option<Inventory>,
+    /// How the health checks went, if they ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub health: Option<Health>,
+    /// The lock, in a backend of your own, that the run failed on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lock: Option<HeldLock>,
     /// Why the apply's state cannot be saved yet. The runner keeps trying.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unsaved: Option<String>,

@@ -1,14 +1,19 @@
 //! A `Terraform` spec, validated once into the types that everything else uses.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
 
 use super::{
-    duration::DurationText,
+    backend::{self, Backend, BackendConfigsFrom},
+    checks::{HealthCheck, HealthCheckSpec, Webhook, WebhookSpec},
+    duration::{self, DurationText},
+    flux::FluxSource,
     git::{GitSource, Scope},
     inputs::{Limits, StateName},
     names::{self, ObjectKey},
     schedule::Schedule,
-    terraform::{OutputsSpec, TerraformSpec, VarsFrom, VarsKind},
+    terraform::{OutputsSpec, RetryStrategy, Terraform, TerraformSpec, VarsFrom, VarsKind},
 };
 
 /// What may happen to a plan.
@@ -46,11 +51,24 @@ pub struct Policy {
     pub mode: Mode,
     pub suspended: bool,
     pub destroy_on_deletion: bool,
+    pub reports_drift: bool,
+    pub keeps_inventory: bool,
+    pub checks_health: bool,
+    pub breaks_glass: bool,
 }
 
 impl Policy {
-    pub fn of(spec: &TerraformSpec) -> Self {
-        Self { mode: Mode::of(spec), suspended: spec.suspend, destroy_on_deletion: spec.destroy_resources_on_deletion }
+    pub fn of(object: &Terraform) -> Self {
+        let spec = &object.spec;
+        Self {
+            mode: if object.is_clone() { Mode::PlanOnly } else { Mode::of(spec) },
+            suspended: spec.suspend,
+            destroy_on_deletion: spec.destroy_resources_on_deletion,
+            reports_drift: !spec.disable_drift_detection,
+            keeps_inventory: spec.enable_inventory,
+            checks_health: !spec.health_checks.is_empty() && !spec.destroy,
+            breaks_glass: object.breaks_glass(),
+        }
     }
 
     /// Whether deleting the object destroys its infrastructure.
@@ -65,10 +83,56 @@ pub struct Timing {
     pub schedule: Option<Schedule>,
     pub first_retry: Duration,
     pub longest_retry: Duration,
+    /// How many attempts in a row may fail.
+    pub attempts: Option<u32>,
+}
+
+impl Timing {
+    fn new(spec: &TerraformSpec) -> Result<Self, String> {
+        let delay = duration_or(&spec.retry_interval, "spec.retryInterval", 15)?;
+        let longest = |default: u64| duration_or(&spec.max_retry_interval, "spec.maxRetryInterval", default);
+        let (first_retry, longest_retry) = match spec.retry_strategy {
+            None => (delay, longest(delay.as_secs().max(15 * 60))?),
+            Some(RetryStrategy::StaticInterval) => (delay, delay),
+            Some(RetryStrategy::ExponentialBackoff) => (delay * 2, longest(24 * 3_600)?),
+        };
+        let never_checks = spec.disable_drift_detection && Mode::of(spec) == Mode::Disabled;
+        let interval = match spec.interval.any("spec.interval")? {
+            interval if interval.is_zero() || never_checks => duration::LONGEST,
+            _ => spec.interval.at_least_a_second("spec.interval")?,
+        };
+        let schedule = spec.drift.as_ref().map(Schedule::new).transpose()?.filter(|_| !never_checks);
+        let attempts = spec.remediation.as_ref().and_then(|remediation| remediation.retries.try_into().ok());
+        Ok(Self { interval, schedule, first_retry, longest_retry, attempts })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    Git(GitSource),
+    Flux(FluxSource),
+}
+
+impl Source {
+    pub fn of(namespace: &str, spec: &TerraformSpec) -> Result<Self, String> {
+        match (&spec.git, &spec.source_ref) {
+            (Some(git), None) => git.validate().map(Self::Git),
+            (None, Some(source)) => source.validate(namespace).map(Self::Flux),
+            _ => Err("spec needs exactly one of git and sourceRef".into()),
+        }
+    }
+
+    /// Equal for sources that give the same revisions.
+    pub fn stream(&self) -> String {
+        match self {
+            Self::Git(source) => source.stream(),
+            Self::Flux(source) => source.to_string(),
+        }
+    }
 }
 
 /// `from`, under the name `to`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rename {
     pub from: String,
     pub to: String,
@@ -76,6 +140,8 @@ pub struct Rename {
 
 #[derive(Clone, Debug)]
 pub struct VariableSource {
+    /// The field that names it.
+    pub field: &'static str,
     pub kind: VarsKind,
     pub name: String,
     /// Empty means all.
@@ -92,9 +158,16 @@ pub struct OutputsTarget {
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    pub source: GitSource,
+    pub source: Source,
     pub scope: Scope,
+    pub var_files: Vec<String>,
+    pub backend: Backend,
+    pub lock_timeout: Duration,
+    pub cli_config: Option<ObjectKey>,
+    pub webhooks: Vec<Webhook>,
+    pub health_checks: Vec<HealthCheck>,
     pub state: StateName,
+    pub state_labels: BTreeMap<String, String>,
     pub timing: Timing,
     pub limits: Limits,
     pub variable_sources: Vec<VariableSource>,
@@ -102,7 +175,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn new(name: &str, spec: &TerraformSpec) -> Result<Self, String> {
+    pub fn new(key: &ObjectKey, spec: &TerraformSpec) -> Result<Self, String> {
+        check_names(spec)?;
         let outputs = spec.write_outputs_to_secret.as_ref();
         if let Some(OutputsSpec { name, .. }) = outputs
             && spec.vars_from.iter().any(|from| from.kind == VarsKind::Secret && from.name == *name)
@@ -119,22 +193,33 @@ impl Settings {
         {
             return Err(format!("spec.approvePlan is {id:?}: write it in lower case"));
         }
-        let first_retry = duration_or(&spec.retry_interval, "spec.retryInterval", 15)?;
-        let longest_retry = first_retry.as_secs().max(15 * 60);
+        let grace = spec.runner_termination_grace_period_seconds.unwrap_or(300);
+        if !(0..=86_400).contains(&grace) {
+            return Err(format!("spec.runnerTerminationGracePeriodSeconds is {grace}: write a number from 0 to 86400"));
+        }
+        let scope = Scope::new(spec.path.as_deref(), &spec.watch_paths)?;
+        let (scope, var_files) = scope.with_files("an entry of spec.tfVarsFiles", &spec.tf_vars_files)?;
+        let cli_config = spec.cli_config_secret_ref.as_ref().map(|secret| {
+            names::reference("spec.cliConfigSecretRef", &secret.name, secret.namespace.as_deref(), &key.namespace)
+        });
+        let lock_timeout = spec.tfstate.lock_timeout.as_ref().map(|text| text.any("spec.tfstate.lockTimeout"));
+        let webhooks = spec.webhooks.iter().filter(|webhook| webhook.is_enabled());
         Ok(Self {
-            source: spec.git.validate()?,
-            scope: Scope::new(spec.path.as_deref(), &spec.watch_paths)?,
-            state: state_name(name, spec),
-            timing: Timing {
-                interval: spec.interval.at_least_a_second("spec.interval")?,
-                schedule: spec.drift.as_ref().map(Schedule::new).transpose()?,
-                first_retry,
-                longest_retry: duration_or(&spec.max_retry_interval, "spec.maxRetryInterval", longest_retry)?,
-            },
+            source: Source::of(&key.namespace, spec)?,
+            scope,
+            var_files,
+            backend: Backend::of(&key.name, spec),
+            lock_timeout: lock_timeout.transpose()?.unwrap_or_default(),
+            cli_config: cli_config.transpose()?,
+            webhooks: webhooks.map(WebhookSpec::validate).collect::<Result<_, _>>()?,
+            health_checks: spec.health_checks.iter().map(HealthCheckSpec::validate).collect::<Result<_, _>>()?,
+            state: backend::state_name(&key.name, spec).validate()?,
+            state_labels: backend::state_labels(spec)?,
+            timing: Timing::new(spec)?,
             limits: Limits {
                 plan_seconds: duration_or(&spec.timeouts.plan, "spec.timeouts.plan", 30 * 60)?.as_secs(),
                 apply_seconds: duration_or(&spec.timeouts.apply, "spec.timeouts.apply", 2 * 3_600)?.as_secs(),
-                grace_seconds: spec.runner_termination_grace_period_seconds.map_or(300, i64::unsigned_abs),
+                grace_seconds: grace.unsigned_abs(),
             },
             variable_sources: spec.vars_from.iter().map(variable_source).collect::<Result<_, _>>()?,
             outputs: outputs.map(outputs_target).transpose()?,
@@ -142,13 +227,45 @@ impl Settings {
     }
 }
 
-pub fn state_name(name: &str, spec: &TerraformSpec) -> StateName {
-    StateName {
-        workspace: spec.workspace.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| "default".into()),
-        suffix: match &spec.backend_config {
-            Some(backend) => backend.secret_suffix.clone(),
-            None => names::shorten(name, names::LABEL_LIMIT),
-        },
+/// The Secrets and ConfigMaps of its own namespace that a spec reads, each with the field that names it.
+pub fn data_references(spec: &TerraformSpec) -> Vec<(&'static str, VarsKind, &String)> {
+    use VarsKind::{ConfigMap, Secret};
+    let mut found = Vec::new();
+    found.extend(
+        spec.git.iter().flat_map(|git| &git.secret_ref).map(|it| ("spec.git.secretRef.name", Secret, &it.name)),
+    );
+    found.extend(spec.vars_from.iter().map(|it| ("spec.varsFrom[].name", it.kind, &it.name)));
+    for from in spec.vars.iter().filter(|var| var.value.is_null()).flat_map(|var| &var.value_from) {
+        found
+            .extend(from.secret_key_ref.iter().map(|it| ("spec.vars[].valueFrom.secretKeyRef.name", Secret, &it.name)));
+        let field = "spec.vars[].valueFrom.configMapKeyRef.name";
+        found.extend(from.config_map_key_ref.iter().map(|it| (field, ConfigMap, &it.name)));
+    }
+    found
+        .extend(spec.read_inputs_from_secrets.iter().map(|it| ("spec.readInputsFromSecrets[].name", Secret, &it.name)));
+    found.extend(
+        spec.file_mappings.iter().map(|it| ("spec.fileMappings[].secretRef.name", Secret, &it.secret_ref.name)),
+    );
+    let field = "spec.moduleCredentials[].secretRef.name";
+    found.extend(spec.module_credentials.iter().map(|it| (field, Secret, &it.secret_ref.name)));
+    found.extend(spec.backend_configs_from.iter().map(|it| ("spec.backendConfigsFrom[].name", it.kind, &it.name)));
+    if let Some(planner) = &spec.branch_planner {
+        found.extend(planner.secret_ref.iter().map(|it| ("spec.branchPlanner.secretRef.name", Secret, &it.name)));
+        let field = "spec.branchPlanner.backendConfigsFrom[].name";
+        found.extend(planner.backend_configs_from.iter().map(|it| (field, it.kind, &it.name)));
+    }
+    found.extend(spec.write_outputs_to_secret.iter().map(|it| ("spec.writeOutputsToSecret.name", Secret, &it.name)));
+    found
+}
+
+fn check_names(spec: &TerraformSpec) -> Result<(), String> {
+    data_references(spec).into_iter().try_for_each(|(field, _, name)| names::check(field, name))?;
+    let of_previews = spec.branch_planner.iter().flat_map(|planner| &planner.service_account_name);
+    let mut accounts = spec.service_account_name.iter().chain(of_previews).filter(|name| !name.is_empty());
+    accounts.try_for_each(|name| names::check("spec.serviceAccountName", name))?;
+    match spec.vars.iter().any(|var| var.name.is_empty()) {
+        true => Err("spec.vars has an entry with an empty name: remove it".into()),
+        false => Ok(()),
     }
 }
 
@@ -163,7 +280,26 @@ fn duration_or(text: &Option<DurationText>, field: &str, default_seconds: u64) -
 
 fn variable_source(from: &VarsFrom) -> Result<VariableSource, String> {
     let keys = renames(&from.vars_keys, "spec.varsFrom[].varsKeys")?;
-    Ok(VariableSource { kind: from.kind, name: from.name.clone(), keys, optional: from.optional })
+    Ok(VariableSource {
+        field: "spec.varsFrom",
+        kind: from.kind,
+        name: from.name.clone(),
+        keys,
+        optional: from.optional,
+    })
+}
+
+impl From<&BackendConfigsFrom> for VariableSource {
+    fn from(from: &BackendConfigsFrom) -> Self {
+        let keys = from.keys.iter().map(|key| Rename { from: key.clone(), to: key.clone() }).collect();
+        Self {
+            field: "spec.backendConfigsFrom",
+            kind: from.kind,
+            name: from.name.clone(),
+            keys,
+            optional: from.optional,
+        }
+    }
 }
 
 fn outputs_target(spec: &OutputsSpec) -> Result<OutputsTarget, String> {
@@ -198,7 +334,7 @@ mod tests {
     fn plan_only_and_disable_beat_everything_that_applies() {
         let eager = json!({"approvePlan": "auto", "force": true, "planOnly": true, "destroyResourcesOnDeletion": true});
         assert_eq!(Mode::of(&spec(eager.clone())), Mode::PlanOnly);
-        assert!(!Policy::of(&spec(eager)).destroys());
+        assert!(!Policy::of(&Terraform::new("app", spec(eager))).destroys());
         assert_eq!(Mode::of(&spec(json!({"approvePlan": "disable", "force": true}))), Mode::Disabled);
         assert_eq!(Mode::of(&spec(json!({"force": true}))), Mode::Auto);
         assert_eq!(Mode::of(&spec(json!({"approvePlan": ""}))), Mode::Manual(None));
@@ -216,16 +352,46 @@ mod tests {
             (json!({"approvePlan": "Auto"}), "spec.approvePlan"),
             (json!({"targets": [" "]}), "spec.targets"),
             (own_outputs, "spec.varsFrom"),
+            (json!({"interval": "1d"}), "spec.interval"),
+            (json!({"workspace": "Prod"}), "spec.workspace"),
+            (json!({"backendConfig": {"inClusterConfig": true}}), "spec.backendConfig.secretSuffix"),
+            (json!({"readInputsFromSecrets": [{"name": "../x", "as": "x"}]}), "spec.readInputsFromSecrets[].name"),
+            (json!({"healthChecks": [{"name": "a", "type": "tcp", "url": "u"}]}), "spec.healthChecks"),
+            (json!({"webhooks": [{"url": "hook", "testExpression": ""}]}), "spec.webhooks[].url"),
         ] {
-            let error = Settings::new("app", &spec(extra)).unwrap_err();
+            let error = Settings::new(&ObjectKey::new("team", "app"), &spec(extra)).unwrap_err();
             assert!(error.starts_with(field), "{error}");
         }
     }
 
     #[test]
+    fn each_retry_strategy_has_its_own_first_and_longest_delay() {
+        let delays = |extra| {
+            let timing = Timing::new(&spec(extra)).unwrap();
+            (timing.first_retry.as_secs(), timing.longest_retry.as_secs())
+        };
+        assert_eq!(delays(json!({})), (15, 900));
+        assert_eq!(delays(json!({"retryStrategy": "StaticInterval", "retryInterval": "1h30m"})), (5_400, 5_400));
+        assert_eq!(delays(json!({"retryStrategy": "ExponentialBackoff"})), (30, 86_400));
+        assert_eq!(delays(json!({"retryStrategy": "ExponentialBackoff", "maxRetryInterval": "2m"})), (30, 120));
+    }
+
+    #[test]
+    fn attempts_are_limited_and_checks_are_turned_off_as_the_spec_says() {
+        let timing = |extra| Timing::new(&spec(extra)).unwrap();
+        let attempts = |remediation| timing(json!({"remediation": remediation})).attempts;
+        assert_eq!([json!({"retries": 3}), json!({}), json!({"retries": -1})].map(attempts), [Some(3), Some(0), None]);
+        assert_eq!(timing(json!({"interval": "0s"})).interval, duration::LONGEST);
+        assert_eq!(
+            timing(json!({"approvePlan": "disable", "disableDriftDetection": true})).interval,
+            duration::LONGEST
+        );
+    }
+
+    #[test]
     fn state_is_named_as_the_stock_backend_names_it() {
-        assert_eq!(state_name("app", &spec(json!({}))).secret(), "tfstate-default-app");
+        assert_eq!(backend::state_name("app", &spec(json!({}))).secret(), "tfstate-default-app");
         let chosen = spec(json!({"workspace": "prod", "backendConfig": {"secretSuffix": "legacy"}}));
-        assert_eq!(state_name("app", &chosen).lease(), "lock-tfstate-prod-legacy");
+        assert_eq!(backend::state_name("app", &chosen).lease(), "lock-tfstate-prod-legacy");
     }
 }

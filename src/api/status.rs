@@ -71,6 +71,12 @@ pub struct TerraformStatus {
     /// Where their values are kept.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outputs: Option<BlobRef>,
+    /// The resources in state, with `spec.enableInventory`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inventory: Option<Inventory>,
+    /// Set while tofu-controller's work has yet to be confirmed by a run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub takeover: Option<Takeover>,
     /// The runs that may execute. No other does, previews aside.
     #[serde(default, skip_serializing_if = "is_default")]
     pub runs: RunsStatus,
@@ -86,6 +92,17 @@ pub struct TerraformStatus {
 }
 
 impl TerraformStatus {
+    /// Whether there may be infrastructure that this object made.
+    pub fn has_applied(&self) -> bool {
+        self.applied.is_some() || self.takeover.as_ref().is_some_and(|it| it.was_applied || it.apply_failed)
+    }
+
+    /// tofu-controller wrote it, and we have not.
+    pub fn is_upstreams(&self) -> bool {
+        let has_run = self.last_attempted_revision.is_some() || self.last_plan_at.is_some();
+        (has_run || self.last_applied_revision.is_some()) && self.runs.count == 0 && self.takeover.is_none()
+    }
+
     /// Whether the run with this UID may execute.
     pub fn names(&self, uid: &str) -> bool {
         self.runs.names(uid) || self.branch_planner.previews.iter().any(|preview| preview.run.uid == uid)
@@ -135,10 +152,63 @@ pub struct Rejection {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct LockStatus {
     /// The lock's id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pending: Option<String>,
+    /// The id of the lock that last did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_applied: Option<String>,
+}
+
+/// A lock that is held.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct HeldLock {
+    pub id: String,
+    pub who: String,
+    pub since: String,
+}
+
+impl HeldLock {
+    pub fn describe(&self) -> String {
+        let Self { id, who, since } = self;
+        format!(
+            "The state is locked by {who} since {since} (lock {id}). If that process has died, set \
+             spec.tfstate.forceUnlock to \"yes\" and lockIdentifier to that id."
+        )
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Inventory {
+    /// The first 1,000 instances, child modules included.
+    pub entries: Vec<InventoryEntry>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InventoryEntry {
+    /// The resource's name.
+    #[serde(rename = "n")]
+    pub name: String,
+    /// Its type.
+    #[serde(rename = "t")]
+    pub kind: String,
+    /// Its `arn`, or else its `id`. It is empty if that is sensitive.
+    pub id: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Takeover {
+    /// tofu-controller had applied the object, so its state should exist.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_applied: bool,
+    /// Its last apply failed, so a replacement is to be expected.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub apply_failed: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -182,6 +252,9 @@ pub struct RunResult {
     /// What makes the result less than it seems.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
+    /// The lock, in a backend of your own, that it failed on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lock: Option<HeldLock>,
     /// The inputs that it is the result of.
     pub fingerprint: Fingerprint,
     /// The generation that it is the result of.

@@ -9,9 +9,20 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    branch_planner::BranchPlannerSpec, duration::DurationText, git::GitSpec, is_default,
-    pod_template::RunnerPodTemplate, status::TerraformStatus,
+    backend::{BackendConfig, BackendConfigsFrom, CloudSpec, PlanSpec, TfStateSpec},
+    branch_planner::BranchPlannerSpec,
+    checks::{HealthCheckSpec, WebhookSpec},
+    duration::DurationText,
+    flux::SourceRef,
+    git::GitSpec,
+    is_default,
+    pod_template::RunnerPodTemplate,
+    status::TerraformStatus,
+    supplies::{CliConfigRef, FileMapping, InputsFromSecret, ModuleCredentials, ValueFrom},
 };
+
+// A field that tofu-controller has is no stricter here than there, or objects that exist could not be updated.
+// `Settings` checks the rest.
 
 /// What to run, and when.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -30,19 +41,28 @@ use super::{
 #[kube(printcolumn(name = "Suspended", type_ = "boolean", json_path = ".spec.suspend", priority = "1"))]
 #[serde(rename_all = "camelCase")]
 pub struct TerraformSpec {
-    /// The repository that holds the module.
-    pub git: GitSpec,
+    /// The repository that holds the module. Give this or `sourceRef`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub git: Option<GitSpec>,
+    /// A source of Flux's that holds the module.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub source_ref: Option<SourceRef>,
     /// The module's folder, from the repository's root. The default is the root.
     #[serde(default, skip_serializing_if = "is_default")]
     pub path: Option<String>,
     /// More files, folders or patterns, from the repository's root, whose change starts a run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub watch_paths: Vec<String>,
-    /// The time from one plan to the next check for drift.
+    /// The time from one plan to the next check for drift. `0s` turns checks off.
+    #[schemars(with = "String")]
     pub interval: DurationText,
     /// A schedule for drift checks, in place of `interval`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drift: Option<DriftSpec>,
+    /// Makes each check an ordinary plan, whose changes are not reported as drift. With `approvePlan: disable`, no
+    /// check runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disable_drift_detection: bool,
     /// `auto` applies every plan, `disable` only reports changes, and a plan's id approves that plan.
     /// Without it, plans wait for approval.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -67,17 +87,62 @@ pub struct TerraformSpec {
     pub store_readable_plan: ReadablePlan,
     /// The workspace. Each has its own state. The default is `default`.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(length(max = 63), regex(pattern = r"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"))]
     pub workspace: Option<String>,
     /// Where state is kept. Setting it also confirms that a backend in the module is to be overridden.
     #[serde(default, skip_serializing_if = "is_default")]
     pub backend_config: Option<BackendConfig>,
+    /// Settings for a backend of your own, from Secrets and ConfigMaps. A later entry beats an earlier one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub backend_configs_from: Vec<BackendConfigsFrom>,
+    /// Keeps state in a service that speaks the `cloud` protocol. It beats `backendConfig`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cloud: Option<CloudSpec>,
+    /// How plans treat the lock.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plan: PlanSpec,
+    /// Waiting for a lock, and breaking one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tfstate: TfStateSpec,
+    /// Lets init take newer providers than the lock file has. The default is true with `sourceRef`, and false with `git`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub upgrade_on_init: Option<bool>,
+    /// How many resources an apply works on at once. 0 is the engine's default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parallelism: i32,
+    /// The variable `values`. Its strings are Go templates, between `${{` and `}}`, over `readInputsFromSecrets`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(schema_with = "any_json")]
+    pub values: Option<serde_json::Value>,
+    /// Secrets for those templates. A key that has a `__type` partner is decoded from JSON.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_inputs_from_secrets: Vec<InputsFromSecret>,
     /// Input variables. A value keeps its type.
     #[serde(default, skip_serializing_if = "is_default")]
     pub vars: Vec<Var>,
     /// Input variables from Secrets and ConfigMaps. They beat `vars`, and a later entry beats an earlier one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub vars_from: Vec<VarsFrom>,
+    /// Variable files, from the repository's root. They beat all the above, and a later file beats an earlier one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tf_vars_files: Vec<String>,
+    /// Files to write from Secrets before init.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub file_mappings: Vec<FileMapping>,
+    /// The engine's CLI configuration.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cli_config_secret_ref: Option<CliConfigRef>,
+    /// Credentials for private modules and providers. Only init has them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub module_credentials: Vec<ModuleCredentials>,
+    /// Servers that can reject a plan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub webhooks: Vec<WebhookSpec>,
+    /// Checks that the runner makes, in order, after each apply and each plan that finds nothing to change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub health_checks: Vec<HealthCheckSpec>,
+    /// Lists the resources in `status.inventory`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub enable_inventory: bool,
     /// Keeps the module's outputs in a Secret.
     #[serde(default, skip_serializing_if = "is_default")]
     pub write_outputs_to_secret: Option<OutputsSpec>,
@@ -92,23 +157,59 @@ pub struct TerraformSpec {
     pub runner_pod_template: RunnerPodTemplate,
     /// How long an interrupted engine has to stop and save state. The default is 300.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(range(min = 0, max = 86_400))]
     pub runner_termination_grace_period_seconds: Option<i64>,
+    /// `false` keeps the last run's pod, once it has ended, until the next run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub always_cleanup_runner_pod: Option<bool>,
+    /// Holds a runner after init, for `kubectl exec`, in place of planning. It needs the chart value `allowBreakTheGlass`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub break_the_glass: bool,
     /// How long a plan and an apply may take.
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeouts: Timeouts,
-    /// The delay before the first retry of a failure. It doubles with each one. The default is 15s.
+    /// The delay after a failure. The default is 15s.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
     pub retry_interval: Option<DurationText>,
-    /// The longest delay between retries. The default is 15m, or `retryInterval` if that is longer.
+    /// `StaticInterval` keeps the delay, and `ExponentialBackoff` doubles it before each retry. Without it, the delay
+    /// doubles after each retry.
     #[serde(default, skip_serializing_if = "is_default")]
+    pub retry_strategy: Option<RetryStrategy>,
+    /// The most that the delay grows to. The default is 15m, or 24h with `ExponentialBackoff`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
     pub max_retry_interval: Option<DurationText>,
+    /// Limits retries. Without it, they never end.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub remediation: Option<Remediation>,
     /// Plans pull requests, and comments on them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub branch_planner: Option<BranchPlannerSpec>,
     /// Starts no plan and no apply. One that has started finishes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
+    /// Inert, as in tofu-controller: every plan refreshes, and a saved plan is applied as it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub refresh_before_apply: bool,
+    /// Inert, as in tofu-controller.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(schema_with = "any_json")]
+    pub enterprise: Option<serde_json::Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum RetryStrategy {
+    StaticInterval,
+    ExponentialBackoff,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Remediation {
+    /// How many attempts in a row may fail, the first included, before the object waits for a commit, an edit or a
+    /// request. 0 allows no run, and a negative number is no limit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retries: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -132,21 +233,16 @@ pub enum ReadablePlan {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct BackendConfig {
-    /// State is in the Secret `tfstate-<workspace>-<secretSuffix>`. Without `backendConfig` it is the object's name.
-    #[schemars(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"))]
-    pub secret_suffix: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Var {
     /// The variable's name.
-    #[schemars(length(min = 1))]
     pub name: String,
     /// Any value: a string, number, boolean, list or map.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(schema_with = "any_json")]
     pub value: serde_json::Value,
+    /// Where to read the value from, if `value` is absent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub value_from: Option<ValueFrom>,
 }
 
 fn any_json(_: &mut SchemaGenerator) -> Schema {
@@ -159,7 +255,7 @@ pub struct VarsFrom {
     /// The kind of object to read.
     pub kind: VarsKind,
     /// Its name, in this namespace.
-    #[schemars(length(min = 1, max = 253), regex(pattern = DNS_NAME))]
+    #[schemars(length(min = 1, max = 253))]
     pub name: String,
     /// The keys to read, each as `key` or `key:variable`. The default is all of them.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -168,8 +264,6 @@ pub struct VarsFrom {
     #[serde(default, skip_serializing_if = "is_default")]
     pub optional: bool,
 }
-
-const DNS_NAME: &str = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum VarsKind {
@@ -180,7 +274,6 @@ pub enum VarsKind {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OutputsSpec {
     /// The Secret's name, in this namespace.
-    #[schemars(length(min = 1, max = 253), regex(pattern = DNS_NAME))]
     pub name: String,
     /// The outputs to write, each as `output` or `output:key`. The default is all of them.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -196,7 +289,6 @@ pub struct OutputsSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DependsOn {
     /// The name of a `Terraform` object.
-    #[schemars(length(min = 1, max = 253))]
     pub name: String,
     /// Its namespace. Any but this object's own needs the chart value `allowCrossNamespaceRefs`.
     #[serde(default, skip_serializing_if = "is_default")]

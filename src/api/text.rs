@@ -23,6 +23,11 @@ pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     }
 }
 
+/// Text as editors and `echo` save it, without a byte order mark, carriage returns or space at its ends.
+pub fn tidy(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim().to_owned()
+}
+
 /// `text` as a sentence, so that another can follow it.
 pub fn sentence(text: &str) -> String {
     format!("{}.", text.trim_end_matches(['.', ' ']))

@@ -12,8 +12,9 @@ use crate::{
         run::{TerraformRun, TerraformRunSpec, Trigger, run_name},
         run_status::{Phase, Stage},
         settings::Mode,
+        upstream,
     },
-    decide::{self, Action, Record, Snapshot, Which},
+    decide::{self, Action, Event, Record, Snapshot, Which},
     store::{self, BlobKind, Error, Result},
 };
 
@@ -23,6 +24,9 @@ const SNAPSHOT_LIMIT: usize = 8 << 20;
 /// What to show when the API server, or something that it consults, refuses `action`.
 pub fn refused(action: &Action, why: &str) -> Problem {
     let (reason, what) = match action {
+        Action::StartPod(_) if why.contains("exceeded quota") => {
+            (reason::QUOTA_EXHAUSTED, "The runner's pod waits for quota")
+        }
         Action::StartPod(_) => (reason::RUNNER_NOT_STARTED, "The runner's pod was refused"),
         Action::StartRun(_) => (reason::RUNNER_NOT_STARTED, "The run cannot be created"),
         Action::Approve { .. } => (reason::APPROVAL_REFUSED, "The approval was refused"),
@@ -35,6 +39,10 @@ pub fn refused(action: &Action, why: &str) -> Problem {
 /// An action is decided only on a snapshot that has what it needs.
 fn needed<T>(part: &Option<T>) -> Result<&T> {
     part.as_ref().ok_or_else(|| Error::Unusable("an action was decided without its subject; please report this".into()))
+}
+
+fn release(finalizers: &mut Vec<String>) {
+    finalizers.retain(|name| name != TERRAFORM_FINALIZER && !name.starts_with(upstream::DEPENDENCY_FINALIZER));
 }
 
 fn run_of(seen: &Snapshot, which: Which) -> Result<&TerraformRun> {
@@ -51,8 +59,11 @@ impl Controller {
                 return Ok(Some(decide::started(seen, &self.start_run(observed, *trigger).await?)));
             }
             Action::AddFinalizer => {
-                store::replace_finalizers(&store.api(namespace), object, |all| all.push(TERRAFORM_FINALIZER.into()))
-                    .await?;
+                let hold = |all: &mut Vec<String>| {
+                    release(all);
+                    all.push(TERRAFORM_FINALIZER.into());
+                };
+                store::replace_finalizers(&store.api(namespace), object, hold).await?;
             }
             Action::StartPod(stage) if self.slots.take(&Slot::own(&seen.key)) => {
                 self.start_pod(current()?, *stage).await?
@@ -66,12 +77,24 @@ impl Controller {
             Action::TakeLock => store.try_lock(current()?).await?,
             Action::BeginApply => store.update_run(current()?, |status, now| status.begin_apply(now)).await?,
             Action::ReleaseLock => store.unlock(current()?).await?,
+            Action::BreakLock => {
+                let lock = needed(&seen.lock)?;
+                store.free_lock(namespace, &lock.state, &lock.id).await?;
+                let message = format!("Broke the lock {}, as spec.tfstate allows", lock.id);
+                self.publish(object, Event { warning: true, reason: reason::FORCE_UNLOCK.into(), message, run: None });
+            }
             Action::EndRun { run, phase, why } => {
                 store.update_run(run_of(seen, *run)?, |status, now| status.end(*phase, why.clone(), now)).await?;
             }
-            Action::WriteOutputs => drop(store::save(&store.api(namespace), needed(&observed.outputs)?).await?),
+            Action::WriteOutputs => {
+                let secret = store::save(&store.api(namespace), needed(&observed.outputs)?).await?;
+                let message = format!("Outputs written to the Secret {}", secret.name_any());
+                self.publish(
+                    object,
+                    Event { warning: false, reason: reason::OUTPUTS_WRITTEN.into(), message, run: None },
+                );
+            }
             Action::Release { event, destroyed } => {
-                let release = |all: &mut Vec<String>| all.retain(|name| name != TERRAFORM_FINALIZER);
                 if let Some(applied) = seen.status.applied.as_ref().filter(|_| *destroyed) {
                     store.forget_versions(&seen.key, &applied.inputs.state).await?;
                 }
@@ -89,8 +112,9 @@ impl Controller {
     async fn start_run(&self, observed: &Observed, trigger: Trigger) -> Result<TerraformRun> {
         let (seen, recipe) = (&observed.seen, needed(&observed.recipe)?);
         let (key, policy) = (&seen.key, &seen.policy);
-        let may_wait = policy.mode != Mode::Auto && trigger != Trigger::Deletion;
-        let keeps_files = policy.destroys() || matches!(policy.mode, Mode::Manual(_));
+        let is_doubtful = seen.status.takeover.is_some();
+        let may_wait = is_doubtful || (policy.mode != Mode::Auto && trigger != Trigger::Deletion);
+        let keeps_files = is_doubtful || policy.destroys() || matches!(policy.mode, Mode::Manual(_));
         let number = seen.status.runs.count + 1;
         let spec = TerraformRunSpec {
             terraform: key.name.clone(),
@@ -126,9 +150,8 @@ impl Controller {
         let Recipe { inputs, origin, .. } = recipe;
         let blob = self.store.put_json(BlobKind::Inputs, key, inputs).await?;
         let mut reference = InputsRef { blob, ..recipe.reference.clone() };
-        if let Some((source, credentials)) = origin.as_ref().filter(|_| keeps_files) {
-            let files =
-                self.sources.snapshot(source, credentials, &inputs.commit, &inputs.module.scope, SNAPSHOT_LIMIT);
+        if let Some(version) = origin.as_ref().filter(|_| keeps_files) {
+            let files = self.snapshot(version, &inputs.module.scope, SNAPSHOT_LIMIT);
             match files.await.map_err(|error| Error::Unusable(error.to_string()))? {
                 Some(files) => reference.files = Some(self.store.put_blob(BlobKind::Files, key, &files).await?),
                 None => reference.files_too_large = true,
@@ -153,10 +176,15 @@ impl Controller {
             ca_certificate: &self.store.keys().ca_certificate,
             pull_policy: &self.options.runner_image_pull_policy,
             pull_secrets: &self.options.runner_image_pull_secret,
+            proxy: pod::proxy_variables(),
         };
-        let (pods, pod) = (self.store.api::<Pod>(&key.namespace), pod::build(run, stage, &inputs, &site));
-        let created = match store::save(&pods, &pod).await {
-            Err(error) if error.is_conflict() => pods.get(&pod.name_any()).await?,
+        // Strict, or a misspelt field of the pod template would be dropped without a word.
+        let request = http::Request::post(format!("/api/v1/namespaces/{}/pods?fieldValidation=Strict", key.namespace));
+        let request = request.header("Content-Type", "application/json");
+        let request = request.body(pod::build(run, stage, &inputs, &site).to_string().into_bytes());
+        let request = request.map_err(|error| Error::Unusable(error.to_string()))?;
+        let created = match self.store.client().request::<Pod>(request).await.map_err(Error::from) {
+            Err(error) if error.is_conflict() => self.store.api(&key.namespace).get(&run.next_pod_name(stage)).await?,
             created => created?,
         };
         let (name, uid) = (created.name_any(), created.uid().unwrap_or_default());

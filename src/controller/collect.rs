@@ -8,8 +8,9 @@ use kube::{ResourceExt, api::ListParams};
 use super::{Controller, observe::Observed};
 use crate::{
     api::{
+        conditions::reason,
         inputs::{BlobRef, InputsRef},
-        names::{ObjectKey, RUN_FINALIZER},
+        names::{ObjectKey, RUN_FINALIZER, RUN_LABEL},
         run::TerraformRun,
         run_status::{Phase, Stage},
         status::TerraformStatus,
@@ -39,8 +40,12 @@ impl Controller {
         }
 
         let wanted_pods: HashSet<_> = live.iter().flat_map(|run| pod_names(run)).collect();
+        let keeps_pod = observed.is_some_and(|it| it.object.spec.always_cleanup_runner_pod == Some(false));
+        let newest = kept.iter().filter(|run| !run.is_preview()).max_by_key(|run| run.spec.number);
+        let kept_run = newest.filter(|run| keeps_pod && ends_by_itself(run)).map(|run| run.name_any());
         for pod in pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()) {
-            if !wanted_pods.contains(&pod.name_any()) {
+            let is_kept = kept_run.is_some() && pod.labels().get(RUN_LABEL) == kept_run.as_ref();
+            if !is_kept && !wanted_pods.contains(&pod.name_any()) {
                 store::remove(&pods_api, &pod.name_any()).await?;
             }
         }
@@ -90,6 +95,13 @@ impl Controller {
         }
         Ok(())
     }
+}
+
+/// Its runner has reported, and needs no deletion to stop it.
+fn ends_by_itself(run: &TerraformRun) -> bool {
+    let state = run.state();
+    let has_reported = ![reason::RUNNER_NOT_STARTED, reason::RUNNER_FAILED].contains(&state.reason.as_str());
+    has_reported && matches!(state.phase, Phase::Planned | Phase::NoChanges | Phase::Applied | Phase::Failed)
 }
 
 /// The pod that a run has, or the one that may have been created for it and not recorded yet.

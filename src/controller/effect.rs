@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kube::api::ListParams;
 
-use super::{Controller, observe::Observed, preview_inputs::Participant};
+use super::{Controller, observe::Observed, participant::Participant};
 use crate::{
     api::{
         preview::{Aftermath, Proposal},
@@ -42,8 +42,9 @@ impl Controller {
         credentials: &Credentials,
         change: Change,
     ) -> Option<std::result::Result<Effect, SourceError>> {
-        let (source, scope) = (me.settings.source.clone(), me.settings.scope.clone());
+        let (source, scope) = (me.repository.source.clone(), me.settings.scope.clone());
         let (sources, credentials) = (self.sources.clone(), credentials.clone());
+        let plans_all = me.spec.enable_path_scope == Some(false);
         let mut work = tokio::spawn(async move {
             let (before, after) = match change {
                 Change::Proposed(base, Proposal { head_ref, head, .. }) => {
@@ -63,7 +64,7 @@ impl Controller {
             match tokio::join!(files(&before), files(&after)) {
                 (Err(error), _) | (_, Err(error)) if !is_missing(&error) => Err(error),
                 (Ok(_), Err(_)) => Ok(Effect::Removed),
-                (before, Ok(after)) if before.as_ref() != Ok(&after) => Ok(Effect::Files(after)),
+                (before, Ok(after)) if plans_all || before.as_ref() != Ok(&after) => Ok(Effect::Files(after)),
                 _ => Ok(Effect::None),
             }
         });
@@ -99,7 +100,7 @@ impl Controller {
         let (seen, status) = (&observed.seen, observed.object.status.clone().unwrap_or_default());
         let contains_merge = async |revision: &str| match (&me.base, revision.rsplit_once(':')) {
             (Ok((credentials, _)), Some((_, commit))) => {
-                self.sources.contains(&me.settings.source, credentials, commit, merge).await.unwrap_or(false)
+                self.sources.contains(&me.repository.source, credentials, commit, merge).await.unwrap_or(false)
             }
             _ => false,
         };

@@ -25,6 +25,10 @@ impl Controller {
     pub(super) fn publish(&self, object: &Terraform, event: decide::Event) {
         tracing::info!(object = %ObjectKey::of(&object.metadata), reason = event.reason, "{}", event.message);
         let regarding = ObjectReference { resource_version: None, ..object.object_ref(&()) };
+        if let Some(notifier) = &self.notifier {
+            let revision = object.status.as_ref().and_then(|status| status.last_attempted_revision.as_ref());
+            notifier.send(&regarding, revision, &event);
+        }
         if let Some(run) = event.run.clone() {
             let (api_version, kind) = (TerraformRun::api_version(&()).into(), TerraformRun::kind(&()).into());
             let (name, uid, namespace) = (Some(run.name), Some(run.uid), regarding.namespace.clone());

@@ -9,8 +9,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     api::{
-        names::{DEFAULT_ACCOUNT, ObjectKey},
-        settings,
+        backend,
+        flux::SourceKind,
+        names::{self, DEFAULT_ACCOUNT, ObjectKey},
+        settings::{self, Source},
         terraform::{Terraform, VarsKind},
     },
     decide::fleet::{Member, Members},
@@ -23,9 +25,10 @@ pub enum Kind {
     ServiceAccount,
     Lease,
     Terraform,
+    Source(SourceKind),
 }
 
-type Reference = (Kind, ObjectKey);
+pub type Reference = (Kind, ObjectKey);
 
 #[derive(Default)]
 pub struct Index {
@@ -41,6 +44,8 @@ pub struct Fleet {
     pub members: Members,
     references: HashMap<ObjectKey, Vec<Reference>>,
     referrers: HashMap<Reference, BTreeSet<ObjectKey>>,
+    /// What objects were found to need that their specs do not name. Only a deletion shrinks it.
+    learned: HashMap<Reference, BTreeSet<ObjectKey>>,
 }
 
 impl Index {
@@ -55,11 +60,18 @@ impl Index {
 
 impl Fleet {
     pub fn referrers(&self, kind: Kind, key: &ObjectKey) -> Vec<ObjectKey> {
-        self.referrers.get(&(kind, key.clone())).into_iter().flatten().cloned().collect()
+        let reference = (kind, key.clone());
+        [&self.referrers, &self.learned].into_iter().filter_map(|map| map.get(&reference)).flatten().cloned().collect()
     }
 
     pub fn all_referrers(&self, kind: Kind) -> HashSet<ObjectKey> {
-        self.referrers.iter().filter(|((of, _), _)| *of == kind).flat_map(|(_, keys)| keys).cloned().collect()
+        let all = self.referrers.iter().chain(&self.learned);
+        all.filter(|((of, _), _)| *of == kind).flat_map(|(_, keys)| keys).cloned().collect()
+    }
+
+    /// It must come before the read, or a change in between would wake nobody.
+    pub fn learn(&mut self, key: &ObjectKey, reference: Reference) {
+        self.learned.entry(reference).or_default().insert(key.clone());
     }
 
     /// Records an object, or that it is gone, and returns the others to which that may matter.
@@ -75,6 +87,9 @@ impl Fleet {
             }
         }
         self.members.remove(key);
+        if object.is_none() {
+            self.learned.retain(|_, keys| !keys.remove(key) || !keys.is_empty());
+        }
         if let (Some(object), Some(member)) = (object, member) {
             let references = references(key, object);
             for reference in &references {
@@ -115,18 +130,22 @@ fn references(key: &ObjectKey, object: &Terraform) -> Vec<Reference> {
     let account = spec.service_account_name.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_ACCOUNT);
     let mut names = vec![(Kind::ServiceAccount, account.to_owned())];
     let applied = object.status.as_ref().and_then(|status| status.applied.as_ref()).map(|it| it.inputs.state.clone());
-    for state in applied.into_iter().chain([settings::state_name(&key.name, spec)]) {
+    for state in applied.into_iter().chain([backend::state_name(&key.name, spec)]).filter(|state| !state.own_backend) {
         names.extend([(Kind::Secret, state.secret()), (Kind::Lease, state.lease())]);
     }
-    names.extend(spec.git.secret_ref.iter().map(|secret| (Kind::Secret, secret.name.clone())));
-    names.extend(spec.write_outputs_to_secret.iter().map(|secret| (Kind::Secret, secret.name.clone())));
-    if let Some(planner) = spec.planner() {
-        names.extend(planner.secret_ref.iter().map(|secret| (Kind::Secret, secret.name.clone())));
-        names.extend(planner.service_account_name.iter().map(|name| (Kind::ServiceAccount, name.clone())));
+    let preview_account = spec.branch_planner.iter().flat_map(|planner| &planner.service_account_name);
+    names.extend(preview_account.map(|name| (Kind::ServiceAccount, name.clone())));
+    for (_, kind, name) in settings::data_references(spec) {
+        names.push((if kind == VarsKind::Secret { Kind::Secret } else { Kind::ConfigMap }, name.clone()));
     }
-    for from in &spec.vars_from {
-        names.push((if from.kind == VarsKind::Secret { Kind::Secret } else { Kind::ConfigMap }, from.name.clone()));
+    let mut all: Vec<_> = names.into_iter().map(|(kind, name)| (kind, ObjectKey::new(&key.namespace, name))).collect();
+    all.extend(settings::parents(&key.namespace, spec).into_iter().map(|parent| (Kind::Terraform, parent)));
+    if let Ok(Source::Flux(source)) = Source::of(&key.namespace, spec) {
+        all.push((Kind::Source(source.kind), source.key));
     }
-    let local = names.into_iter().map(|(kind, name)| (kind, ObjectKey::new(&key.namespace, name)));
-    local.chain(settings::parents(&key.namespace, spec).into_iter().map(|parent| (Kind::Terraform, parent))).collect()
+    if let Some(secret) = &spec.cli_config_secret_ref {
+        let secret = names::reference("", &secret.name, secret.namespace.as_deref(), &key.namespace);
+        all.extend(secret.map(|secret| (Kind::Secret, secret)));
+    }
+    all
 }

@@ -4,15 +4,22 @@ mod act;
 mod collect;
 mod effect;
 mod events;
+mod flux;
 mod index;
+mod logins;
+mod notify;
 mod observe;
 mod outputs;
+mod participant;
 mod pod;
 mod preview_inputs;
 mod previews;
 mod queue;
 mod reconcile;
 mod slots;
+mod source;
+mod supplies;
+mod upstream;
 mod variables;
 mod wanted;
 mod watch;
@@ -28,9 +35,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-use self::{index::Index, queue::Waker, slots::Slots};
+use self::{flux::Flux, index::Index, notify::Notifier, queue::Waker, slots::Slots, upstream::Upstream};
 use crate::{
-    api::crd,
+    api::{
+        crd,
+        names::{self, ObjectKey},
+    },
     gateway::Gateway,
     planner::{Keyring, Planner},
     source::Sources,
@@ -60,7 +70,10 @@ pub struct Options {
     /// The image that has this program and the default engine.
     #[arg(long)]
     runner_image: String,
-    /// That image's pull policy.
+    /// The image for objects that name none, if its engine is not to be that one.
+    #[arg(long)]
+    engine_image: Option<String>,
+    /// The runner image's pull policy.
     #[arg(long, default_value = "IfNotPresent", value_parser = ["Always", "IfNotPresent", "Never"])]
     runner_image_pull_policy: String,
     /// A Secret, in each object's namespace, for pulling that image. It can be repeated.
@@ -75,9 +88,21 @@ pub struct Options {
     /// How many ended runs each object keeps.
     #[arg(long, default_value = "10")]
     history_limit: NonZeroUsize,
-    /// Lets `dependsOn` name objects of other namespaces.
+    /// Lets `dependsOn`, `sourceRef` and `cliConfigSecretRef` name objects of other namespaces.
     #[arg(long)]
     allow_cross_namespace_refs: bool,
+    /// Lets `breakTheGlass` hold a runner for a person.
+    #[arg(long)]
+    allow_break_the_glass: bool,
+    /// The URL of Flux's notification-controller, which then gets the events too.
+    #[arg(long)]
+    events_addr: Option<url::Url>,
+    /// The ConfigMap of tofu-controller's branch planner, as `namespace/name`. The objects that it lists get previews.
+    #[arg(long, value_parser = object_key)]
+    polling_configmap: Option<ObjectKey>,
+    /// Where tofu-controller is, or was, installed. No run starts while it has a leader there.
+    #[arg(long, default_value = "flux-system")]
+    tofu_controller_namespace: String,
     /// `error`, `warn`, `info` or `debug`.
     #[arg(long, default_value = "info")]
     log_level: LevelFilter,
@@ -92,6 +117,11 @@ fn cluster_name(name: &str) -> Result<String, &'static str> {
         .ok_or("use up to 40 letters, digits, dots and single dashes")
 }
 
+fn object_key(text: &str) -> Result<ObjectKey, &'static str> {
+    let parts = text.split_once('/').filter(|(namespace, name)| names::is_name(namespace) && names::is_name(name));
+    parts.map(|(namespace, name)| ObjectKey::new(namespace, name)).ok_or("write namespace/name")
+}
+
 struct Controller {
     options: Options,
     store: Store,
@@ -101,6 +131,9 @@ struct Controller {
     index: Index,
     slots: Slots,
     waker: Waker,
+    flux: Flux,
+    upstream: Upstream,
+    notifier: Option<Notifier>,
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
@@ -133,11 +166,25 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let mut gateway = tokio::spawn(async move { gateway.serve(address, &gateway_host, handle).await });
     let health = tokio::net::TcpListener::bind(options.health_addr).await.context("cannot listen for probes")?;
     let probes = Router::new().route("/healthz", get("ok")).route("/readyz", get("ok"));
-    let controller =
-        Arc::new(Controller { options, store, sources, keyring, planner, index: Index::default(), slots, waker });
+    let notifier = options.events_addr.clone().map(Notifier::new).transpose()?;
+    let (index, flux, upstream) = Default::default();
+    let controller = Arc::new(Controller {
+        options,
+        store,
+        sources,
+        keyring,
+        planner,
+        index,
+        slots,
+        waker,
+        flux,
+        upstream,
+        notifier,
+    });
     let work = async {
         // Decisions about one object depend on the others, so none is made until all are known.
         controller.index.synced.cancelled().await;
+        controller.upstream.synced.cancelled().await;
         tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
         queue.run(|key, is_untidy| Arc::clone(&controller).reconcile(key, is_untidy)).await;
     };
@@ -159,13 +206,15 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 /// On an older CRD the API server would drop fields such as `planOnly` without a word.
 async fn check_crd(client: &kube::Client, ours: Value) -> anyhow::Result<()> {
     const ADVICE: &str = "run `kubectl apply --server-side --force-conflicts -f crds/`";
-    let (name, version) = (ours["metadata"]["name"].as_str().unwrap_or_default(), &ours["spec"]["versions"][0]);
+    let name = ours["metadata"]["name"].as_str().unwrap_or_default();
     let installed = Api::<CustomResourceDefinition>::all(client.clone()).get_opt(name).await?;
     let installed = installed.with_context(|| format!("the CRD {name} is not installed: {ADVICE}"))?;
-    let theirs = installed.spec.versions.iter().find(|it| it.name == version["name"]).map(|it| &it.schema);
-    let theirs = serde_json::to_value(theirs)?;
-    match crd::missing_field(&version["schema"]["openAPIV3Schema"], &theirs["openAPIV3Schema"]) {
-        Some(field) => bail!("the CRD {name} lacks {field}: {ADVICE}"),
-        None => Ok(()),
+    for version in ours["spec"]["versions"].as_array().into_iter().flatten() {
+        let theirs = installed.spec.versions.iter().find(|it| it.name == version["name"]).map(|it| &it.schema);
+        let theirs = serde_json::to_value(theirs)?;
+        if let Some(field) = crd::missing_field(&version["schema"]["openAPIV3Schema"], &theirs["openAPIV3Schema"]) {
+            bail!("the CRD {name} lacks {field}, as tofu-controller's and older releases' do: {ADVICE}");
+        }
     }
+    Ok(())
 }

@@ -3,26 +3,33 @@
 use k8s_openapi::api::core::v1::{Namespace, Pod, Secret};
 use kube::{Api, ResourceExt};
 
-use super::{Controller, index::Kind, slots::Slot, wanted::Recipe};
+use super::{
+    Controller,
+    index::Kind,
+    slots::Slot,
+    source::Version,
+    wanted::{Recipe, sort_out},
+};
 use crate::{
     api::{
         self,
+        backend::{self, Breakable, ForceUnlock},
         conditions::{Problem, reason},
         inputs::StateName,
         names::{ObjectKey, REQUEST_ANNOTATION, TERRAFORM_FINALIZER},
         run::TerraformRun,
         run_status::Phase,
-        settings::{self, Policy, Settings},
-        status::RunRef,
+        settings::{Policy, Settings},
+        status::{HeldLock, RunRef},
         terraform::Terraform,
+        upstream,
     },
     decide::{
         Deletion, Lock, OutputsView, Snapshot, StateView, Wanted,
         fleet::{self, Gate, Member},
         pods::PodView,
     },
-    source::Head,
-    store::{Error, HeldLock, Result},
+    store::{Error, Result},
 };
 
 /// A snapshot, and what acting on it needs.
@@ -38,7 +45,7 @@ impl Controller {
     pub(super) async fn observe(&self, object: Terraform) -> Result<Observed> {
         let key = ObjectKey::of(&object.metadata);
         let status = object.status.clone().unwrap_or_default();
-        let settings = Settings::new(&key.name, &object.spec);
+        let settings = Settings::new(&key, &object.spec);
         let runs = &status.runs;
         let (current, waiting, deletion) =
             tokio::try_join!(self.run(&key, &runs.current), self.run(&key, &runs.waiting), self.deletion(&object))?;
@@ -46,9 +53,10 @@ impl Controller {
             now: api::now(),
             uid: object.uid().unwrap_or_default(),
             generation: object.metadata.generation.unwrap_or_default(),
-            has_finalizer: object.finalizers().iter().any(|name| name == TERRAFORM_FINALIZER),
+            has_finalizer: object.finalizers().iter().any(|name| name == TERRAFORM_FINALIZER)
+                && !object.finalizers().iter().any(|name| name.starts_with(upstream::DEPENDENCY_FINALIZER)),
             request: object.annotations().get(REQUEST_ANNOTATION).cloned(),
-            policy: Policy::of(&object.spec),
+            policy: Policy::of(&object),
             timing: settings.as_ref().ok().map(|settings| settings.timing.clone()),
             may_start_pod: self.slots.would_admit(&Slot::own(&key)),
             key,
@@ -120,15 +128,25 @@ impl Controller {
     async fn lock_and_state(&self, Observed { object, seen, .. }: &Observed) -> Result<(Option<Lock>, StateView)> {
         let planned: Vec<_> =
             seen.current.iter().chain(&seen.waiting).filter(|run| run.state().plan.is_some()).collect();
-        let name = match (planned.first(), &seen.status.applied) {
+        let in_glass = seen.current.as_ref().filter(|run| run.spec.inputs.breaks_glass);
+        let is_destroying = seen.deletion.is_some() && seen.policy.destroys();
+        let name = match (planned.first().copied().or(in_glass), &seen.status.applied) {
             (Some(run), _) => run.spec.inputs.state.clone(),
-            _ if seen.deletion.is_none() || !seen.policy.destroys() => return Ok((None, StateView::Missing)),
-            (None, Some(applied)) => applied.inputs.state.clone(),
-            (None, None) => settings::state_name(&seen.key.name, &object.spec),
+            (None, Some(applied)) if is_destroying => applied.inputs.state.clone(),
+            _ if !is_destroying && object.spec.tfstate.force_unlock == ForceUnlock::No => {
+                return Ok((None, StateView::Missing));
+            }
+            _ => match backend::state_name(&seen.key.name, &object.spec).validate() {
+                Ok(name) => name,
+                Err(why) => return Ok((None, StateView::Unreadable(Problem::new(reason::INVALID_SPEC, why)))),
+            },
         };
+        if name.own_backend {
+            return Ok((None, StateView::Elsewhere));
+        }
         let namespace = &seen.key.namespace;
         let state = async {
-            if !planned.is_empty() && planned.iter().all(|run| run.state().phase != Phase::Planned) {
+            if !(planned.is_empty() && is_destroying) && planned.iter().all(|run| run.state().phase != Phase::Planned) {
                 return Ok(StateView::Missing);
             }
             match self.store.load_state(namespace, &name).await {
@@ -142,7 +160,9 @@ impl Controller {
             }
         };
         let (lock, state) = tokio::try_join!(self.store.lock(namespace, &name), state)?;
-        Ok((lock.map(|lock| describe_lock(lock, namespace, &name)), state))
+        let Some(lock) = lock else { return Ok((None, state)) };
+        let breakable = self.store.breakable(object).await?;
+        Ok((Some(describe_lock(lock, &breakable, namespace, name)), state))
     }
 
     /// Parents come before variables: a parent writes its outputs before it is Ready, so they are then the new ones.
@@ -156,24 +176,28 @@ impl Controller {
         if seen.current.as_ref().is_some_and(is_past_stopping) {
             return Ok((Gate::Open, Ok(None)));
         }
-        if settings.is_err() || seen.deletion.is_some() || (seen.policy.suspended && object.spec.planner().is_none()) {
+        let has_previews = object.spec.planner().is_some() || seen.status.branch_planner.forge.is_some();
+        let has_inputs_to_destroy = seen.deletion.is_some() && seen.status.applied.is_some();
+        if settings.is_err() || has_inputs_to_destroy || (seen.policy.suspended && !has_previews) {
             self.sources.forget(&seen.key);
+        }
+        if object.is_clone() {
+            let message = "tofu-controller's branch planner left this copy, which nigari never runs. Delete it and its \
+                           GitRepository: that destroys nothing";
+            return Ok((Gate::Open, Err(Problem::new(reason::LEFTOVER_CLONE, message))));
         }
         let settings = match settings {
             Ok(settings) => settings,
             Err(why) => return Ok((Gate::Open, Err(Problem::new(reason::INVALID_SPEC, why)))),
         };
         if seen.deletion.is_some() {
-            return Ok((Gate::Open, super::wanted::sort_out(self.recipe_to_destroy(object, seen, settings).await)?));
+            return Ok((Gate::Open, sort_out(self.recipe_to_destroy(object, seen, settings).await)?));
         }
         if seen.policy.suspended {
             return Ok((Gate::Open, Ok(None)));
         }
-        let source = super::wanted::sort_out(self.follow_source(seen, settings).await)?;
-        let revision = match &source {
-            Ok((_, Head::Found(revision))) => Some(revision.to_string()),
-            _ => None,
-        };
+        let version = sort_out(self.newest_version(seen, &object.spec, &settings.source).await)?;
+        let revision = version.as_ref().ok().and_then(Option::as_ref).map(Version::revision);
         let (gate, conflict) = {
             let (fleet, me) = (self.index.fleet(), Member::of(object));
             let sharers = fleet.referrers(Kind::Lease, &ObjectKey::new(&seen.key.namespace, settings.state.lease()));
@@ -181,19 +205,25 @@ impl Controller {
             let gate = fleet::gate(&seen.key, &me, revision.as_deref(), &fleet.members, cross_namespace);
             (gate, fleet::shared_state(&seen.key, &me, &sharers, &fleet.members))
         };
-        let recipe = match conflict.map_or(source, Err) {
-            Ok((credentials, head)) => super::wanted::sort_out(self.recipe(object, settings, credentials, head).await)?,
+        let recipe = match conflict.map_or(version, Err) {
+            Ok(Some(version)) => sort_out(self.recipe(object, settings, version).await)?.map(Some),
+            Ok(None) => Ok(None),
             Err(problem) => Err(problem),
         };
         Ok((gate, recipe))
     }
 }
 
-fn describe_lock(HeldLock { id, who, since }: HeldLock, namespace: &str, state: &StateName) -> Lock {
+fn describe_lock(
+    HeldLock { id, who, since }: HeldLock,
+    breakable: &Breakable,
+    namespace: &str,
+    state: StateName,
+) -> Lock {
     let description = format!(
         "The state is locked by {who} since {since} (lock {id}), and the apply waits for it. If that process has \
          died, free it with: kubectl delete lease -n {namespace} {}",
         state.lease()
     );
-    Lock { id, description }
+    Lock { may_be_broken: breakable.covers(&id, &who), id, description, state }
 }

@@ -12,7 +12,7 @@ use crate::{
         terraform::Terraform,
     },
     decide::OutputsView,
-    store::{BlobKind, Error, Result},
+    store::{BlobKind, Error, Result, plain},
 };
 
 /// Names the object that may write a Secret which it does not own.
@@ -58,16 +58,25 @@ fn wanted_secret(
 ) -> std::result::Result<Option<Secret>, String> {
     let data = outputs::secret_data(outputs, &target.keys)?;
     let (name, object_name) = (&target.spec.name, object.name_any());
-    let is_ours = |secret: &Secret| {
-        let mut owners = secret.owner_references().iter();
-        match secret.annotations().get(WRITER_ANNOTATION) {
-            Some(writer) => *writer == object_name,
-            None if secret.data.is_none() && owners.len() == 0 => true,
-            None => owners.any(|owner| owner.kind == Terraform::kind(&()) && owner.name == object_name),
-        }
+    let is_owned = |secret: &Secret| {
+        secret.owner_references().iter().any(|owner| owner.kind == Terraform::kind(&()) && owner.name == object_name)
     };
+    let is_ours = |secret: &Secret| match secret.annotations().get(WRITER_ANNOTATION) {
+        Some(writer) => *writer == object_name,
+        None => is_owned(secret) || (secret.data.is_none() && secret.owner_references().is_empty()),
+    };
+    let was_upstreams = object.spec.source_ref.is_some();
     let mut secret = match found {
         Some(secret) if is_ours(secret) => secret.clone(),
+        // tofu-controller wrote into a Secret that it found, and left no mark.
+        Some(secret)
+            if was_upstreams
+                && !secret.annotations().contains_key(WRITER_ANNOTATION)
+                && !data.is_empty()
+                && plain(secret.data.clone()) == data =>
+        {
+            secret.clone()
+        }
         _ if data.is_empty() => return Ok(None),
         Some(_) => {
             return Err(format!(
@@ -88,8 +97,12 @@ fn wanted_secret(
     if !target.spec.labels.is_empty() {
         secret.labels_mut().extend(target.spec.labels.clone());
     }
-    secret.annotations_mut().extend(target.spec.annotations.clone());
-    secret.annotations_mut().insert(WRITER_ANNOTATION.into(), object_name);
+    if !target.spec.annotations.is_empty() {
+        secret.annotations_mut().extend(target.spec.annotations.clone());
+    }
+    if found.is_none() || !is_owned(&secret) {
+        secret.annotations_mut().insert(WRITER_ANNOTATION.into(), object_name);
+    }
     Ok(Some(secret))
 }
 

@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{
-    Capabilities, Container, EmptyDirVolumeSource, EnvVar, LocalObjectReference, Pod, PodSpec, ProjectedVolumeSource,
-    SeccompProfile, SecurityContext, ServiceAccountTokenProjection, Volume, VolumeMount, VolumeProjection,
-};
-use kube::{ResourceExt, core::ObjectMeta};
+use kube::ResourceExt;
+use serde_json::{Value, json};
 
 use crate::{
     api::{
@@ -31,61 +28,89 @@ pub struct Site<'a> {
     pub ca_certificate: &'a str,
     pub pull_policy: &'a str,
     pub pull_secrets: &'a [String],
+    pub proxy: Vec<(String, String)>,
 }
 
-pub fn build(run: &TerraformRun, stage: Stage, inputs: &Inputs, site: &Site) -> Pod {
-    let (template, account) = (inputs.module.pod_template.clone(), inputs.module.service_account.clone());
-    let mut runner = runner(run, &template.spec, inputs, site);
-    let mut volumes = vec![scratch("temp"), scratch("home"), token()];
-    let mut init_containers = template.spec.init_containers;
-    if let Some(image) = template.spec.image.filter(|image| !image.is_empty() && *image != inputs.runner_image) {
-        let program = format!("{GUEST_FOLDER}/nigari");
-        let installer = Container {
-            name: "install-nigari".into(),
-            command: Some(vec![PROGRAM.into(), "install-runner".into(), program.clone()]),
-            volume_mounts: Some(vec![mount("nigari-program", GUEST_FOLDER, false)]),
-            args: None,
-            env: None,
-            env_from: None,
-            ..runner.clone()
-        };
-        init_containers.insert(0, installer);
-        volumes.push(scratch("nigari-program"));
-        runner.volume_mounts.get_or_insert_default().push(mount("nigari-program", GUEST_FOLDER, true));
-        (runner.image, runner.command) = (Some(image), Some(vec![program]));
-        runner.image_pull_policy = Some("IfNotPresent".into());
-    }
-    volumes.retain(|ours| template.spec.volumes.iter().all(|theirs| theirs.name != ours.name));
-    let pull_secrets = site.pull_secrets.iter().map(|name| LocalObjectReference { name: name.clone() });
-    let spec = PodSpec {
-        containers: vec![runner],
-        init_containers: Some(init_containers),
-        volumes: Some([volumes, template.spec.volumes].concat()),
-        // A second start would find the key bound, and could apply twice if it did not.
-        restart_policy: Some("Never".into()),
-        termination_grace_period_seconds: run.spec.inputs.limits.grace_seconds.try_into().ok(),
-        // With no account of its own the pod has the namespace's `default`, but not its token.
-        automount_service_account_token: account.is_none().then_some(false),
-        service_account_name: account,
-        enable_service_links: Some(false),
-        image_pull_secrets: Some(pull_secrets.chain(template.spec.image_pull_secrets).collect()),
-        node_selector: Some(template.spec.node_selector),
-        affinity: template.spec.affinity,
-        tolerations: Some(template.spec.tolerations),
-        host_aliases: Some(template.spec.host_aliases),
-        priority_class_name: template.spec.priority_class_name,
-        ..PodSpec::default()
+/// The controller's own, in both cases: Go reads either, and Git reads `http_proxy` only in lower case.
+pub fn proxy_variables() -> Vec<(String, String)> {
+    let both_cases = |name: &str| {
+        let names = [name.to_owned(), name.to_lowercase()];
+        let value = names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))?;
+        Some(names.map(|name| (name, value.clone())))
     };
-    Pod { metadata: metadata(run, stage, template.metadata), spec: Some(spec), status: None }
+    ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].into_iter().filter_map(both_cases).flatten().collect()
 }
 
-fn metadata(run: &TerraformRun, stage: Stage, template: RunnerPodMetadata) -> ObjectMeta {
+/// As JSON, since the template may have fields that are newer than our types.
+pub fn build(run: &TerraformRun, stage: Stage, inputs: &Inputs, site: &Site) -> Value {
+    let (template, account) = (&inputs.module.pod_template.spec, &inputs.module.service_account);
+    let (mut volumes, mut init_containers) = (vec![scratch("temp"), scratch("home"), token()], Vec::new());
+    let mut mounts = vec![
+        mount("temp", protocol::TEMP, false),
+        mount("home", protocol::HOME, false),
+        mount("nigari-token", protocol::TOKEN_FOLDER, true),
+    ];
+    let mut runner = container(template, inputs, site);
+    if let Some(image) = template.image.as_ref().filter(|image| **image != inputs.runner_image) {
+        let (program, mut installer) = (format!("{GUEST_FOLDER}/nigari"), runner.clone());
+        installer["name"] = json!("install-nigari");
+        installer["command"] = json!([PROGRAM, "install-runner", program]);
+        installer["volumeMounts"] = json!([mount("nigari-program", GUEST_FOLDER, false)]);
+        init_containers.push(installer);
+        volumes.push(scratch("nigari-program"));
+        mounts.push(mount("nigari-program", GUEST_FOLDER, true));
+        json_patch::merge(
+            &mut runner,
+            &json!({"image": image, "command": [program], "imagePullPolicy": "IfNotPresent"}),
+        );
+    }
+    let namespace = run.object_key().namespace;
+    runner["args"] =
+        json!(["runner", "--gateway", site.gateway_url, "--namespace", namespace, "--run", run.name_any()]);
+    runner["env"] = overridden(environment(run, stage, template, site), "name", json!(template.env));
+    runner["envFrom"] = json!(template.env_from);
+    runner["volumeMounts"] = overridden(mounts, "mountPath", json!(template.volume_mounts));
+    let pull_secrets = site.pull_secrets.iter().map(|name| json!({"name": name})).collect();
+    let spec = json!({
+        "containers": [runner],
+        "initContainers": overridden(init_containers, "name", json!(template.init_containers)),
+        "volumes": overridden(volumes, "name", json!(template.volumes)),
+        // A second start would find the key bound, and could apply twice if it did not.
+        "restartPolicy": "Never",
+        "terminationGracePeriodSeconds": run.spec.inputs.limits.grace_seconds,
+        // With no account of its own the pod has the namespace's `default`, but not its token.
+        "automountServiceAccountToken": account.is_none().then_some(false),
+        "serviceAccountName": account,
+        "enableServiceLinks": false,
+        "imagePullSecrets": overridden(pull_secrets, "name", json!(template.image_pull_secrets)),
+        "nodeSelector": template.node_selector,
+        "affinity": template.affinity,
+        "tolerations": template.tolerations,
+        "hostAliases": template.host_aliases,
+        "priorityClassName": template.priority_class_name,
+    });
+    let metadata = metadata(run, stage, inputs.module.pod_template.metadata.clone());
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+}
+
+/// Those of `ours` whose `key` the list `theirs` lacks, and then that list.
+fn overridden(mut ours: Vec<Value>, key: &str, theirs: Value) -> Value {
+    let theirs = if let Value::Array(theirs) = theirs { theirs } else { Vec::new() };
+    ours.retain(|ours| theirs.iter().all(|theirs| theirs[key] != ours[key]));
+    [ours, theirs].concat().into()
+}
+
+fn metadata(run: &TerraformRun, stage: Stage, template: RunnerPodMetadata) -> Value {
     let owned = |pairs: &[(&str, &str)]| -> BTreeMap<_, _> {
         pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
     };
     let key = run.object_key();
-    // The first is what network policies written for tofu-controller select.
-    let mut labels = owned(&[("app.kubernetes.io/name", "tf-runner"), ("app.kubernetes.io/managed-by", "nigari")]);
+    // The first two are what network policies written for tofu-controller select.
+    let mut labels = owned(&[
+        ("app.kubernetes.io/name", "tf-runner"),
+        ("infra.contrib.fluxcd.io/terraform", &key.namespace),
+        ("app.kubernetes.io/managed-by", "nigari"),
+    ]);
     labels.extend(template.labels);
     labels.extend(owned(&[
         (TERRAFORM_LABEL, &names::shorten(&key.name, LABEL_LIMIT)),
@@ -94,86 +119,85 @@ fn metadata(run: &TerraformRun, stage: Stage, template: RunnerPodMetadata) -> Ob
     ]));
     let mut annotations = template.annotations;
     annotations.extend(owned(&[(TERRAFORM_ANNOTATION, &key.name)]));
-    let name = Some(run.next_pod_name(stage));
-    ObjectMeta { name, labels: Some(labels), annotations: Some(annotations), ..ObjectMeta::default() }
+    json!({"name": run.next_pod_name(stage), "labels": labels, "annotations": annotations})
 }
 
-fn runner(run: &TerraformRun, template: &RunnerPodSpec, inputs: &Inputs, site: &Site) -> Container {
-    let namespace = run.object_key().namespace;
-    let variable = |name: &str, value: &str| EnvVar { name: name.into(), value: Some(value.into()), value_from: None };
-    let mut env = vec![variable("HOME", protocol::HOME), variable(protocol::CA_VARIABLE, site.ca_certificate)];
-    env.retain(|ours| template.env.iter().all(|theirs| theirs.name != ours.name));
-    let mut mounts = vec![
-        mount("temp", protocol::TEMP, false),
-        mount("home", protocol::HOME, false),
-        mount("nigari-token", protocol::TOKEN_FOLDER, true),
+fn environment(run: &TerraformRun, stage: Stage, template: &RunnerPodSpec, site: &Site) -> Vec<Value> {
+    let (name, namespace) = (run.next_pod_name(stage), run.object_key().namespace);
+    let ours = [
+        ("HOME", protocol::HOME),
+        ("POD_NAME", &name),
+        ("POD_NAMESPACE", &namespace),
+        (protocol::CA_VARIABLE, site.ca_certificate),
     ];
-    mounts.retain(|ours| template.volume_mounts.iter().all(|theirs| theirs.mount_path != ours.mount_path));
-    let arguments = ["runner", "--gateway", site.gateway_url, "--namespace", &namespace, "--run", &run.name_any()];
-    Container {
-        name: "tf-runner".into(),
-        image: Some(inputs.runner_image.clone()),
-        image_pull_policy: Some(site.pull_policy.into()),
-        command: Some(vec![PROGRAM.into()]),
-        args: Some(arguments.map(Into::into).into()),
-        env: Some([env, template.env.clone()].concat()),
-        env_from: Some(template.env_from.clone()),
-        resources: template.resources.clone(),
-        security_context: Some(template.security_context.clone().unwrap_or_else(restricted)),
-        volume_mounts: Some([mounts, template.volume_mounts.clone()].concat()),
+    // The template's setting wins in either case.
+    let proxy = site.proxy.iter().filter(|(name, _)| template.env.iter().all(|it| !it.name.eq_ignore_ascii_case(name)));
+    let all = ours.into_iter().chain(proxy.map(|(name, value)| (name.as_str(), value.as_str())));
+    all.map(|(name, value)| json!({"name": name, "value": value})).collect()
+}
+
+/// What the runner and its installer share.
+fn container(template: &RunnerPodSpec, inputs: &Inputs, site: &Site) -> Value {
+    json!({
+        "name": "tf-runner",
+        "image": inputs.runner_image,
+        "imagePullPolicy": site.pull_policy,
+        "command": [PROGRAM],
+        "resources": template.resources,
+        "securityContext": template.security_context.as_ref().map_or_else(restricted, |own| json!(own)),
         // The runner's own output is masked, so its last lines can explain a crash.
-        termination_message_policy: Some("FallbackToLogsOnError".into()),
-        ..Container::default()
-    }
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    })
 }
 
-fn restricted() -> SecurityContext {
-    SecurityContext {
-        run_as_non_root: Some(true),
-        run_as_user: Some(USER),
-        run_as_group: Some(USER),
-        read_only_root_filesystem: Some(true),
-        allow_privilege_escalation: Some(false),
-        capabilities: Some(Capabilities { add: None, drop: Some(vec!["ALL".into()]) }),
-        seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
-        ..SecurityContext::default()
-    }
+fn restricted() -> Value {
+    json!({
+        "runAsNonRoot": true,
+        "runAsUser": USER,
+        "runAsGroup": USER,
+        "readOnlyRootFilesystem": true,
+        "allowPrivilegeEscalation": false,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    })
 }
 
-fn mount(name: &str, path: &str, read_only: bool) -> VolumeMount {
-    VolumeMount { name: name.into(), mount_path: path.into(), read_only: Some(read_only), ..VolumeMount::default() }
+fn mount(name: &str, path: &str, read_only: bool) -> Value {
+    json!({"name": name, "mountPath": path, "readOnly": read_only})
 }
 
-fn scratch(name: &str) -> Volume {
-    Volume { name: name.into(), empty_dir: Some(EmptyDirVolumeSource::default()), ..Volume::default() }
+fn scratch(name: &str) -> Value {
+    json!({"name": name, "emptyDir": {}})
 }
 
-fn token() -> Volume {
-    let (audience, path) = (Some(protocol::AUDIENCE.into()), protocol::TOKEN_FILE.into());
-    let token = ServiceAccountTokenProjection { audience, path, expiration_seconds: Some(600) };
-    let sources = Some(vec![VolumeProjection { service_account_token: Some(token), ..VolumeProjection::default() }]);
-    let projected = Some(ProjectedVolumeSource { sources, ..ProjectedVolumeSource::default() });
-    Volume { name: "nigari-token".into(), projected, ..Volume::default() }
+fn token() -> Value {
+    let token = json!({"audience": protocol::AUDIENCE, "path": protocol::TOKEN_FILE, "expirationSeconds": 600});
+    json!({"name": "nigari-token", "projected": {"sources": [{"serviceAccountToken": token}]}})
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
-
     use super::*;
 
     fn pod(account: Option<&str>, template: Value) -> Value {
         let module = json!({
             "scope": crate::api::git::Scope::new(None, &[]).unwrap(), "targets": [], "readablePlan": "none",
-            "backendChosen": false, "serviceAccount": account, "podTemplate": template,
+            "backend": "Declared", "varFiles": [], "upgrade": false, "webhooks": [], "healthChecks": [],
+            "inventory": false, "serviceAccount": account, "podTemplate": template,
         });
-        let inputs =
-            json!({"git": {"url": ""}, "commit": "", "module": module, "variables": {}, "runnerImage": "ours"});
-        let site =
-            Site { gateway_url: "url", ca_certificate: "ca", pull_policy: "Never", pull_secrets: &["site".into()] };
+        let source = json!({"artifact": {"url": "", "revision": ""}});
+        let proxy = ["HTTPS_PROXY", "https_proxy"].map(|name| (name.into(), "site".into())).into();
+        let inputs = json!({"source": source, "module": module, "supplies": {}, "extras": {}, "runnerImage": "ours"});
+        let site = Site {
+            gateway_url: "url",
+            ca_certificate: "ca",
+            pull_policy: "Never",
+            pull_secrets: &["site".into()],
+            proxy,
+        };
         let mut run = TerraformRun::new("app-1", Default::default());
         run.spec.inputs.limits.grace_seconds = 77;
-        json!(build(&run, Stage::Plan, &serde_json::from_value(inputs).unwrap(), &site))
+        build(&run, Stage::Plan, &serde_json::from_value(inputs).unwrap(), &site)
     }
 
     #[test]
@@ -187,6 +211,17 @@ mod tests {
         assert_eq!(plain["spec"]["terminationGracePeriodSeconds"], 77);
         assert_eq!(named["spec"]["serviceAccountName"], "deployer");
         assert_eq!(named["spec"]["automountServiceAccountToken"], Value::Null);
+    }
+
+    #[test]
+    fn the_controllers_proxy_is_used_unless_the_template_has_its_own() {
+        let proxies = |template| {
+            let mut env = pod(None, template)["spec"]["containers"][0]["env"].as_array().unwrap().clone();
+            env.retain(|variable| variable["name"].as_str().unwrap().eq_ignore_ascii_case("https_proxy"));
+            Vec::from_iter(env.iter().map(|variable| variable["value"].clone()))
+        };
+        assert_eq!(proxies(json!({})), ["site", "site"]);
+        assert_eq!(proxies(json!({"spec": {"env": [{"name": "HTTPS_PROXY", "value": "own"}]}})), ["own"]);
     }
 
     #[test]

@@ -6,89 +6,39 @@ use super::{
     Controller,
     effect::{Change, Effect},
     observe::Observed,
-    wanted::{Recipe, Setback, sort_out},
+    participant::Participant,
+    source::Version,
+    wanted::{Identity, Recipe, sort_out},
 };
 use crate::{
     api::{
         branch_planner::BranchPlannerSpec,
-        conditions::Problem,
-        git::{Reference, Revision},
+        git::Revision,
         inputs::PreviewInputs,
         names,
         preview::{Outcome, Proposal},
-        settings::Settings,
-        terraform::{ReadablePlan, VarsKind},
+        terraform::{ReadablePlan, Terraform, VarsKind},
     },
     decide::{Wanted, previews::Need},
-    forge::Login,
-    planner::{self, News},
-    source::{Credentials, Head, SourceError},
+    source::SourceError,
     store::Result,
 };
 
 const REMOVED: &str = "This removes the object's module. Nothing would be destroyed, but the object would fail. To retire \
                        it, delete the object first; to move it, change spec.path with the merge.";
 
-/// An object that takes part in its repository's pull requests.
-pub struct Participant {
-    pub spec: BranchPlannerSpec,
-    pub settings: Settings,
-    pub news: News,
-    /// The head of its branch, or why that cannot be had.
-    pub base: std::result::Result<(Credentials, Option<Revision>), Problem>,
-}
-
-impl Participant {
-    /// `None` while the name of the default branch is unknown.
-    pub fn branch(&self) -> Option<&String> {
-        match (&self.settings.source.reference, &self.base) {
-            (Reference::Branch(branch), _) => Some(branch),
-            (_, base) => base.as_ref().ok()?.1.as_ref()?.name.as_ref(),
-        }
-    }
+fn identity<'a>(object: &'a Terraform, planner: &'a BranchPlannerSpec) -> std::result::Result<Identity<'a>, String> {
+    let (account, pod_template) = planner.identity(&object.spec)?;
+    let is_own = planner.service_account_name.is_none();
+    let inherited = object.spec.backend_configs_from.iter().filter(|from| is_own || from.kind != VarsKind::Secret);
+    let backend_settings = match &planner.backend_configs_from[..] {
+        [] => inherited.collect(),
+        own => own.iter().collect(),
+    };
+    Ok(Identity { account, pod_template, backend_settings, is_own })
 }
 
 impl Controller {
-    /// Tells the planner of the object, and hears what is new. The error is for the user to mend.
-    pub(super) async fn take_part(
-        &self,
-        Observed { object, seen, .. }: &Observed,
-        spec: &BranchPlannerSpec,
-    ) -> Result<std::result::Result<Participant, String>> {
-        let check = || {
-            let settings = Settings::new(&seen.key.name, &object.spec)?;
-            spec.identity(&object.spec)?;
-            if !matches!(settings.source.reference, Reference::Branch(_) | Reference::DefaultBranch) {
-                return Err("spec.git.ref names no branch, and only a branch has pull requests".to_owned());
-            }
-            let secret = spec.secret_ref.as_ref().map(|it| it.name.clone()).or(settings.source.secret_name.clone());
-            let secret = secret.ok_or("spec.branchPlanner.secretRef must name a Secret with a token for the forge")?;
-            Ok((settings, secret, planner::address(&object.spec).unwrap_or(Err(String::new()))?))
-        };
-        let (settings, secret, address) = match check() {
-            Ok(checked) => checked,
-            Err(why) => return Ok(Err(why)),
-        };
-        let data = self.store.read_data(VarsKind::Secret, &seen.key.namespace, &secret).await?;
-        let data = data.ok_or_else(|| {
-            format!("The Secret {secret}, which should have the forge's token, does not exist: create it")
-        });
-        let login = match data.and_then(|data| Login::from_secret(&secret, &data)) {
-            Ok(login) => login,
-            Err(why) => return Ok(Err(why)),
-        };
-        let news = self.planner.follow(&seen.key, &address, &login, settings.source.interval);
-        let follow = async {
-            match self.follow_source(seen, &settings).await? {
-                (_, Head::Failed(error)) => Err(Setback::from(error)),
-                (credentials, Head::Fetching) => Ok((credentials, None)),
-                (credentials, Head::Found(revision)) => Ok((credentials, Some(revision))),
-            }
-        };
-        let base = sort_out(follow.await)?;
-        Ok(Ok(Participant { spec: spec.clone(), settings, news, base }))
-    }
-
     /// A recipe comes with [`Need::Plan`].
     pub(super) async fn need(
         &self,
@@ -104,12 +54,15 @@ impl Controller {
             Ok((_, None)) => return Ok((Need::Unknown, None)),
             Ok((credentials, Some(base))) => (credentials, base),
         };
-        // The object has yet to look at this commit itself, and may be about to apply it.
-        if matches!(&observed.seen.wanted, Wanted::Inputs { revision, .. } if *revision != base.to_string()) {
+        // The object has yet to look at this commit itself, and may be about to apply it. Flux can take minutes to,
+        // so its objects are previewed at once, and again after they apply.
+        let is_behind =
+            matches!(&observed.seen.wanted, Wanted::Inputs { revision, .. } if *revision != base.to_string());
+        if is_behind && observed.object.spec.git.is_some() {
             return Ok((Need::Unknown, None));
         }
         // Even looking at a fork would fetch whatever its submodules name.
-        if !proposal.may_run && me.settings.source.submodules {
+        if !proposal.may_run && me.repository.source.submodules {
             return answer(Outcome::Held);
         }
         let files =
@@ -128,11 +81,12 @@ impl Controller {
                 Some(Ok(Effect::Files(files))) => files,
             };
         let object = &observed.object;
-        let identity = match me.spec.identity(&object.spec) {
+        let identity = match identity(object, &me.spec) {
             Ok(identity) => identity,
             Err(why) => return failed(why),
         };
-        let mut recipe = match sort_out(self.recipe_for(object, &me.settings, base.clone(), &files, identity).await)? {
+        let version = Version::Commit(Box::new(me.repository.clone()), credentials.clone(), base.clone());
+        let mut recipe = match sort_out(self.recipe_for(object, &me.settings, version, &files, identity).await)? {
             Ok(recipe) => recipe,
             Err(problem) => return failed(problem.message),
         };

@@ -7,9 +7,9 @@ use kube::ResourceExt;
 use super::{
     Controller,
     observe::Observed,
-    preview_inputs::Participant,
+    participant::Participant,
     slots::{Lane, Slot},
-    wanted::Recipe,
+    wanted::{Recipe, sort_out},
 };
 use crate::{
     api::{
@@ -47,31 +47,36 @@ impl Controller {
     /// Returns when to look again.
     pub(super) async fn tend_previews(&self, observed: &mut Observed) -> Result<Option<Time>> {
         let key = observed.seen.key.clone();
-        let spec = observed.object.spec.planner().filter(|_| observed.seen.deletion.is_none()).cloned();
+        let wish = sort_out(self.planner_entry(observed).await)?;
+        let is_wanted = !matches!(wish, Ok(None));
+        let joined = match wish {
+            Ok(Some(wish)) => sort_out(self.take_part(observed, wish).await)?.map_err(Some),
+            wish => Err(wish.err()),
+        };
         // An object whose spec is invalid applies nothing, so it has no stake in what is merged.
         let proven = observed.object.status.as_ref().and_then(|status| status.branch_planner.repository.clone());
-        let branch = observed.object.spec.git.reference.as_ref().and_then(|reference| reference.branch.clone());
-        let stake = proven
-            .filter(|_| spec.is_some() && observed.seen.timing.is_some())
-            .map(|it| Stake { repository: it, branch });
-        self.planner.declare(&key, stake);
-        let joined = match &spec {
-            Some(spec) => self.take_part(observed, spec).await?.map_err(Some),
-            None => Err(None),
-        };
+        let git = joined.as_ref().ok().map(|me| &me.repository.spec).or(observed.object.spec.git.as_ref());
+        let branch = git.and_then(|git| git.reference.as_ref()?.branch.clone());
+        let stake = proven.filter(|_| is_wanted && observed.seen.timing.is_some());
+        self.planner.declare(&key, stake.map(|repository| Stake { repository, branch }));
         let me = match joined {
             Ok(me) => me,
             Err(problem) => {
                 self.planner.excuse(&key);
                 self.settle_slots(&key, Lane::Previews, &[]);
-                self.edit_previews(observed, |status| (status.problem, status.previews) = (problem, Vec::new()))
-                    .await?;
+                let leave = |status: &mut BranchPlannerStatus| {
+                    (status.problem, status.previews) = (problem.map(|problem| problem.message), Vec::new());
+                    status.forge.take_if(|_| !is_wanted);
+                };
+                self.edit_previews(observed, leave).await?;
                 return Ok(None);
             }
         };
+        let forge = observed.object.spec.source_ref.as_ref().map(|_| me.forge());
         let note = |status: &mut BranchPlannerStatus| {
             status.problem.clone_from(&me.news.problem);
             status.repository = me.news.repository.clone().or(status.repository.take());
+            status.forge = forge;
         };
         self.edit_previews(observed, note).await?;
 

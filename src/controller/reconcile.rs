@@ -71,6 +71,11 @@ impl Controller {
                 return Ok(idle);
             }
         };
+        let is_in_a_run = object.status.as_ref().is_some_and(|status| status.runs.current.is_some());
+        if let Some(until) = self.upstream.leads_until().filter(|_| !is_in_a_run) {
+            self.give_up_slots(key);
+            return Ok(Then::Rest { until: Some(until), demand: Demand::None });
+        }
         let mut observed = self.observe(object).await?;
         let record = match decide::decide(&observed.seen) {
             Decision::Record(record) => record,

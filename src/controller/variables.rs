@@ -1,4 +1,4 @@
-//! Resolving `vars` and `varsFrom`.
+//! Resolving `vars`, `varsFrom` and their like.
 
 use kube::ResourceExt;
 
@@ -8,6 +8,7 @@ use crate::{
         conditions::{Problem, reason},
         inputs::{Origin, Variable, Variables},
         settings::{Rename, Settings, VariableSource},
+        supplies::{FieldRef, KeyRef, ValueFrom},
         terraform::{Terraform, VarsKind},
         text,
     },
@@ -16,20 +17,68 @@ use crate::{
 
 impl Controller {
     pub(super) async fn variables(&self, object: &Terraform, settings: &Settings) -> Result<Variables, Setback> {
-        let inline = object.spec.vars.iter();
-        let mut variables: Variables =
-            inline.map(|var| (var.name.clone(), Variable { value: var.value.clone(), origin: Origin::Spec })).collect();
+        let mut variables = Variables::new();
+        for var in &object.spec.vars {
+            let inline = |value| Variables::from([(var.name.clone(), Variable { value, origin: Origin::Spec })]);
+            let from_key = |kind, from: &KeyRef| VariableSource {
+                field: "spec.vars[].valueFrom",
+                kind,
+                name: from.name.clone(),
+                keys: vec![Rename { from: from.key.clone(), to: var.name.clone() }],
+                optional: from.optional,
+            };
+            variables.extend(match var.value_from.as_ref().filter(|_| var.value.is_null()) {
+                None => inline(var.value.clone()),
+                Some(ValueFrom { secret_key_ref: Some(from), .. }) => {
+                    self.read(object, &from_key(VarsKind::Secret, from), reason::VARS_FAILED).await?
+                }
+                Some(ValueFrom { config_map_key_ref: Some(from), .. }) => {
+                    self.read(object, &from_key(VarsKind::ConfigMap, from), reason::VARS_FAILED).await?
+                }
+                Some(ValueFrom { field_ref, .. }) => {
+                    let value = metadata_field(object, field_ref.as_ref()).map_err(|why| {
+                        Problem::new(reason::VARS_FAILED, format!("The valueFrom of the variable {} {why}", var.name))
+                    })?;
+                    inline(value.into())
+                }
+            });
+        }
         for source in &settings.variable_sources {
-            let data = self.store.read_data(source.kind, &object.namespace().unwrap_or_default(), &source.name).await?;
-            variables.extend(select(source, data).map_err(|why| Problem::new(reason::VARS_FAILED, why))?);
+            variables.extend(self.read(object, source, reason::VARS_FAILED).await?);
         }
         Ok(variables)
     }
+
+    /// `reason` is that of a failure.
+    pub(super) async fn read(
+        &self,
+        object: &Terraform,
+        source: &VariableSource,
+        reason: &str,
+    ) -> Result<Variables, Setback> {
+        let data = self.store.read_data(source.kind, &object.namespace().unwrap_or_default(), &source.name).await?;
+        Ok(select(source, data).map_err(|why| Problem::new(reason, why))?)
+    }
+}
+
+fn metadata_field(object: &Terraform, field: Option<&FieldRef>) -> Result<String, String> {
+    let field = field.filter(|field| matches!(field.api_version.as_deref(), None | Some("" | "v1")));
+    let path = field.ok_or("can only be a secretKeyRef, a configMapKeyRef or a fieldRef of v1")?.field_path.trim();
+    let value = match path.strip_suffix("']").and_then(|path| path.split_once("['")).unwrap_or((path, "")) {
+        ("metadata.name", "") => object.metadata.name.as_ref(),
+        ("metadata.namespace", "") => object.metadata.namespace.as_ref(),
+        ("metadata.uid", "") => object.metadata.uid.as_ref(),
+        ("metadata.labels", key) => object.labels().get(key),
+        ("metadata.annotations", key) => object.annotations().get(key),
+        _ => None,
+    };
+    let advice = "write metadata.name, namespace, uid, labels['key'] or annotations['key']";
+    value.cloned().ok_or_else(|| format!("names {path}, which this object lacks: {advice}"))
 }
 
 /// A key that is missing is an error, not an empty string: an apply must not go on with a wrong input.
 fn select(source: &VariableSource, data: Option<Data>) -> Result<Variables, String> {
-    let place = format!("The {:?} {}, which spec.varsFrom names,", source.kind, source.name);
+    let place = format!("The {:?} {}, which {} names,", source.kind, source.name, source.field);
     let data = match data {
         None if !source.optional => return Err(format!("{place} does not exist: create it, or mark it optional")),
         data => data.unwrap_or_default(),
@@ -58,7 +107,7 @@ mod tests {
 
     fn source(keys: &[(&str, &str)], optional: bool) -> VariableSource {
         let keys = keys.iter().map(|(from, to)| Rename { from: from.to_string(), to: to.to_string() }).collect();
-        VariableSource { kind: VarsKind::Secret, name: "db".into(), keys, optional }
+        VariableSource { field: "spec.varsFrom", kind: VarsKind::Secret, name: "db".into(), keys, optional }
     }
 
     #[test]

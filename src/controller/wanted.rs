@@ -4,19 +4,19 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Controller, index::Kind};
+use super::{Controller, index::Kind, source::Version};
 use crate::{
     api::{
+        backend::{Backend, BackendConfigsFrom},
         conditions::{Problem, reason},
-        git::{GitSource, Revision},
-        inputs::{Fingerprint, Inputs, InputsRef, Module},
+        inputs::{Extras, Fingerprint, Inputs, InputsRef, Module},
         names::{DEFAULT_ACCOUNT, ObjectKey},
         pod_template::RunnerPodTemplate,
         settings::{Mode, Settings},
-        terraform::{ReadablePlan, Terraform, VarsKind},
+        terraform::{ReadablePlan, Terraform},
     },
     decide::{Snapshot, Wanted, fleet},
-    source::{Credentials, Head, SourceError},
+    source::SourceError,
     store::{self, BlobKind},
 };
 
@@ -27,7 +27,28 @@ pub struct Recipe {
     /// Its blob is filled in when the inputs are stored.
     pub reference: InputsRef,
     /// Where a snapshot of the files can be taken from.
-    pub origin: Option<(GitSource, Credentials)>,
+    pub origin: Option<Version>,
+}
+
+/// Who a run acts as.
+pub struct Identity<'a> {
+    pub account: Option<&'a str>,
+    pub pod_template: RunnerPodTemplate,
+    pub backend_settings: Vec<&'a BackendConfigsFrom>,
+    /// It is the object's own, and so has the object's other credentials too.
+    pub is_own: bool,
+}
+
+impl<'a> Identity<'a> {
+    pub fn own(object: &'a Terraform) -> Self {
+        let spec = &object.spec;
+        Self {
+            account: spec.service_account_name.as_deref(),
+            pod_template: spec.runner_pod_template.clone(),
+            backend_settings: spec.backend_configs_from.iter().collect(),
+            is_own: true,
+        }
+    }
 }
 
 impl Recipe {
@@ -72,91 +93,92 @@ impl From<store::Error> for Setback {
 }
 
 impl Controller {
-    /// An edit or a request fetches anew: the commit that it goes with may have been pushed a moment ago.
-    pub(super) async fn follow_source(
-        &self,
-        seen: &Snapshot,
-        settings: &Settings,
-    ) -> Result<(Credentials, Head), Setback> {
-        let (key, source) = (&seen.key, &settings.source);
-        let mut credentials = Credentials::default();
-        if let Some(name) = &source.secret_name {
-            let Some(data) = self.store.read_data(VarsKind::Secret, &key.namespace, name).await? else {
-                self.sources.forget(key);
-                let message = format!("The Secret {name}, which spec.git.secretRef names, does not exist: create it");
-                return Err(Problem::new(reason::ARTIFACT_FAILED, message).into());
-            };
-            credentials = self
-                .keyring
-                .git_credentials(name, &data, source)
-                .map_err(|why| Problem::new(reason::ARTIFACT_FAILED, why))?;
-        }
-        let freshness = format!("{}/{}/{:?}", seen.uid, seen.generation, seen.request);
-        let head = self.sources.follow(key, source, &credentials, &freshness);
-        Ok((credentials, head))
-    }
-
     pub(super) async fn recipe(
         &self,
         object: &Terraform,
         settings: &Settings,
-        credentials: Credentials,
-        head: Head,
-    ) -> Result<Option<Recipe>, Setback> {
-        let revision = match head {
-            Head::Fetching => return Ok(None),
-            Head::Failed(error) => return Err(error.into()),
-            Head::Found(revision) => revision,
-        };
-        let files = self.sources.fingerprint(&settings.source, &credentials, &revision.commit, &settings.scope).await?;
-        let identity = (object.spec.service_account_name.as_deref(), object.spec.runner_pod_template.clone());
-        let recipe = self.recipe_for(object, settings, revision, &files, identity).await?;
-        Ok(Some(Recipe { origin: Some((settings.source.clone(), credentials)), ..recipe }))
+        version: Version,
+    ) -> Result<Recipe, Setback> {
+        let files = self.digest_of_files(&ObjectKey::of(&object.metadata), &version, &settings.scope).await?;
+        let mut recipe = self.recipe_for(object, settings, version, &files, Identity::own(object)).await?;
+        if object.breaks_glass() && object.metadata.deletion_timestamp.is_none() {
+            if !self.options.allow_break_the_glass {
+                let message = "Breaking the glass is not allowed: set the chart value allowBreakTheGlass, or remove \
+                               spec.breakTheGlass and the annotation break-the-glass.tf-controller/requestedAt";
+                return Err(Problem::new(reason::ACCESS_DENIED, message).into());
+            }
+            recipe.reference.breaks_glass = true;
+            recipe.reference.fingerprint.spec += "-glass";
+        }
+        Ok(recipe)
     }
 
-    /// The recipe for files with this digest, run under this account and pod template.
+    /// The recipe for files with this digest.
     pub(super) async fn recipe_for(
         &self,
         object: &Terraform,
         settings: &Settings,
-        revision: Revision,
+        version: Version,
         files: &str,
-        (account, pod_template): (Option<&str>, RunnerPodTemplate),
+        identity: Identity<'_>,
     ) -> Result<Recipe, Setback> {
         let spec = &object.spec;
-        let (variables, service_account) =
-            tokio::join!(self.variables(object, settings), self.service_account(object, account));
-        let variables = variables?;
+        let (supplies, service_account, extras) = tokio::join!(
+            self.supplies(object, settings, &identity),
+            self.service_account(object, identity.account),
+            self.extras(object, settings),
+        );
+        let (supplies, mut backend) = (supplies?, settings.backend.clone());
+        if let Backend::Cloud(cloud) = &mut backend
+            && !identity.is_own
+        {
+            cloud.token.clear();
+        }
         let module = Module {
             scope: settings.scope.clone(),
             targets: spec.targets.clone(),
             readable_plan: spec.store_readable_plan,
-            backend_chosen: spec.backend_config.is_some(),
+            backend,
+            var_files: settings.var_files.clone(),
+            upgrade: spec.upgrade_on_init.unwrap_or(spec.source_ref.is_some()),
+            webhooks: settings.webhooks.clone(),
+            health_checks: settings.health_checks.clone(),
+            inventory: spec.enable_inventory,
             service_account: service_account?,
-            pod_template,
+            pod_template: self.with_engine_image(identity.pod_template),
         };
         let digest = |purpose, value: serde_json::Value| {
             self.store.keys().digest(purpose, json!([object.uid(), value]).to_string().as_bytes())
         };
         let fingerprint = Fingerprint {
             files: digest("files", json!(files)),
-            variables: digest("variables", json!(variables)),
+            variables: digest("variables", json!(supplies)),
             spec: digest("spec", json!([module, settings.state, spec.destroy, Mode::of(spec).never_applies()])),
         };
-        let (state, limits, runner_image) =
-            (settings.state.clone(), settings.limits, self.options.runner_image.clone());
+        let (state, state_labels, limits) = (settings.state.clone(), settings.state_labels.clone(), settings.limits);
+        let runner_image = self.options.runner_image.clone();
         Ok(Recipe {
-            revision: revision.to_string(),
-            inputs: Inputs {
-                git: spec.git.clone(),
-                commit: revision.commit,
-                preview: None,
-                module,
-                variables,
-                runner_image,
-            },
-            reference: InputsRef { fingerprint, state, limits, ..InputsRef::default() },
-            origin: None,
+            revision: version.revision(),
+            inputs: Inputs { source: version.pin(), preview: None, module, supplies, extras: extras?, runner_image },
+            reference: InputsRef { fingerprint, state, state_labels, limits, ..InputsRef::default() },
+            origin: Some(version),
+        })
+    }
+
+    fn with_engine_image(&self, mut template: RunnerPodTemplate) -> RunnerPodTemplate {
+        let own = template.spec.image.take().filter(|image| !image.is_empty());
+        template.spec.image = own.or_else(|| self.options.engine_image.clone());
+        template
+    }
+
+    async fn extras(&self, object: &Terraform, settings: &Settings) -> Result<Extras, Setback> {
+        Ok(Extras {
+            parallelism: object.spec.parallelism.try_into().ok().filter(|limit| *limit > 0),
+            locks_plan: object.spec.plan.lock,
+            lock_timeout: settings.lock_timeout,
+            logins: self.logins(object).await?,
+            output_keys: settings.outputs.as_ref().map(|outputs| outputs.keys.clone()).unwrap_or_default(),
+            manifest: if settings.webhooks.is_empty() { json!(null) } else { manifest(object) },
         })
     }
 
@@ -168,7 +190,16 @@ impl Controller {
         seen: &Snapshot,
         settings: &Settings,
     ) -> Result<Option<Recipe>, Setback> {
-        let Some(applied) = seen.status.applied.as_ref().filter(|_| seen.policy.destroys()) else { return Ok(None) };
+        if !seen.policy.destroys() || !seen.status.has_applied() {
+            return Ok(None);
+        }
+        // tofu-controller kept no record of what it applied, and destroyed with the newest code.
+        let Some(applied) = &seen.status.applied else {
+            let Some(version) = self.newest_version(seen, &object.spec, &settings.source).await? else {
+                return Ok(None);
+            };
+            return self.recipe(object, settings, version).await.map(Some);
+        };
         let adopted = {
             let (fleet, state) = (self.index.fleet(), &applied.inputs.state);
             let sharers = fleet.referrers(Kind::Lease, &ObjectKey::new(&seen.key.namespace, state.lease()));
@@ -181,9 +212,14 @@ impl Controller {
             targets: object.spec.targets.clone(),
             readable_plan: ReadablePlan::None,
             service_account: self.service_account(object, object.spec.service_account_name.as_deref()).await?,
-            pod_template: object.spec.runner_pod_template.clone(),
+            pod_template: self.with_engine_image(object.spec.runner_pod_template.clone()),
+            webhooks: settings.webhooks.clone(),
             ..inputs.module
         };
+        // Credentials may have been rotated since, or deleted along with the object.
+        if let Ok(extras) = sort_out(self.extras(object, settings).await)? {
+            inputs.extras = extras;
+        }
         let mut reference = InputsRef { limits: settings.limits, ..applied.inputs.clone() };
         reference.fingerprint.spec = self.store.keys().digest("spec", json!(inputs.module).to_string().as_bytes());
         Ok(Some(Recipe { revision: applied.revision.clone(), inputs, reference, origin: None }))
@@ -203,4 +239,13 @@ impl Controller {
             found => Ok(found.map(|_| name.to_owned())),
         }
     }
+}
+
+/// The object without its status or its one secret, which kubectl also copies into an annotation.
+fn manifest(object: &Terraform) -> serde_json::Value {
+    let mut object = Terraform { status: None, ..object.clone() };
+    object.spec.cloud.iter_mut().for_each(|cloud| cloud.token.clear());
+    object.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+    (object.metadata.managed_fields, object.metadata.resource_version) = (None, None);
+    json!(object)
 }

@@ -46,6 +46,19 @@ fn changed<K>(event: &Event<K>) -> Option<&K> {
     }
 }
 
+pub async fn follow<K>(api: Api<K>, config: watcher::Config, mut on_event: impl FnMut(Event<K>))
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let mut events = pin!(watcher::watcher(api, config).default_backoff());
+    while let Some(event) = events.next().await {
+        match event {
+            Ok(event) => on_event(event),
+            Err(error) => tracing::warn!("the watch on {} failed, and starts again: {error}", K::plural(&())),
+        }
+    }
+}
+
 impl Controller {
     pub(super) async fn watch(&self) {
         let runs = self.follow(None, |event: Event<DeserializeGuard<TerraformRun>>| {
@@ -58,6 +71,8 @@ impl Controller {
         });
         tokio::select! {
             () = self.watch_objects() => {}
+            () = self.watch_flux() => {}
+            () = self.watch_upstream() => {}
             () = runs => {}
             () = pods => {}
             () = self.watch_referenced::<Secret>(Kind::Secret, None) => {}
@@ -67,24 +82,18 @@ impl Controller {
         }
     }
 
-    async fn follow<K>(&self, labels: Option<&str>, mut on_event: impl FnMut(Event<K>))
+    async fn follow<K>(&self, labels: Option<&str>, on_event: impl FnMut(Event<K>))
     where
         K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
     {
         let config = watcher::Config { label_selector: labels.map(Into::into), ..watcher::Config::default() };
-        let mut events = pin!(watcher::watcher(Api::<K>::all(self.store.client()), config).default_backoff());
-        while let Some(event) = events.next().await {
-            match event {
-                Ok(event) => on_event(event),
-                Err(error) => tracing::warn!("the watch on {} failed, and starts again: {error}", K::plural(&())),
-            }
-        }
+        follow(Api::<K>::all(self.store.client()), config, on_event).await;
     }
 
     async fn watch_objects(&self) {
         let update = |key: ObjectKey, object: Option<&Terraform>| {
             // A mistake in the address leaves the object where it was, so that the check does not pass without it.
-            if let Ok(address) = object.and_then(|object| planner::address(&object.spec)).transpose() {
+            if let Ok(address) = object.and_then(planner::address).transpose() {
                 self.planner.enrol(&key, address);
             }
             let affected = self.index.fleet().update(&key, object);
@@ -112,17 +121,18 @@ impl Controller {
     where
         K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        let on_event = |event: Event<PartialObjectMeta<K>>| {
-            let woken = match event {
-                Event::Apply(object) | Event::Delete(object) => {
-                    self.index.fleet().referrers(kind, &ObjectKey::of(&object.metadata))
-                }
-                // Anything may have changed, or gone, while the watch was down.
-                Event::InitDone => self.index.fleet().all_referrers(kind).into_iter().collect(),
-                Event::Init | Event::InitApply(_) => return,
-            };
-            woken.into_iter().for_each(|key| self.waker.wake(key));
+        self.follow(labels, |event: Event<PartialObjectMeta<K>>| self.wake_referrers(kind, &event)).await;
+    }
+
+    pub(super) fn wake_referrers(&self, kind: Kind, event: &Event<impl Resource>) {
+        let woken = match event {
+            Event::Apply(object) | Event::Delete(object) => {
+                self.index.fleet().referrers(kind, &ObjectKey::of(object.meta()))
+            }
+            // Anything may have changed, or gone, while the watch was down.
+            Event::InitDone => self.index.fleet().all_referrers(kind).into_iter().collect(),
+            Event::Init | Event::InitApply(_) => return,
         };
-        self.follow(labels, on_event).await;
+        woken.into_iter().for_each(|key| self.waker.wake(key));
     }
 }

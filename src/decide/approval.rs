@@ -13,11 +13,16 @@ impl Draft<'_> {
     /// Who approves the plan without a person, if anyone.
     pub(super) fn automatic_approver(&self, run: &TerraformRun) -> Option<&'static str> {
         match self.seen.policy.mode {
-            _ if run.spec.plan_only => None,
+            _ if run.spec.plan_only || self.doubt(run).is_some() => None,
             _ if run.is_for_deletion() => Some(approver::DELETION),
             Mode::Auto => Some(approver::AUTO),
             _ => None,
         }
+    }
+
+    /// Why a person must see a plan that would otherwise be applied unseen.
+    pub(super) fn doubt(&self, run: &TerraformRun) -> Option<String> {
+        self.doubt_after_takeover(run)
     }
 
     pub(super) fn approver_of_waiting(&self, run: &TerraformRun) -> Option<&'static str> {

@@ -28,7 +28,7 @@ impl Draft<'_> {
                            the controller's namespace: see docs/deletion.md.";
             return keep(status.applied.is_some().then_some((true, message)));
         }
-        if status.applied.is_some() && !seen.dependants.is_empty() {
+        if status.has_applied() && !seen.dependants.is_empty() {
             let names = text::list(seen.dependants.iter().map(ToString::to_string));
             let message = format!(
                 "Deletion in progress, but blocked. Please delete {names} to resume ... or remove this object from their dependsOn."
@@ -38,14 +38,22 @@ impl Draft<'_> {
         if !seen.policy.destroys() {
             return keep(match seen.policy.destroy_on_deletion {
                 true => Some((true, "Nothing was destroyed, because this object only plans. Its state is kept.")),
-                false => status.applied.as_ref().map(|_| (false, "The infrastructure and its state are kept.")),
+                false => status.has_applied().then_some((false, "The infrastructure and its state are kept.")),
             });
         }
         let last = status.last_result.as_ref().filter(|last| last.trigger == Trigger::Deletion);
         let blocked = |message: &str| Problem::new(reason::DELETION_BLOCKED, message);
         let is_destroyed = last.is_some_and(|last| last.is_in_sync());
         let had_resources = status.applied.as_ref().is_some_and(|applied| applied.has_resources);
-        let problem = match (&seen.state, &seen.wanted) {
+        let state = match &seen.state {
+            // Only a run can tell what is there, so one is made unless the object never applied.
+            StateView::Elsewhere => {
+                let has_resources = if is_destroyed { had_resources } else { status.has_applied() };
+                &StateView::Present { digest: String::new(), has_resources }
+            }
+            state => state,
+        };
+        let problem = match (state, &seen.wanted) {
             (StateView::Present { has_resources: true, .. }, _) if is_destroyed => {
                 return keep(Some((true, "Resources that the destroy plan did not cover remain, and so does state.")));
             }
@@ -58,7 +66,7 @@ impl Draft<'_> {
                  docs/state.md describes",
             ),
             (StateView::Unreadable(problem), _) => problem.clone(),
-            _ if status.applied.is_none() => {
+            _ if !status.has_applied() => {
                 blocked("The state has resources, but this object never applied them, so it does not destroy them")
             }
             _ if seen.policy.suspended => blocked("The object is suspended: set spec.suspend to false to destroy"),

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use crate::api::{
+    backend,
     conditions::{Problem, READY, Truth, reason},
     names::ObjectKey,
-    settings::{self, Mode},
+    settings::{self, Policy, Source},
     terraform::Terraform,
     text,
 };
@@ -54,7 +55,7 @@ impl Member {
     pub fn of(object: &Terraform) -> Self {
         let key = ObjectKey::of(&object.metadata);
         let status = object.status.clone().unwrap_or_default();
-        let never_applies = Mode::of(&object.spec).never_applies();
+        let never_applies = Policy::of(object).mode.never_applies();
         let was_checked = [reason::PLANNED_WITH_CHANGES, reason::DRIFT_DETECTED];
         let standing = match status.conditions.get(READY) {
             Some(_) if Some(status.observed_generation) != object.metadata.generation => Standing::Unobserved,
@@ -67,18 +68,18 @@ impl Member {
             Some(ready) if ready.status == Truth::False => Standing::NotReady("see its status"),
             _ => Standing::NotReady("it is in progress"),
         };
-        let state = settings::state_name(&key.name, &object.spec);
-        let is_new_to_it = status.applied.is_none_or(|applied| applied.inputs.state != state);
+        let state = backend::state_name(&key.name, &object.spec);
+        let is_new_to_it = status.applied.as_ref().map_or(!status.has_applied(), |it| it.inputs.state != state);
         let created = object.metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second());
         Self {
             parents: settings::parents(&key.namespace, &object.spec),
-            stream: object.spec.git.validate().ok().map(|source| source.stream()),
+            stream: Source::of(&key.namespace, &object.spec).ok().map(|source| source.stream()),
             revision: status.last_attempted_revision,
             standing,
             is_suspended: object.spec.suspend,
             is_deleted: object.metadata.deletion_timestamp.is_some(),
             destroys: object.spec.destroy,
-            claim: (!never_applies).then(|| (state.secret(), (is_new_to_it, created))),
+            claim: (!never_applies && !state.own_backend).then(|| (state.secret(), (is_new_to_it, created))),
         }
     }
 }

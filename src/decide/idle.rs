@@ -53,7 +53,13 @@ impl Draft<'_> {
             }
             _ => return Step::Rest(Activity::Unchanged),
         };
-        let (trigger, at) = self.next_run(fingerprint, timing);
+        let (trigger, at) = match self.within_attempts(self.next_run(fingerprint, timing), revision, timing) {
+            Ok(next) => next,
+            Err(problem) => {
+                self.status.next_run_at = None;
+                return Step::Rest(self.blocked(problem));
+            }
+        };
         let is_due = self.has_come(at);
         self.status.next_run_at = (!is_due).then_some(at);
         match &seen.parents {
@@ -88,10 +94,40 @@ impl Draft<'_> {
             _ if last.is_in_sync() && seen.policy.destroys() && lacks_files => Trigger::Spec,
             _ => {
                 let recurs = status.conditions.is(RECURRING, Truth::True);
-                return (Trigger::Schedule, timing::next_check(seen, timing, recurs));
+                let (check, health) =
+                    (timing::next_check(seen, timing, recurs), timing::next_health_check(seen, timing));
+                return (Trigger::Schedule, health.filter(|_| last.is_in_sync()).map_or(check, |at| at.min(check)));
             }
         };
         (trigger, seen.now)
+    }
+
+    /// Once the attempts are used up, any commit brings more, even one that changes no input.
+    fn within_attempts(
+        &self,
+        next: (Trigger, Time),
+        revision: &str,
+        timing: &Timing,
+    ) -> Result<(Trigger, Time), Problem> {
+        let (seen, failures) = (self.seen, self.status.reconciliation_failures);
+        let message = match timing.attempts.filter(|attempts| failures >= *attempts) {
+            Some(0) => {
+                "spec.remediation.retries is 0, which allows no run: raise it, or remove spec.remediation".into()
+            }
+            Some(_) if matches!(next.0, Trigger::Retry | Trigger::Created) && !seen.has_new_request() => {
+                if self.status.last_attempted_revision.as_deref() != Some(revision) {
+                    return Ok((Trigger::Commit, seen.now));
+                }
+                let error = self.status.last_result.as_ref().map(|last| text::sentence(&last.message));
+                format!(
+                    "{} spec.remediation.retries is used up, after {failures} failures. To try again, push a commit, \
+                     edit the spec, or set the annotation reconcile.fluxcd.io/requestedAt to a new value.",
+                    error.unwrap_or_default()
+                )
+            }
+            _ => return Ok(next),
+        };
+        Err(Problem::new(reason::RETRY_LIMIT, message))
     }
 
     /// The last result holds for `revision` too, because its inputs are the same.

@@ -14,6 +14,7 @@ mod ready;
 mod record;
 mod runs;
 mod snapshot;
+mod takeover;
 #[cfg(test)]
 mod tests;
 mod timing;
@@ -44,6 +45,7 @@ pub enum Which {
 /// Where no run is named, the current one is meant.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
+    /// Add ours, and remove those that tofu-controller kept for dependants.
     AddFinalizer,
     /// Create a run of the wanted inputs, then call [`started`].
     StartRun(Trigger),
@@ -60,6 +62,8 @@ pub enum Action {
     /// Tell the runner to apply.
     BeginApply,
     ReleaseLock,
+    /// Free the lock that someone else holds.
+    BreakLock,
     EndRun {
         run: Which,
         phase: Phase,
@@ -170,6 +174,12 @@ impl<'a> Draft<'a> {
     fn next(&mut self) -> Step {
         if !self.seen.has_finalizer && self.seen.deletion.is_none() {
             return Step::Act(Action::AddFinalizer);
+        }
+        if self.status.is_upstreams() {
+            return self.take_over();
+        }
+        if self.seen.foreign_lock().is_some_and(|lock| lock.may_be_broken) && !self.seen.policy.suspended {
+            return Step::Act(Action::BreakLock);
         }
         self.tend_waiting().or_else(|| self.tend_current()).unwrap_or_else(|| match self.seen.deletion {
             Some(deletion) => self.delete(deletion),

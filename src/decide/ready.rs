@@ -2,7 +2,9 @@
 
 use super::{Activity, Draft, OutputsView, deletion, runs::Hold};
 use crate::api::{
-    conditions::{APPROVAL, OUTPUT, Problem, READY, RECONCILING, RECURRING, STALLED, STATE_LOCKED, Truth, reason},
+    conditions::{
+        APPROVAL, HEALTH_CHECK, OUTPUT, Problem, READY, RECONCILING, RECURRING, STALLED, STATE_LOCKED, Truth, reason,
+    },
     plan::PlanSummary,
     run::TerraformRun,
     run_status::Phase,
@@ -19,6 +21,8 @@ pub(super) fn is_stall(problem: &Problem) -> bool {
         reason::DEPENDENCY_CYCLE,
         reason::STATE_SHARED,
         reason::STATE_NOT_SAVED,
+        reason::RETRY_LIMIT,
+        reason::LEFTOVER_CLONE,
     ]
     .contains(&problem.reason.as_str())
 }
@@ -43,6 +47,7 @@ impl Draft<'_> {
         self.show_approval();
         self.show_lock();
         self.show_outputs();
+        self.drop_what_is_off();
         let (ready, mut said) = match activity {
             Activity::Unchanged => progressing("Reconciliation in progress"),
             Activity::Working(message) => progressing(&message),
@@ -68,6 +73,15 @@ impl Draft<'_> {
             self.announce(said.reason != reason::DEPENDENCY_NOT_READY, &said.reason, &said.message, None);
         }
         self.observe_generation();
+    }
+
+    fn drop_what_is_off(&mut self) {
+        if !self.seen.policy.keeps_inventory {
+            self.status.inventory = None;
+        }
+        if !self.seen.policy.checks_health {
+            self.status.conditions.remove(HEALTH_CHECK);
+        }
     }
 
     fn observe_generation(&mut self) {
@@ -120,6 +134,9 @@ impl Draft<'_> {
         if state.plan.as_ref().is_some_and(PlanSummary::has_drift) {
             message = format!("{message} {report}");
         }
+        if let Some(doubt) = self.doubt(run).filter(|_| self.seen.policy.mode == Mode::Auto || run.is_for_deletion()) {
+            message = format!("{message} {doubt}");
+        }
         if let Some(refusal) = self.status.conditions.get(APPROVAL) {
             message = format!("{message} {}", refusal.message);
         }
@@ -140,18 +157,26 @@ impl Draft<'_> {
     fn with_warnings(&self, message: String, warnings: &[String]) -> String {
         let recurs = self.status.conditions.get(RECURRING).map(|condition| &condition.message);
         let add = |message: String, warning: &String| format!("{} Warning: {warning}", text::sentence(&message));
-        warnings.iter().chain(recurs).fold(message, add)
+        let unhealthy = self.status.conditions.get(HEALTH_CHECK).filter(|health| health.status == Truth::False);
+        warnings.iter().chain(recurs).chain(unhealthy.map(|health| &health.message)).fold(message, add)
     }
 
     fn show_lock(&mut self) {
-        let lock = self.seen.foreign_lock();
-        self.status.lock.pending = lock.map(|lock| lock.id.clone());
-        let conditions = &mut self.status.conditions;
+        let met = self.status.last_result.as_ref().and_then(|last| last.lock.as_ref());
+        let lock = match (self.seen.foreign_lock(), met) {
+            (Some(lock), _) => Some((lock.id.clone(), lock.description.clone())),
+            (None, met) => met.map(|lock| (lock.id.clone(), lock.describe())),
+        };
+        let status = &mut self.status;
+        let before = std::mem::replace(&mut status.lock.pending, lock.as_ref().map(|(id, _)| id.clone()));
+        if before.is_some() && before != status.lock.pending {
+            status.lock.last_applied = before;
+        }
         match lock {
-            Some(lock) => {
-                _ = conditions.set(STATE_LOCKED, Truth::True, reason::LOCK_HELD, &lock.description, self.seen.now);
+            Some((_, why)) => {
+                _ = status.conditions.set(STATE_LOCKED, Truth::True, reason::LOCK_HELD, &why, self.seen.now)
             }
-            None => conditions.remove(STATE_LOCKED),
+            None => status.conditions.remove(STATE_LOCKED),
         }
     }
 

@@ -4,7 +4,7 @@ use kube::ResourceExt;
 
 use super::{Draft, Step, Which};
 use crate::api::{
-    conditions::{APPLY, DRIFTED, PLAN, RECURRING, Truth, reason},
+    conditions::{APPLY, DRIFTED, HEALTH_CHECK, PLAN, RECURRING, Truth, reason},
     plan::PlanSummary,
     run::{TerraformRun, Trigger},
     run_status::Phase,
@@ -24,6 +24,9 @@ impl Draft<'_> {
         status.next_run_at = None;
         if !matches!(run.spec.trigger, Trigger::Schedule | Trigger::Retry | Trigger::Replan) {
             status.plan.rejected = None;
+        }
+        if matches!(run.spec.trigger, Trigger::Commit | Trigger::Spec) {
+            status.reconciliation_failures = 0;
         }
         if status.last_result.as_ref().is_some_and(|last| last.fingerprint != run.spec.inputs.fingerprint) {
             status.reconciliation_failures = 0;
@@ -46,7 +49,7 @@ impl Draft<'_> {
             self.status.plan.pending.clone_from(&state.plan_id);
             self.status.plan.summary = Some(plan.counts.clone());
             self.record_plan(run, plan);
-            self.record_outputs(run);
+            self.record_findings(run);
             self.record_result(run, Phase::Planned, reason::PLANNED_WITH_CHANGES, &plan.counts);
             self.announce(false, reason::PLAN_SUCCEEDED, format!("{} {}.", self.prompt(run), plan.counts), Some(run));
         }
@@ -112,6 +115,9 @@ impl Draft<'_> {
             self.status.applied =
                 Some(AppliedInputs { revision, inputs, has_resources: state.has_resources.unwrap_or(before) });
         }
+        if state.apply_started_at.is_some() || state.phase == Phase::NoChanges {
+            self.status.takeover = None;
+        }
         match state.phase {
             Phase::NoChanges => self.record_no_changes(run),
             Phase::Applied => self.record_applied(run),
@@ -138,11 +144,12 @@ impl Draft<'_> {
     }
 
     fn record_plan(&mut self, run: &TerraformRun, plan: &PlanSummary) {
+        let has_drift = plan.has_drift() && self.seen.policy.reports_drift;
         self.record_planning(run);
         self.status.plan.is_destroy_plan = run.spec.destroy;
-        self.status.plan.is_drift_detection_plan = plan.has_drift();
+        self.status.plan.is_drift_detection_plan = has_drift;
         self.set(PLAN, Truth::True, reason::PLANNED_WITH_CHANGES, &format!("Plan generated: {}", plan.counts));
-        if plan.has_drift() {
+        if has_drift {
             self.status.last_drift_detected_at = Some(self.seen.now);
             self.set(DRIFTED, Truth::True, reason::DRIFT_DETECTED, &plan.report());
             self.announce(true, reason::DRIFT_DETECTED, plan.report(), Some(run));
@@ -177,11 +184,11 @@ impl Draft<'_> {
     }
 
     fn record_no_changes(&mut self, run: &TerraformRun) {
-        self.record_outputs(run);
+        self.record_findings(run);
         self.record_no_drift();
         self.status.plan.last_applied_actions = None;
         self.status.conditions.remove(RECURRING);
-        let is_check = run.spec.trigger == Trigger::Schedule;
+        let is_check = run.spec.trigger == Trigger::Schedule && self.seen.policy.reports_drift;
         if is_check && self.status.last_result.as_ref().is_some_and(RunResult::is_in_sync) {
             return self.record_check(true);
         }
@@ -202,14 +209,14 @@ impl Draft<'_> {
             true => (reason::DESTROYED, "Destroy applied successfully"),
             false => (reason::APPLIED, "Applied successfully"),
         };
-        self.record_outputs(run);
+        self.record_findings(run);
         self.record_result(run, Phase::Applied, reason::APPLIED, message);
         self.set(APPLY, Truth::True, reason::APPLIED, message);
         self.announce(false, event, format!("{message}: {}: {}", run.spec.revision, state.counts()), Some(run));
         self.status.last_applied_revision = Some(run.spec.revision.clone());
         self.status.plan.last_applied.clone_from(&state.plan_id);
         self.status.plan.last_applied_actions = state.plan.as_ref().map(|plan| plan.digest().actions);
-        if let Some(plan) = state.plan.as_ref().filter(|plan| plan.has_drift()) {
+        if let Some(plan) = state.plan.as_ref().filter(|plan| plan.has_drift() && self.seen.policy.reports_drift) {
             self.status.last_applied_by_drift_detection_at = Some(self.seen.now);
             self.set(DRIFTED, Truth::False, reason::DRIFT_CORRECTED, &format!("Corrected. {}", plan.report()));
         }
@@ -217,7 +224,12 @@ impl Draft<'_> {
 
     fn record_not_applied(&mut self, run: &TerraformRun) {
         let state = run.state();
-        self.record_result(run, state.phase, &state.reason, &state.message);
+        let reason = self.reason_for(run);
+        self.record_result(run, state.phase, reason, &state.message);
+        if reason == reason::WEBHOOK_FAILED {
+            self.status.last_planned_revision = Some(run.spec.revision.clone());
+            self.set(PLAN, Truth::False, reason, &state.message);
+        }
         if state.apply_started_at.is_some() {
             self.set(APPLY, Truth::False, reason::APPLIED_FAIL, &state.message);
         }
@@ -231,13 +243,34 @@ impl Draft<'_> {
             }
             _ => state.message.clone(),
         };
-        self.announce(is_failure, &state.reason, message, Some(run));
+        let reason = if run.spec.destroy && reason == reason::APPLY_FAILED { reason::DESTROY_FAILED } else { reason };
+        self.announce(is_failure, reason, message, Some(run));
     }
 
-    fn record_outputs(&mut self, run: &TerraformRun) {
+    /// A drift check that fails has a reason of its own, and so do its retries.
+    fn reason_for<'r>(&self, run: &'r TerraformRun) -> &'r str {
+        let was_check = self.status.last_result.as_ref().is_some_and(|last| last.reason == reason::DRIFT_CHECK_FAILED);
+        let is_check = run.spec.trigger == Trigger::Schedule || (run.spec.trigger == Trigger::Retry && was_check);
+        match run.state().reason.as_str() {
+            reason::PLAN_FAILED if is_check && self.seen.policy.reports_drift => reason::DRIFT_CHECK_FAILED,
+            reason => reason,
+        }
+    }
+
+    fn record_findings(&mut self, run: &TerraformRun) {
         if let Some(outputs) = &run.state().outputs {
             self.status.available_outputs.clone_from(&outputs.names);
             self.status.outputs = Some(outputs.blob.clone());
+        }
+        if run.state().inventory.is_some() {
+            self.status.inventory.clone_from(&run.state().inventory);
+        }
+        match run.state().health.as_ref().map(|health| &health.failure) {
+            Some(None) => _ = self.set(HEALTH_CHECK, Truth::True, reason::HEALTHY, "Health checks succeeded"),
+            Some(Some(why)) if self.set(HEALTH_CHECK, Truth::False, reason::UNHEALTHY, why) => {
+                self.announce(true, reason::UNHEALTHY, why, Some(run));
+            }
+            _ => {}
         }
     }
 
@@ -249,6 +282,7 @@ impl Draft<'_> {
             reason: reason.to_owned(),
             message: message.to_owned(),
             warnings: run.state().warnings.clone(),
+            lock: run.state().lock.clone(),
             fingerprint: run.spec.inputs.fingerprint.clone(),
             generation: run.spec.terraform_generation,
         };

@@ -8,6 +8,7 @@ use crate::api::{
     run::{StopAction, TerraformRun, Trigger, approver},
     run_status::{Phase, Stage},
     settings::Mode,
+    upstream::GLASS_MARKER,
 };
 
 /// How long a pod with a plan is kept for something that should take moments.
@@ -70,11 +71,22 @@ impl Draft<'_> {
     /// Checks and retries leave `Ready` alone, so that a clean check is silent and an error stays on the screen.
     pub(super) fn planning(&self, run: &TerraformRun) -> Activity {
         match run.spec.trigger {
+            _ if run.spec.inputs.breaks_glass => Activity::Working(self.how_to_enter(run)),
             Trigger::Schedule | Trigger::Retry => Activity::Settled,
             _ if self.status.runs.waiting.is_some() => Activity::Settled,
             Trigger::Deletion => Activity::Working("Deletion in progress".into()),
             _ => Activity::Working("Terraform Planning".into()),
         }
+    }
+
+    fn how_to_enter(&self, run: &TerraformRun) -> String {
+        let Some(pod) = run.state().pod.as_ref().filter(|pod| pod.key_digest.is_some()) else {
+            return "Starting a runner to break the glass".into();
+        };
+        let (namespace, pod) = (&self.seen.key.namespace, &pod.name);
+        format!(
+            "Breaking the glass ... Enter with `kubectl exec -it -n {namespace} {pod} -- sh`, and remove {GLASS_MARKER} to end"
+        )
     }
 
     fn end_if_unwanted(&self, which: Which, run: &TerraformRun) -> Option<Step> {
@@ -96,6 +108,8 @@ impl Draft<'_> {
             (_, Some(_)) if !run.is_for_deletion() => "The object is being deleted",
             (_, Some(deletion)) if deletion.namespace_is_terminating => "The namespace is being deleted",
             (_, Some(_)) if !seen.policy.destroys() => "The object no longer destroys on deletion",
+            // Someone is at work in its pod, whatever has been pushed since.
+            _ if run.spec.inputs.breaks_glass && seen.policy.breaks_glass => return None,
             _ if seen.policy.mode.never_applies() && !run.spec.plan_only => "The object no longer applies",
             _ if by_auto && seen.policy.mode != Mode::Auto => "The object no longer applies by itself",
             (Wanted::Inputs { revision, fingerprint }, _) if fingerprint.files != had.files => {
@@ -104,6 +118,8 @@ impl Draft<'_> {
             (Wanted::Inputs { fingerprint, .. }, _) if fingerprint.variables != had.variables => "A variable changed",
             (Wanted::Inputs { fingerprint, .. }, _) if fingerprint.spec != had.spec => "The spec changed",
             _ if self.state_has_changed(run) => "The state changed",
+            // This is how tfctl asks.
+            _ if seen.waiting.as_ref() == Some(run) && seen.status.plan.pending.is_none() => "A replan was requested",
             _ => return None,
         };
         Some(why.to_owned())
@@ -113,7 +129,7 @@ impl Draft<'_> {
         run.state().plan.as_ref().is_some_and(|plan| match &self.seen.state {
             StateView::Missing => plan.state_digest.is_some(),
             StateView::Present { digest, .. } => plan.state_digest.as_ref() != Some(digest),
-            StateView::Unreadable(_) => false,
+            StateView::Unreadable(_) | StateView::Elsewhere => false,
         })
     }
 
@@ -160,6 +176,7 @@ impl Draft<'_> {
         // The lock was taken before this snapshot, and `obsolete` found its state to be the planned one.
         match (is_ready, self.seen.holds_lock(run)) {
             (true, true) => Step::Act(Action::BeginApply),
+            (true, false) if run.spec.inputs.state.own_backend => Step::Act(Action::BeginApply),
             (true, false) => Step::Act(Action::TakeLock),
             (false, true) => Step::Act(Action::ReleaseLock),
             (false, false) => self.tend_pod(run, Stage::Apply).unwrap_or(Step::Rest(applying())),

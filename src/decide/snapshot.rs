@@ -4,7 +4,7 @@ use super::{fleet::Gate, pods::PodView};
 use crate::api::{
     Time,
     conditions::Problem,
-    inputs::Fingerprint,
+    inputs::{Fingerprint, StateName},
     names::ObjectKey,
     run::TerraformRun,
     settings::{Policy, Timing},
@@ -65,6 +65,9 @@ pub struct Lock {
     pub id: String,
     /// Who holds it and how to free it.
     pub description: String,
+    /// `spec.tfstate` allows it.
+    pub may_be_broken: bool,
+    pub state: StateName,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -76,6 +79,8 @@ pub enum StateView {
         has_resources: bool,
     },
     Unreadable(Problem),
+    /// In a backend of the user's own, where the engine locks it and the runner checks it.
+    Elsewhere,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -3,7 +3,12 @@
 use std::time::Duration;
 
 use super::Snapshot;
-use crate::api::{Time, names, settings::Timing};
+use crate::api::{
+    Time,
+    conditions::{HEALTH_CHECK, Truth},
+    names,
+    settings::Timing,
+};
 
 const MOST_SCHEDULE_JITTER: Duration = Duration::from_secs(5 * 60);
 
@@ -23,6 +28,13 @@ pub fn next_retry(seen: &Snapshot, timing: &Timing) -> Time {
     let doublings = seen.status.reconciliation_failures.saturating_sub(1);
     let delay = timing.first_retry.saturating_mul(2u32.saturating_pow(doublings)).min(timing.longest_retry);
     last_checked(seen) + delay + jitter(seen, delay / 10)
+}
+
+/// Health checks that fail are tried again after as long as they have been failing.
+pub fn next_health_check(seen: &Snapshot, timing: &Timing) -> Option<Time> {
+    let failing = seen.status.conditions.get(HEALTH_CHECK).filter(|health| health.status == Truth::False)?;
+    let so_far = (last_checked(seen) - failing.last_transition_time).to_std().unwrap_or_default();
+    Some(last_checked(seen) + so_far.max(timing.first_retry).min(timing.longest_retry))
 }
 
 pub fn after_refusal(seen: &Snapshot) -> Duration {

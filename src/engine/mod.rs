@@ -1,8 +1,10 @@
 //! Running `tofu` or `terraform`, and reading what it prints and writes.
 
+pub mod lock;
 pub mod mask;
 pub mod module;
 pub mod plan_json;
 pub mod process;
+pub mod redact;
 pub mod state_file;
 pub mod stream;

@@ -19,7 +19,6 @@ pub struct Declarations {
     pub backend: Option<String>,
     has_tf_files: bool,
     has_tofu_files: bool,
-    has_template: bool,
     variables: BTreeMap<String, Declared>,
     /// Defaults, and what its own variable files give.
     own_values: Vec<(String, Value)>,
@@ -40,7 +39,6 @@ impl Declarations {
         for path in paths {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let (stem, is_json) = name.strip_suffix(".json").map_or((&*name, false), |stem| (stem, true));
-            found.has_template |= name == "main.tf.tpl";
             let (is_tf, is_tofu) = (stem.ends_with(".tf"), stem.ends_with(".tofu"));
             if name.starts_with('.') || !(is_tf || is_tofu || stem.ends_with(".tfvars")) {
                 continue;
@@ -61,9 +59,6 @@ impl Declarations {
     /// destroy everything.
     pub fn check_code(&self, is_terraform: bool) -> Result<(), &'static str> {
         match (self.has_tf_files, self.has_tofu_files) {
-            _ if self.has_template => {
-                Err("The module has main.tf.tpl, which nigari does not render: commit it as main.tf")
-            }
             (false, true) if is_terraform => {
                 Err("The module has only .tofu files, which Terraform ignores: use an image with only tofu")
             }
@@ -147,7 +142,7 @@ fn blocks(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// JSON is passed on as it is, so that long numbers keep their digits.
-fn decode(text: &str) -> Option<Box<RawValue>> {
+pub fn decode(text: &str) -> Option<Box<RawValue>> {
     let text = text.trim_start_matches('\u{feff}').trim();
     if !text.starts_with(['[', '{']) && text != "null" {
         return None;
@@ -209,9 +204,6 @@ mod tests {
 
     #[test]
     fn code_that_the_engine_would_not_load_is_refused() {
-        assert!(
-            folder(&[("variables.tf", ""), ("main.tf.tpl", "")]).check_code(false).unwrap_err().contains("main.tf.tpl")
-        );
         assert!(folder(&[(".hidden.tf", ""), ("a.tfvars", "")]).check_code(false).is_err());
         let for_tofu = folder(&[("main.tofu", "")]);
         assert!(for_tofu.check_code(false).is_ok() && for_tofu.check_code(true).is_err());

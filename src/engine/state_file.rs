@@ -5,7 +5,14 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use crate::api::outputs::{Output, Outputs};
+use super::mask::Masker;
+use crate::api::{
+    outputs::{Output, Outputs},
+    status::{Inventory, InventoryEntry},
+};
+
+const MOST_ENTRIES: usize = 1_000;
+const LONGEST_ID: usize = 256;
 
 #[derive(Default, Deserialize)]
 pub struct StateFile {
@@ -30,6 +37,10 @@ struct Resource {
     #[serde(default)]
     mode: String,
     #[serde(default)]
+    name: String,
+    #[serde(default, rename = "type")]
+    kind: String,
+    #[serde(default)]
     instances: Vec<Instance>,
 }
 
@@ -45,10 +56,27 @@ impl StateFile {
         serde_json::from_slice(bytes).ok()
     }
 
-    /// Replaces the outputs with those that `output -json` printed.
-    pub fn set_outputs(&mut self, printed: &[u8]) -> Option<()> {
-        self.outputs = serde_json::from_slice(printed).ok()?;
-        Some(())
+    /// Bounded, because it goes into a status. `masker` must know this state's secrets.
+    pub fn inventory(&self, masker: &Masker) -> Inventory {
+        let entry = |(resource, instance): (&Resource, &Instance)| {
+            let attributes = instance.attributes.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok());
+            let attributes: Value = attributes.unwrap_or_default();
+            let key = if attributes["arn"].is_string() { "arn" } else { "id" };
+            let is_marked =
+                instance.sensitive_attributes.iter().flatten().any(|path| path.len() == 1 && path[0]["value"] == key);
+            let id = attributes[key].as_str().filter(|id| !is_marked && masker.mask(id) == *id).unwrap_or_default();
+            InventoryEntry {
+                name: resource.name.clone(),
+                kind: resource.kind.clone(),
+                id: crate::api::text::clip(id, LONGEST_ID),
+            }
+        };
+        let instances = self.resources.iter().flat_map(|of| of.instances.iter().map(move |instance| (of, instance)));
+        Inventory { entries: instances.take(MOST_ENTRIES).map(entry).collect() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.resources.is_empty() && self.outputs.is_empty()
     }
 
     pub fn is_encrypted(&self) -> bool {
@@ -160,6 +188,17 @@ mod tests {
             "resources": [{"instances": [{"attributes": {"keys": ["y", "two"]}, "sensitive_attributes": [path]}]}],
         });
         assert_eq!(StateFile::parse(state.to_string().as_bytes()).unwrap().secrets(), [json!("one"), json!("two")]);
+    }
+
+    #[test]
+    fn the_inventory_prefers_the_arn_and_leaves_out_what_is_secret_or_no_text() {
+        let ids = [json!({"id": "i", "arn": "a"}), json!({"id": "i"}), json!({"id": 7}), json!({"id": "hunter2"})];
+        let state =
+            json!({"resources": [{"name": "n", "type": "t", "instances": ids.map(|it| json!({"attributes": it}))}]});
+        let mut masker = Masker::default();
+        masker.learn([json!("hunter2")]);
+        let entries = StateFile::parse(state.to_string().as_bytes()).unwrap().inventory(&masker).entries;
+        assert_eq!(Vec::from_iter(entries.iter().map(|entry| entry.id.as_str())), ["a", "i", "", ""]);
     }
 
     #[test]

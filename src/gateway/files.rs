@@ -7,6 +7,7 @@ use axum::{
     body::{Body, Bytes},
     extract::State,
 };
+use tokio::fs::File;
 use tokio_util::io::ReaderStream;
 
 use super::{
@@ -16,7 +17,8 @@ use super::{
 use crate::{
     api::{
         conditions::reason,
-        inputs::{BlobRef, Inputs, PreviewInputs},
+        git::GitSpec,
+        inputs::{BlobRef, Inputs, Pinned, PreviewInputs},
         run::TerraformRun,
         run_status::Phase,
         terraform::VarsKind,
@@ -39,7 +41,7 @@ pub fn require(run: &TerraformRun, phases: &[Phase]) -> Reply<()> {
 pub async fn source(State(gateway): State<Gateway>, Caller { run, .. }: Caller) -> Reply<Body> {
     require(&run, &[Phase::Planning, Phase::Planned])?;
     let inputs = gateway.inputs(&run).await?;
-    let whole_tree = whole_tree(&gateway, &run, &inputs);
+    let whole_tree = whole_tree(&gateway, &inputs);
     let Some(snapshot) = &run.spec.inputs.files else { return whole_tree.await };
     match tokio::time::timeout(REPOSITORY_PATIENCE, whole_tree).await {
         Ok(Ok(body)) => Ok(body),
@@ -47,26 +49,34 @@ pub async fn source(State(gateway): State<Gateway>, Caller { run, .. }: Caller) 
     }
 }
 
-async fn whole_tree(gateway: &Gateway, run: &TerraformRun, inputs: &Inputs) -> Reply<Body> {
-    let failed = |why: String| Refusal::unusable(reason::ARTIFACT_FAILED, why);
-    let source = inputs.git.validate().map_err(failed)?;
+async fn whole_tree(gateway: &Gateway, inputs: &Inputs) -> Reply<Body> {
+    let file = match &inputs.source {
+        Pinned::Artifact(artifact) => gateway.sources.artifact_archive(artifact).await.map_err(failed)?,
+        Pinned::Commit { git, namespace, commit } => git_archive(gateway, git, namespace, commit, inputs).await?,
+    };
+    Ok(Body::from_stream(ReaderStream::with_capacity(file, 64 << 10)))
+}
+
+fn failed(why: impl ToString) -> Refusal {
+    Refusal::unusable(reason::ARTIFACT_FAILED, why)
+}
+
+async fn git_archive(gateway: &Gateway, git: &GitSpec, namespace: &str, commit: &str, inputs: &Inputs) -> Reply<File> {
+    let source = git.validate().map_err(failed)?;
     let mut credentials = Credentials::default();
     if let Some(name) = &source.secret_name {
-        let data = gateway.store.read_data(VarsKind::Secret, &run.object_key().namespace, name).await?;
+        let data = gateway.store.read_data(VarsKind::Secret, namespace, name).await?;
         let data = data.ok_or_else(|| failed(format!("The Git Secret {name} no longer exists: create it")))?;
         credentials = (gateway.git_credentials)(name, &data, &source).map_err(failed)?;
     }
-    let mut commit = inputs.commit.clone();
+    let mut commit = commit.to_owned();
     if let Some(PreviewInputs { head_ref, head, .. }) = &inputs.preview {
-        let merged = gateway.sources.merge(&source, &credentials, &commit, head_ref, head).await;
-        commit = match merged.map_err(|error| failed(error.to_string()))? {
+        commit = match gateway.sources.merge(&source, &credentials, &commit, head_ref, head).await.map_err(failed)? {
             Merged::Commit(merged) => merged,
-            Merged::Conflict(_) => return Err(failed("The pull request conflicts with its base".into())),
+            Merged::Conflict(_) => return Err(failed("The pull request conflicts with its base")),
         };
     }
-    let archive = gateway.sources.archive(&source, &credentials, &commit).await;
-    let file = archive.map_err(|error| failed(error.to_string()))?;
-    Ok(Body::from_stream(ReaderStream::with_capacity(file, 64 << 10)))
+    gateway.sources.archive(&source, &credentials, &commit).await.map_err(failed)
 }
 
 pub async fn plan(State(gateway): State<Gateway>, Caller { run, .. }: Caller) -> Reply<Vec<u8>> {

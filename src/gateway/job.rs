@@ -14,6 +14,7 @@ use crate::{
     api::{
         names,
         pod_template::RunnerPodSpec,
+        run::Trigger,
         run_status::Stage,
         terraform::{Terraform, VarsKind},
     },
@@ -42,9 +43,10 @@ pub async fn bind(
     let objects = gateway.store.api::<Terraform>(&namespace);
     let object = async { Ok(objects.get_opt(&run.spec.terraform).await?) };
     let (object, inputs) = tokio::try_join!(object, gateway.inputs(&run))?;
-    if run.state().phase.has_ended() || !object.and_then(|it| it.status).is_some_and(|it| it.names(run.id())) {
+    let is_named = |object: &Terraform| object.status.as_ref().is_some_and(|status| status.names(run.id()));
+    let Some(object) = object.filter(|object| is_named(object) && !run.state().phase.has_ended()) else {
         return Err(Refusal::denied("The run is no longer wanted"));
-    }
+    };
     gateway.store.update_run(&run, |status, now| status.bind(key_digest, now)).await?;
 
     let values_key = gateway.store.keys().digest("plan values", run.spec.terraform_uid.as_bytes());
@@ -54,14 +56,15 @@ pub async fn bind(
         namespace,
         name: run.spec.terraform.clone(),
         revision: run.spec.revision.clone(),
-        path: inputs.module.scope.path,
         state: run.spec.inputs.state.clone(),
-        backend_chosen: inputs.module.backend_chosen,
+        module: inputs.module,
+        supplies: inputs.supplies,
+        extras: inputs.extras,
         destroy: run.spec.destroy,
-        targets: inputs.module.targets,
-        variables: inputs.variables,
+        is_check: run.spec.trigger == Trigger::Schedule,
+        breaks_glass: run.spec.inputs.breaks_glass,
+        breakable: if run.spec.plan_only { Default::default() } else { gateway.store.breakable(&object).await? },
         limits: run.spec.inputs.limits,
-        readable_plan: inputs.module.readable_plan,
         plan_only: run.spec.plan_only,
         preview: inputs.preview.map(|preview| preview.detail),
         values_key: run.spec.may_wait.then_some(values_key),
@@ -70,7 +73,8 @@ pub async fn bind(
 }
 
 async fn secret_env(gateway: &Gateway, namespace: &str, pod: &RunnerPodSpec) -> Reply<Vec<String>> {
-    let single = pod.env.iter().filter(|it| it.value_from.as_ref().is_some_and(|from| from.secret_key_ref.is_some()));
+    let single =
+        pod.env.iter().filter(|it| it.value_from.as_ref().is_some_and(|from| from.0.contains_key("secretKeyRef")));
     let mut names: Vec<_> = single.map(|variable| variable.name.clone()).collect();
     for source in &pod.env_from {
         if let Some(secret) = &source.secret_ref {

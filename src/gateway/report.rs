@@ -47,6 +47,7 @@ pub async fn report(
     let update = gateway.store.update_run(&run, |status, now| {
         status.outputs = outputs.or(status.outputs.take());
         status.has_resources = report.has_resources;
+        (status.inventory, status.health, status.lock) = (report.inventory, report.health, report.lock);
         status.plan_text = plan_text.or(status.plan_text.take());
         status.diagnostics.splice(..0, report.diagnostics);
         status.diagnostics.dedup();

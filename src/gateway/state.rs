@@ -21,6 +21,9 @@ use crate::{
 pub async fn get(State(gateway): State<Gateway>, Caller { run, .. }: Caller) -> Reply<Response> {
     require(&run, &[Phase::Planning, Phase::Planned])?;
     let (owner, name) = (run.object_key(), &run.spec.inputs.state);
+    if name.own_backend {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    }
     let state = gateway.store.load_state(&owner.namespace, name).await.map_err(|error| match error {
         store::Error::Unusable(why) => Refusal::unusable(reason::STATE_UNREADABLE, why),
         error => error.into(),
@@ -41,18 +44,25 @@ pub async fn put(
 ) -> Reply<()> {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).filter(|value| !value.is_empty());
     let sequence = header(protocol::SEQUENCE_HEADER).and_then(|value| value.parse().ok());
-    let (Some(sequence), Some(_)) = (sequence, run.state().apply_started_at) else {
+    let Some(sequence) = sequence.filter(|_| run.state().apply_started_at.is_some() || is_in_glass(&run)) else {
         return Err(Refusal::denied("Only an apply may write state"));
     };
     let state =
         StoredState::new(body.into()).await.map_err(|error| Refusal::unusable(reason::STATE_NOT_SAVED, error))?;
     let (owner, name) = (run.object_key(), &run.spec.inputs.state);
+    // Its engine could not write this to the backend, and the pod is about to end.
+    if name.own_backend {
+        return store.keep_version(&owner, name, run.id(), &state.packed).await.map_err(Refusal::later);
+    }
     let (kept, may_write) = tokio::join!(
         store.keep_version(&owner, name, run.id(), &state.packed),
         holds_lock(&store, &run, header(protocol::REPLACES_HEADER))
     );
     let saved = match may_write {
-        Ok(true) => store.save_state(&owner.namespace, name, &state.packed, (run.id(), sequence)).await,
+        Ok(true) => {
+            let labels = &run.spec.inputs.state_labels;
+            store.save_state(&owner.namespace, name, &state.packed, (run.id(), sequence), labels).await
+        }
         Ok(false) => {
             kept.map_err(Refusal::later)?;
             let message = "Someone else took the lock during the apply, so its state was not saved. A copy is kept in \
@@ -83,10 +93,15 @@ pub async fn put(
     }
 }
 
+/// What a person does to state behind broken glass is saved as an apply's work is.
+fn is_in_glass(run: &TerraformRun) -> bool {
+    run.spec.inputs.breaks_glass && !run.spec.plan_only
+}
+
 /// A lock that was freed by mistake is taken again, if nobody has written since the state with the digest `replaces`.
 async fn holds_lock(store: &Store, run: &TerraformRun, replaces: Option<&str>) -> store::Result<bool> {
     let (namespace, name) = (run.object_key().namespace, &run.spec.inputs.state);
-    if run.state().phase != Phase::Applying {
+    if run.state().phase != if is_in_glass(run) { Phase::Planning } else { Phase::Applying } {
         return Ok(false);
     }
     let mut lock = store.lock(&namespace, name).await?;

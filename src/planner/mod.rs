@@ -6,6 +6,7 @@
 mod comment;
 mod hook;
 mod keyring;
+mod listing;
 mod poller;
 mod publish;
 mod repository;
@@ -18,13 +19,15 @@ use std::{
     time::Duration,
 };
 
-pub use self::keyring::Keyring;
 use self::repository::{Repository, Seat};
+pub use self::{keyring::Keyring, listing::Listing};
 use crate::{
     api::{
+        branch_planner::ForgeRef,
+        git::GitSpec,
         names::ObjectKey,
         preview::{Findings, Pulls},
-        terraform::TerraformSpec,
+        terraform::Terraform,
     },
     forge::{Address, Login},
     store::Store,
@@ -66,10 +69,18 @@ pub struct Stake {
     pub branch: Option<String>,
 }
 
-/// The repository whose pull requests an object plans, if it does.
-pub fn address(spec: &TerraformSpec) -> Option<Result<Address, String>> {
-    let planner = spec.planner()?;
-    Some(spec.git.validate().and_then(|source| Address::new(&source, planner.provider, planner.base_url.as_deref())))
+/// The repository whose pull requests an object plans, if it does. With `sourceRef`, the status remembers it.
+pub fn address(object: &Terraform) -> Option<Result<Address, String>> {
+    let forge = match &object.spec.git {
+        Some(git) => ForgeRef::new(git, object.spec.planner()?),
+        None => object.status.as_ref()?.branch_planner.forge.clone()?,
+    };
+    Some(address_of(&forge))
+}
+
+pub fn address_of(forge: &ForgeRef) -> Result<Address, String> {
+    let source = GitSpec { url: forge.url.clone(), ..GitSpec::default() }.validate()?;
+    Address::new(&source, forge.provider, forge.base_url.as_deref())
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

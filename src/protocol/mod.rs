@@ -6,13 +6,16 @@
 use serde::{Deserialize, Serialize};
 
 use crate::api::{
+    backend::Breakable,
     branch_planner::Detail,
+    checks::Health,
     conditions::Problem,
-    inputs::{BlobRef, Limits, StateName, Variables},
+    inputs::{BlobRef, Extras, Limits, Module, StateName},
     outputs::Outputs,
     plan::{Diagnostic, PlanSummary},
     run_status::Stage,
-    terraform::ReadablePlan,
+    status::{HeldLock, Inventory},
+    supplies::Supplies,
 };
 
 /// The audience of the pod's token. The API server accepts no such token for itself.
@@ -60,16 +63,19 @@ pub struct Job {
     pub namespace: String,
     pub name: String,
     pub revision: String,
-    pub path: String,
     pub state: StateName,
-    pub backend_chosen: bool,
+    pub module: Module,
+    pub supplies: Supplies,
+    pub extras: Extras,
     pub destroy: bool,
-    pub targets: Vec<String>,
-    pub variables: Variables,
+    /// It looks for drift, and was started by no change.
+    pub is_check: bool,
+    pub breaks_glass: bool,
+    /// In a backend of the user's own.
+    pub breakable: Breakable,
     /// Environment variables whose values came from Secrets.
     pub secret_env: Vec<String>,
     pub limits: Limits,
-    pub readable_plan: ReadablePlan,
     /// A plan that cannot be approved is not saved.
     pub plan_only: bool,
     /// A preview may write nothing but its report, which so carries its log and the text of its plan.
@@ -89,6 +95,9 @@ pub struct Report {
     pub outputs: Option<Outputs>,
     /// Whether the newest state has resources.
     pub has_resources: Option<bool>,
+    pub inventory: Option<Inventory>,
+    pub health: Option<Health>,
+    pub lock: Option<HeldLock>,
     pub log: Option<String>,
     pub plan_text: Option<String>,
 }

@@ -1,19 +1,17 @@
-//! Applying a saved plan, and getting state to the gateway while that goes on.
+//! Applying a saved plan, and seeing that its state is kept.
 
 use std::{fs, time::Duration};
 
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    plan,
+    backend, health, init,
+    saver::StateSaver,
     session::{Call, Halt, Session},
     workdir,
 };
 use crate::{
-    api::{
-        conditions::{Problem, reason},
-        gzip, names,
-    },
+    api::conditions::{Problem, reason},
     engine::state_file::StateFile,
     protocol::{Outcome, route},
 };
@@ -23,28 +21,51 @@ const STATE_INTERVAL: Duration = Duration::from_millis(500);
 /// Makes this pod what the planning pod was when it ended.
 pub async fn restore_plan(session: &Session) -> Result<Outcome, Halt> {
     let Session { job, workdir, gateway, .. } = session;
-    if workdir::prepare(session).await?.digest != job.state_digest {
-        return Err(Problem::new(reason::APPLY_FAILED, "The state changed after the plan was made").into());
-    }
+    let mut state = workdir::prepare(session).await?;
     let archive = workdir.private.join("plan.tar.gz");
     session.unless_stopped(async { Ok(gateway.download(route::PLAN, &archive).await?) }).await?;
     workdir::unpack(&archive, &workdir.temp)?;
-    plan::init(session, &["-backend=false", "-get=false", "-lockfile=readonly"]).await?;
+    init::for_apply(session).await?;
+    if job.state.own_backend {
+        state = backend::pull(session, reason::APPLY_FAILED).await?;
+    }
+    if state.digest != job.state_digest {
+        let message = "The state changed after the plan was made, so it was not applied. A new plan follows";
+        return Err(Problem::new(reason::APPLY_FAILED, message).into());
+    }
     Ok(Outcome::ReadyToApply)
 }
 
 pub async fn apply(session: &Session, within: Duration) -> Outcome {
     session.begin_apply(within);
+    let finish = async {
+        if within.is_zero() {
+            return Err(Problem::new(reason::APPLY_FAILED, "The time for the apply ran out before it began").into());
+        }
+        let state =
+            if session.job.state.own_backend { to_backend(session).await? } else { to_gateway(session).await? };
+        session.read_outputs(state).await?;
+        health::check(session).await;
+        Ok(())
+    };
+    finish.await.map_or_else(|halt: Halt| halt.into(), |()| Outcome::Applied)
+}
+
+async fn run_engine(session: &Session) -> Result<(), Halt> {
+    let mut options = vec![backend::lock_option(&session.job, true)];
+    options.extend(session.job.extras.parallelism.map(|limit| format!("-parallelism={limit}")));
+    options.push(session.workdir.plan.display().to_string());
+    let arguments =
+        Vec::from_iter(["apply", "-json", "-input=false"].into_iter().chain(options.iter().map(String::as_str)));
+    backend::call_locking(session, Call::new(&arguments, reason::APPLY_FAILED)).await.map(drop)
+}
+
+async fn to_gateway(session: &Session) -> Result<StateFile, Halt> {
     let mut saver = StateSaver::new(session);
     let ended = CancellationToken::new();
     let run = async {
         let _ends = ended.drop_guard_ref();
-        if within.is_zero() {
-            return Err(Problem::new(reason::APPLY_FAILED, "The time for the apply ran out before it began").into());
-        }
-        let plan = session.workdir.plan.to_string_lossy();
-        let arguments = &["apply", "-json", "-input=false", "-lock=false", &plan];
-        session.call(Call { arguments, success: &[0], failure_reason: reason::APPLY_FAILED, output: None }).await
+        run_engine(session).await
     };
     // A refusal here is met again by the last save, which reports it.
     let save_meanwhile = async {
@@ -53,55 +74,31 @@ pub async fn apply(session: &Session, within: Duration) -> Outcome {
         {}
     };
     let (applied, ()) = tokio::join!(run, save_meanwhile);
-    let finish = async {
-        saver.stamp = None;
-        saver.save().await?;
-        applied?;
-        let state = fs::read(&session.workdir.state).ok().and_then(|bytes| StateFile::parse(&bytes));
-        session.read_outputs(state.unwrap_or_default()).await
-    };
-    finish.await.map_or_else(Outcome::from, |()| Outcome::Applied)
+    saver.save_last().await?;
+    applied?;
+    Ok(fs::read(&session.workdir.state).ok().and_then(|bytes| StateFile::parse(&bytes)).unwrap_or_default())
 }
 
-struct StateSaver<'a> {
-    session: &'a Session,
-    /// The size and time of the file that was last read.
-    stamp: Option<(u64, std::time::SystemTime)>,
-    saved_digest: Option<String>,
-    sequence: u64,
-    has_warned: bool,
+async fn to_backend(session: &Session) -> Result<StateFile, Halt> {
+    let applied = run_engine(session).await;
+    if session.workdir.module.join("errored.tfstate").exists() {
+        rescue(session).await?;
+    }
+    // Also after a failure, whose log may hold secrets that the apply made.
+    let state = backend::pull(session, reason::OUTPUT_READ_FAILED).await;
+    applied?;
+    Ok(state?.file)
 }
 
-impl<'a> StateSaver<'a> {
-    fn new(session: &'a Session) -> Self {
-        let saved_digest = fs::read(&session.workdir.state).ok().map(names::sha256);
-        Self { session, stamp: None, saved_digest, sequence: 0, has_warned: false }
+/// The engine could not write to its backend, and this pod has the only copy.
+async fn rescue(session: &Session) -> Result<(), Halt> {
+    StateSaver::new(session).save_last().await?;
+    let arguments = ["state", "push", &backend::lock_option(&session.job, true), "errored.tfstate"];
+    if session.call(Call::new(&arguments, reason::STATE_NOT_SAVED)).await.is_ok() {
+        session.warn("The backend took the state only at a second attempt.".into());
+        return Ok(());
     }
-
-    /// Sends the newest state that parses, if the gateway lacks it. It waits for the gateway as long as it takes.
-    async fn save(&mut self) -> Result<(), Halt> {
-        let Session { workdir, gateway, .. } = self.session;
-        // The engine leaves this when it cannot write the usual file.
-        let rescued = Some(workdir.module.join("errored.tfstate")).filter(|path| path.exists());
-        let path = rescued.as_ref().unwrap_or(&workdir.state);
-        let stamp = fs::metadata(path).ok().and_then(|meta| Some((meta.len(), meta.modified().ok()?)));
-        if std::mem::replace(&mut self.stamp, stamp) == stamp {
-            return Ok(());
-        }
-        let bytes = fs::read(path)?;
-        let digest = Some(names::sha256(&bytes));
-        let Some(state) = StateFile::parse(&bytes).filter(|_| digest != self.saved_digest) else { return Ok(()) };
-        self.session.note_state(&state);
-        let packed = gzip::pack(&bytes);
-        if packed.len() > gzip::SECRET_LIMIT && self.session.engine()?.ends_with("tofu") && !self.has_warned {
-            self.has_warned = true;
-            self.session
-                .warn("The state is split over several Secrets, which OpenTofu's own backend cannot read.".into());
-        }
-        self.sequence += 1;
-        let saved = gateway.put_state(packed.into(), self.sequence, self.saved_digest.as_deref()).await;
-        saved.map_err(|problem| Problem::new(reason::STATE_NOT_SAVED, problem.message))?;
-        self.saved_digest = digest;
-        Ok(())
-    }
+    let message = "The backend did not take the apply's state. A copy is kept in the controller's namespace: push it \
+                   to the backend as docs/state.md describes";
+    Err(Problem::new(reason::STATE_NOT_SAVED, message).into())
 }

@@ -1,11 +1,20 @@
 //! The process in a runner's pod. It has no Kubernetes client: all that it knows comes through the gateway.
 
 mod apply;
+mod backend;
 mod bundle;
 mod gateway;
+mod glass;
+mod health;
+mod init;
 mod log;
+mod logins;
 mod plan;
+mod saver;
 mod session;
+mod supplies;
+mod templates;
+mod webhooks;
 mod workdir;
 
 use std::{path::Path, time::Duration};
@@ -66,6 +75,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 
 async fn work(session: &Session) {
     let prepared = match session.job.stage {
+        Stage::Plan if session.job.breaks_glass => glass::hold(session).await,
         Stage::Plan => plan::plan(session).await,
         Stage::Apply => apply::restore_plan(session).await,
     };

@@ -1,11 +1,13 @@
-//! Init and plan.
+//! Making a plan.
 
 use std::fs;
 
 use super::{
+    backend,
     bundle::Listing,
+    health, init,
     session::{Call, Halt, Session},
-    workdir,
+    webhooks, workdir,
 };
 use crate::{
     api::{
@@ -25,30 +27,39 @@ const LONGEST_TEXT: usize = BODY_LIMIT / 2;
 
 pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     let Session { job, workdir, .. } = session;
-    let state = workdir::prepare(session).await?;
+    let mut state = workdir::prepare(session).await?;
     let before = Listing::take(&workdir.temp, &workdir.private);
-    init(session, &["-reconfigure"]).await?;
-    workdir.check_backend()?;
+    init::for_plan(session).await?;
+    if job.state.own_backend {
+        state = backend::pull(session, reason::PLAN_FAILED).await?;
+    }
     warn_of_limits(session)?;
 
-    let mut options = vec![format!("-out={}", workdir.plan.display())];
+    let mut options =
+        vec![format!("-out={}", workdir.plan.display()), backend::lock_option(job, job.extras.locks_plan)];
     options.extend(job.destroy.then(|| "-destroy".to_owned()));
-    options.extend(job.targets.iter().map(|target| format!("-target={}", target.trim())));
-    let fixed = ["plan", "-json", "-input=false", "-lock=false", "-detailed-exitcode"];
+    options.extend(job.module.targets.iter().map(|target| format!("-target={}", target.trim())));
+    let fixed = ["plan", "-json", "-input=false", "-detailed-exitcode"];
     let arguments = &fixed.into_iter().chain(options.iter().map(String::as_str)).collect::<Vec<_>>();
     let call = Call { arguments, success: &[0, 2], failure_reason: reason::PLAN_FAILED, output: None };
-    let (code, transcript) = session.call(call).await?;
+    let (code, transcript) = backend::call_locking(session, call).await?;
     if job.preview.is_none() {
         session.read_outputs(state.file).await?;
     }
-    let json = store_readable_plan(session).await?;
+    let mut json = None;
+    if !job.module.webhooks.is_empty() && (code != 0 || !(job.is_check || job.destroy)) {
+        webhooks::ask(session, json.insert(show(session, "-json").await?)).await?;
+    }
+    let json = store_readable_plan(session).await?.or(json);
     if code == 0 {
+        health::check(session).await;
         return Ok(Outcome::NoChanges);
     }
 
     let plan = PlanSummary { state_digest: state.digest, ..summarise(session, transcript.changes(), json).await? };
     if job.preview == Some(Detail::Plan) {
-        session.plan_text.replace(Some(text::clip(&masked_text(session).await?, LONGEST_TEXT)));
+        let text = text::clip(&masked_text(session).await?, LONGEST_TEXT);
+        session.findings.borrow_mut().plan_text = Some(text);
     }
     if job.plan_only {
         return Ok(Outcome::Planned { plan, saved: None });
@@ -58,26 +69,13 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     Ok(Outcome::Planned { plan, saved: Some(saved) })
 }
 
-pub async fn init(session: &Session, options: &[&str]) -> Result<(), Halt> {
-    let attempt = async |format| {
-        let arguments = &[&["init", "-input=false", format], options].concat();
-        session
-            .call(Call { arguments, success: &[0], failure_reason: reason::INIT_FAILED, output: None })
-            .await
-            .map(drop)
-    };
-    match attempt("-json").await {
-        // Older engines have no JSON for init.
-        Err(Halt::Failed(problem)) if problem.message.contains("not defined: -json") => attempt("-no-color").await,
-        result => result,
-    }
-}
-
 fn warn_of_limits(session: &Session) -> Result<(), Halt> {
     let job = &session.job;
-    if !job.targets.is_empty() {
-        session
-            .warn(format!("spec.targets limits the plan to {}; the rest was not checked.", text::list(&job.targets)));
+    if !job.module.targets.is_empty() {
+        session.warn(format!(
+            "spec.targets limits the plan to {}; the rest was not checked.",
+            text::list(&job.module.targets)
+        ));
     }
     let ends_in_number = job.state.suffix.rsplit_once('-').is_some_and(|(_, end)| end.parse::<u64>().is_ok());
     if ends_in_number && session.engine()?.ends_with("terraform") {
@@ -108,7 +106,7 @@ async fn summarise(session: &Session, mut changes: Vec<Change>, json: Option<Vec
 
 /// Returns the plan's JSON, if that is what was stored.
 async fn store_readable_plan(session: &Session) -> Result<Option<Vec<u8>>, Halt> {
-    let (packed, json) = match session.job.readable_plan {
+    let (packed, json) = match session.job.module.readable_plan {
         ReadablePlan::None => return Ok(None),
         ReadablePlan::Json => show(session, "-json").await.map(|json| (gzip::pack(&json), Some(json)))?,
         ReadablePlan::Human => (gzip::pack(masked_text(session).await?.as_bytes()), None),

@@ -2,6 +2,8 @@
 
 use std::{
     cell::{Cell, OnceCell, RefCell},
+    collections::BTreeMap,
+    ffi::OsString,
     fs::File,
     io::Write,
     path::{Path, PathBuf},
@@ -16,10 +18,12 @@ use tokio_util::sync::CancellationToken;
 use super::{gateway::Gateway, log::Log, workdir::Workdir};
 use crate::{
     api::{
+        checks::Health,
         conditions::{Problem, reason},
         duration, gzip,
         outputs::Outputs,
         plan::Diagnostic,
+        status::{HeldLock, Inventory},
         text,
     },
     engine::{
@@ -62,6 +66,7 @@ impl From<Halt> for Outcome {
 }
 
 /// One call of the engine.
+#[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub arguments: &'a [&'a str],
     /// The exit codes that are not failures.
@@ -71,12 +76,34 @@ pub struct Call<'a> {
     pub output: Option<&'a Path>,
 }
 
+impl<'a> Call<'a> {
+    pub fn new(arguments: &'a [&'a str], failure_reason: &'a str) -> Self {
+        Self { arguments, success: &[0], failure_reason, output: None }
+    }
+}
+
+/// What goes into the next report.
+#[derive(Default)]
+pub struct Findings {
+    pub diagnostics: Vec<Diagnostic>,
+    warnings: Vec<String>,
+    pub outputs: Option<Outputs>,
+    inventory: Option<Inventory>,
+    pub health: Option<Health>,
+    pub lock: Option<HeldLock>,
+    pub plan_text: Option<String>,
+}
+
 pub struct Session {
     pub job: Job,
     pub gateway: Gateway,
     pub workdir: Workdir,
     pub masker: RefCell<Masker>,
-    pub plan_text: RefCell<Option<String>>,
+    pub findings: RefCell<Findings>,
+    /// More variables for the engine.
+    pub environment: RefCell<BTreeMap<String, OsString>>,
+    /// Files that we made, each with the path of the user's own, which is what an error should name.
+    pub copies: RefCell<Vec<(String, String)>>,
     reaper: Reaper,
     stop: CancellationToken,
     engine: OnceCell<PathBuf>,
@@ -86,15 +113,14 @@ pub struct Session {
     log: RefCell<Log>,
     /// How many lines the gateway has. It is locked for an upload, so that an older log cannot replace a newer one.
     uploaded_lines: tokio::sync::Mutex<u64>,
-    diagnostics: RefCell<Vec<Diagnostic>>,
-    warnings: RefCell<Vec<String>>,
-    outputs: RefCell<Option<Outputs>>,
 }
 
 impl Session {
     pub fn new(job: Job, gateway: Gateway, reaper: Reaper, stop: CancellationToken) -> Self {
         let mut masker = Masker::default();
         masker.learn(job.secret_env.iter().filter_map(|name| std::env::var(name).ok()).map(Value::from));
+        let proxies = ["HTTP_PROXY", "HTTPS_PROXY"].into_iter().filter_map(|name| std::env::var(name).ok());
+        masker.learn(proxies.filter_map(|url| Some(url::Url::parse(&url).ok()?.password()?.into())));
         Self {
             workdir: Workdir::new(Path::new(protocol::TEMP), &job),
             deadline: Cell::new(Instant::now() + job.limits.plan()),
@@ -108,22 +134,28 @@ impl Session {
             has_resources: Cell::new(None),
             log: RefCell::default(),
             uploaded_lines: tokio::sync::Mutex::default(),
-            diagnostics: RefCell::default(),
-            warnings: RefCell::default(),
-            outputs: RefCell::default(),
-            plan_text: RefCell::default(),
+            findings: RefCell::default(),
+            environment: RefCell::default(),
+            copies: RefCell::default(),
         }
     }
 
     pub fn begin_apply(&self, within: Duration) {
         self.is_applying.set(true);
         self.deadline.set(Instant::now() + within);
-        self.outputs.take();
+    }
+
+    pub fn deadline(&self) -> Instant {
+        self.deadline.get()
     }
 
     pub fn say(&self, text: &str) {
+        // tofu-controller's switch for keeping the engine's words out of the cluster's logs.
+        let is_quiet = std::env::var_os("DISABLE_TF_LOGS").is_some_and(|value| value == "1");
         for line in self.masker.borrow().mask(text).lines() {
-            let _ = writeln!(std::io::stdout(), "{line}");
+            if !is_quiet {
+                let _ = writeln!(std::io::stdout(), "{line}");
+            }
             self.log.borrow_mut().push(line);
         }
     }
@@ -131,7 +163,7 @@ impl Session {
     /// Notes something that makes a success less than it seems.
     pub fn warn(&self, warning: String) {
         self.say(&format!("Warning: {warning}"));
-        self.warnings.borrow_mut().push(warning);
+        self.findings.borrow_mut().warnings.push(text::clip(&warning, 1_000));
     }
 
     /// For steps that can be dropped half way.
@@ -164,13 +196,17 @@ impl Session {
         command.args(call.arguments).current_dir(&self.workdir.module);
         command.env_remove("TF_DATA_DIR").env_remove(protocol::CA_VARIABLE).env("PWD", &self.workdir.module);
         command.envs([("TF_IN_AUTOMATION", "1"), ("TF_INPUT", "0"), ("CHECKPOINT_DISABLE", "1")]);
-        command.env("TF_WORKSPACE", &self.job.state.workspace);
+        command.env_remove("TF_WORKSPACE").envs(self.environment.borrow().iter());
         let patience = Patience { deadline: self.deadline.get(), stop: &self.stop, grace: self.grace() };
         let mut transcript = Transcript::default();
-        let on_line = |line: &str| transcript.read(line, &self.job.path).iter().for_each(|text| self.say(text));
+        let on_line = |line: &str| {
+            let line =
+                self.copies.borrow().iter().fold(line.to_owned(), |line, (ours, theirs)| line.replace(ours, theirs));
+            transcript.read(&line, &self.job.module.scope.path).iter().for_each(|text| self.say(text));
+        };
         let (exit, cut) =
             self.reaper.run(command, call.output.map(File::create).transpose()?, patience, on_line).await?;
-        self.diagnostics.borrow_mut().extend(transcript.diagnostics.iter().cloned());
+        self.findings.borrow_mut().diagnostics.extend(transcript.diagnostics.iter().cloned());
         let failed = |message: String| Halt::Failed(Problem { reason: call.failure_reason.into(), message });
         let step = call.arguments.first().unwrap_or(&"");
         Err(match (exit, cut) {
@@ -209,17 +245,26 @@ impl Session {
         self.has_resources.set(Some(state.has_resources()));
     }
 
-    /// Takes the outputs to report from `state`, which is also the file that the engine is using.
+    /// Takes the outputs and the inventory to report from `state`, which is the one that the engine is using.
     pub async fn read_outputs(&self, mut state: StateFile) -> Result<(), Halt> {
         if state.is_encrypted() {
-            let (arguments, output) = (&["output", "-json"], Some(&*self.workdir.shown));
-            self.call(Call { arguments, success: &[0], failure_reason: reason::RUNNER_FAILED, output }).await?;
-            let unreadable = || Problem::new(reason::RUNNER_FAILED, "The engine's outputs cannot be parsed");
-            state.set_outputs(&std::fs::read(&self.workdir.shown)?).ok_or_else(unreadable)?;
-            self.masker.borrow_mut().learn(state.secrets());
+            state = StateFile::parse(&self.pull_state(reason::OUTPUT_READ_FAILED).await?).unwrap_or_default();
+            self.note_state(&state);
         }
-        self.outputs.replace(Some(state.outputs()));
+        let mut findings = self.findings.borrow_mut();
+        findings.outputs = Some(state.outputs());
+        findings.inventory = self.job.module.inventory.then(|| state.inventory(&self.masker.borrow()));
         Ok(())
+    }
+
+    /// The state as the engine reads it, which is nothing or JSON.
+    pub async fn pull_state(&self, failure_reason: &str) -> Result<Vec<u8>, Halt> {
+        self.call(Call { output: Some(&self.workdir.shown), ..Call::new(&["state", "pull"], failure_reason) }).await?;
+        let printed = std::fs::read(&self.workdir.shown)?;
+        if !printed.trim_ascii().is_empty() && StateFile::parse(&printed).is_none() {
+            return Err(Problem::new(failure_reason, "The state that the engine prints cannot be parsed").into());
+        }
+        Ok(printed)
     }
 
     pub async fn upload_log_as_it_grows(&self) {
@@ -247,30 +292,31 @@ impl Session {
 
     /// The log goes first, because the pod is deleted as soon as the run ends.
     pub async fn report(&self, mut outcome: Outcome) {
+        let Findings { mut diagnostics, warnings, outputs, inventory, mut health, lock, plan_text } =
+            self.findings.take();
         // Masked before it is cut, so that no cut falls inside a secret.
         let tidy = |words: &str, limit| text::clip(&text::one_line(&self.masker.borrow().mask(words)), limit);
         match &mut outcome {
             Outcome::Failed(Problem { message, .. }) => {
                 // A file's name is no secret, even where a short secret happens to be part of it.
-                let places = self.diagnostics.borrow().iter().filter_map(Diagnostic::place).collect::<Vec<_>>();
-                let place = places.into_iter().find(|place| message.starts_with(place)).unwrap_or_default();
+                let mut places = diagnostics.iter().filter_map(Diagnostic::place);
+                let place = places.find(|place| message.starts_with(place)).unwrap_or_default();
                 *message = format!("{place}{}", tidy(&message[place.len()..], 2_000));
                 self.say(&format!("Failed: {message}"));
             }
             Outcome::Interrupted(how) => self.say(&format!("Interrupted: {how}")),
             _ => {}
         }
-        let mut diagnostics = self.diagnostics.take();
+        health.iter_mut().flat_map(|health| &mut health.failure).for_each(|why| *why = tidy(why, 1_000));
         diagnostics.sort_by_key(|diagnostic| diagnostic.severity);
         diagnostics.truncate(MOST_DIAGNOSTICS);
         for diagnostic in &mut diagnostics {
             (diagnostic.summary, diagnostic.detail) = (tidy(&diagnostic.summary, 500), tidy(&diagnostic.detail, 2_000));
         }
         self.upload_log().await;
-        let (outputs, plan_text, log) =
-            (self.outputs.take(), self.plan_text.take(), self.job.preview.map(|_| self.log_text()));
-        let (warnings, has_resources) = (self.warnings.take(), self.has_resources.get());
-        let report = Report { outcome, diagnostics, warnings, outputs, has_resources, log, plan_text };
+        let (has_resources, log) = (self.has_resources.get(), self.job.preview.map(|_| self.log_text()));
+        let report =
+            Report { outcome, diagnostics, warnings, outputs, has_resources, inventory, health, lock, log, plan_text };
         if let Err(problem) = self.gateway.report(&report).await {
             eprintln!("The report was not taken: {problem}");
         }

@@ -1,19 +1,21 @@
 //! The state's lock: the Lease that the engines' own `kubernetes` backend takes.
 
-use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::{coordination::v1::Lease, core::v1::Pod};
 use kube::{ResourceExt, core::ObjectMeta};
 use serde_json::{Value, json};
 
 use super::{Result, Store, save, state::labels};
-use crate::api::{self, inputs::StateName, run::TerraformRun, text};
+use crate::api::{
+    self,
+    backend::{Breakable, ForceUnlock},
+    inputs::StateName,
+    run::TerraformRun,
+    status::HeldLock,
+    terraform::Terraform,
+    text, upstream,
+};
 
 const INFO_ANNOTATION: &str = "app.terraform.io/lock-info";
-
-pub struct HeldLock {
-    pub id: String,
-    pub who: String,
-    pub since: String,
-}
 
 fn holder(lease: &Lease) -> Option<&str> {
     lease.spec.as_ref()?.holder_identity.as_deref().filter(|id| !id.is_empty())
@@ -26,6 +28,17 @@ impl Store {
         let info: Value = info.unwrap_or_default();
         let field = |name: &str| text::clip(info[name].as_str().unwrap_or("(unknown)"), 200);
         Ok(holder(&lease).map(|id| HeldLock { id: text::clip(id, 200), who: field("Who"), since: field("Created") }))
+    }
+
+    /// The locks that an object's spec allows to be broken.
+    pub async fn breakable(&self, object: &Terraform) -> Result<Breakable> {
+        let mut breakable = Breakable::asked_for(&object.spec.tfstate);
+        let pod = upstream::runner_pod(&object.name_any());
+        let pods = self.api::<Pod>(&object.namespace().unwrap_or_default());
+        if object.spec.tfstate.force_unlock == ForceUnlock::Auto && pods.get_metadata_opt(&pod).await?.is_none() {
+            breakable.hosts.push(pod);
+        }
+        Ok(breakable)
     }
 
     /// Takes the lock if it is free. Only a later look tells who has it.
@@ -53,9 +66,15 @@ impl Store {
 
     /// Frees the lock if `run` holds it.
     pub async fn unlock(&self, run: &TerraformRun) -> Result<()> {
-        let leases = self.api::<Lease>(&run.object_key().namespace);
-        let lease = leases.get_opt(&run.spec.inputs.state.lease()).await?;
-        if let Some(mut lease) = lease.filter(|lease| holder(lease) == Some(run.id())) {
+        let state = &run.spec.inputs.state;
+        if state.own_backend { Ok(()) } else { self.free_lock(&run.object_key().namespace, state, run.id()).await }
+    }
+
+    /// Frees the lock if it has this id.
+    pub async fn free_lock(&self, namespace: &str, state: &StateName, id: &str) -> Result<()> {
+        let leases = self.api::<Lease>(namespace);
+        let lease = leases.get_opt(&state.lease()).await?;
+        if let Some(mut lease) = lease.filter(|lease| holder(lease) == Some(id)) {
             lease.annotations_mut().remove(INFO_ANNOTATION);
             lease.spec.get_or_insert_default().holder_identity = None;
             save(&leases, &lease).await?;

@@ -21,12 +21,11 @@ use kube::{Api, Client, Resource, api::PostParams};
 pub use self::{
     blobs::{BLOB_LABEL, BlobKind, OWNER_LABEL, owner_id, read_blob},
     keys::Keys,
-    locks::HeldLock,
     logs::read_log,
     runs::{replace_finalizers, replace_status},
     state::StoredState,
 };
-use crate::api::terraform::VarsKind;
+use crate::api::{names, terraform::VarsKind};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -95,6 +94,7 @@ impl Store {
     /// The keys and values of a user's Secret or ConfigMap.
     pub async fn read_data(&self, kind: VarsKind, namespace: &str, name: &str) -> Result<Option<Data>> {
         Ok(match kind {
+            _ if !names::is_name(name) || !names::is_name(namespace) => None,
             VarsKind::Secret => self.api::<Secret>(namespace).get_opt(name).await?.map(|secret| plain(secret.data)),
             VarsKind::ConfigMap => self.api::<ConfigMap>(namespace).get_opt(name).await?.map(|map| {
                 let text = map.data.into_iter().flatten().map(|(key, value)| (key, value.into_bytes()));

@@ -102,10 +102,12 @@ impl Store {
         name: &StateName,
         packed: &[u8],
         (writer, sequence): (&str, u64),
+        more_labels: &BTreeMap<String, String>,
     ) -> Result<()> {
         let secrets = self.api::<Secret>(namespace);
         // Terraform finds the pieces by all of the first one's labels, which may include a user's own.
-        let mut shared_labels = labels(name);
+        let mut shared_labels = more_labels.clone();
+        shared_labels.extend(labels(name));
         let mut may_have_surplus = false;
         for (index, part) in packed.chunks(SECRET_LIMIT).enumerate() {
             let metadata = ObjectMeta { name: Some(part_name(name, index)), ..ObjectMeta::default() };

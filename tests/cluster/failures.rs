@@ -196,8 +196,8 @@ fn code_that_the_engine_would_not_load_destroys_nothing() {
     let repo = test.repo(&[("main.tf", &module::output("one"))]);
     let app = test.auto("app", &repo, json!({}));
     app.wait_value("one");
-    repo.git(&["mv", "main.tf", "main.tf.tpl"]);
+    repo.git(&["mv", "main.tf", ".main.tf"]);
     repo.push(&[]);
-    assert_contains!(app.wait_reason("ArtifactFailed"), "main.tf.tpl");
+    assert_contains!(app.wait_reason("ArtifactFailed"), "no .tf");
     assert_eq!(app.outputs()["value"], "one");
 }

@@ -25,6 +25,7 @@ mod object;
 mod process;
 mod report;
 pub mod sandbox;
+pub mod server;
 mod terraform;
 mod test;
 mod wait;

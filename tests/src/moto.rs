@@ -30,3 +30,33 @@ pub fn iam(action: &str, parameters: &str) -> String {
     let url = format!("http://{}/", sandbox::read("addresses/moto"));
     http::send("POST", &url, &headers, &format!("Version=2010-05-08&Action={action}&{parameters}")).unwrap()
 }
+
+/// Calls S3 at a path such as `bucket/key`, and returns the body or the status.
+pub fn s3(method: &str, path: &str, body: &str) -> Result<String, u16> {
+    let headers = [
+        ("Authorization", "AWS4-HMAC-SHA256 Credential=test/20000101/us-east-1/s3/aws4_request"),
+        ("Content-Type", "application/octet-stream"),
+    ];
+    let url = format!("http://{}/{path}", sandbox::read("addresses/moto"));
+    http::send(method, &url, &headers, body).map_err(|refusal| refusal.code)
+}
+
+/// Makes a bucket, and returns a `backend` block for the key `state` in it, without credentials.
+pub fn s3_backend(bucket: &str) -> String {
+    s3("PUT", bucket, "").unwrap();
+    format!(
+        r#"
+backend "s3" {{
+  bucket                      = "{bucket}"
+  key                         = "state"
+  region                      = "us-east-1"
+  endpoints                   = {{ s3 = "http://moto.test:5000" }}
+  use_path_style              = true
+  use_lockfile                = true
+  skip_credentials_validation = true
+  skip_metadata_api_check     = true
+  skip_requesting_account_id  = true
+}}
+"#
+    )
+}

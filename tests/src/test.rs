@@ -1,5 +1,6 @@
 //! One test's place in the cluster: a `restricted` namespace with no ServiceAccount or RBAC of its own.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::thread;
 
@@ -72,6 +73,17 @@ impl Test {
     pub fn auto(&self, name: &str, repo: &Repo, mut spec: Value) -> Terraform<'_> {
         spec["approvePlan"] = json!("auto");
         self.terraform(name, repo, spec)
+    }
+
+    /// The same for a source of Flux's.
+    #[track_caller]
+    pub fn sourced(&self, name: &str, source: Value, spec: Value) -> Terraform<'_> {
+        let usual = json!({
+            "sourceRef": source, "interval": "1h", "retryInterval": "2s", "approvePlan": "auto",
+            "writeOutputsToSecret": {"name": name},
+        });
+        self.api(Kind::TERRAFORM).create(name, json!({"spec": merged(usual, spec)}));
+        self.existing(name)
     }
 
     pub fn existing(&self, name: &str) -> Terraform<'_> {
@@ -155,6 +167,33 @@ impl Test {
         meanwhile();
         scale_controller(1);
         wait_for_controller(&[]);
+    }
+
+    /// Runs `meanwhile` under a controller that has more flags and environment variables.
+    #[track_caller]
+    pub fn with_controller(&self, flags: &[&str], env: Value, meanwhile: impl FnOnce()) {
+        self.assert_alone();
+        let deployments = Api::namespaced(Kind::DEPLOYMENT, CONTROLLER_NAMESPACE);
+        let usual = deployments.get("nigari")["spec"]["template"]["spec"]["containers"][0].clone();
+        let roll = |container: Value| {
+            let (old, patch) =
+                (kube::controller_pods(), json!({"spec": {"template": {"spec": {"containers": [container]}}}}));
+            deployments.patch("nigari", patch);
+            wait_for_controller(&old);
+        };
+        let more = |field: &str, items: Value| {
+            Vec::from_iter([&usual[field], &items].into_iter().filter_map(Value::as_array).flatten().cloned())
+        };
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+            roll(merged(usual.clone(), json!({"args": more("args", json!(flags)), "env": more("env", env)})));
+            meanwhile();
+        }));
+        let log = kube::controller_log(40);
+        roll(usual);
+        if let Err(panic) = outcome {
+            println!("{log}");
+            panic::resume_unwind(panic);
+        }
     }
 
     #[track_caller]

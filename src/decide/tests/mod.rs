@@ -3,4 +3,5 @@
 mod property;
 mod runner;
 mod stories;
+mod takeover;
 mod world;

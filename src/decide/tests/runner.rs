@@ -107,6 +107,7 @@ impl World {
             _ => match self.plan(&run) {
                 None => Some((Phase::NoChanges, reason::PLANNED_NO_CHANGES)),
                 Some(plan) => {
+                    status.has_resources = self.state.as_ref().map(|(_, value)| value.is_some());
                     let id = format!("{}-{}", bare_plan_id(&run.spec.revision), run.id());
                     status.offer(id, plan, Some(BlobRef::default()), now);
                     None

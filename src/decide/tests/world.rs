@@ -15,6 +15,7 @@ use crate::{
         run_status::Phase,
         settings::{Mode, Policy, Timing},
         status::{RunRef, TerraformStatus},
+        terraform::Terraform,
     },
     decide::{self, fleet::Gate, pods::PodView, *},
 };
@@ -80,8 +81,8 @@ impl World {
     pub fn with(modes: &[Mode]) -> Self {
         let (first_retry, longest_retry) = (Duration::from_secs(15), Duration::from_secs(900));
         let object = |mode: &Mode| Object {
-            policy: Policy { mode: mode.clone(), suspended: false, destroy_on_deletion: false },
-            timing: Timing { interval: INTERVAL, schedule: None, first_retry, longest_retry },
+            policy: Policy { mode: mode.clone(), ..Policy::of(&Terraform::new("app", Default::default())) },
+            timing: Timing { interval: INTERVAL, schedule: None, first_retry, longest_retry, attempts: None },
             destroy: false,
             generation: 1,
             request: None,
@@ -174,7 +175,12 @@ impl World {
             pod: pod.map_or(PodView::Gone, |pod| pod.view.clone()),
             waiting: find(&object.status.runs.waiting),
             current,
-            lock: self.lock.clone().map(|id| Lock { description: format!("locked by {id}"), id }),
+            lock: self.lock.clone().map(|id| Lock {
+                description: format!("locked by {id}"),
+                id,
+                may_be_broken: false,
+                state: Default::default(),
+            }),
             state: self.state.as_ref().map_or(StateView::Missing, present),
             outputs: OutputsView::NotWanted,
             may_start_pod: !self.queue_is_full,

@@ -1,0 +1,260 @@
+//! Where state is kept, and how it is locked.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    duration::DurationText,
+    inputs::StateName,
+    is_default,
+    names::{self, LABEL_LIMIT},
+    terraform::{TerraformSpec, VarsKind},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BackendConfig {
+    /// State is in the Secret `tfstate-<workspace>-<secretSuffix>`. Without `backendConfig` it is the object's name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secret_suffix: String,
+    /// More labels for that Secret.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labels: BTreeMap<String, String>,
+    /// A kubeconfig in the runner's pod. The Secret is then in that cluster, and the engine reads and writes it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub config_path: String,
+    /// Keeps the Secret in this cluster, whatever `configPath` says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_cluster_config: bool,
+    /// HCL for the inside of a `terraform` block, such as `backend "s3" { ... }`. It beats the fields above.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub custom_configuration: String,
+    /// Uses the backend that the module declares. It beats the fields above.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BackendConfigsFrom {
+    /// The kind of object to read.
+    pub kind: VarsKind,
+    /// Its name, in this namespace.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// The keys to read. The default is all of them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keys: Vec<String>,
+    /// Goes on if the object, or a key, does not exist.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CloudSpec {
+    /// The organization.
+    pub organization: String,
+    /// Which of its workspaces to use.
+    pub workspaces: CloudWorkspaces,
+    /// The service's host name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hostname: String,
+    /// An API token. Anyone who can read this object can read it, so prefer `cliConfigSecretRef`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub token: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CloudWorkspaces {
+    /// One workspace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: String,
+    /// The workspaces that have these tags, of which `spec.workspace` chooses one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tags: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanSpec {
+    /// Makes plans lock a backend of your own. Plans of state in a Secret read a snapshot, and previews never lock.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lock: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TfStateSpec {
+    /// `yes` breaks the lock that `lockIdentifier` names. `auto` also breaks one that a runner of tofu-controller
+    /// left, once its pod is gone. The default is `no`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub force_unlock: ForceUnlock,
+    /// The id of the lock to break, as `status.lock.pending` gives it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lock_identifier: String,
+    /// How long to wait for the lock of a backend of your own. An apply to a Secret waits until its lock is free.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
+    pub lock_timeout: Option<DurationText>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ForceUnlock {
+    Yes,
+    #[default]
+    No,
+    Auto,
+}
+
+/// The locks that may be broken.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Breakable {
+    /// Someone has asked for this one.
+    pub id: Option<String>,
+    /// Pods that have stopped. An engine signs its lock as `user@host`.
+    pub hosts: Vec<String>,
+}
+
+impl Breakable {
+    pub fn asked_for(spec: &TfStateSpec) -> Self {
+        let id = Some(spec.lock_identifier.trim()).filter(|id| !id.is_empty() && spec.force_unlock != ForceUnlock::No);
+        Self { id: id.map(str::to_owned), hosts: Vec::new() }
+    }
+
+    pub fn covers(&self, id: &str, who: &str) -> bool {
+        let host = who.rsplit_once('@').map(|(_, host)| host);
+        self.id.as_deref() == Some(id) || self.hosts.iter().any(|stopped| Some(stopped.as_str()) == host)
+    }
+}
+
+/// Who keeps the state. With any but the first, the engine does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Backend {
+    /// `chosen` says that the spec asks for it, so a backend in the module may be overridden.
+    Secret {
+        chosen: bool,
+    },
+    /// The module's own.
+    Declared,
+    Custom(String),
+    Cloud(CloudSpec),
+    /// The engine's `kubernetes` backend, with settings that may lead anywhere.
+    Kubernetes(BackendConfig),
+}
+
+impl Backend {
+    pub fn of(name: &str, spec: &TerraformSpec) -> Self {
+        let has_settings = !spec.backend_configs_from.is_empty();
+        match (&spec.cloud, &spec.backend_config) {
+            (Some(cloud), _) => Self::Cloud(cloud.clone()),
+            (_, Some(config)) if config.disable => Self::Declared,
+            (_, Some(config)) if !config.custom_configuration.trim().is_empty() => {
+                Self::Custom(config.custom_configuration.clone())
+            }
+            (_, Some(config)) if has_settings || !(config.config_path.is_empty() || config.in_cluster_config) => {
+                Self::Kubernetes(config.clone())
+            }
+            (_, None) if has_settings => {
+                let secret_suffix = name.to_owned();
+                Self::Kubernetes(BackendConfig { secret_suffix, in_cluster_config: true, ..BackendConfig::default() })
+            }
+            (_, config) => Self::Secret { chosen: config.is_some() },
+        }
+    }
+
+    pub fn is_own(&self) -> bool {
+        !matches!(self, Self::Secret { .. })
+    }
+}
+
+pub fn state_name(name: &str, spec: &TerraformSpec) -> StateName {
+    let own_backend = Backend::of(name, spec).is_own();
+    StateName {
+        workspace: spec.workspace.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| "default".into()),
+        suffix: match &spec.backend_config {
+            _ if own_backend => String::new(),
+            Some(backend) => backend.secret_suffix.clone(),
+            None => names::shorten(name, LABEL_LIMIT),
+        },
+        own_backend,
+    }
+}
+
+/// They are checked here, because one that the API server refuses would keep an apply from saving its state.
+pub fn state_labels(spec: &TerraformSpec) -> Result<BTreeMap<String, String>, String> {
+    let labels = spec.backend_config.as_ref().map(|config| config.labels.clone()).unwrap_or_default();
+    let is_word = |text: &str| {
+        let is_plain = |c: char| c.is_ascii_alphanumeric();
+        let has_plain_ends = text.starts_with(is_plain) && text.ends_with(is_plain);
+        has_plain_ends && text.len() <= LABEL_LIMIT && text.chars().all(|c| is_plain(c) || "-_.".contains(c))
+    };
+    let is_key = |key: &str| key.split_once('/').map_or(is_word(key), |(of, key)| names::is_name(of) && is_word(key));
+    match labels.iter().find(|(key, value)| !is_key(key) || !(value.is_empty() || is_word(value))) {
+        Some((key, value)) => Err(format!("spec.backendConfig.labels has {key}: {value:?}, which is no valid label")),
+        None => Ok(labels),
+    }
+}
+
+impl StateName {
+    /// Both parts go into a Secret's name and labels. The workspace also goes on the engine's command line.
+    pub fn validate(self) -> Result<Self, String> {
+        let fits = |part: &str| names::is_name(part) && part.len() <= LABEL_LIMIT;
+        let advice = "use up to 63 lower-case letters, digits, dots and dashes";
+        let workspace = &self.workspace;
+        if self.own_backend {
+            let is_word = workspace.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+            if !is_word || !workspace.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+                return Err(format!(
+                    "spec.workspace is {workspace:?}: use letters, digits, dots, dashes and underscores"
+                ));
+            }
+        } else if !fits(workspace) {
+            return Err(format!("spec.workspace is {workspace:?}: {advice}"));
+        } else if !fits(&self.suffix) {
+            return Err(format!("spec.backendConfig.secretSuffix is {:?}: {advice}", self.suffix));
+        }
+        Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn backend(mut spec: Value) -> Backend {
+        spec["interval"] = json!("1h");
+        Backend::of("app", &serde_json::from_value(spec).unwrap())
+    }
+
+    #[test]
+    fn the_fields_rank_as_tofu_controller_ranked_them() {
+        let all = json!({"disable": true, "customConfiguration": "x", "secretSuffix": "a"});
+        let cloud = json!({"organization": "o", "workspaces": {}});
+        assert!(matches!(backend(json!({"backendConfig": all, "cloud": cloud})), Backend::Cloud(_)));
+        assert_eq!(backend(json!({"backendConfig": all})), Backend::Declared);
+        assert!(matches!(backend(json!({"backendConfig": {"customConfiguration": "x"}})), Backend::Custom(_)));
+    }
+
+    #[test]
+    fn state_that_may_be_elsewhere_is_left_to_the_engine() {
+        assert!(backend(json!({"backendConfig": {"configPath": "/k"}})).is_own());
+        assert!(!backend(json!({"backendConfig": {"configPath": "/k", "inClusterConfig": true}})).is_own());
+        assert!(backend(json!({"backendConfigsFrom": [{"kind": "Secret", "name": "s"}]})).is_own());
+    }
+
+    #[test]
+    fn only_the_named_lock_or_a_stopped_pods_may_be_broken() {
+        let spec = |force_unlock| TfStateSpec { force_unlock, lock_identifier: "a\n".into(), lock_timeout: None };
+        assert!(!Breakable::asked_for(&spec(ForceUnlock::No)).covers("a", "ada@laptop"));
+        let breakable = Breakable { hosts: vec!["pod".into()], ..Breakable::asked_for(&spec(ForceUnlock::Yes)) };
+        assert!(breakable.covers("a", "ada@laptop") && breakable.covers("b", "runner@pod"));
+        assert!(!breakable.covers("b", "pod@laptop"));
+    }
+}

@@ -1,0 +1,158 @@
+//! What a module is given besides its code: as the spec names it, and as a run holds it.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{git::SecretRef, inputs::Variables, is_default, pod_template::Verbatim};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ValueFrom {
+    /// A key of a Secret in this namespace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secret_key_ref: Option<KeyRef>,
+    /// A key of a ConfigMap in this namespace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub config_map_key_ref: Option<KeyRef>,
+    /// A field of this object's metadata.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub field_ref: Option<FieldRef>,
+    /// Only a container has this, so it stops the object with a message.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resource_field_ref: Option<Verbatim>,
+    /// Only a container has this, so it stops the object with a message.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub file_key_ref: Option<Verbatim>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KeyRef {
+    /// The object's name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: String,
+    /// The key.
+    pub key: String,
+    /// Leaves the variable unset if the object, or the key, does not exist.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FieldRef {
+    /// `metadata.name`, `metadata.namespace`, `metadata.uid`, `metadata.labels['key']` or `metadata.annotations['key']`.
+    pub field_path: String,
+    /// The version of the path, which can only be `v1`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub api_version: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InputsFromSecret {
+    /// The Secret's name, in this namespace.
+    pub name: String,
+    /// Its name in the templates of `values`.
+    #[serde(rename = "as")]
+    pub alias: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FileMapping {
+    /// The content.
+    pub secret_ref: SecretKey,
+    /// `home` is `/home/runner`, and `workspace` is the module's folder.
+    pub location: Location,
+    /// The file's path below that.
+    pub path: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SecretKey {
+    /// The Secret's name, in this namespace.
+    pub name: String,
+    /// The key. It can be left out if the Secret has only one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Location {
+    Home,
+    Workspace,
+}
+
+impl FileMapping {
+    /// The path, without `.` or outer slashes.
+    pub fn clean_path(&self) -> Result<String, String> {
+        let parts: Vec<_> = self.path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        if parts.is_empty() || parts.contains(&"..") {
+            return Err(format!("spec.fileMappings has the path {:?}: write a file's path, without ..", self.path));
+        }
+        Ok(parts.join("/"))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CliConfigRef {
+    /// The name of a Secret that has one key, which ends in `.tfrc`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: String,
+    /// Its namespace. Any but this object's own needs the chart value `allowCrossNamespaceRefs`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespace: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ModuleCredentials {
+    /// The Git server or registry, as `host` or `host:port`.
+    #[schemars(length(max = 260), regex(pattern = r"^[a-zA-Z0-9][-a-zA-Z0-9.]*(:[0-9]+)?$"))]
+    pub host: String,
+    /// For SSH: `identity` and `known_hosts`. For Git over HTTPS: `username` and `password`, or `token`. For a
+    /// registry: `token`. Either of those can add `ca.crt`.
+    pub secret_ref: SecretRef,
+}
+
+/// What `init` may use to fetch from one host.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HostLogin {
+    pub host: String,
+    /// A private key, and `known_hosts`.
+    pub ssh: Option<(String, String)>,
+    /// A user name and password.
+    pub basic: Option<(String, String)>,
+    pub token: Option<String>,
+    pub authority: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct MappedFile {
+    pub location: Location,
+    pub path: String,
+    pub content: ByteString,
+}
+
+/// Any change to it changes the fingerprint. It holds secrets, and so has no `Debug`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Supplies {
+    pub variables: Variables,
+    /// Not rendered yet: a template is the user's code, and runs in the pod.
+    pub values: Option<Value>,
+    /// The data for its templates.
+    pub inputs: BTreeMap<String, Value>,
+    pub files: Vec<MappedFile>,
+    pub cli_config: Option<String>,
+    pub backend_settings: Variables,
+}

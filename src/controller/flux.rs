@@ -1,0 +1,99 @@
+//! Reading and watching Flux's sources, whose CRDs may come and go.
+
+use std::{
+    collections::HashMap,
+    pin::pin,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use futures::{StreamExt, future::join_all};
+use kube::{
+    Api,
+    core::{ApiResource, DynamicObject, GroupVersionKind},
+    runtime::watcher,
+};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::{Controller, index::Kind, wanted::Setback};
+use crate::{
+    api::{
+        conditions::{Problem, reason},
+        flux::{FluxSource, GROUP, SourceKind, VERSIONS},
+        names::ObjectKey,
+    },
+    store,
+};
+
+const DISCOVERY_INTERVAL: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Flux {
+    /// For each kind: set once an object names it. Until then the cluster is not asked about it.
+    needed: [CancellationToken; SourceKind::ALL.len()],
+    /// The kinds that are being watched, at the versions that are served.
+    watched: Mutex<HashMap<SourceKind, ApiResource>>,
+}
+
+impl Controller {
+    /// The source as JSON.
+    pub(super) async fn flux_source(&self, of: &ObjectKey, source: &FluxSource) -> Result<Value, Setback> {
+        self.may_refer(of, "spec.sourceRef", &source.key)?;
+        let failed = |message: String| Setback::from(Problem::new(reason::ARTIFACT_FAILED, message));
+        self.flux.needed[source.kind as usize].cancel();
+        let watched = self.flux.watched.lock().unwrap_or_else(PoisonError::into_inner).get(&source.kind).cloned();
+        let resource = match watched {
+            Some(resource) => resource,
+            None => self.discover(source.kind).await?.ok_or_else(|| {
+                let kind = source.kind.name();
+                failed(format!("The cluster has no CRD for {kind}: install Flux's source-controller, or use spec.git"))
+            })?,
+        };
+        let sources = Api::<DynamicObject>::namespaced_with(self.store.client(), &source.key.namespace, &resource);
+        match sources.get_opt(&source.key.name).await.map_err(store::Error::from) {
+            Ok(Some(found)) => Ok(found.data),
+            Ok(None) => Err(failed(format!("{source}, which spec.sourceRef names, does not exist: create it"))),
+            Err(error) => Err(error.refusal().map(|why| failed(why.into())).unwrap_or(Setback::Fault(error))),
+        }
+    }
+
+    async fn discover(&self, kind: SourceKind) -> store::Result<Option<ApiResource>> {
+        for version in VERSIONS {
+            let served = match self.store.client().list_api_group_resources(&format!("{GROUP}/{version}")).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => continue,
+                served => served?.resources,
+            };
+            if let Some(found) = served.iter().find(|it| it.kind == kind.name() && !it.name.contains('/')) {
+                let gvk = GroupVersionKind::gvk(GROUP, version, kind.name());
+                return Ok(Some(ApiResource::from_gvk_with_plural(&gvk, &found.name)));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) async fn watch_flux(&self) {
+        let watch = async |kind: SourceKind| {
+            self.flux.needed[kind as usize].cancelled().await;
+            loop {
+                if let Ok(Some(resource)) = self.discover(kind).await {
+                    self.watch_kind(kind, resource).await;
+                }
+                tokio::time::sleep(DISCOVERY_INTERVAL).await;
+            }
+        };
+        join_all(SourceKind::ALL.map(watch)).await;
+    }
+
+    /// Ends at the first error, which may mean that the version is no longer served.
+    async fn watch_kind(&self, kind: SourceKind, resource: ApiResource) {
+        let watched = || self.flux.watched.lock().unwrap_or_else(PoisonError::into_inner);
+        let sources = Api::<DynamicObject>::all_with(self.store.client(), &resource);
+        let mut events = pin!(watcher::watcher(sources, watcher::Config::default()));
+        watched().insert(kind, resource);
+        while let Some(Ok(event)) = events.next().await {
+            self.wake_referrers(Kind::Source(kind), &event);
+        }
+        watched().remove(&kind);
+    }
+}

@@ -1,0 +1,121 @@
+//! Whether an object takes part in its repository's pull requests, and with which credentials.
+
+use super::{
+    Controller,
+    index::Kind,
+    observe::Observed,
+    source::Repository,
+    wanted::{Setback, sort_out},
+};
+use crate::{
+    api::{
+        branch_planner::{BranchPlannerSpec, ForgeRef},
+        conditions::{Problem, reason},
+        flux::SourceKind,
+        git::{Reference, Revision},
+        names::ObjectKey,
+        settings::{Settings, Source},
+        terraform::VarsKind,
+    },
+    forge::Login,
+    planner::{self, Listing, News},
+    source::Credentials,
+};
+
+pub struct Participant {
+    pub spec: BranchPlannerSpec,
+    pub settings: Settings,
+    pub repository: Repository,
+    pub news: News,
+    /// The head of its branch, or why that cannot be had.
+    pub base: Result<(Credentials, Option<Revision>), Problem>,
+}
+
+/// An object's wish for previews.
+pub struct Entry {
+    spec: BranchPlannerSpec,
+    /// The Secret of the planner's ConfigMap, if the object is there only by that.
+    shared_secret: Option<ObjectKey>,
+}
+
+impl Participant {
+    /// `None` while the name of the default branch is unknown.
+    pub fn branch(&self) -> Option<&String> {
+        match (&self.repository.source.reference, &self.base) {
+            (Reference::Branch(branch), _) => Some(branch),
+            (_, base) => base.as_ref().ok()?.1.as_ref()?.name.as_ref(),
+        }
+    }
+
+    pub fn forge(&self) -> ForgeRef {
+        ForgeRef::new(&self.repository.spec, &self.spec)
+    }
+}
+
+fn failed(why: impl AsRef<str>) -> Problem {
+    Problem::new(reason::BRANCH_PLANNER_FAILED, why)
+}
+
+impl Controller {
+    pub(super) async fn planner_entry(
+        &self,
+        Observed { object, seen, .. }: &Observed,
+    ) -> Result<Option<Entry>, Setback> {
+        let own = object.spec.branch_planner.clone().unwrap_or_default();
+        let has_repository = object.spec.source_ref.as_ref().is_some_and(|it| it.kind == SourceKind::GitRepository);
+        match (own.enabled, &self.options.polling_configmap) {
+            _ if seen.deletion.is_some() || object.is_clone() => Ok(None),
+            (Some(true), _) => Ok(Some(Entry { spec: own, shared_secret: None })),
+            (None, Some(map)) if has_repository => {
+                self.index.fleet().learn(&seen.key, (Kind::ConfigMap, map.clone()));
+                let data = self.store.read_data(VarsKind::ConfigMap, &map.namespace, &map.name).await?;
+                let listing = Listing::new(map, data).map_err(failed)?;
+                let spec = listing.planner_for(&seen.key, own).transpose().map_err(failed)?;
+                Ok(spec.map(|spec| Entry { spec, shared_secret: Some(listing.secret) }))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Tells the planner of the object, and hears what is new.
+    pub(super) async fn take_part(
+        &self,
+        Observed { object, seen, .. }: &Observed,
+        Entry { spec, shared_secret }: Entry,
+    ) -> Result<Participant, Setback> {
+        let key = &seen.key;
+        let settings = Settings::new(key, &object.spec).map_err(failed)?;
+        spec.identity(&object.spec).map_err(failed)?;
+        let (git, namespace) = match &settings.source {
+            Source::Git(_) => (object.spec.git.clone().unwrap_or_default(), key.namespace.clone()),
+            Source::Flux(source) => (
+                source.repository(&self.flux_source(key, source).await?).map_err(failed)?,
+                source.key.namespace.clone(),
+            ),
+        };
+        let repository = Repository { source: git.validate().map_err(failed)?, spec: git, namespace };
+        if !matches!(repository.source.reference, Reference::Branch(_) | Reference::DefaultBranch) {
+            return Err(failed("The source's ref names no branch, and only a branch has pull requests").into());
+        }
+        let git_secret = repository.source.secret_name.as_ref().map(|name| ObjectKey::new(&repository.namespace, name));
+        let own_secret = spec.secret_ref.as_ref().map(|secret| ObjectKey::new(&key.namespace, &secret.name));
+        // The object chooses the forge's address, so another namespace's credential is not sent there.
+        let secret = shared_secret.or(own_secret).or(git_secret.clone().filter(|it| it.namespace == key.namespace));
+        let secret =
+            secret.ok_or(failed("spec.branchPlanner.secretRef must name a Secret with a token for the forge"))?;
+        let address = planner::address_of(&ForgeRef::new(&repository.spec, &spec)).map_err(failed)?;
+        for secret in git_secret.into_iter().chain([secret.clone()]) {
+            self.index.fleet().learn(key, (Kind::Secret, secret));
+        }
+        let data = self.store.read_data(VarsKind::Secret, &secret.namespace, &secret.name).await?.ok_or_else(|| {
+            failed(format!(
+                "The Secret {}, which should have the forge's token, does not exist: create it",
+                secret.name
+            ))
+        })?;
+        let login = Login::from_secret(&secret.name, &data).map_err(failed)?;
+        let news = self.planner.follow(key, &address, &login, repository.source.interval);
+        let base = sort_out(self.follow_repository(seen, &repository).await)?;
+        Ok(Participant { spec, settings, repository, news, base })
+    }
+}

@@ -1,0 +1,134 @@
+//! Finding the files that a run started now would have, in Git or in one of Flux's artifacts.
+
+use super::{Controller, wanted::Setback};
+use crate::{
+    api::{
+        artifact::Artifact,
+        conditions::{Problem, reason},
+        git::{GitSource, GitSpec, Revision, Scope},
+        inputs::Pinned,
+        names::ObjectKey,
+        settings::Source,
+        terraform::{TerraformSpec, VarsKind},
+    },
+    decide::Snapshot,
+    source::{Credentials, Head, SourceError},
+};
+
+/// A repository, and the namespace that has its credential.
+#[derive(Clone)]
+pub struct Repository {
+    pub spec: GitSpec,
+    pub source: GitSource,
+    pub namespace: String,
+}
+
+/// One version of a source's files, and the means to read it.
+#[derive(Clone)]
+pub enum Version {
+    Commit(Box<Repository>, Credentials, Revision),
+    Artifact(Artifact),
+}
+
+impl Version {
+    pub fn revision(&self) -> String {
+        match self {
+            Self::Commit(.., revision) => revision.to_string(),
+            Self::Artifact(artifact) => artifact.revision.clone(),
+        }
+    }
+
+    pub fn pin(&self) -> Pinned {
+        match self.clone() {
+            Self::Commit(repository, _, Revision { commit, .. }) => {
+                Pinned::Commit { git: repository.spec, namespace: repository.namespace, commit }
+            }
+            Self::Artifact(artifact) => Pinned::Artifact(artifact),
+        }
+    }
+}
+
+impl Controller {
+    /// `None` until the source has answered.
+    pub(super) async fn newest_version(
+        &self,
+        seen: &Snapshot,
+        spec: &TerraformSpec,
+        source: &Source,
+    ) -> Result<Option<Version>, Setback> {
+        match source {
+            Source::Git(source) => {
+                let (spec, namespace) = (spec.git.clone().unwrap_or_default(), seen.key.namespace.clone());
+                let repository = Repository { spec, source: source.clone(), namespace };
+                let (credentials, head) = self.follow_repository(seen, &repository).await?;
+                Ok(head.map(|revision| Version::Commit(Box::new(repository), credentials, revision)))
+            }
+            Source::Flux(source) => {
+                let artifact = source.artifact(&self.flux_source(&seen.key, source).await?);
+                Ok(Some(Version::Artifact(artifact.map_err(|why| Problem::new(reason::ARTIFACT_FAILED, why))?)))
+            }
+        }
+    }
+
+    /// An edit or a request fetches anew: the commit that it goes with may have been pushed a moment ago.
+    pub(super) async fn follow_repository(
+        &self,
+        seen: &Snapshot,
+        Repository { source, namespace, .. }: &Repository,
+    ) -> Result<(Credentials, Option<Revision>), Setback> {
+        let failed = |why: String| Problem::new(reason::ARTIFACT_FAILED, why);
+        let mut credentials = Credentials::default();
+        if let Some(name) = &source.secret_name {
+            let Some(data) = self.store.read_data(VarsKind::Secret, namespace, name).await? else {
+                self.sources.forget(&seen.key);
+                let message =
+                    format!("The Secret {name}, which should have the Git credential, does not exist: create it");
+                return Err(failed(message).into());
+            };
+            credentials = self.keyring.git_credentials(name, &data, source).map_err(failed)?;
+        }
+        let freshness = format!("{}/{}/{:?}", seen.uid, seen.generation, seen.request);
+        match self.sources.follow(&seen.key, source, &credentials, &freshness) {
+            Head::Failed(error) => Err(error.into()),
+            Head::Fetching => Ok((credentials, None)),
+            Head::Found(revision) => Ok((credentials, Some(revision))),
+        }
+    }
+
+    pub(super) async fn digest_of_files(
+        &self,
+        key: &ObjectKey,
+        version: &Version,
+        scope: &Scope,
+    ) -> Result<String, SourceError> {
+        match version {
+            Version::Commit(repository, credentials, revision) => {
+                self.sources.fingerprint(&repository.source, credentials, &revision.commit, scope).await
+            }
+            Version::Artifact(artifact) => self.sources.artifact_fingerprint(key, artifact, scope).await,
+        }
+    }
+
+    pub(super) async fn snapshot(
+        &self,
+        version: &Version,
+        scope: &Scope,
+        limit: usize,
+    ) -> Result<Option<Vec<u8>>, SourceError> {
+        match version {
+            Version::Commit(repository, credentials, revision) => {
+                self.sources.snapshot(&repository.source, credentials, &revision.commit, scope, limit).await
+            }
+            Version::Artifact(artifact) => self.sources.artifact_snapshot(artifact, scope, limit).await,
+        }
+    }
+
+    pub(super) fn may_refer(&self, from: &ObjectKey, field: &str, to: &ObjectKey) -> Result<(), Problem> {
+        if from.namespace == to.namespace || self.options.allow_cross_namespace_refs {
+            return Ok(());
+        }
+        let message =
+            format!("{field} names {to}, in another namespace: that needs the chart value allowCrossNamespaceRefs");
+        Err(Problem::new(reason::ACCESS_DENIED, message))
+    }
+}

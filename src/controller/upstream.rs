@@ -1,0 +1,62 @@
+//! Giving way to tofu-controller. Two controllers on one object would each undo the other's status, and apply twice.
+
+use std::{
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::runtime::watcher::{Config, Event};
+use tokio_util::sync::CancellationToken;
+
+use super::{Controller, watch::follow};
+use crate::api::{self, Time, upstream::LEADER_LEASE};
+
+/// The longest that a Lease is believed without a renewal.
+const LONGEST_TERM: i32 = 120;
+
+#[derive(Default)]
+pub struct Upstream {
+    /// Set once its Lease has been looked for.
+    pub synced: CancellationToken,
+    leads_until: Mutex<Option<Time>>,
+}
+
+impl Upstream {
+    /// When to look again, if it is running.
+    pub fn leads_until(&self) -> Option<Time> {
+        self.leads_until.lock().unwrap_or_else(PoisonError::into_inner).filter(|until| api::now() < *until)
+    }
+}
+
+fn term_end(lease: &Lease) -> Option<Time> {
+    let spec = lease.spec.as_ref().filter(|spec| spec.holder_identity.as_ref().is_some_and(|id| !id.is_empty()))?;
+    let renewed = Time::from_timestamp(spec.renew_time.as_ref()?.0.as_second(), 0)?.min(api::now());
+    Some(renewed + Duration::from_secs(spec.lease_duration_seconds?.clamp(0, LONGEST_TERM).unsigned_abs().into()))
+}
+
+impl Controller {
+    /// Only one namespace counts, or any tenant could stop the controller with a Lease of that name.
+    pub(super) async fn watch_upstream(&self) {
+        let namespace = &self.options.tofu_controller_namespace;
+        let on_event = |event: Event<Lease>| {
+            let until = match event {
+                Event::InitApply(lease) | Event::Apply(lease) => term_end(&lease),
+                Event::Delete(_) => None,
+                Event::InitDone => return self.upstream.synced.cancel(),
+                Event::Init => return,
+            };
+            let was_leading = self.upstream.leads_until().is_some();
+            *self.upstream.leads_until.lock().unwrap_or_else(PoisonError::into_inner) = until;
+            match (was_leading, self.upstream.leads_until().is_some()) {
+                (false, true) => {
+                    tracing::warn!("tofu-controller is running in {namespace}: no run starts until you stop it")
+                }
+                (true, false) => self.index.fleet().members.keys().for_each(|key| self.waker.wake(key.clone())),
+                _ => {}
+            }
+        };
+        let config = Config::default().fields(&format!("metadata.name={LEADER_LEASE}"));
+        follow(self.store.api::<Lease>(namespace), config, on_event).await;
+    }
+}

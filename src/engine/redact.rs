@@ -1,0 +1,91 @@
+//! Taking sensitive values out of a plan's JSON, which has them in the clear.
+
+use serde_json::Value;
+
+use super::mask::Masker;
+
+const HIDDEN: &str = "(sensitive value)";
+/// The keys that hold values, each with the key that says which parts are sensitive.
+const VALUES: [(&str, &str); 6] = [
+    ("before", "before_sensitive"),
+    ("after", "after_sensitive"),
+    ("values", "sensitive_values"),
+    ("value", "sensitive"),
+    ("default", "sensitive"),
+    ("constant_value", "sensitive"),
+];
+
+/// Addresses, types and actions are left alone even where a secret equals one, since verdicts rest on them.
+pub fn redact(plan: &mut Value, masker: &Masker) {
+    let declared = plan["configuration"]["root_module"]["variables"].clone();
+    for (name, variable) in plan.get_mut("variables").and_then(Value::as_object_mut).into_iter().flatten() {
+        if declared[name]["sensitive"] == true {
+            variable["value"] = HIDDEN.into();
+        }
+    }
+    for (name, part) in plan.as_object_mut().into_iter().flatten() {
+        // There `values` is a whole module, not one resource's attributes.
+        walk(if name == "prior_state" { &mut part["values"] } else { part }, masker);
+    }
+}
+
+fn walk(node: &mut Value, masker: &Masker) {
+    match node {
+        Value::Array(items) => items.iter_mut().for_each(|item| walk(item, masker)),
+        Value::Object(fields) => {
+            let marks = VALUES.map(|(_, marks)| fields.get(marks).cloned().unwrap_or_default());
+            for (name, field) in fields {
+                // An output or a variable can bear such a name too, so what is inside is walked either way.
+                walk(field, masker);
+                if let Some(index) = VALUES.iter().position(|(values, _)| values == name) {
+                    hide(field, &marks[index], masker);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn hide(value: &mut Value, marks: &Value, masker: &Masker) {
+    match value {
+        Value::Null => {}
+        _ if *marks == true => *value = HIDDEN.into(),
+        Value::String(text) => *text = masker.mask(text),
+        Value::Array(items) => items.iter_mut().enumerate().for_each(|(index, item)| hide(item, &marks[index], masker)),
+        Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| hide(field, &marks[name], masker)),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn marked_and_known_values_go_and_actions_stay() {
+        let change = json!({
+            "actions": ["delete"],
+            "before": {"keys": ["open", "s1"], "copy": "delete"}, "before_sensitive": {"keys": [false, true]},
+        });
+        let resource = json!({"type": "delete", "values": {"key": "s2"}, "sensitive_values": {"key": true}});
+        let mut plan = json!({
+            "variables": {"pin": {"value": "s3"}},
+            "configuration": {"root_module": {"variables": {"pin": {"sensitive": true, "default": "s4"}}}},
+            "resource_changes": [{"change": change}],
+            "prior_state": {"values": {"root_module": {"resources": [resource]}, "outputs": {"value": {"sensitive": true, "value": "s5"}}}},
+        });
+        let mut masker = Masker::default();
+        masker.learn([json!("delete")]);
+        redact(&mut plan, &masker);
+        let text = plan.to_string();
+        assert!(["s1", "s2", "s3", "s4", "s5"].iter().all(|secret| !text.contains(secret)), "{text}");
+        let change = &plan["resource_changes"][0]["change"];
+        assert_eq!(
+            [&change["actions"][0], &change["before"]["keys"][0], &change["before"]["copy"]],
+            ["delete", "open", "***"]
+        );
+        assert_eq!(plan["prior_state"]["values"]["root_module"]["resources"][0]["type"], "delete");
+    }
+}

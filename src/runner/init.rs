@@ -1,0 +1,34 @@
+//! The engine's `init`.
+
+use super::{
+    backend, logins,
+    session::{Call, Halt, Session},
+};
+use crate::api::conditions::reason;
+
+/// Fetches modules and providers, and connects the backend.
+pub async fn for_plan(session: &Session) -> Result<(), Halt> {
+    let mut options = backend::init_options(session);
+    options.extend(session.job.module.upgrade.then(|| "-upgrade".into()));
+    init(session, &Vec::from_iter(options.iter().map(String::as_str))).await?;
+    backend::check(session)?;
+    backend::select_workspace(session).await
+}
+
+/// Installs the very providers that the plan was made with. The rest came with the plan.
+pub async fn for_apply(session: &Session) -> Result<(), Halt> {
+    init(session, &["-backend=false", "-get=false", "-lockfile=readonly"]).await
+}
+
+async fn init(session: &Session, options: &[&str]) -> Result<(), Halt> {
+    let _logins = logins::provide(session)?;
+    let attempt = async |format| {
+        let arguments = [&["init", "-input=false", format], options].concat();
+        session.call(Call::new(&arguments, reason::INIT_FAILED)).await.map(drop)
+    };
+    match attempt("-json").await {
+        // Older engines have no JSON for init.
+        Err(Halt::Failed(problem)) if problem.message.contains("not defined: -json") => attempt("-no-color").await,
+        result => result,
+    }
+}

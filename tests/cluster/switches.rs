@@ -1,0 +1,114 @@
+//! The controller's flags. They share one test, as each restart holds up all the others.
+
+use nigari_forges::TestForge;
+use nigari_tests::flux::{Artifacts, install_crds};
+use nigari_tests::forge::{Gitea, wait_comment};
+use nigari_tests::server::{Server, reply};
+use nigari_tests::*;
+
+#[test]
+fn what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_artifact() {
+    let test = Test::start_alone();
+    install_crds();
+    let artifacts = Artifacts::start();
+    let files = [("main.tf", &*module::output("one"))];
+    artifacts.publish(&test, Kind::OCI_REPOSITORY, "code", "v1@sha256:1", &files);
+    let waiting =
+        test.sourced("waiting", json!({"kind": "OCIRepository", "name": "code"}), json!({"approvePlan": null}));
+    let plan = waiting.wait_plan("");
+    artifacts.drop_all();
+    artifacts.publish(&test, Kind::OCI_REPOSITORY, "code", "v2@sha256:2", &[files[0], ("docs/README", "")]);
+
+    let notifications = Server::http(|_| reply(202, json!({})));
+    let flags = [
+        "--allow-cross-namespace-refs",
+        "--allow-break-the-glass",
+        &format!("--events-addr=http://{}/", notifications.host),
+        &format!("--polling-configmap={}/branch-planner", test.namespace),
+        &format!("--engine-image={}", sandbox::OWN_TOFU_IMAGE),
+        &format!("--tofu-controller-namespace={}", test.namespace),
+    ];
+    let proxy =
+        json!([{"name": "HTTPS_PROXY", "value": "http://proxy.test:3128"}, {"name": "NO_PROXY", "value": ".test"}]);
+    test.restart_controller();
+    waiting.approve(&plan).unwrap();
+    assert_eq!(waiting.wait_value("one")["status"]["plan"]["lastApplied"], *plan);
+    waiting.delete();
+    waiting.wait_gone();
+
+    test.with_controller(&flags, proxy, || {
+        let app = listed_object_is_previewed(&test, &artifacts);
+        let pod = app.pods_started().remove(0);
+        assert_eq!(pod["spec"]["containers"][0]["image"], sandbox::OWN_TOFU_IMAGE);
+        assert_contains!(pod["spec"]["containers"][0]["env"], "https_proxy", "proxy.test:3128");
+        applies_are_notified(&notifications);
+        glass_is_broken_and_the_state_saved(&test, &app);
+        a_crd_and_a_source_elsewhere_are_noticed(&test, &artifacts);
+        app.delete();
+        app.wait_gone();
+    });
+}
+
+fn listed_object_is_previewed<'a>(test: &'a Test, artifacts: &Artifacts) -> Terraform<'a> {
+    let forge = Gitea::new(test, &[("main.tf", &module::output("one"))]);
+    artifacts.publish_repo(test, "code", &forge.repo);
+    test.api(Kind::GIT_REPOSITORY).patch("code", json!({"spec": {"interval": "1s"}}));
+    test.api(Kind::SERVICE_ACCOUNT).create("strong", json!({}));
+    let app =
+        test.sourced("app", json!({"kind": "GitRepository", "name": "code"}), json!({"serviceAccountName": "strong"}));
+    app.wait_value("one");
+    test.secret(
+        "bot",
+        json!({"token": format!("{}\n", forge.secret_data().into_values().max_by_key(String::len).unwrap())}),
+    );
+    let listing =
+        json!({"secretName": "bot", "resources": "- name: app\n", "provider": "gitea", "baseURL": "http://gitea.test"});
+    test.config_map("branch-planner", listing);
+    forge.commit("change", &[("main.tf", &module::output("two"))]);
+    let pull = forge.open_pull("change");
+    wait_comment(&forge, pull, &["\"two\""]);
+    assert_eq!(app.pods_started().pop().unwrap()["spec"]["serviceAccountName"], "strong");
+    app.patch(json!({"branchPlanner": {"enabled": false}}));
+    app.wait_until("no previews", |object| object["status"]["branchPlanner"]["previews"].is_null());
+    app
+}
+
+fn applies_are_notified(notifications: &Server) {
+    let event = wait_for("a notification", || {
+        let mut events = notifications.requests().into_iter().map(|it| Object(it.body.parse().unwrap()));
+        events.find(|event| event["reason"] == "TerraformAppliedSucceed").ok_or("none of an apply".into())
+    });
+    assert_eq!([event.text("/severity"), event.text("/involvedObject/kind")], ["info", "Terraform"]);
+    assert_contains!(event["metadata"]["infra.contrib.fluxcd.io/revision"], "main@sha1:");
+    assert!(["/timestamp", "/message", "/reportingController"].iter().all(|field| !event.text(field).is_empty()));
+}
+
+fn glass_is_broken_and_the_state_saved(test: &Test, app: &Terraform) {
+    app.patch(json!({"breakTheGlass": true, "retryInterval": "1h"}));
+    app.wait_until("the glass", |object| object.message().starts_with("Breaking the glass ..."));
+    let pod = app.pods_started().pop().unwrap();
+    let folder = format!("/tmp/{}-app", test.namespace);
+    wait_for("init to end", || ensure(test.kubectl(&["logs", pod.name()]).contains("The module is in"), "not yet"));
+    let commands = format!("cd {folder} && tofu state rm terraform_data.value && rm /tmp/.break-glass");
+    test.kubectl(&["exec", pod.name(), "-c", "tf-runner", "--", "sh", "-c", &commands]);
+    app.wait_reason("GlassBroken");
+    assert!(!test.api(Kind::SECRET).get("tfstate-default-app").decoded()["tfstate"].contains("terraform_data"));
+    assert!(test.api(Kind::LEASE).get("lock-tfstate-default-app")["spec"]["holderIdentity"].is_null());
+}
+
+fn a_crd_and_a_source_elsewhere_are_noticed(test: &Test, artifacts: &Artifacts) {
+    test.kubectl(&["delete", "crd", "externalartifacts.source.toolkit.fluxcd.io"]);
+    let elsewhere = Api::namespaced(Kind::TERRAFORM, "default");
+    let source = json!({"kind": "ExternalArtifact", "name": "code", "namespace": test.namespace});
+    let name = &test.namespace;
+    elsewhere.create(name, json!({"spec": {"sourceRef": source, "interval": "1h", "planOnly": true}}));
+    let wait = |part: &str| {
+        wait_for(part, || ensure(elsewhere.get(name).message().contains(part), elsewhere.get(name).message()))
+    };
+    wait("no CRD for ExternalArtifact");
+    test.kubectl(&["apply", "--server-side", "--filename", &sandbox::path("crds/flux").to_string_lossy()]);
+    test.kubectl(&["wait", "--for=condition=Established", "crd/externalartifacts.source.toolkit.fluxcd.io"]);
+    artifacts.publish(test, Kind::EXTERNAL_ARTIFACT, "code", "v1@sha256:1", &[("main.tf", &module::output("one"))]);
+    wait("plan only mode");
+    elsewhere.delete(name);
+}
