@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 
 use super::{
-    Action, Activity, Demand, Draft, Step, Which,
+    Action, Activity, Demand, Draft, Step, Wanted, Which, timing,
     runs::{applying, end},
 };
 use crate::api::{
@@ -159,6 +159,10 @@ impl Draft<'_> {
     fn start_pod(&mut self, run: &TerraformRun, stage: Stage) -> Step {
         if self.seen.policy.suspended {
             return end(Which::Current, Phase::Cancelled, reason::PLAN_SUPERSEDED, "The object was suspended");
+        }
+        if let (Wanted::Blocked(problem), Stage::Plan) = (&self.seen.wanted, stage) {
+            self.wake_at(self.seen.now + timing::after_refusal(self.seen));
+            return Step::Rest(self.blocked(problem.clone()));
         }
         if self.seen.may_start_pod {
             return Step::Act(Action::StartPod(stage));

@@ -11,10 +11,10 @@ fn what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_artifact()
     let test = Test::start_alone();
     install_crds();
     let artifacts = Artifacts::start();
-    let files = [("main.tf", &*module::output("one"))];
+    let files = [("a/main.tf", &*module::output("one"))];
     artifacts.publish(&test, Kind::OCI_REPOSITORY, "code", "v1@sha256:1", &files);
     let waiting =
-        test.sourced("waiting", json!({"kind": "OCIRepository", "name": "code"}), json!({"approvePlan": null}));
+        test.sourced("waiting", json!({"kind": "OCIRepository", "name": "code"}), json!({"approvePlan": null, "path": "a"}));
     let plan = waiting.wait_plan("");
     artifacts.drop_all();
     artifacts.publish(&test, Kind::OCI_REPOSITORY, "code", "v2@sha256:2", &[files[0], ("docs/README", "")]);

@@ -44,13 +44,15 @@ pub fn s3(method: &str, path: &str, body: &str) -> Result<String, u16> {
 /// Makes a bucket, and returns a `backend` block for the key `state` in it, without credentials.
 pub fn s3_backend(bucket: &str) -> String {
     s3("PUT", bucket, "").unwrap();
+    // moto would take the start of a host's name for a bucket.
+    let address = sandbox::NODE_IP;
     format!(
         r#"
 backend "s3" {{
   bucket                      = "{bucket}"
   key                         = "state"
   region                      = "us-east-1"
-  endpoints                   = {{ s3 = "http://moto.test:5000" }}
+  endpoints                   = {{ s3 = "http://{address}:5000" }}
   use_path_style              = true
   use_lockfile                = true
   skip_credentials_validation = true
