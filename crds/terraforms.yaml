@@ -2,6 +2,11 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    cli-utils.sigs.k8s.io/on-remove: keep
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: terraforms.infra.contrib.fluxcd.io
 spec:
   group: infra.contrib.fluxcd.io
@@ -813,8 +818,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                             prefix:
                               type: string
@@ -824,8 +827,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                           type: object
                         type: array
@@ -2663,8 +2664,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                             prefix:
                               type: string
@@ -2674,8 +2673,6 @@ spec:
                                   type: string
                                 optional:
                                   type: boolean
-                              required:
-                              - name
                               type: object
                           type: object
                         type: array

@@ -28,6 +28,8 @@ allowCrossNamespaceRefs: false
 allowBreakTheGlass: false
 # Where Events are also posted, such as http://notification-controller.flux-system.svc.cluster.local./
 eventsAddress: ""
+# Where tofu-controller was installed, if not in flux-system. No run starts while it has a leader there.
+tofuControllerNamespace: ""
 # This cluster's name in pull request comments and statuses. The default is an id of the installation.
 clusterName: ""
 logLevel: info

@@ -18,6 +18,10 @@ pub fn terraform() -> Value {
         };
         let spec = &mut schema["properties"]["spec"]["properties"];
         undocument(&mut spec["branchPlanner"]["properties"]["runnerPodTemplate"]);
+        // tofu-controller took a reference without its name.
+        walk(&mut spec["runnerPodTemplate"]["properties"]["spec"]["properties"]["envFrom"], &|it| {
+            drop(it.remove("required"))
+        });
         let pod_fields = spec["runnerPodTemplate"]["properties"]["spec"]["properties"].as_object_mut();
         pod_fields.into_iter().flat_map(|fields| fields.values_mut()).for_each(undocument);
     });

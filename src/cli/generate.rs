@@ -3,6 +3,7 @@
 use std::{fs, path::PathBuf};
 
 use anyhow::{Context, ensure};
+use serde_json::{Value, json};
 
 use crate::api::{crd, reference};
 
@@ -16,7 +17,6 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    let yaml = |crd| serde_saphyr::to_string(&crd).map(|text| format!("# Written by `cargo xtask generate`.\n{text}"));
     let files = [
         ("crds/terraforms.yaml", yaml(crd::terraform())?),
         ("crds/terraformruns.yaml", yaml(crd::terraform_run())?),
@@ -35,4 +35,15 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         }
     }
     Ok(())
+}
+
+fn yaml(mut crd: Value) -> anyhow::Result<String> {
+    // Deleting a CRD deletes its objects, and may destroy their infrastructure, so no tool is to prune it.
+    crd["metadata"]["annotations"] = json!({
+        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+        "cli-utils.sigs.k8s.io/on-remove": "keep",
+        "helm.sh/resource-policy": "keep",
+        "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    });
+    Ok(format!("# Written by `cargo xtask generate`.\n{}", serde_saphyr::to_string(&crd)?))
 }

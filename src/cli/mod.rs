@@ -2,6 +2,7 @@
 
 mod generate;
 mod logs;
+mod migrate;
 mod plan;
 
 use std::{io::Write, path::PathBuf, process::ExitCode};
@@ -25,6 +26,8 @@ enum Command {
     Logs(logs::Options),
     /// Prints the whole plan of a pull request's preview.
     Plan(plan::Options),
+    /// Reports what taking over from tofu-controller would do, and changes nothing. Exits with 3 if something blocks.
+    Migrate(migrate::Options),
     /// Runs the controller and its gateway. The chart starts it.
     Controller(Box<controller::Options>),
     /// Plans or applies one run. The controller starts it in a pod.
@@ -40,7 +43,7 @@ enum Command {
 /// Runs the `nigari` program with the arguments of the process.
 pub fn main() -> ExitCode {
     match execute(Arguments::parse().command) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             eprintln!("nigari: {error:#}");
             ExitCode::FAILURE
@@ -54,16 +57,18 @@ pub fn choose_tls_provider() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
-fn execute(command: Command) -> anyhow::Result<()> {
+fn execute(command: Command) -> anyhow::Result<ExitCode> {
     choose_tls_provider();
     match command {
+        Command::Migrate(options) => return block_on(Builder::new_current_thread(), migrate::run(options)),
         Command::Logs(options) => block_on(Builder::new_current_thread(), logs::run(options)),
         Command::Plan(options) => block_on(Builder::new_current_thread(), plan::run(options)),
         Command::Controller(options) => block_on(Builder::new_multi_thread(), controller::run(*options)),
         Command::Runner(options) => block_on(Builder::new_current_thread(), runner::run(options)),
         Command::InstallRunner { path } => runner::install(&path),
         Command::Generate(options) => generate::run(&options),
-    }
+    }?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// A reader that stops early, such as `head`, is no error.
@@ -74,7 +79,7 @@ fn print(text: &[u8]) -> anyhow::Result<()> {
     }
 }
 
-fn block_on(mut builder: Builder, task: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+fn block_on<T>(mut builder: Builder, task: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let runtime = builder.enable_all().build()?;
     let result = runtime.block_on(task);
     runtime.shutdown_background();

@@ -23,7 +23,7 @@ pub use self::{
     keys::Keys,
     logs::read_log,
     runs::{replace_finalizers, replace_status},
-    state::StoredState,
+    state::{StoredState, read_state},
 };
 use crate::api::{names, terraform::VarsKind};
 

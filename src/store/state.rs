@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, io::BufReader};
 
 use k8s_openapi::api::core::v1::Secret;
-use kube::{ResourceExt, core::ObjectMeta};
+use kube::{Api, ResourceExt, core::ObjectMeta};
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{Error, Result, Store, one_key, pairs, remove, save, take_key};
@@ -71,28 +71,31 @@ fn check_identity(secret: &Secret, name: &StateName) -> Result<()> {
     Ok(())
 }
 
+/// Reads by name, as OpenTofu does: a selector misses state whose labels were lost.
+pub async fn read_state(secrets: &Api<Secret>, name: &StateName) -> Result<Option<StoredState>> {
+    let mut packed = Vec::new();
+    for index in 0.. {
+        let Some(mut secret) = secrets.get_opt(&part_name(name, index)).await? else { break };
+        check_identity(&secret, name)?;
+        let part = take_key(&mut secret, KEY).unwrap_or_default();
+        packed.extend_from_slice(&part);
+        if part.len() < SECRET_LIMIT {
+            break;
+        }
+    }
+    if packed.is_empty() {
+        return Ok(None);
+    }
+    let unreadable = |error| {
+        let advice = "restore it as docs/state.md describes";
+        Error::Unusable(format!("The state in the Secret {} cannot be read ({error}): {advice}", name.secret()))
+    };
+    StoredState::new(packed).await.map(Some).map_err(unreadable)
+}
+
 impl Store {
-    /// Reads by name, as OpenTofu does: a selector misses state whose labels were lost.
     pub async fn load_state(&self, namespace: &str, name: &StateName) -> Result<Option<StoredState>> {
-        let secrets = self.api::<Secret>(namespace);
-        let mut packed = Vec::new();
-        for index in 0.. {
-            let Some(mut secret) = secrets.get_opt(&part_name(name, index)).await? else { break };
-            check_identity(&secret, name)?;
-            let part = take_key(&mut secret, KEY).unwrap_or_default();
-            packed.extend_from_slice(&part);
-            if part.len() < SECRET_LIMIT {
-                break;
-            }
-        }
-        if packed.is_empty() {
-            return Ok(None);
-        }
-        let unreadable = |error| {
-            let advice = "restore it as docs/state.md describes";
-            Error::Unusable(format!("The state in the Secret {} cannot be read ({error}): {advice}", name.secret()))
-        };
-        StoredState::new(packed).await.map(Some).map_err(unreadable)
+        read_state(&self.api(namespace), name).await
     }
 
     /// The caller holds the lock. A write that `writer` has since bettered is dropped.

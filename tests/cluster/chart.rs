@@ -1,6 +1,116 @@
-//! What the chart's roles and admission policy allow.
+//! The chart, and the manifests that are rendered from it.
 
+use std::fs;
+use std::io::{Seek, Write};
+use std::path::Path;
+
+use nigari_tests::process::{run, try_run};
 use nigari_tests::*;
+
+/// The documents of a YAML text.
+pub fn documents(yaml: &str) -> Vec<Object> {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(yaml.as_bytes()).and_then(|()| file.rewind()).unwrap();
+    let convert = ["patch", "--local", "--type=merge", "--patch={}", "--output=json", "--filename=-"];
+    let json = run(sandbox::program("kubectl").args(convert).stdin(file));
+    serde_json::Deserializer::from_str(&json).into_iter().map(|it| Object(it.unwrap())).collect()
+}
+
+/// What Helm would install, having looked at the cluster.
+pub fn render(namespace: &str, values: &[&str]) -> Result<Vec<Object>, String> {
+    let mut helm = sandbox::program("helm");
+    helm.args(["template", "nigari", "--dry-run=server", "--take-ownership", "--namespace", namespace]);
+    helm.arg(sandbox::in_checkout("charts/nigari")).arg("--set=image.repository=localhost/nigari");
+    try_run(helm.args(values.iter().map(|value| format!("--set={value}")))).map(|yaml| documents(&yaml))
+}
+
+fn of_kind(objects: &[Object], kind: &str) -> Vec<Object> {
+    objects.iter().filter(|object| object["kind"] == kind).cloned().collect()
+}
+
+fn controller(objects: &[Object]) -> Value {
+    of_kind(objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"][0].clone()
+}
+
+#[test]
+fn values_become_flags_that_the_controller_takes() {
+    let test = Test::start();
+    let cases = [
+        ("allowBreakTheGlass=true", "--allow-break-the-glass"),
+        ("eventsAddress=http://events.test/", "--events-addr=http://events.test/"),
+        ("branchPlanner.configMap=flux-system/planner", "--polling-configmap=flux-system/planner"),
+        ("runner.engineImage=localhost/own:1", "--engine-image=localhost/own:1"),
+        ("tofuControllerNamespace=tofu", "--tofu-controller-namespace=tofu"),
+    ];
+    let arguments = |values: &[&str]| -> Vec<String> {
+        serde_json::from_value(controller(&render(&test.namespace, values).unwrap())["args"].take()).unwrap()
+    };
+    let (plain, all) = (arguments(&[]), arguments(&cases.map(|(value, _)| value)));
+    assert_eq!(all.len(), plain.len() + cases.len());
+    cases.iter().for_each(|(_, flag)| assert!(all.iter().any(|it| it == flag), "no {flag} in {all:?}"));
+    run(sandbox::program("nigari").args(all).arg("--help"));
+    assert_contains!(render(&test.namespace, &["branchPlanner.configMap=planner"]).unwrap_err(), "configMap");
+}
+
+#[test]
+fn network_policies_open_a_closed_namespace_and_close_no_open_one() {
+    let test = Test::start();
+    let (api, flux) = (test.api(Kind::new("networking.k8s.io/v1", "NetworkPolicy")), &test.namespace);
+    let policies = |namespace: &str, value: &str| {
+        of_kind(&render(namespace, &[&format!("flux.namespace={flux}"), value]).unwrap(), "NetworkPolicy")
+    };
+    api.create("egress", json!({"spec": {"podSelector": {}, "policyTypes": ["Egress"]}}));
+    api.create("one-pod", json!({"spec": {"podSelector": {"matchLabels": {"app": "other"}}}}));
+    assert_eq!(policies("nigari-system", "flux.networkPolicy=auto"), []);
+
+    api.create("closed", json!({"spec": {"podSelector": {}, "ingress": [{"from": [{"podSelector": {}}]}]}}));
+    assert_eq!(policies("nigari-system", "flux.networkPolicy=false"), []);
+    let [to_flux] = &policies("nigari-system", "eventsAddress=http://events.test/")[..] else { panic!("not one") };
+    let to_flux = api.create(to_flux.name(), to_flux.0.clone());
+    assert_contains!(to_flux["spec"]["podSelector"], "source-controller", "notification-controller");
+    let labels = &kube::controller_pods()[0]["metadata"]["labels"].clone();
+    let selects_controller = |selector: &Value| {
+        selector["matchLabels"].as_object().unwrap().iter().all(|(key, value)| labels[key] == *value)
+    };
+    let [peer] = &to_flux["spec"]["ingress"][0]["from"].as_array().unwrap()[..] else { panic!("not one peer") };
+    assert!(selects_controller(&peer["podSelector"]));
+    assert_eq!(peer["namespaceSelector"]["matchLabels"], json!({"kubernetes.io/metadata.name": "nigari-system"}));
+
+    let [gateway] = &policies(flux, "flux.networkPolicy=auto")[..] else { panic!("not one") };
+    let gateway = api.create(gateway.name(), gateway.0.clone());
+    assert!(selects_controller(&gateway["spec"]["podSelector"]));
+    assert_contains!(gateway["spec"]["ingress"][0], "nigari.dev/run", "9443");
+    assert_contains!(gateway["spec"]["ingress"][1], "9292");
+}
+
+/// Builds a Kustomization that has `deploy/` beside it.
+pub fn kustomize(kustomization: Value, folder: &Path) -> String {
+    run(std::process::Command::new("cp").arg("--recursive").arg(sandbox::in_checkout("deploy")).arg(folder));
+    fs::write(folder.join("kustomization.yaml"), kustomization.to_string()).unwrap();
+    run(sandbox::program("kubectl").arg("kustomize").arg(folder))
+}
+
+#[test]
+fn an_overlay_of_the_rendered_manifests_sets_both_images_and_applies() {
+    let (test, folder) = (Test::start(), tempfile::tempdir().unwrap());
+    let overlay = json!({
+        "resources": ["deploy/nigari", "deploy/flux"],
+        "images": [{"name": "registry.example.com/nigari", "newName": "localhost/mine", "newTag": "7"}],
+    });
+    let yaml = kustomize(overlay, folder.path());
+    assert!(!yaml.contains("registry.example.com") && !yaml.contains("helm.sh/hook"));
+    let objects = documents(&yaml);
+    let container = controller(&objects);
+    assert_eq!([&container["image"], &container["env"][0]["value"]], ["localhost/mine:7"; 2]);
+    let crds = of_kind(&objects, "CustomResourceDefinition");
+    assert_eq!(crds.len(), 2);
+    crds.iter().for_each(|crd| assert_contains!(crd["metadata"]["annotations"], "prune\":\"disabled", "Delete=false"));
+
+    let file = folder.path().join("all.yaml");
+    fs::write(&file, yaml.replace("namespace: flux-system", &format!("namespace: {}", test.namespace))).unwrap();
+    let apply = ["apply", "--server-side", "--force-conflicts", "--dry-run=server", "--filename"];
+    assert_eq!(run(sandbox::program("kubectl").args(apply).arg(file)).lines().count(), objects.len());
+}
 
 #[test]
 fn only_an_approver_approves_and_only_in_their_own_name() {

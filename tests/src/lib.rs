@@ -22,7 +22,7 @@ pub mod kube;
 pub mod module;
 pub mod moto;
 mod object;
-mod process;
+pub mod process;
 mod report;
 pub mod sandbox;
 pub mod server;

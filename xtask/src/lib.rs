@@ -5,6 +5,7 @@ mod cargo;
 mod demo;
 mod deploy;
 mod image;
+mod manifests;
 mod paths;
 mod process;
 mod sandbox;
@@ -59,7 +60,7 @@ enum Task {
         #[arg(long)]
         debug: bool,
     },
-    /// Write crds/ and docs/api.md from the API types
+    /// Write crds/ and docs/api.md from the API types, and deploy/ from the chart
     Generate,
     /// Be the first process of a sandbox
     #[command(hide = true)]
@@ -87,7 +88,10 @@ pub fn run() -> Result<()> {
         Task::Test { here: false, filters } => suite::test(&filters),
         Task::Bench { here, names } => suite::bench(here, &names),
         Task::Image { push, insecure, debug } => image::publish(Profile { release: !debug }, push.as_deref(), insecure),
-        Task::Generate => cargo::generate(&cargo::build_nigari(Profile::DEBUG)?),
+        Task::Generate => {
+            cargo::generate(&cargo::build_nigari(Profile::DEBUG)?)?;
+            manifests::write()
+        }
         Task::Node { name } => sandbox::node::run(&Sandbox::named(&name)),
     }
 }

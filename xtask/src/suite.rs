@@ -10,7 +10,7 @@ use xshell::cmd;
 use crate::cargo::{self, Profile, cargo};
 use crate::process::{Capture, shell, step};
 use crate::sandbox::{Sandbox, moto};
-use crate::{deploy, image, paths, tools};
+use crate::{deploy, image, manifests, paths, tools};
 
 const CLUSTER_TESTS: &str = "nigari-tests";
 const PACKAGES: [&str; 4] = ["nigari", "xtask", "nigari-forges", CLUSTER_TESTS];
@@ -22,7 +22,7 @@ pub fn test(filters: &[String]) -> Result<()> {
     }
     let binary = cargo::build_nigari(Profile::DEBUG)?;
     if filters.is_empty() {
-        step("Checking generated files", || cargo::check_generated(&binary))?;
+        step("Checking generated files", || cargo::check_generated(&binary).and_then(|()| manifests::check()))?;
     }
     let sh = shell()?;
     step("Running unit tests", || Ok(cargo(&sh, "test", "nigari").arg("--").args(filters).run()?))?;

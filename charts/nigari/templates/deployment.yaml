@@ -60,6 +60,9 @@ spec:
             {{- with .Values.branchPlanner.configMap }}
             - --polling-configmap={{ . }}
             {{- end }}
+            {{- with .Values.tofuControllerNamespace }}
+            - --tofu-controller-namespace={{ . }}
+            {{- end }}
             {{- with .Values.clusterName }}
             - --cluster-name={{ . }}
             {{- end }}

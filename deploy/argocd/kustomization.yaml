@@ -1,0 +1,10 @@
+# A component for the Kustomization that installs Argo CD.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+configMapGenerator:
+  - name: argocd-cm
+    behavior: merge
+    files:
+      - resource.customizations.health.infra.contrib.fluxcd.io_Terraform=health.lua
+    options:
+      disableNameSuffixHash: true

@@ -1,0 +1,629 @@
+# Written by `cargo xtask generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    cli-utils.sigs.k8s.io/on-remove: keep
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: terraformruns.nigari.dev
+spec:
+  group: nigari.dev
+  names:
+    kind: TerraformRun
+    plural: terraformruns
+    shortNames:
+    - tfrun
+    singular: terraformrun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.terraform
+      name: Terraform
+      priority: 1
+      type: string
+    - jsonPath: .spec.trigger
+      name: Trigger
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.planId
+      name: Plan
+      priority: 1
+      type: string
+    - jsonPath: .spec.approval.by
+      name: Approved by
+      priority: 1
+      type: string
+    - jsonPath: .spec.revision
+      name: Revision
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One plan of a Terraform object and, if it is approved, its apply.
+        properties:
+          spec:
+            description: >-
+              Fixed by the controller, except for `approval` and `stop`, which can each be
+              set once.
+            properties:
+              approval:
+                description: Approves the plan. It is accepted once, while the run is `Planned`.
+                properties:
+                  by:
+                    description: Your user name, as `kubectl auth whoami` prints it.
+                    maxLength: 400
+                    minLength: 1
+                    type: string
+                  planId:
+                    description: The id in `status.planId`.
+                    maxLength: 400
+                    minLength: 1
+                    type: string
+                required:
+                - by
+                - planId
+                type: object
+              destroy:
+                description: The plan is a plan to destroy.
+                type: boolean
+                x-kubernetes-validations:
+                - message: a run is immutable
+                  rule: self == oldSelf
+              inputs:
+                description: Digests of the inputs, and where they are kept.
+                properties:
+                  blob:
+                    description: The [`Inputs`], in the controller's namespace.
+                    properties:
+                      digest:
+                        type: string
+                      name:
+                        type: string
+                      parts:
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - digest
+                    - name
+                    - parts
+                    type: object
+                  breaksGlass:
+                    description: The runner is held for a person, and makes no plan.
+                    type: boolean
+                  files:
+                    description: >-
+                      The fingerprinted files, in the controller's namespace, for when the repository
+                      no longer has them.
+                    properties:
+                      digest:
+                        type: string
+                      name:
+                        type: string
+                      parts:
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - digest
+                    - name
+                    - parts
+                    type: object
+                  filesTooLarge:
+                    description: The files should have been kept, but are past the limit.
+                    type: boolean
+                  fingerprint:
+                    description: Keyed digests of everything that can change a plan.
+                    properties:
+                      files:
+                        description: The files that the module reaches.
+                        type: string
+                      spec:
+                        description: The fields of the spec that matter to a plan.
+                        type: string
+                      variables:
+                        description: The variables.
+                        type: string
+                    required:
+                    - files
+                    - spec
+                    - variables
+                    type: object
+                  limits:
+                    properties:
+                      applySeconds:
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      graceSeconds:
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      planSeconds:
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - applySeconds
+                    - graceSeconds
+                    - planSeconds
+                    type: object
+                  state:
+                    properties:
+                      ownBackend:
+                        description: The engine keeps the state, so there is no Secret or Lease of ours.
+                        type: boolean
+                      suffix:
+                        type: string
+                      workspace:
+                        type: string
+                    required:
+                    - suffix
+                    - workspace
+                    type: object
+                  stateLabels:
+                    additionalProperties:
+                      type: string
+                    description: More labels for the state's Secret.
+                    type: object
+                required:
+                - blob
+                - fingerprint
+                - limits
+                - state
+                type: object
+                x-kubernetes-validations:
+                - message: a run is immutable
+                  rule: self == oldSelf
+              mayWait:
+                description: >-
+                  The plan may have to wait, so the runner also records a digest of the values
+                  that it sets.
+                type: boolean
+                x-kubernetes-validations:
+                - message: a run is immutable
+                  rule: self == oldSelf
+              number:
+                description: The run's place among that object's runs, or among its previews, from 1.
+                format: int64
+                minimum: 0.0
+                type: integer
+                x-kubernetes-validations:
+                - message: a run is immutable
+                  rule: self == oldSelf
+              planOnly:
+                description: The plan cannot be approved.
+                type: boolean
+                x-kubernetes-validations:
+                - message: a run is immutable
+                  rule: self == oldSelf
+              revision:
+                description: The source's revision.
+                type: string
+                x-kubernetes-validations:
+                - message: a run is immutable
+                  rule: self == oldSelf
+              stop:
+                description: Rejects the plan or cancels the run. It is accepted once, until the run ends.
+                properties:
+                  action:
+                    description: "`Reject` refuses a waiting plan for good. `Cancel` ends the run wherever it is."
+                    enum:
+                    - Reject
+                    - Cancel
+                    type: string
+                  by:
+                    description: Your user name, as `kubectl auth whoami` prints it.
+                    maxLength: 400
+                    minLength: 1
+                    type: string
+                  reason:
+                    description: Why, for the record.
+                    maxLength: 1000
+                    type: string
+                required:
+                - action
+                - by
+                type: object
+              terraform:
+                description: The name of the `Terraform` object.
+                type: string
+                x-kubernetes-validations:
+                - message: a run is immutable
+                  rule: self == oldSelf
+              terraformGeneration:
+                description: That object's generation.
+                format: int64
+                type: integer
+                x-kubernetes-validations:
+                - message: a run is immutable
+                  rule: self == oldSelf
+              terraformUid:
+                description: That object's UID.
+                type: string
+                x-kubernetes-validations:
+                - message: a run is immutable
+                  rule: self == oldSelf
+              trigger:
+                description: What started the run.
+                enum:
+                - Created
+                - Commit
+                - Spec
+                - Variables
+                - Replan
+                - Schedule
+                - Retry
+                - Request
+                - Deletion
+                - PullRequest
+                type: string
+                x-kubernetes-validations:
+                - message: a run is immutable
+                  rule: self == oldSelf
+            required:
+            - destroy
+            - inputs
+            - mayWait
+            - number
+            - planOnly
+            - revision
+            - terraform
+            - terraformGeneration
+            - terraformUid
+            - trigger
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            properties:
+              applyStartedAt:
+                description: When the lock was taken for the apply.
+                format: date-time
+                type: string
+              conditions:
+                description: "`Ready`, and `Stalled` after a failure."
+                items:
+                  description: A standard Kubernetes condition.
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              diagnostics:
+                description: The engine's first errors and warnings.
+                items:
+                  properties:
+                    detail:
+                      description: The engine's explanation.
+                      type: string
+                    file:
+                      description: The file, from the repository's root.
+                      type: string
+                    line:
+                      description: The line in that file.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    severity:
+                      description: How bad it is.
+                      enum:
+                      - error
+                      - warning
+                      type: string
+                    summary:
+                      description: The engine's summary.
+                      type: string
+                  required:
+                  - severity
+                  - summary
+                  type: object
+                type: array
+              finishedAt:
+                description: When the run ended.
+                format: date-time
+                type: string
+              hasResources:
+                description: Whether that state has resources.
+                type: boolean
+              health:
+                description: How the health checks went, if they ran.
+                properties:
+                  failure:
+                    description: Why the first one that failed did.
+                    type: string
+                type: object
+              inventory:
+                description: Its resources, with `spec.enableInventory`.
+                properties:
+                  entries:
+                    description: The first 1,000 instances, child modules included.
+                    items:
+                      properties:
+                        id:
+                          description: Its `arn`, or else its `id`. It is empty if that is sensitive.
+                          type: string
+                        "n":
+                          description: The resource's name.
+                          type: string
+                        t:
+                          description: Its type.
+                          type: string
+                      required:
+                      - id
+                      - "n"
+                      - t
+                      type: object
+                    type: array
+                required:
+                - entries
+                type: object
+              lock:
+                description: The lock, in a backend of your own, that the run failed on.
+                properties:
+                  id:
+                    type: string
+                  since:
+                    type: string
+                  who:
+                    type: string
+                required:
+                - id
+                - since
+                - who
+                type: object
+              message:
+                description: The same for people.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              outputs:
+                description: The outputs in the state that the runner last saw.
+                properties:
+                  blob:
+                    description: In the controller's namespace.
+                    properties:
+                      digest:
+                        type: string
+                      name:
+                        type: string
+                      parts:
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - digest
+                    - name
+                    - parts
+                    type: object
+                  names:
+                    items:
+                      type: string
+                    type: array
+                required:
+                - blob
+                - names
+                type: object
+              phase:
+                description: Where the run is.
+                enum:
+                - Pending
+                - Planning
+                - Planned
+                - Applying
+                - NoChanges
+                - Applied
+                - Failed
+                - Interrupted
+                - Superseded
+                - Rejected
+                - Cancelled
+                type: string
+              plan:
+                description: What the plan would do.
+                properties:
+                  changes:
+                    description: "The first 500 changes: deletions and replacements, then drift, then the rest."
+                    items:
+                      properties:
+                        action:
+                          description: What the plan does to it.
+                          enum:
+                          - delete
+                          - replace
+                          - forget
+                          - update
+                          - create
+                          - import
+                          - move
+                          - other
+                          type: string
+                        address:
+                          description: The resource's address, or `output.<name>`.
+                          type: string
+                        drifted:
+                          description: It was changed outside, and the plan undoes that.
+                          type: boolean
+                        type:
+                          description: The resource's type, or `output`.
+                          type: string
+                      required:
+                      - action
+                      - address
+                      - type
+                      type: object
+                    type: array
+                  counts:
+                    description: The counts, such as `1 to add, 0 to change, 2 to destroy`.
+                    type: string
+                  omitted:
+                    description: How many more changes there are.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  stateDigest:
+                    description: The digest of the state that was planned against, if there was one.
+                    type: string
+                  valuesDigest:
+                    description: Equal for two plans that set the same values. Only plans that may wait have it.
+                    type: string
+                required:
+                - counts
+                type: object
+              planId:
+                description: The id to approve.
+                type: string
+              planText:
+                description: A preview's plan as the engine shows it, masked. `nigari plan` prints it.
+                properties:
+                  digest:
+                    type: string
+                  name:
+                    type: string
+                  parts:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - digest
+                - name
+                - parts
+                type: object
+              plannedAt:
+                description: When the plan was finished.
+                format: date-time
+                type: string
+              pod:
+                description: The one pod that may act for the run.
+                properties:
+                  createdAt:
+                    format: date-time
+                    type: string
+                  keyDigest:
+                    description: The digest of the key that the runner bound. No other key can act for the run.
+                    type: string
+                  name:
+                    type: string
+                  ready:
+                    description: The runner has the plan at hand, and waits for the word to apply it.
+                    type: boolean
+                  stage:
+                    description: >-
+                      What a pod was started for. One that plans goes on to apply if the plan is
+                      approved at once.
+                    enum:
+                    - Plan
+                    - Apply
+                    type: string
+                  uid:
+                    type: string
+                required:
+                - createdAt
+                - name
+                - stage
+                - uid
+                type: object
+              podsStarted:
+                description: How many pods the run has had.
+                format: int64
+                minimum: 0.0
+                type: integer
+              reason:
+                description: Why it ended as it did, in a word.
+                type: string
+              savedPlan:
+                description: The saved plan and the files that go with it, kept until the run ends.
+                properties:
+                  digest:
+                    type: string
+                  name:
+                    type: string
+                  parts:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - digest
+                - name
+                - parts
+                type: object
+              startedAt:
+                description: When the runner began to plan.
+                format: date-time
+                type: string
+              unsaved:
+                description: Why the apply's state cannot be saved yet. The runner keeps trying.
+                type: string
+              warnings:
+                description: What makes the result less than it seems.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: TerraformRun
+        type: object
+        x-kubernetes-validations:
+        - message: spec.approval is set once, and cannot be changed or removed
+          optionalOldSelf: true
+          rule: "!(oldSelf.hasValue() && has(oldSelf.value().spec.approval)) || (has(self.spec.approval) && self.spec.approval == oldSelf.value().spec.approval)"
+        - message: spec.stop is set once, and cannot be changed or removed
+          optionalOldSelf: true
+          rule: "!(oldSelf.hasValue() && has(oldSelf.value().spec.stop)) || (has(self.spec.stop) && self.spec.stop == oldSelf.value().spec.stop)"
+        - message: this run only plans, and cannot be approved
+          optionalOldSelf: true
+          rule: "!has(self.spec.approval) || (oldSelf.hasValue() && (has(oldSelf.value().spec.approval) || (!self.spec.planOnly)))"
+        - message: "only a run that is Planned, and was not stopped, can be approved: see status.phase and status.message"
+          optionalOldSelf: true
+          rule: "!has(self.spec.approval) || (oldSelf.hasValue() && (has(oldSelf.value().spec.approval) || (oldSelf.value().?status.?phase.orValue('Pending') == 'Planned' && !has(self.spec.stop))))"
+        - message: spec.approval.planId must be this run's status.planId
+          optionalOldSelf: true
+          rule: "!has(self.spec.approval) || (oldSelf.hasValue() && (has(oldSelf.value().spec.approval) || (oldSelf.value().?status.?planId.orValue('') == self.spec.approval.planId)))"
+        - message: this run has ended, and cannot be stopped
+          optionalOldSelf: true
+          rule: "!has(self.spec.stop) || (oldSelf.hasValue() && (has(oldSelf.value().spec.stop) || (oldSelf.value().?status.?phase.orValue('Pending') in ['Pending', 'Planning', 'Planned', 'Applying'])))"
+        - message: "only a run that is Planned can be rejected: use the action Cancel"
+          optionalOldSelf: true
+          rule: "!has(self.spec.stop) || (oldSelf.hasValue() && (has(oldSelf.value().spec.stop) || (self.spec.stop.action == 'Cancel' || oldSelf.value().?status.?phase.orValue('Pending') == 'Planned')))"
+    selectableFields:
+    - jsonPath: .spec.terraform
+    served: true
+    storage: true
+    subresources:
+      status: {}

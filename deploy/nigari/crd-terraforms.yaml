@@ -1,0 +1,3710 @@
+# Written by `cargo xtask generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    cli-utils.sigs.k8s.io/on-remove: keep
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: terraforms.infra.contrib.fluxcd.io
+spec:
+  group: infra.contrib.fluxcd.io
+  names:
+    kind: Terraform
+    plural: terraforms
+    shortNames:
+    - tf
+    singular: terraform
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.plan.summary
+      name: Pending
+      priority: 1
+      type: string
+    - jsonPath: .status.lastResult.run
+      name: Run
+      priority: 1
+      type: string
+    - jsonPath: .status.lastCheckedAt
+      name: Checked
+      priority: 1
+      type: date
+    - jsonPath: .spec.suspend
+      name: Suspended
+      priority: 1
+      type: boolean
+    name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: A Terraform or OpenTofu root module in Git, kept applied.
+        properties:
+          spec:
+            description: What to run, and when.
+            properties:
+              alwaysCleanupRunnerPod:
+                description: "`false` keeps the last run's pod, once it has ended, until the next run."
+                type: boolean
+              approvePlan:
+                description: |-
+                  `auto` applies every plan, `disable` only reports changes, and a plan's id approves that plan.
+                  Without it, plans wait for approval.
+                type: string
+              backendConfig:
+                description: >-
+                  Where state is kept. Setting it also confirms that a backend in the module is
+                  to be overridden.
+                properties:
+                  configPath:
+                    description: >-
+                      A kubeconfig in the runner's pod. The Secret is then in that cluster, and the
+                      engine reads and writes it.
+                    type: string
+                  customConfiguration:
+                    description: >-
+                      HCL for the inside of a `terraform` block, such as `backend "s3" { ... }`. It
+                      beats the fields above.
+                    type: string
+                  disable:
+                    description: Uses the backend that the module declares. It beats the fields above.
+                    type: boolean
+                  inClusterConfig:
+                    description: Keeps the Secret in this cluster, whatever `configPath` says.
+                    type: boolean
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: More labels for that Secret.
+                    type: object
+                  secretSuffix:
+                    description: >-
+                      State is in the Secret `tfstate-<workspace>-<secretSuffix>`. Without
+                      `backendConfig` it is the object's name.
+                    type: string
+                type: object
+              backendConfigsFrom:
+                description: >-
+                  Settings for a backend of your own, from Secrets and ConfigMaps. A later entry
+                  beats an earlier one.
+                items:
+                  properties:
+                    keys:
+                      description: The keys to read. The default is all of them.
+                      items:
+                        type: string
+                      type: array
+                    kind:
+                      description: The kind of object to read.
+                      enum:
+                      - Secret
+                      - ConfigMap
+                      type: string
+                    name:
+                      description: Its name, in this namespace.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    optional:
+                      description: Goes on if the object, or a key, does not exist.
+                      type: boolean
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              branchPlanner:
+                description: Plans pull requests, and comments on them.
+                properties:
+                  backendConfigsFrom:
+                    description: >-
+                      Replaces `spec.backendConfigsFrom` for previews, with credentials that can only
+                      read.
+                    items:
+                      properties:
+                        keys:
+                          description: The keys to read. The default is all of them.
+                          items:
+                            type: string
+                          type: array
+                        kind:
+                          description: The kind of object to read.
+                          enum:
+                          - Secret
+                          - ConfigMap
+                          type: string
+                        name:
+                          description: Its name, in this namespace.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        optional:
+                          description: Goes on if the object, or a key, does not exist.
+                          type: boolean
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                  baseURL:
+                    description: The forge's web address, if it cannot be told from the repository's.
+                    type: string
+                  detail:
+                    description: "`addresses` keeps values and error details out of comments. The default is `plan`."
+                    enum:
+                    - plan
+                    - addresses
+                    type: string
+                  enablePathScope:
+                    description: "`false` plans every pull request, and not only those that change a file which the module reads."
+                    type: boolean
+                  enabled:
+                    description: |-
+                      Plans each pull request into the followed branch, and comments on it. `false` also keeps the object out of
+                      tofu-controller's planner ConfigMap.
+                    type: boolean
+                  inheritIdentity:
+                    description: >-
+                      Gives previews the object's own identity and pod template, and so gives them to
+                      each pull request's author.
+                    type: boolean
+                  provider:
+                    description: The kind of forge. It is needed unless the repository is on a well-known host.
+                    enum:
+                    - github
+                    - gitea
+                    - forgejo
+                    - gitlab
+                    type: string
+                  runnerPodTemplate:
+                    description: Replaces the pod template for previews. Without an image, it has the object's.
+                    properties:
+                      metadata:
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          labels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                      spec:
+                        properties:
+                          affinity:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          env:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          envFrom:
+                            items:
+                              properties:
+                                configMapRef:
+                                  properties:
+                                    name:
+                                      type: string
+                                    optional:
+                                      type: boolean
+                                  required:
+                                  - name
+                                  type: object
+                                prefix:
+                                  type: string
+                                secretRef:
+                                  properties:
+                                    name:
+                                      type: string
+                                    optional:
+                                      type: boolean
+                                  required:
+                                  - name
+                                  type: object
+                              type: object
+                            type: array
+                          hostAliases:
+                            items:
+                              properties:
+                                hostnames:
+                                  items:
+                                    type: string
+                                  type: array
+                                ip:
+                                  type: string
+                              required:
+                              - ip
+                              type: object
+                            type: array
+                          image:
+                            type: string
+                          imagePullSecrets:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          initContainers:
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          nodeSelector:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          priorityClassName:
+                            type: string
+                          resources:
+                            properties:
+                              claims:
+                                items:
+                                  properties:
+                                    name:
+                                      type: string
+                                    request:
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                type: array
+                              limits:
+                                additionalProperties:
+                                  x-kubernetes-int-or-string: true
+                                type: object
+                              requests:
+                                additionalProperties:
+                                  x-kubernetes-int-or-string: true
+                                type: object
+                            type: object
+                          securityContext:
+                            properties:
+                              allowPrivilegeEscalation:
+                                type: boolean
+                              appArmorProfile:
+                                properties:
+                                  localhostProfile:
+                                    type: string
+                                  type:
+                                    type: string
+                                required:
+                                - type
+                                type: object
+                              capabilities:
+                                properties:
+                                  add:
+                                    items:
+                                      type: string
+                                    type: array
+                                  drop:
+                                    items:
+                                      type: string
+                                    type: array
+                                type: object
+                              privileged:
+                                type: boolean
+                              procMount:
+                                type: string
+                              readOnlyRootFilesystem:
+                                type: boolean
+                              runAsGroup:
+                                format: int64
+                                type: integer
+                              runAsNonRoot:
+                                type: boolean
+                              runAsUser:
+                                format: int64
+                                type: integer
+                              seLinuxOptions:
+                                properties:
+                                  level:
+                                    type: string
+                                  role:
+                                    type: string
+                                  type:
+                                    type: string
+                                  user:
+                                    type: string
+                                type: object
+                              seccompProfile:
+                                properties:
+                                  localhostProfile:
+                                    type: string
+                                  type:
+                                    type: string
+                                required:
+                                - type
+                                type: object
+                              windowsOptions:
+                                properties:
+                                  gmsaCredentialSpec:
+                                    type: string
+                                  gmsaCredentialSpecName:
+                                    type: string
+                                  hostProcess:
+                                    type: boolean
+                                  runAsUserName:
+                                    type: string
+                                type: object
+                            type: object
+                          tolerations:
+                            items:
+                              properties:
+                                effect:
+                                  type: string
+                                key:
+                                  type: string
+                                operator:
+                                  type: string
+                                tolerationSeconds:
+                                  format: int64
+                                  type: integer
+                                value:
+                                  type: string
+                              type: object
+                            type: array
+                          volumeMounts:
+                            items:
+                              properties:
+                                mountPath:
+                                  type: string
+                                mountPropagation:
+                                  type: string
+                                name:
+                                  type: string
+                                readOnly:
+                                  type: boolean
+                                recursiveReadOnly:
+                                  type: string
+                                subPath:
+                                  type: string
+                                subPathExpr:
+                                  type: string
+                              required:
+                              - mountPath
+                              - name
+                              type: object
+                            type: array
+                          volumes:
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                        type: object
+                    type: object
+                  secretRef:
+                    description: >-
+                      A Secret with a `token`, or the keys of a GitHub App. The default is the
+                      repository's own.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  serviceAccountName:
+                    description: |-
+                      The identity of previews. They then get none of the object's environment, volumes, pod metadata, files in
+                      `home`, CLI configuration, `cloud.token` or backend settings from Secrets either.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: "a preview runs the pull request's code: set either serviceAccountName, to an account that can only read, or inheritIdentity: true"
+                  rule: "!self.?enabled.orValue(false) || has(self.serviceAccountName) != self.?inheritIdentity.orValue(false)"
+              breakTheGlass:
+                description: >-
+                  Holds a runner after init, for `kubectl exec`, in place of planning. It needs
+                  the chart value `allowBreakTheGlass`.
+                type: boolean
+              cliConfigSecretRef:
+                description: The engine's CLI configuration.
+                properties:
+                  name:
+                    description: The name of a Secret that has one key, which ends in `.tfrc`.
+                    type: string
+                  namespace:
+                    description: >-
+                      Its namespace. Any but this object's own needs the chart value
+                      `allowCrossNamespaceRefs`.
+                    type: string
+                type: object
+              cloud:
+                description: >-
+                  Keeps state in a service that speaks the `cloud` protocol. It beats
+                  `backendConfig`.
+                properties:
+                  hostname:
+                    description: The service's host name.
+                    type: string
+                  organization:
+                    description: The organization.
+                    type: string
+                  token:
+                    description: >-
+                      An API token. Anyone who can read this object can read it, so prefer
+                      `cliConfigSecretRef`.
+                    type: string
+                  workspaces:
+                    description: Which of its workspaces to use.
+                    properties:
+                      name:
+                        description: One workspace.
+                        type: string
+                      tags:
+                        description: The workspaces that have these tags, of which `spec.workspace` chooses one.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                required:
+                - organization
+                - workspaces
+                type: object
+              dependsOn:
+                description: Objects that must be Ready before this one runs, and that are deleted after it.
+                items:
+                  properties:
+                    name:
+                      description: The name of a `Terraform` object.
+                      type: string
+                    namespace:
+                      description: >-
+                        Its namespace. Any but this object's own needs the chart value
+                        `allowCrossNamespaceRefs`.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              destroy:
+                description: Makes every plan a plan to destroy. It is approved like any other.
+                type: boolean
+              destroyResourcesOnDeletion:
+                description: Destroys the infrastructure, with no approval, when this object is deleted.
+                type: boolean
+              disableDriftDetection:
+                description: |-
+                  Makes each check an ordinary plan, whose changes are not reported as drift. With `approvePlan: disable`, no
+                  check runs.
+                type: boolean
+              drift:
+                description: A schedule for drift checks, in place of `interval`.
+                properties:
+                  schedule:
+                    description: A cron expression, such as `0 6 * * MON-FRI`.
+                    type: string
+                  timeZone:
+                    description: The schedule's time zone, such as `Europe/Paris`. The default is UTC.
+                    type: string
+                required:
+                - schedule
+                type: object
+              enableInventory:
+                description: Lists the resources in `status.inventory`.
+                type: boolean
+              enterprise:
+                description: Inert, as in tofu-controller.
+                x-kubernetes-preserve-unknown-fields: true
+              fileMappings:
+                description: Files to write from Secrets before init.
+                items:
+                  properties:
+                    location:
+                      description: "`home` is `/home/runner`, and `workspace` is the module's folder."
+                      enum:
+                      - home
+                      - workspace
+                      type: string
+                    path:
+                      description: The file's path below that.
+                      type: string
+                    secretRef:
+                      description: The content.
+                      properties:
+                        key:
+                          description: The key. It can be left out if the Secret has only one.
+                          type: string
+                        name:
+                          description: The Secret's name, in this namespace.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - location
+                  - path
+                  - secretRef
+                  type: object
+                type: array
+              force:
+                description: "Applies plans without approval. `planOnly` and `approvePlan: disable` beat it."
+                type: boolean
+              git:
+                description: The repository that holds the module. Give this or `sourceRef`.
+                properties:
+                  interval:
+                    description: |-
+                      How often to look for new commits; `1m` by default. Objects with the same repository and credentials share one
+                      poll, at the shortest of their intervals.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                      rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                  ref:
+                    description: What to follow. Without it, the repository's default branch.
+                    properties:
+                      branch:
+                        description: A branch, such as `main`.
+                        maxLength: 255
+                        type: string
+                      commit:
+                        description: >-
+                          A commit, as all 40 hexadecimal digits. With `branch`, the revision bears that
+                          branch's name.
+                        pattern: ^([0-9a-fA-F]{40})?$
+                        type: string
+                      semver:
+                        description: >-
+                          A range of versions, such as `1.x` or `>=1.2.0 <2.0.0`. The highest tag in it
+                          is followed.
+                        maxLength: 255
+                        type: string
+                      tag:
+                        description: A tag, such as `v1.4.0`.
+                        maxLength: 255
+                        type: string
+                    type: object
+                  secretRef:
+                    description: |-
+                      A Secret in the object's namespace, with Flux's keys. For HTTPS: `username` and `password`, `token`,
+                      `bearerToken`, or a GitHub App's keys; `ca.crt`; `tls.crt` and `tls.key`. For SSH: `identity`, `known_hosts`,
+                      and `password` if the key has one.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  submodules:
+                    description: >-
+                      Also fetch submodules, nested ones included. Those on the repository's own host
+                      get its credentials.
+                    type: boolean
+                  url:
+                    description: |-
+                      The repository: `https://host/path`, `http://host/path`, `ssh://user@host/path` or `user@host:path`.
+                      Credentials go in `secretRef`, not here.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        write https://host/path, http://host/path, ssh://user@host/path or
+                        user@host:path
+                      rule: >-
+                        self.matches('^(https?|ssh)://') || (self.contains(':') &&
+                        !self.contains('://'))
+                    - message: "the URL holds a password: put it in a Secret, and name that in secretRef"
+                      rule: "!self.matches('^[a-z]+://[^/@]*:[^/@]*@')"
+                required:
+                - url
+                type: object
+              healthChecks:
+                description: >-
+                  Checks that the runner makes, in order, after each apply and each plan that
+                  finds nothing to change.
+                items:
+                  properties:
+                    address:
+                      description: "For `tcp`: `host:port`, with the same templates."
+                      type: string
+                    name:
+                      description: Its name in messages.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    timeout:
+                      description: The limit for this check. The default is 20s.
+                      type: string
+                    type:
+                      description: "`http` passes on a status from 200 to 399, and `tcp` on a connection."
+                      enum:
+                      - tcp
+                      - http
+                      type: string
+                    url:
+                      description: "For `http`: the URL. `${{ .key }}` stands for a key of the outputs Secret."
+                      type: string
+                  required:
+                  - name
+                  - type
+                  type: object
+                type: array
+              interval:
+                description: The time from one plan to the next check for drift. `0s` turns checks off.
+                type: string
+              maxRetryInterval:
+                description: >-
+                  The most that the delay grows to. The default is 15m, or 24h with
+                  `ExponentialBackoff`.
+                type: string
+              moduleCredentials:
+                description: Credentials for private modules and providers. Only init has them.
+                items:
+                  properties:
+                    host:
+                      description: The Git server or registry, as `host` or `host:port`.
+                      maxLength: 260
+                      pattern: ^[a-zA-Z0-9][-a-zA-Z0-9.]*(:[0-9]+)?$
+                      type: string
+                    secretRef:
+                      description: |-
+                        For SSH: `identity` and `known_hosts`. For Git over HTTPS: `username` and `password`, or `token`. For a
+                        registry: `token`. Either of those can add `ca.crt`.
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - host
+                  - secretRef
+                  type: object
+                type: array
+              parallelism:
+                description: How many resources an apply works on at once. 0 is the engine's default.
+                format: int32
+                type: integer
+              path:
+                description: The module's folder, from the repository's root. The default is the root.
+                type: string
+              plan:
+                description: How plans treat the lock.
+                properties:
+                  lock:
+                    description: >-
+                      Makes plans lock a backend of your own. Plans of state in a Secret read a
+                      snapshot, and previews never lock.
+                    type: boolean
+                type: object
+              planOnly:
+                description: Plans but never applies or destroys, whatever else is set.
+                type: boolean
+              readInputsFromSecrets:
+                description: >-
+                  Secrets for those templates. A key that has a `__type` partner is decoded from
+                  JSON.
+                items:
+                  properties:
+                    as:
+                      description: Its name in the templates of `values`.
+                      type: string
+                    name:
+                      description: The Secret's name, in this namespace.
+                      type: string
+                  required:
+                  - as
+                  - name
+                  type: object
+                type: array
+              refreshBeforeApply:
+                description: "Inert, as in tofu-controller: every plan refreshes, and a saved plan is applied as it is."
+                type: boolean
+              remediation:
+                description: Limits retries. Without it, they never end.
+                properties:
+                  retries:
+                    description: |-
+                      How many attempts in a row may fail, the first included, before the object waits for a commit, an edit or a
+                      request. 0 allows no run, and a negative number is no limit.
+                    format: int64
+                    type: integer
+                type: object
+              retryInterval:
+                description: The delay after a failure. The default is 15s.
+                type: string
+              retryStrategy:
+                description: |-
+                  `StaticInterval` keeps the delay, and `ExponentialBackoff` doubles it before each retry. Without it, the delay
+                  doubles after each retry.
+                enum:
+                - StaticInterval
+                - ExponentialBackoff
+                type: string
+              runnerPodTemplate:
+                description: Changes to the runner's pod.
+                properties:
+                  metadata:
+                    description: The pod's metadata.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: More annotations.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: More labels.
+                        type: object
+                    type: object
+                  spec:
+                    description: >-
+                      Fields of the pod and of the runner's container, with their meanings in
+                      Kubernetes.
+                    properties:
+                      affinity:
+                        description: The pod's affinity.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      env:
+                        description: The engine's environment. Values that come from Secrets are masked in logs.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      envFrom:
+                        description: Secrets and ConfigMaps to add to the environment whole.
+                        items:
+                          properties:
+                            configMapRef:
+                              properties:
+                                name:
+                                  type: string
+                                optional:
+                                  type: boolean
+                              type: object
+                            prefix:
+                              type: string
+                            secretRef:
+                              properties:
+                                name:
+                                  type: string
+                                optional:
+                                  type: boolean
+                              type: object
+                          type: object
+                        type: array
+                      hostAliases:
+                        description: Entries for the pod's hosts file.
+                        items:
+                          properties:
+                            hostnames:
+                              items:
+                                type: string
+                              type: array
+                            ip:
+                              type: string
+                          required:
+                          - ip
+                          type: object
+                        type: array
+                      image:
+                        description: Any image with `terraform` or `tofu` on its PATH. Its entrypoint is not used.
+                        type: string
+                      imagePullSecrets:
+                        description: Secrets for pulling the pod's images.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      initContainers:
+                        description: Containers that run before the runner.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: Labels that the node must have.
+                        type: object
+                      priorityClassName:
+                        description: The pod's priority class.
+                        type: string
+                      resources:
+                        description: The container's requests and limits.
+                        properties:
+                          claims:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                request:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          limits:
+                            additionalProperties:
+                              x-kubernetes-int-or-string: true
+                            type: object
+                          requests:
+                            additionalProperties:
+                              x-kubernetes-int-or-string: true
+                            type: object
+                        type: object
+                      securityContext:
+                        description: >-
+                          Replaces the container's security context, which by default passes the
+                          `restricted` level.
+                        properties:
+                          allowPrivilegeEscalation:
+                            type: boolean
+                          appArmorProfile:
+                            properties:
+                              localhostProfile:
+                                type: string
+                              type:
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          capabilities:
+                            properties:
+                              add:
+                                items:
+                                  type: string
+                                type: array
+                              drop:
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          privileged:
+                            type: boolean
+                          procMount:
+                            type: string
+                          readOnlyRootFilesystem:
+                            type: boolean
+                          runAsGroup:
+                            format: int64
+                            type: integer
+                          runAsNonRoot:
+                            type: boolean
+                          runAsUser:
+                            format: int64
+                            type: integer
+                          seLinuxOptions:
+                            properties:
+                              level:
+                                type: string
+                              role:
+                                type: string
+                              type:
+                                type: string
+                              user:
+                                type: string
+                            type: object
+                          seccompProfile:
+                            properties:
+                              localhostProfile:
+                                type: string
+                              type:
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          windowsOptions:
+                            properties:
+                              gmsaCredentialSpec:
+                                type: string
+                              gmsaCredentialSpecName:
+                                type: string
+                              hostProcess:
+                                type: boolean
+                              runAsUserName:
+                                type: string
+                            type: object
+                        type: object
+                      tolerations:
+                        description: The pod's tolerations.
+                        items:
+                          properties:
+                            effect:
+                              type: string
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            tolerationSeconds:
+                              format: int64
+                              type: integer
+                            value:
+                              type: string
+                          type: object
+                        type: array
+                      volumeMounts:
+                        description: More mounts for the runner's container.
+                        items:
+                          properties:
+                            mountPath:
+                              type: string
+                            mountPropagation:
+                              type: string
+                            name:
+                              type: string
+                            readOnly:
+                              type: boolean
+                            recursiveReadOnly:
+                              type: string
+                            subPath:
+                              type: string
+                            subPathExpr:
+                              type: string
+                          required:
+                          - mountPath
+                          - name
+                          type: object
+                        type: array
+                      volumes:
+                        description: >-
+                          More volumes. The names `temp` (at `/tmp`) and `home` (at `/home/runner`)
+                          replace the default ones.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                    type: object
+                type: object
+              runnerTerminationGracePeriodSeconds:
+                description: How long an interrupted engine has to stop and save state. The default is 300.
+                format: int64
+                type: integer
+              serviceAccountName:
+                description: >-
+                  The module's identity. The default is `tf-runner` if that exists, and otherwise
+                  no identity.
+                type: string
+              sourceRef:
+                description: A source of Flux's that holds the module.
+                properties:
+                  apiVersion:
+                    description: >-
+                      If it is given, its group must be `source.toolkit.fluxcd.io`. The newest
+                      version that is served is read.
+                    type: string
+                  kind:
+                    description: The source's kind.
+                    enum:
+                    - GitRepository
+                    - OCIRepository
+                    - Bucket
+                    - ExternalArtifact
+                    type: string
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: >-
+                      Its namespace. Any but this object's own needs the chart value
+                      `allowCrossNamespaceRefs`.
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              storeReadablePlan:
+                description: >-
+                  Also stores each plan as `human` text in a ConfigMap, or as `json` in a Secret.
+                  The default is `none`.
+                enum:
+                - none
+                - json
+                - human
+                type: string
+              suspend:
+                description: Starts no plan and no apply. One that has started finishes.
+                type: boolean
+              targets:
+                description: Limits plans to these addresses and what they depend on.
+                items:
+                  type: string
+                type: array
+              tfVarsFiles:
+                description: >-
+                  Variable files, from the repository's root. They beat all the above, and a
+                  later file beats an earlier one.
+                items:
+                  type: string
+                type: array
+              tfstate:
+                description: Waiting for a lock, and breaking one.
+                properties:
+                  forceUnlock:
+                    description: |-
+                      `yes` breaks the lock that `lockIdentifier` names. `auto` also breaks one that a runner of tofu-controller
+                      left, once its pod is gone. The default is `no`.
+                    enum:
+                    - "yes"
+                    - "no"
+                    - auto
+                    type: string
+                  lockIdentifier:
+                    description: The id of the lock to break, as `status.lock.pending` gives it.
+                    type: string
+                  lockTimeout:
+                    description: >-
+                      How long to wait for the lock of a backend of your own. An apply to a Secret
+                      waits until its lock is free.
+                    type: string
+                type: object
+              timeouts:
+                description: How long a plan and an apply may take.
+                properties:
+                  apply:
+                    description: >-
+                      The limit for an apply, after which the engine is interrupted. The default is
+                      2h.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                      rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                  plan:
+                    description: The limit for init and plan together. The default is 30m.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                      rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                type: object
+              upgradeOnInit:
+                description: >-
+                  Lets init take newer providers than the lock file has. The default is true with
+                  `sourceRef`, and false with `git`.
+                type: boolean
+              values:
+                description: >-
+                  The variable `values`. Its strings are Go templates, between `${{` and `}}`,
+                  over `readInputsFromSecrets`.
+                x-kubernetes-preserve-unknown-fields: true
+              vars:
+                description: Input variables. A value keeps its type.
+                items:
+                  properties:
+                    name:
+                      description: The variable's name.
+                      type: string
+                    value:
+                      description: "Any value: a string, number, boolean, list or map."
+                      x-kubernetes-preserve-unknown-fields: true
+                    valueFrom:
+                      description: Where to read the value from, if `value` is absent.
+                      properties:
+                        configMapKeyRef:
+                          description: A key of a ConfigMap in this namespace.
+                          properties:
+                            key:
+                              description: The key.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            optional:
+                              description: Leaves the variable unset if the object, or the key, does not exist.
+                              type: boolean
+                          required:
+                          - key
+                          type: object
+                        fieldRef:
+                          description: A field of this object's metadata.
+                          properties:
+                            apiVersion:
+                              description: The version of the path, which can only be `v1`.
+                              type: string
+                            fieldPath:
+                              description: "`metadata.name`, `metadata.namespace`, `metadata.uid`, `metadata.labels['key']` or `metadata.annotations['key']`."
+                              type: string
+                          required:
+                          - fieldPath
+                          type: object
+                        fileKeyRef:
+                          description: Only a container has this, so it stops the object with a message.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        resourceFieldRef:
+                          description: Only a container has this, so it stops the object with a message.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        secretKeyRef:
+                          description: A key of a Secret in this namespace.
+                          properties:
+                            key:
+                              description: The key.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            optional:
+                              description: Leaves the variable unset if the object, or the key, does not exist.
+                              type: boolean
+                          required:
+                          - key
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              varsFrom:
+                description: >-
+                  Input variables from Secrets and ConfigMaps. They beat `vars`, and a later
+                  entry beats an earlier one.
+                items:
+                  properties:
+                    kind:
+                      description: The kind of object to read.
+                      enum:
+                      - Secret
+                      - ConfigMap
+                      type: string
+                    name:
+                      description: Its name, in this namespace.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    optional:
+                      description: Goes on if the object, or a key, does not exist.
+                      type: boolean
+                    varsKeys:
+                      description: The keys to read, each as `key` or `key:variable`. The default is all of them.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              watchPaths:
+                description: >-
+                  More files, folders or patterns, from the repository's root, whose change
+                  starts a run.
+                items:
+                  type: string
+                type: array
+              webhooks:
+                description: Servers that can reject a plan.
+                items:
+                  properties:
+                    enabled:
+                      description: "`false` turns it off."
+                      type: boolean
+                    errorMessageTemplate:
+                      description: A template over the answer, for the message of a rejection.
+                      type: string
+                    payloadType:
+                      description: "`SpecAndPlan` (the default), `SpecOnly` or `PlanOnly`. Sensitive values are left out."
+                      type: string
+                    stage:
+                      description: When it is called.
+                      enum:
+                      - post-planning
+                      type: string
+                    testExpression:
+                      description: >-
+                        A template over the answer, such as `${{ .passed }}`. `true` or `yes` passes,
+                        and `false` or `no` rejects.
+                      type: string
+                    url:
+                      description: Where the runner posts JSON. The answer must be status 200 and a JSON object.
+                      type: string
+                  required:
+                  - testExpression
+                  - url
+                  type: object
+                type: array
+              workspace:
+                description: The workspace. Each has its own state. The default is `default`.
+                type: string
+              writeOutputsToSecret:
+                description: Keeps the module's outputs in a Secret.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the Secret.
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the Secret.
+                    type: object
+                  name:
+                    description: The Secret's name, in this namespace.
+                    type: string
+                  outputs:
+                    description: >-
+                      The outputs to write, each as `output` or `output:key`. The default is all of
+                      them.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - name
+                type: object
+            required:
+            - interval
+            type: object
+            x-kubernetes-validations:
+            - message: give exactly one of git and sourceRef
+              rule: has(self.git) != has(self.sourceRef)
+            - fieldPath: .interval
+              message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+              rule: "!has(self.git) || !has(self.interval) || self.interval.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')"
+            - fieldPath: .retryInterval
+              message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+              rule: "!has(self.git) || !has(self.retryInterval) || self.retryInterval.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')"
+            - fieldPath: .maxRetryInterval
+              message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+              rule: "!has(self.git) || !has(self.maxRetryInterval) || self.maxRetryInterval.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')"
+          status:
+            default:
+              observedGeneration: -1
+            properties:
+              applied:
+                description: >-
+                  The inputs that were last applied, or found to need no change. Destroying on
+                  deletion uses them.
+                properties:
+                  hasResources:
+                    description: >-
+                      The state had resources afterwards. If it then has none, it was lost, and
+                      nothing proves them destroyed.
+                    type: boolean
+                  inputs:
+                    description: The part of a run's inputs that anyone who can read the run may see.
+                    properties:
+                      blob:
+                        description: The [`Inputs`], in the controller's namespace.
+                        properties:
+                          digest:
+                            type: string
+                          name:
+                            type: string
+                          parts:
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - digest
+                        - name
+                        - parts
+                        type: object
+                      breaksGlass:
+                        description: The runner is held for a person, and makes no plan.
+                        type: boolean
+                      files:
+                        description: >-
+                          The fingerprinted files, in the controller's namespace, for when the repository
+                          no longer has them.
+                        properties:
+                          digest:
+                            type: string
+                          name:
+                            type: string
+                          parts:
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - digest
+                        - name
+                        - parts
+                        type: object
+                      filesTooLarge:
+                        description: The files should have been kept, but are past the limit.
+                        type: boolean
+                      fingerprint:
+                        description: Keyed digests of everything that can change a plan.
+                        properties:
+                          files:
+                            description: The files that the module reaches.
+                            type: string
+                          spec:
+                            description: The fields of the spec that matter to a plan.
+                            type: string
+                          variables:
+                            description: The variables.
+                            type: string
+                        required:
+                        - files
+                        - spec
+                        - variables
+                        type: object
+                      limits:
+                        properties:
+                          applySeconds:
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                          graceSeconds:
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                          planSeconds:
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - applySeconds
+                        - graceSeconds
+                        - planSeconds
+                        type: object
+                      state:
+                        properties:
+                          ownBackend:
+                            description: The engine keeps the state, so there is no Secret or Lease of ours.
+                            type: boolean
+                          suffix:
+                            type: string
+                          workspace:
+                            type: string
+                        required:
+                        - suffix
+                        - workspace
+                        type: object
+                      stateLabels:
+                        additionalProperties:
+                          type: string
+                        description: More labels for the state's Secret.
+                        type: object
+                    required:
+                    - blob
+                    - fingerprint
+                    - limits
+                    - state
+                    type: object
+                  revision:
+                    type: string
+                required:
+                - inputs
+                - revision
+                type: object
+              availableOutputs:
+                description: The names of the module's outputs.
+                items:
+                  type: string
+                type: array
+              branchPlanner:
+                description: Previews of pull requests. They change nothing else in the status.
+                properties:
+                  count:
+                    description: How many previews the object has had.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  forge:
+                    description: "With `sourceRef`: where the pull requests are."
+                    properties:
+                      baseURL:
+                        type: string
+                      provider:
+                        enum:
+                        - github
+                        - gitea
+                        - forgejo
+                        - gitlab
+                        type: string
+                      url:
+                        type: string
+                    required:
+                    - url
+                    type: object
+                  previews:
+                    description: The latest preview of each pull request that affects the object.
+                    items:
+                      properties:
+                        applied:
+                          description: >-
+                            What the object applied after the merge. It is kept here, as that run may leave
+                            the history.
+                          properties:
+                            counts:
+                              description: Absent if there was nothing to apply.
+                              type: string
+                            likeness:
+                              description: How what was applied compares with what was reviewed.
+                              enum:
+                              - Different
+                              - Equal
+                              - SameActions
+                              - Unreviewed
+                              type: string
+                          required:
+                          - likeness
+                          type: object
+                        attempt:
+                          description: How many runs have had this key.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        head:
+                          description: The newest commit that the preview holds for.
+                          type: string
+                        key:
+                          description: >-
+                            A digest of all that the preview depends on. When it changes, there is a new
+                            one.
+                          type: string
+                        pullRequest:
+                          description: The pull request's number.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        run:
+                          description: The run.
+                          properties:
+                            name:
+                              type: string
+                            uid:
+                              type: string
+                          required:
+                          - name
+                          - uid
+                          type: object
+                      required:
+                      - attempt
+                      - head
+                      - key
+                      - pullRequest
+                      - run
+                      type: object
+                    type: array
+                  problem:
+                    description: What keeps pull requests from being planned or commented on.
+                    type: string
+                  repository:
+                    description: >-
+                      The repository that the object's credential was seen to read. If it then stops
+                      working, the check fails.
+                    type: string
+                type: object
+              conditions:
+                description: "`Ready` says what the object is doing or why it is not. The others give detail."
+                items:
+                  description: A standard Kubernetes condition.
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              inventory:
+                description: The resources in state, with `spec.enableInventory`.
+                properties:
+                  entries:
+                    description: The first 1,000 instances, child modules included.
+                    items:
+                      properties:
+                        id:
+                          description: Its `arn`, or else its `id`. It is empty if that is sensitive.
+                          type: string
+                        "n":
+                          description: The resource's name.
+                          type: string
+                        t:
+                          description: Its type.
+                          type: string
+                      required:
+                      - id
+                      - "n"
+                      - t
+                      type: object
+                    type: array
+                required:
+                - entries
+                type: object
+              lastAppliedByDriftDetectionAt:
+                description: When drift was last corrected.
+                format: date-time
+                type: string
+              lastAppliedRevision:
+                description: The revision of the last successful apply, moved forward likewise.
+                type: string
+              lastAttemptedRevision:
+                description: >-
+                  The revision of the last result, good or bad. A commit that changes no input
+                  moves it forward.
+                type: string
+              lastCheckedAt:
+                description: When any run last gave a result. The next drift check is counted from it.
+                format: date-time
+                type: string
+              lastDriftDetectedAt:
+                description: When drift was last found.
+                format: date-time
+                type: string
+              lastHandledReconcileAt:
+                description: >-
+                  The last value of the annotation `reconcile.fluxcd.io/requestedAt` that was
+                  acted on.
+                type: string
+              lastPlanAt:
+                description: The time of that plan.
+                format: date-time
+                type: string
+              lastPlannedGeneration:
+                description: The generation of the last finished plan, clean drift checks aside.
+                format: int64
+                type: integer
+              lastPlannedRevision:
+                description: The revision of the last finished plan, moved forward likewise.
+                type: string
+              lastResult:
+                description: The last result.
+                properties:
+                  fingerprint:
+                    description: The inputs that it is the result of.
+                    properties:
+                      files:
+                        description: The files that the module reaches.
+                        type: string
+                      spec:
+                        description: The fields of the spec that matter to a plan.
+                        type: string
+                      variables:
+                        description: The variables.
+                        type: string
+                    required:
+                    - files
+                    - spec
+                    - variables
+                    type: object
+                  generation:
+                    description: The generation that it is the result of.
+                    format: int64
+                    type: integer
+                  lock:
+                    description: The lock, in a backend of your own, that it failed on.
+                    properties:
+                      id:
+                        type: string
+                      since:
+                        type: string
+                      who:
+                        type: string
+                    required:
+                    - id
+                    - since
+                    - who
+                    type: object
+                  message:
+                    description: The result for people.
+                    type: string
+                  phase:
+                    description: The phase that it reached.
+                    enum:
+                    - Pending
+                    - Planning
+                    - Planned
+                    - Applying
+                    - NoChanges
+                    - Applied
+                    - Failed
+                    - Interrupted
+                    - Superseded
+                    - Rejected
+                    - Cancelled
+                    type: string
+                  reason:
+                    description: The result in a word.
+                    type: string
+                  run:
+                    description: The run's name.
+                    type: string
+                  trigger:
+                    description: What started it.
+                    enum:
+                    - Created
+                    - Commit
+                    - Spec
+                    - Variables
+                    - Replan
+                    - Schedule
+                    - Retry
+                    - Request
+                    - Deletion
+                    - PullRequest
+                    type: string
+                  warnings:
+                    description: What makes the result less than it seems.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - fingerprint
+                - generation
+                - message
+                - phase
+                - reason
+                - run
+                - trigger
+                type: object
+              lastSuccessfulReconcileAt:
+                description: When a run last gave a result that was not a failure.
+                format: date-time
+                type: string
+              lock:
+                description: The lock that holds up an apply.
+                properties:
+                  lastApplied:
+                    description: The id of the lock that last did.
+                    type: string
+                  pending:
+                    description: The lock's id.
+                    type: string
+                type: object
+              nextRunAt:
+                description: When the next drift check or retry is due.
+                format: date-time
+                type: string
+              observedGeneration:
+                description: >-
+                  The generation that this status describes. It is -1 until the controller has
+                  seen the object.
+                format: int64
+                type: integer
+              outputs:
+                description: Where their values are kept.
+                properties:
+                  digest:
+                    type: string
+                  name:
+                    type: string
+                  parts:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - digest
+                - name
+                - parts
+                type: object
+              plan:
+                description: The waiting plan, and what is remembered of earlier ones.
+                properties:
+                  isDestroyPlan:
+                    description: The last plan with changes was a plan to destroy.
+                    type: boolean
+                  isDriftDetectionPlan:
+                    description: The last plan with changes undoes drift.
+                    type: boolean
+                  lastApplied:
+                    description: The id of the last applied plan.
+                    type: string
+                  lastAppliedActions:
+                    description: A digest of that plan's actions, until a plan shows that they lasted.
+                    type: string
+                  pending:
+                    description: The id of the waiting plan.
+                    type: string
+                  pendingAlias:
+                    description: The id without its suffix, while that approves the waiting plan too.
+                    type: string
+                  planned:
+                    description: >-
+                      The ids, without suffix, of the latest revisions that have had a plan. These
+                      approve no later plan.
+                    items:
+                      type: string
+                    type: array
+                  rejected:
+                    description: A plan that was rejected, and is not offered again.
+                    properties:
+                      changes:
+                        description: "Tells whether a new plan is news. It never lets one plan stand for another: their scripts can still differ."
+                        properties:
+                          actions:
+                            type: string
+                          values:
+                            type: string
+                        required:
+                        - actions
+                        type: object
+                      message:
+                        type: string
+                    required:
+                    - changes
+                    - message
+                    type: object
+                  spent:
+                    description: The value of `approvePlan` that was last used. It approves nothing more.
+                    type: string
+                  summary:
+                    description: The waiting plan's counts.
+                    type: string
+                type: object
+              reconciliationFailures:
+                description: Failures in a row with these inputs.
+                format: int64
+                minimum: 0.0
+                type: integer
+              runs:
+                description: The runs that may execute. No other does, previews aside.
+                properties:
+                  count:
+                    description: How many runs the object has had.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  current:
+                    description: The run that is planning or applying.
+                    properties:
+                      name:
+                        type: string
+                      uid:
+                        type: string
+                    required:
+                    - name
+                    - uid
+                    type: object
+                  waiting:
+                    description: The run whose plan waits, with no pod.
+                    properties:
+                      name:
+                        type: string
+                      uid:
+                        type: string
+                    required:
+                    - name
+                    - uid
+                    type: object
+                type: object
+              takeover:
+                description: Set while tofu-controller's work has yet to be confirmed by a run.
+                properties:
+                  applyFailed:
+                    description: Its last apply failed, so a replacement is to be expected.
+                    type: boolean
+                  wasApplied:
+                    description: tofu-controller had applied the object, so its state should exist.
+                    type: boolean
+                type: object
+            type: object
+        required:
+        - spec
+        title: Terraform
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.plan.summary
+      name: Pending
+      priority: 1
+      type: string
+    - jsonPath: .status.lastResult.run
+      name: Run
+      priority: 1
+      type: string
+    - jsonPath: .status.lastCheckedAt
+      name: Checked
+      priority: 1
+      type: date
+    - jsonPath: .spec.suspend
+      name: Suspended
+      priority: 1
+      type: boolean
+    deprecated: true
+    deprecationWarning: "v1alpha1 Terraform is deprecated: write v1alpha2, which has the same fields"
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A Terraform or OpenTofu root module in Git, kept applied.
+        properties:
+          spec:
+            description: What to run, and when.
+            properties:
+              alwaysCleanupRunnerPod:
+                description: "`false` keeps the last run's pod, once it has ended, until the next run."
+                type: boolean
+              approvePlan:
+                description: |-
+                  `auto` applies every plan, `disable` only reports changes, and a plan's id approves that plan.
+                  Without it, plans wait for approval.
+                type: string
+              backendConfig:
+                description: >-
+                  Where state is kept. Setting it also confirms that a backend in the module is
+                  to be overridden.
+                properties:
+                  configPath:
+                    description: >-
+                      A kubeconfig in the runner's pod. The Secret is then in that cluster, and the
+                      engine reads and writes it.
+                    type: string
+                  customConfiguration:
+                    description: >-
+                      HCL for the inside of a `terraform` block, such as `backend "s3" { ... }`. It
+                      beats the fields above.
+                    type: string
+                  disable:
+                    description: Uses the backend that the module declares. It beats the fields above.
+                    type: boolean
+                  inClusterConfig:
+                    description: Keeps the Secret in this cluster, whatever `configPath` says.
+                    type: boolean
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: More labels for that Secret.
+                    type: object
+                  secretSuffix:
+                    description: >-
+                      State is in the Secret `tfstate-<workspace>-<secretSuffix>`. Without
+                      `backendConfig` it is the object's name.
+                    type: string
+                type: object
+              backendConfigsFrom:
+                description: >-
+                  Settings for a backend of your own, from Secrets and ConfigMaps. A later entry
+                  beats an earlier one.
+                items:
+                  properties:
+                    keys:
+                      description: The keys to read. The default is all of them.
+                      items:
+                        type: string
+                      type: array
+                    kind:
+                      description: The kind of object to read.
+                      enum:
+                      - Secret
+                      - ConfigMap
+                      type: string
+                    name:
+                      description: Its name, in this namespace.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    optional:
+                      description: Goes on if the object, or a key, does not exist.
+                      type: boolean
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              branchPlanner:
+                description: Plans pull requests, and comments on them.
+                properties:
+                  backendConfigsFrom:
+                    description: >-
+                      Replaces `spec.backendConfigsFrom` for previews, with credentials that can only
+                      read.
+                    items:
+                      properties:
+                        keys:
+                          description: The keys to read. The default is all of them.
+                          items:
+                            type: string
+                          type: array
+                        kind:
+                          description: The kind of object to read.
+                          enum:
+                          - Secret
+                          - ConfigMap
+                          type: string
+                        name:
+                          description: Its name, in this namespace.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        optional:
+                          description: Goes on if the object, or a key, does not exist.
+                          type: boolean
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                  baseURL:
+                    description: The forge's web address, if it cannot be told from the repository's.
+                    type: string
+                  detail:
+                    description: "`addresses` keeps values and error details out of comments. The default is `plan`."
+                    enum:
+                    - plan
+                    - addresses
+                    type: string
+                  enablePathScope:
+                    description: "`false` plans every pull request, and not only those that change a file which the module reads."
+                    type: boolean
+                  enabled:
+                    description: |-
+                      Plans each pull request into the followed branch, and comments on it. `false` also keeps the object out of
+                      tofu-controller's planner ConfigMap.
+                    type: boolean
+                  inheritIdentity:
+                    description: >-
+                      Gives previews the object's own identity and pod template, and so gives them to
+                      each pull request's author.
+                    type: boolean
+                  provider:
+                    description: The kind of forge. It is needed unless the repository is on a well-known host.
+                    enum:
+                    - github
+                    - gitea
+                    - forgejo
+                    - gitlab
+                    type: string
+                  runnerPodTemplate:
+                    description: Replaces the pod template for previews. Without an image, it has the object's.
+                    properties:
+                      metadata:
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          labels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                      spec:
+                        properties:
+                          affinity:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          env:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                value:
+                                  type: string
+                                valueFrom:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          envFrom:
+                            items:
+                              properties:
+                                configMapRef:
+                                  properties:
+                                    name:
+                                      type: string
+                                    optional:
+                                      type: boolean
+                                  required:
+                                  - name
+                                  type: object
+                                prefix:
+                                  type: string
+                                secretRef:
+                                  properties:
+                                    name:
+                                      type: string
+                                    optional:
+                                      type: boolean
+                                  required:
+                                  - name
+                                  type: object
+                              type: object
+                            type: array
+                          hostAliases:
+                            items:
+                              properties:
+                                hostnames:
+                                  items:
+                                    type: string
+                                  type: array
+                                ip:
+                                  type: string
+                              required:
+                              - ip
+                              type: object
+                            type: array
+                          image:
+                            type: string
+                          imagePullSecrets:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          initContainers:
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          nodeSelector:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          priorityClassName:
+                            type: string
+                          resources:
+                            properties:
+                              claims:
+                                items:
+                                  properties:
+                                    name:
+                                      type: string
+                                    request:
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                type: array
+                              limits:
+                                additionalProperties:
+                                  x-kubernetes-int-or-string: true
+                                type: object
+                              requests:
+                                additionalProperties:
+                                  x-kubernetes-int-or-string: true
+                                type: object
+                            type: object
+                          securityContext:
+                            properties:
+                              allowPrivilegeEscalation:
+                                type: boolean
+                              appArmorProfile:
+                                properties:
+                                  localhostProfile:
+                                    type: string
+                                  type:
+                                    type: string
+                                required:
+                                - type
+                                type: object
+                              capabilities:
+                                properties:
+                                  add:
+                                    items:
+                                      type: string
+                                    type: array
+                                  drop:
+                                    items:
+                                      type: string
+                                    type: array
+                                type: object
+                              privileged:
+                                type: boolean
+                              procMount:
+                                type: string
+                              readOnlyRootFilesystem:
+                                type: boolean
+                              runAsGroup:
+                                format: int64
+                                type: integer
+                              runAsNonRoot:
+                                type: boolean
+                              runAsUser:
+                                format: int64
+                                type: integer
+                              seLinuxOptions:
+                                properties:
+                                  level:
+                                    type: string
+                                  role:
+                                    type: string
+                                  type:
+                                    type: string
+                                  user:
+                                    type: string
+                                type: object
+                              seccompProfile:
+                                properties:
+                                  localhostProfile:
+                                    type: string
+                                  type:
+                                    type: string
+                                required:
+                                - type
+                                type: object
+                              windowsOptions:
+                                properties:
+                                  gmsaCredentialSpec:
+                                    type: string
+                                  gmsaCredentialSpecName:
+                                    type: string
+                                  hostProcess:
+                                    type: boolean
+                                  runAsUserName:
+                                    type: string
+                                type: object
+                            type: object
+                          tolerations:
+                            items:
+                              properties:
+                                effect:
+                                  type: string
+                                key:
+                                  type: string
+                                operator:
+                                  type: string
+                                tolerationSeconds:
+                                  format: int64
+                                  type: integer
+                                value:
+                                  type: string
+                              type: object
+                            type: array
+                          volumeMounts:
+                            items:
+                              properties:
+                                mountPath:
+                                  type: string
+                                mountPropagation:
+                                  type: string
+                                name:
+                                  type: string
+                                readOnly:
+                                  type: boolean
+                                recursiveReadOnly:
+                                  type: string
+                                subPath:
+                                  type: string
+                                subPathExpr:
+                                  type: string
+                              required:
+                              - mountPath
+                              - name
+                              type: object
+                            type: array
+                          volumes:
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                        type: object
+                    type: object
+                  secretRef:
+                    description: >-
+                      A Secret with a `token`, or the keys of a GitHub App. The default is the
+                      repository's own.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  serviceAccountName:
+                    description: |-
+                      The identity of previews. They then get none of the object's environment, volumes, pod metadata, files in
+                      `home`, CLI configuration, `cloud.token` or backend settings from Secrets either.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: "a preview runs the pull request's code: set either serviceAccountName, to an account that can only read, or inheritIdentity: true"
+                  rule: "!self.?enabled.orValue(false) || has(self.serviceAccountName) != self.?inheritIdentity.orValue(false)"
+              breakTheGlass:
+                description: >-
+                  Holds a runner after init, for `kubectl exec`, in place of planning. It needs
+                  the chart value `allowBreakTheGlass`.
+                type: boolean
+              cliConfigSecretRef:
+                description: The engine's CLI configuration.
+                properties:
+                  name:
+                    description: The name of a Secret that has one key, which ends in `.tfrc`.
+                    type: string
+                  namespace:
+                    description: >-
+                      Its namespace. Any but this object's own needs the chart value
+                      `allowCrossNamespaceRefs`.
+                    type: string
+                type: object
+              cloud:
+                description: >-
+                  Keeps state in a service that speaks the `cloud` protocol. It beats
+                  `backendConfig`.
+                properties:
+                  hostname:
+                    description: The service's host name.
+                    type: string
+                  organization:
+                    description: The organization.
+                    type: string
+                  token:
+                    description: >-
+                      An API token. Anyone who can read this object can read it, so prefer
+                      `cliConfigSecretRef`.
+                    type: string
+                  workspaces:
+                    description: Which of its workspaces to use.
+                    properties:
+                      name:
+                        description: One workspace.
+                        type: string
+                      tags:
+                        description: The workspaces that have these tags, of which `spec.workspace` chooses one.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                required:
+                - organization
+                - workspaces
+                type: object
+              dependsOn:
+                description: Objects that must be Ready before this one runs, and that are deleted after it.
+                items:
+                  properties:
+                    name:
+                      description: The name of a `Terraform` object.
+                      type: string
+                    namespace:
+                      description: >-
+                        Its namespace. Any but this object's own needs the chart value
+                        `allowCrossNamespaceRefs`.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              destroy:
+                description: Makes every plan a plan to destroy. It is approved like any other.
+                type: boolean
+              destroyResourcesOnDeletion:
+                description: Destroys the infrastructure, with no approval, when this object is deleted.
+                type: boolean
+              disableDriftDetection:
+                description: |-
+                  Makes each check an ordinary plan, whose changes are not reported as drift. With `approvePlan: disable`, no
+                  check runs.
+                type: boolean
+              drift:
+                description: A schedule for drift checks, in place of `interval`.
+                properties:
+                  schedule:
+                    description: A cron expression, such as `0 6 * * MON-FRI`.
+                    type: string
+                  timeZone:
+                    description: The schedule's time zone, such as `Europe/Paris`. The default is UTC.
+                    type: string
+                required:
+                - schedule
+                type: object
+              enableInventory:
+                description: Lists the resources in `status.inventory`.
+                type: boolean
+              enterprise:
+                description: Inert, as in tofu-controller.
+                x-kubernetes-preserve-unknown-fields: true
+              fileMappings:
+                description: Files to write from Secrets before init.
+                items:
+                  properties:
+                    location:
+                      description: "`home` is `/home/runner`, and `workspace` is the module's folder."
+                      enum:
+                      - home
+                      - workspace
+                      type: string
+                    path:
+                      description: The file's path below that.
+                      type: string
+                    secretRef:
+                      description: The content.
+                      properties:
+                        key:
+                          description: The key. It can be left out if the Secret has only one.
+                          type: string
+                        name:
+                          description: The Secret's name, in this namespace.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - location
+                  - path
+                  - secretRef
+                  type: object
+                type: array
+              force:
+                description: "Applies plans without approval. `planOnly` and `approvePlan: disable` beat it."
+                type: boolean
+              git:
+                description: The repository that holds the module. Give this or `sourceRef`.
+                properties:
+                  interval:
+                    description: |-
+                      How often to look for new commits; `1m` by default. Objects with the same repository and credentials share one
+                      poll, at the shortest of their intervals.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                      rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                  ref:
+                    description: What to follow. Without it, the repository's default branch.
+                    properties:
+                      branch:
+                        description: A branch, such as `main`.
+                        maxLength: 255
+                        type: string
+                      commit:
+                        description: >-
+                          A commit, as all 40 hexadecimal digits. With `branch`, the revision bears that
+                          branch's name.
+                        pattern: ^([0-9a-fA-F]{40})?$
+                        type: string
+                      semver:
+                        description: >-
+                          A range of versions, such as `1.x` or `>=1.2.0 <2.0.0`. The highest tag in it
+                          is followed.
+                        maxLength: 255
+                        type: string
+                      tag:
+                        description: A tag, such as `v1.4.0`.
+                        maxLength: 255
+                        type: string
+                    type: object
+                  secretRef:
+                    description: |-
+                      A Secret in the object's namespace, with Flux's keys. For HTTPS: `username` and `password`, `token`,
+                      `bearerToken`, or a GitHub App's keys; `ca.crt`; `tls.crt` and `tls.key`. For SSH: `identity`, `known_hosts`,
+                      and `password` if the key has one.
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  submodules:
+                    description: >-
+                      Also fetch submodules, nested ones included. Those on the repository's own host
+                      get its credentials.
+                    type: boolean
+                  url:
+                    description: |-
+                      The repository: `https://host/path`, `http://host/path`, `ssh://user@host/path` or `user@host:path`.
+                      Credentials go in `secretRef`, not here.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        write https://host/path, http://host/path, ssh://user@host/path or
+                        user@host:path
+                      rule: >-
+                        self.matches('^(https?|ssh)://') || (self.contains(':') &&
+                        !self.contains('://'))
+                    - message: "the URL holds a password: put it in a Secret, and name that in secretRef"
+                      rule: "!self.matches('^[a-z]+://[^/@]*:[^/@]*@')"
+                required:
+                - url
+                type: object
+              healthChecks:
+                description: >-
+                  Checks that the runner makes, in order, after each apply and each plan that
+                  finds nothing to change.
+                items:
+                  properties:
+                    address:
+                      description: "For `tcp`: `host:port`, with the same templates."
+                      type: string
+                    name:
+                      description: Its name in messages.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    timeout:
+                      description: The limit for this check. The default is 20s.
+                      type: string
+                    type:
+                      description: "`http` passes on a status from 200 to 399, and `tcp` on a connection."
+                      enum:
+                      - tcp
+                      - http
+                      type: string
+                    url:
+                      description: "For `http`: the URL. `${{ .key }}` stands for a key of the outputs Secret."
+                      type: string
+                  required:
+                  - name
+                  - type
+                  type: object
+                type: array
+              interval:
+                description: The time from one plan to the next check for drift. `0s` turns checks off.
+                type: string
+              maxRetryInterval:
+                description: >-
+                  The most that the delay grows to. The default is 15m, or 24h with
+                  `ExponentialBackoff`.
+                type: string
+              moduleCredentials:
+                description: Credentials for private modules and providers. Only init has them.
+                items:
+                  properties:
+                    host:
+                      description: The Git server or registry, as `host` or `host:port`.
+                      maxLength: 260
+                      pattern: ^[a-zA-Z0-9][-a-zA-Z0-9.]*(:[0-9]+)?$
+                      type: string
+                    secretRef:
+                      description: |-
+                        For SSH: `identity` and `known_hosts`. For Git over HTTPS: `username` and `password`, or `token`. For a
+                        registry: `token`. Either of those can add `ca.crt`.
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - host
+                  - secretRef
+                  type: object
+                type: array
+              parallelism:
+                description: How many resources an apply works on at once. 0 is the engine's default.
+                format: int32
+                type: integer
+              path:
+                description: The module's folder, from the repository's root. The default is the root.
+                type: string
+              plan:
+                description: How plans treat the lock.
+                properties:
+                  lock:
+                    description: >-
+                      Makes plans lock a backend of your own. Plans of state in a Secret read a
+                      snapshot, and previews never lock.
+                    type: boolean
+                type: object
+              planOnly:
+                description: Plans but never applies or destroys, whatever else is set.
+                type: boolean
+              readInputsFromSecrets:
+                description: >-
+                  Secrets for those templates. A key that has a `__type` partner is decoded from
+                  JSON.
+                items:
+                  properties:
+                    as:
+                      description: Its name in the templates of `values`.
+                      type: string
+                    name:
+                      description: The Secret's name, in this namespace.
+                      type: string
+                  required:
+                  - as
+                  - name
+                  type: object
+                type: array
+              refreshBeforeApply:
+                description: "Inert, as in tofu-controller: every plan refreshes, and a saved plan is applied as it is."
+                type: boolean
+              remediation:
+                description: Limits retries. Without it, they never end.
+                properties:
+                  retries:
+                    description: |-
+                      How many attempts in a row may fail, the first included, before the object waits for a commit, an edit or a
+                      request. 0 allows no run, and a negative number is no limit.
+                    format: int64
+                    type: integer
+                type: object
+              retryInterval:
+                description: The delay after a failure. The default is 15s.
+                type: string
+              retryStrategy:
+                description: |-
+                  `StaticInterval` keeps the delay, and `ExponentialBackoff` doubles it before each retry. Without it, the delay
+                  doubles after each retry.
+                enum:
+                - StaticInterval
+                - ExponentialBackoff
+                type: string
+              runnerPodTemplate:
+                description: Changes to the runner's pod.
+                properties:
+                  metadata:
+                    description: The pod's metadata.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: More annotations.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: More labels.
+                        type: object
+                    type: object
+                  spec:
+                    description: >-
+                      Fields of the pod and of the runner's container, with their meanings in
+                      Kubernetes.
+                    properties:
+                      affinity:
+                        description: The pod's affinity.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      env:
+                        description: The engine's environment. Values that come from Secrets are masked in logs.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            value:
+                              type: string
+                            valueFrom:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      envFrom:
+                        description: Secrets and ConfigMaps to add to the environment whole.
+                        items:
+                          properties:
+                            configMapRef:
+                              properties:
+                                name:
+                                  type: string
+                                optional:
+                                  type: boolean
+                              type: object
+                            prefix:
+                              type: string
+                            secretRef:
+                              properties:
+                                name:
+                                  type: string
+                                optional:
+                                  type: boolean
+                              type: object
+                          type: object
+                        type: array
+                      hostAliases:
+                        description: Entries for the pod's hosts file.
+                        items:
+                          properties:
+                            hostnames:
+                              items:
+                                type: string
+                              type: array
+                            ip:
+                              type: string
+                          required:
+                          - ip
+                          type: object
+                        type: array
+                      image:
+                        description: Any image with `terraform` or `tofu` on its PATH. Its entrypoint is not used.
+                        type: string
+                      imagePullSecrets:
+                        description: Secrets for pulling the pod's images.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      initContainers:
+                        description: Containers that run before the runner.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: Labels that the node must have.
+                        type: object
+                      priorityClassName:
+                        description: The pod's priority class.
+                        type: string
+                      resources:
+                        description: The container's requests and limits.
+                        properties:
+                          claims:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                request:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          limits:
+                            additionalProperties:
+                              x-kubernetes-int-or-string: true
+                            type: object
+                          requests:
+                            additionalProperties:
+                              x-kubernetes-int-or-string: true
+                            type: object
+                        type: object
+                      securityContext:
+                        description: >-
+                          Replaces the container's security context, which by default passes the
+                          `restricted` level.
+                        properties:
+                          allowPrivilegeEscalation:
+                            type: boolean
+                          appArmorProfile:
+                            properties:
+                              localhostProfile:
+                                type: string
+                              type:
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          capabilities:
+                            properties:
+                              add:
+                                items:
+                                  type: string
+                                type: array
+                              drop:
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          privileged:
+                            type: boolean
+                          procMount:
+                            type: string
+                          readOnlyRootFilesystem:
+                            type: boolean
+                          runAsGroup:
+                            format: int64
+                            type: integer
+                          runAsNonRoot:
+                            type: boolean
+                          runAsUser:
+                            format: int64
+                            type: integer
+                          seLinuxOptions:
+                            properties:
+                              level:
+                                type: string
+                              role:
+                                type: string
+                              type:
+                                type: string
+                              user:
+                                type: string
+                            type: object
+                          seccompProfile:
+                            properties:
+                              localhostProfile:
+                                type: string
+                              type:
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          windowsOptions:
+                            properties:
+                              gmsaCredentialSpec:
+                                type: string
+                              gmsaCredentialSpecName:
+                                type: string
+                              hostProcess:
+                                type: boolean
+                              runAsUserName:
+                                type: string
+                            type: object
+                        type: object
+                      tolerations:
+                        description: The pod's tolerations.
+                        items:
+                          properties:
+                            effect:
+                              type: string
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            tolerationSeconds:
+                              format: int64
+                              type: integer
+                            value:
+                              type: string
+                          type: object
+                        type: array
+                      volumeMounts:
+                        description: More mounts for the runner's container.
+                        items:
+                          properties:
+                            mountPath:
+                              type: string
+                            mountPropagation:
+                              type: string
+                            name:
+                              type: string
+                            readOnly:
+                              type: boolean
+                            recursiveReadOnly:
+                              type: string
+                            subPath:
+                              type: string
+                            subPathExpr:
+                              type: string
+                          required:
+                          - mountPath
+                          - name
+                          type: object
+                        type: array
+                      volumes:
+                        description: >-
+                          More volumes. The names `temp` (at `/tmp`) and `home` (at `/home/runner`)
+                          replace the default ones.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                    type: object
+                type: object
+              runnerTerminationGracePeriodSeconds:
+                description: How long an interrupted engine has to stop and save state. The default is 300.
+                format: int64
+                type: integer
+              serviceAccountName:
+                description: >-
+                  The module's identity. The default is `tf-runner` if that exists, and otherwise
+                  no identity.
+                type: string
+              sourceRef:
+                description: A source of Flux's that holds the module.
+                properties:
+                  apiVersion:
+                    description: >-
+                      If it is given, its group must be `source.toolkit.fluxcd.io`. The newest
+                      version that is served is read.
+                    type: string
+                  kind:
+                    description: The source's kind.
+                    enum:
+                    - GitRepository
+                    - OCIRepository
+                    - Bucket
+                    - ExternalArtifact
+                    type: string
+                  name:
+                    description: Its name.
+                    type: string
+                  namespace:
+                    description: >-
+                      Its namespace. Any but this object's own needs the chart value
+                      `allowCrossNamespaceRefs`.
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              storeReadablePlan:
+                description: >-
+                  Also stores each plan as `human` text in a ConfigMap, or as `json` in a Secret.
+                  The default is `none`.
+                enum:
+                - none
+                - json
+                - human
+                type: string
+              suspend:
+                description: Starts no plan and no apply. One that has started finishes.
+                type: boolean
+              targets:
+                description: Limits plans to these addresses and what they depend on.
+                items:
+                  type: string
+                type: array
+              tfVarsFiles:
+                description: >-
+                  Variable files, from the repository's root. They beat all the above, and a
+                  later file beats an earlier one.
+                items:
+                  type: string
+                type: array
+              tfstate:
+                description: Waiting for a lock, and breaking one.
+                properties:
+                  forceUnlock:
+                    description: |-
+                      `yes` breaks the lock that `lockIdentifier` names. `auto` also breaks one that a runner of tofu-controller
+                      left, once its pod is gone. The default is `no`.
+                    enum:
+                    - "yes"
+                    - "no"
+                    - auto
+                    type: string
+                  lockIdentifier:
+                    description: The id of the lock to break, as `status.lock.pending` gives it.
+                    type: string
+                  lockTimeout:
+                    description: >-
+                      How long to wait for the lock of a backend of your own. An apply to a Secret
+                      waits until its lock is free.
+                    type: string
+                type: object
+              timeouts:
+                description: How long a plan and an apply may take.
+                properties:
+                  apply:
+                    description: >-
+                      The limit for an apply, after which the engine is interrupted. The default is
+                      2h.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                      rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                  plan:
+                    description: The limit for init and plan together. The default is 30m.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                      rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                type: object
+              upgradeOnInit:
+                description: >-
+                  Lets init take newer providers than the lock file has. The default is true with
+                  `sourceRef`, and false with `git`.
+                type: boolean
+              values:
+                description: >-
+                  The variable `values`. Its strings are Go templates, between `${{` and `}}`,
+                  over `readInputsFromSecrets`.
+                x-kubernetes-preserve-unknown-fields: true
+              vars:
+                description: Input variables. A value keeps its type.
+                items:
+                  properties:
+                    name:
+                      description: The variable's name.
+                      type: string
+                    value:
+                      description: "Any value: a string, number, boolean, list or map."
+                      x-kubernetes-preserve-unknown-fields: true
+                    valueFrom:
+                      description: Where to read the value from, if `value` is absent.
+                      properties:
+                        configMapKeyRef:
+                          description: A key of a ConfigMap in this namespace.
+                          properties:
+                            key:
+                              description: The key.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            optional:
+                              description: Leaves the variable unset if the object, or the key, does not exist.
+                              type: boolean
+                          required:
+                          - key
+                          type: object
+                        fieldRef:
+                          description: A field of this object's metadata.
+                          properties:
+                            apiVersion:
+                              description: The version of the path, which can only be `v1`.
+                              type: string
+                            fieldPath:
+                              description: "`metadata.name`, `metadata.namespace`, `metadata.uid`, `metadata.labels['key']` or `metadata.annotations['key']`."
+                              type: string
+                          required:
+                          - fieldPath
+                          type: object
+                        fileKeyRef:
+                          description: Only a container has this, so it stops the object with a message.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        resourceFieldRef:
+                          description: Only a container has this, so it stops the object with a message.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        secretKeyRef:
+                          description: A key of a Secret in this namespace.
+                          properties:
+                            key:
+                              description: The key.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            optional:
+                              description: Leaves the variable unset if the object, or the key, does not exist.
+                              type: boolean
+                          required:
+                          - key
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              varsFrom:
+                description: >-
+                  Input variables from Secrets and ConfigMaps. They beat `vars`, and a later
+                  entry beats an earlier one.
+                items:
+                  properties:
+                    kind:
+                      description: The kind of object to read.
+                      enum:
+                      - Secret
+                      - ConfigMap
+                      type: string
+                    name:
+                      description: Its name, in this namespace.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    optional:
+                      description: Goes on if the object, or a key, does not exist.
+                      type: boolean
+                    varsKeys:
+                      description: The keys to read, each as `key` or `key:variable`. The default is all of them.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              watchPaths:
+                description: >-
+                  More files, folders or patterns, from the repository's root, whose change
+                  starts a run.
+                items:
+                  type: string
+                type: array
+              webhooks:
+                description: Servers that can reject a plan.
+                items:
+                  properties:
+                    enabled:
+                      description: "`false` turns it off."
+                      type: boolean
+                    errorMessageTemplate:
+                      description: A template over the answer, for the message of a rejection.
+                      type: string
+                    payloadType:
+                      description: "`SpecAndPlan` (the default), `SpecOnly` or `PlanOnly`. Sensitive values are left out."
+                      type: string
+                    stage:
+                      description: When it is called.
+                      enum:
+                      - post-planning
+                      type: string
+                    testExpression:
+                      description: >-
+                        A template over the answer, such as `${{ .passed }}`. `true` or `yes` passes,
+                        and `false` or `no` rejects.
+                      type: string
+                    url:
+                      description: Where the runner posts JSON. The answer must be status 200 and a JSON object.
+                      type: string
+                  required:
+                  - testExpression
+                  - url
+                  type: object
+                type: array
+              workspace:
+                description: The workspace. Each has its own state. The default is `default`.
+                type: string
+              writeOutputsToSecret:
+                description: Keeps the module's outputs in a Secret.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the Secret.
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the Secret.
+                    type: object
+                  name:
+                    description: The Secret's name, in this namespace.
+                    type: string
+                  outputs:
+                    description: >-
+                      The outputs to write, each as `output` or `output:key`. The default is all of
+                      them.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - name
+                type: object
+            required:
+            - interval
+            type: object
+            x-kubernetes-validations:
+            - message: give exactly one of git and sourceRef
+              rule: has(self.git) != has(self.sourceRef)
+            - fieldPath: .interval
+              message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+              rule: "!has(self.git) || !has(self.interval) || self.interval.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')"
+            - fieldPath: .retryInterval
+              message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+              rule: "!has(self.git) || !has(self.retryInterval) || self.retryInterval.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')"
+            - fieldPath: .maxRetryInterval
+              message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+              rule: "!has(self.git) || !has(self.maxRetryInterval) || self.maxRetryInterval.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')"
+          status:
+            default:
+              observedGeneration: -1
+            properties:
+              applied:
+                description: >-
+                  The inputs that were last applied, or found to need no change. Destroying on
+                  deletion uses them.
+                properties:
+                  hasResources:
+                    description: >-
+                      The state had resources afterwards. If it then has none, it was lost, and
+                      nothing proves them destroyed.
+                    type: boolean
+                  inputs:
+                    description: The part of a run's inputs that anyone who can read the run may see.
+                    properties:
+                      blob:
+                        description: The [`Inputs`], in the controller's namespace.
+                        properties:
+                          digest:
+                            type: string
+                          name:
+                            type: string
+                          parts:
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - digest
+                        - name
+                        - parts
+                        type: object
+                      breaksGlass:
+                        description: The runner is held for a person, and makes no plan.
+                        type: boolean
+                      files:
+                        description: >-
+                          The fingerprinted files, in the controller's namespace, for when the repository
+                          no longer has them.
+                        properties:
+                          digest:
+                            type: string
+                          name:
+                            type: string
+                          parts:
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - digest
+                        - name
+                        - parts
+                        type: object
+                      filesTooLarge:
+                        description: The files should have been kept, but are past the limit.
+                        type: boolean
+                      fingerprint:
+                        description: Keyed digests of everything that can change a plan.
+                        properties:
+                          files:
+                            description: The files that the module reaches.
+                            type: string
+                          spec:
+                            description: The fields of the spec that matter to a plan.
+                            type: string
+                          variables:
+                            description: The variables.
+                            type: string
+                        required:
+                        - files
+                        - spec
+                        - variables
+                        type: object
+                      limits:
+                        properties:
+                          applySeconds:
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                          graceSeconds:
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                          planSeconds:
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - applySeconds
+                        - graceSeconds
+                        - planSeconds
+                        type: object
+                      state:
+                        properties:
+                          ownBackend:
+                            description: The engine keeps the state, so there is no Secret or Lease of ours.
+                            type: boolean
+                          suffix:
+                            type: string
+                          workspace:
+                            type: string
+                        required:
+                        - suffix
+                        - workspace
+                        type: object
+                      stateLabels:
+                        additionalProperties:
+                          type: string
+                        description: More labels for the state's Secret.
+                        type: object
+                    required:
+                    - blob
+                    - fingerprint
+                    - limits
+                    - state
+                    type: object
+                  revision:
+                    type: string
+                required:
+                - inputs
+                - revision
+                type: object
+              availableOutputs:
+                description: The names of the module's outputs.
+                items:
+                  type: string
+                type: array
+              branchPlanner:
+                description: Previews of pull requests. They change nothing else in the status.
+                properties:
+                  count:
+                    description: How many previews the object has had.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  forge:
+                    description: "With `sourceRef`: where the pull requests are."
+                    properties:
+                      baseURL:
+                        type: string
+                      provider:
+                        enum:
+                        - github
+                        - gitea
+                        - forgejo
+                        - gitlab
+                        type: string
+                      url:
+                        type: string
+                    required:
+                    - url
+                    type: object
+                  previews:
+                    description: The latest preview of each pull request that affects the object.
+                    items:
+                      properties:
+                        applied:
+                          description: >-
+                            What the object applied after the merge. It is kept here, as that run may leave
+                            the history.
+                          properties:
+                            counts:
+                              description: Absent if there was nothing to apply.
+                              type: string
+                            likeness:
+                              description: How what was applied compares with what was reviewed.
+                              enum:
+                              - Different
+                              - Equal
+                              - SameActions
+                              - Unreviewed
+                              type: string
+                          required:
+                          - likeness
+                          type: object
+                        attempt:
+                          description: How many runs have had this key.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        head:
+                          description: The newest commit that the preview holds for.
+                          type: string
+                        key:
+                          description: >-
+                            A digest of all that the preview depends on. When it changes, there is a new
+                            one.
+                          type: string
+                        pullRequest:
+                          description: The pull request's number.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        run:
+                          description: The run.
+                          properties:
+                            name:
+                              type: string
+                            uid:
+                              type: string
+                          required:
+                          - name
+                          - uid
+                          type: object
+                      required:
+                      - attempt
+                      - head
+                      - key
+                      - pullRequest
+                      - run
+                      type: object
+                    type: array
+                  problem:
+                    description: What keeps pull requests from being planned or commented on.
+                    type: string
+                  repository:
+                    description: >-
+                      The repository that the object's credential was seen to read. If it then stops
+                      working, the check fails.
+                    type: string
+                type: object
+              conditions:
+                description: "`Ready` says what the object is doing or why it is not. The others give detail."
+                items:
+                  description: A standard Kubernetes condition.
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              inventory:
+                description: The resources in state, with `spec.enableInventory`.
+                properties:
+                  entries:
+                    description: The first 1,000 instances, child modules included.
+                    items:
+                      properties:
+                        id:
+                          description: Its `arn`, or else its `id`. It is empty if that is sensitive.
+                          type: string
+                        "n":
+                          description: The resource's name.
+                          type: string
+                        t:
+                          description: Its type.
+                          type: string
+                      required:
+                      - id
+                      - "n"
+                      - t
+                      type: object
+                    type: array
+                required:
+                - entries
+                type: object
+              lastAppliedByDriftDetectionAt:
+                description: When drift was last corrected.
+                format: date-time
+                type: string
+              lastAppliedRevision:
+                description: The revision of the last successful apply, moved forward likewise.
+                type: string
+              lastAttemptedRevision:
+                description: >-
+                  The revision of the last result, good or bad. A commit that changes no input
+                  moves it forward.
+                type: string
+              lastCheckedAt:
+                description: When any run last gave a result. The next drift check is counted from it.
+                format: date-time
+                type: string
+              lastDriftDetectedAt:
+                description: When drift was last found.
+                format: date-time
+                type: string
+              lastHandledReconcileAt:
+                description: >-
+                  The last value of the annotation `reconcile.fluxcd.io/requestedAt` that was
+                  acted on.
+                type: string
+              lastPlanAt:
+                description: The time of that plan.
+                format: date-time
+                type: string
+              lastPlannedGeneration:
+                description: The generation of the last finished plan, clean drift checks aside.
+                format: int64
+                type: integer
+              lastPlannedRevision:
+                description: The revision of the last finished plan, moved forward likewise.
+                type: string
+              lastResult:
+                description: The last result.
+                properties:
+                  fingerprint:
+                    description: The inputs that it is the result of.
+                    properties:
+                      files:
+                        description: The files that the module reaches.
+                        type: string
+                      spec:
+                        description: The fields of the spec that matter to a plan.
+                        type: string
+                      variables:
+                        description: The variables.
+                        type: string
+                    required:
+                    - files
+                    - spec
+                    - variables
+                    type: object
+                  generation:
+                    description: The generation that it is the result of.
+                    format: int64
+                    type: integer
+                  lock:
+                    description: The lock, in a backend of your own, that it failed on.
+                    properties:
+                      id:
+                        type: string
+                      since:
+                        type: string
+                      who:
+                        type: string
+                    required:
+                    - id
+                    - since
+                    - who
+                    type: object
+                  message:
+                    description: The result for people.
+                    type: string
+                  phase:
+                    description: The phase that it reached.
+                    enum:
+                    - Pending
+                    - Planning
+                    - Planned
+                    - Applying
+                    - NoChanges
+                    - Applied
+                    - Failed
+                    - Interrupted
+                    - Superseded
+                    - Rejected
+                    - Cancelled
+                    type: string
+                  reason:
+                    description: The result in a word.
+                    type: string
+                  run:
+                    description: The run's name.
+                    type: string
+                  trigger:
+                    description: What started it.
+                    enum:
+                    - Created
+                    - Commit
+                    - Spec
+                    - Variables
+                    - Replan
+                    - Schedule
+                    - Retry
+                    - Request
+                    - Deletion
+                    - PullRequest
+                    type: string
+                  warnings:
+                    description: What makes the result less than it seems.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - fingerprint
+                - generation
+                - message
+                - phase
+                - reason
+                - run
+                - trigger
+                type: object
+              lastSuccessfulReconcileAt:
+                description: When a run last gave a result that was not a failure.
+                format: date-time
+                type: string
+              lock:
+                description: The lock that holds up an apply.
+                properties:
+                  lastApplied:
+                    description: The id of the lock that last did.
+                    type: string
+                  pending:
+                    description: The lock's id.
+                    type: string
+                type: object
+              nextRunAt:
+                description: When the next drift check or retry is due.
+                format: date-time
+                type: string
+              observedGeneration:
+                description: >-
+                  The generation that this status describes. It is -1 until the controller has
+                  seen the object.
+                format: int64
+                type: integer
+              outputs:
+                description: Where their values are kept.
+                properties:
+                  digest:
+                    type: string
+                  name:
+                    type: string
+                  parts:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - digest
+                - name
+                - parts
+                type: object
+              plan:
+                description: The waiting plan, and what is remembered of earlier ones.
+                properties:
+                  isDestroyPlan:
+                    description: The last plan with changes was a plan to destroy.
+                    type: boolean
+                  isDriftDetectionPlan:
+                    description: The last plan with changes undoes drift.
+                    type: boolean
+                  lastApplied:
+                    description: The id of the last applied plan.
+                    type: string
+                  lastAppliedActions:
+                    description: A digest of that plan's actions, until a plan shows that they lasted.
+                    type: string
+                  pending:
+                    description: The id of the waiting plan.
+                    type: string
+                  pendingAlias:
+                    description: The id without its suffix, while that approves the waiting plan too.
+                    type: string
+                  planned:
+                    description: >-
+                      The ids, without suffix, of the latest revisions that have had a plan. These
+                      approve no later plan.
+                    items:
+                      type: string
+                    type: array
+                  rejected:
+                    description: A plan that was rejected, and is not offered again.
+                    properties:
+                      changes:
+                        description: "Tells whether a new plan is news. It never lets one plan stand for another: their scripts can still differ."
+                        properties:
+                          actions:
+                            type: string
+                          values:
+                            type: string
+                        required:
+                        - actions
+                        type: object
+                      message:
+                        type: string
+                    required:
+                    - changes
+                    - message
+                    type: object
+                  spent:
+                    description: The value of `approvePlan` that was last used. It approves nothing more.
+                    type: string
+                  summary:
+                    description: The waiting plan's counts.
+                    type: string
+                type: object
+              reconciliationFailures:
+                description: Failures in a row with these inputs.
+                format: int64
+                minimum: 0.0
+                type: integer
+              runs:
+                description: The runs that may execute. No other does, previews aside.
+                properties:
+                  count:
+                    description: How many runs the object has had.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  current:
+                    description: The run that is planning or applying.
+                    properties:
+                      name:
+                        type: string
+                      uid:
+                        type: string
+                    required:
+                    - name
+                    - uid
+                    type: object
+                  waiting:
+                    description: The run whose plan waits, with no pod.
+                    properties:
+                      name:
+                        type: string
+                      uid:
+                        type: string
+                    required:
+                    - name
+                    - uid
+                    type: object
+                type: object
+              takeover:
+                description: Set while tofu-controller's work has yet to be confirmed by a run.
+                properties:
+                  applyFailed:
+                    description: Its last apply failed, so a replacement is to be expected.
+                    type: boolean
+                  wasApplied:
+                    description: tofu-controller had applied the object, so its state should exist.
+                    type: boolean
+                type: object
+            type: object
+        required:
+        - spec
+        title: Terraform
+        type: object
+    served: true
+    storage: false
+    subresources:
+      status: {}

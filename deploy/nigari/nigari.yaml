@@ -1,0 +1,279 @@
+# Written by `cargo xtask generate`.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nigari
+  namespace: nigari-system
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nigari-controller
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms/status]
+    verbs: [patch]
+  # Some clusters ask for this before they admit an owner reference.
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms/finalizers]
+    verbs: [update]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns/status]
+    verbs: [patch]
+  - apiGroups: [source.toolkit.fluxcd.io]
+    resources: [gitrepositories, ocirepositories, buckets, externalartifacts]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create, delete]
+  # State, plans, logs, outputs, variables and Git credentials.
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  # State locks.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  # The controller refuses to start on CRDs that lack its fields.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [terraforms.infra.contrib.fluxcd.io, terraformruns.nigari.dev]
+    verbs: [get]
+  # A runner proves which pod it is with a token.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+---
+# Roles for people. The chart binds them to nobody.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nigari-viewer
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms]
+    verbs: [get, list, watch]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns]
+    verbs: [get, list, watch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nigari-approver
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms]
+    verbs: [get, list, watch]
+  # Approving, rejecting and cancelling are each one patch of a run.
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: nigari-controller
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: nigari-controller
+subjects:
+  - kind: ServiceAccount
+    name: nigari
+    namespace: nigari-system
+---
+# The gateway, which runners call for their source, variables and state, and the port for forges' webhooks.
+apiVersion: v1
+kind: Service
+metadata:
+  name: nigari
+  namespace: nigari-system
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/component: controller
+  ports:
+    - { name: gateway, port: 9443, targetPort: gateway }
+    - { name: webhook, port: 9292, targetPort: webhook }
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: nigari
+  namespace: nigari-system
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  # Two controllers must never act at once. Runs carry on while there is none.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nigari
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: controller
+        app.kubernetes.io/name: nigari
+    spec:
+      serviceAccountName: nigari
+      enableServiceLinks: false
+      # The pause process is then PID 1, and reaps what a Git command leaves when it is killed.
+      shareProcessNamespace: true
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: controller
+          image: "registry.example.com/nigari:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - controller
+            - --namespace=nigari-system
+            - --gateway-url=https://nigari.nigari-system.svc:9443
+            - --runner-image=$(NIGARI_RUNNER_IMAGE)
+            - --runner-image-pull-policy=IfNotPresent
+            - --cache-dir=/cache
+            - --max-concurrent-runs=16
+            - --history-limit=10
+            - --log-level=info
+          env:
+            # Kustomize can set an image in a variable, but not inside an argument.
+            - name: NIGARI_RUNNER_IMAGE
+              value: "registry.example.com/nigari:0.1.0"
+          ports:
+            - { name: gateway, containerPort: 9443 }
+            - { name: webhook, containerPort: 9292 }
+            - { name: health, containerPort: 9440 }
+          # Runners wait for the gateway while the controller restarts, so readiness is noticed early.
+          startupProbe:
+            httpGet: { path: /readyz, port: health }
+            periodSeconds: 1
+            failureThreshold: 300
+          readinessProbe:
+            httpGet: { path: /readyz, port: health }
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: { path: /healthz, port: health }
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - { name: tmp, mountPath: /tmp }
+            - { name: cache, mountPath: /cache }
+      volumes:
+        - { name: tmp, emptyDir: {} }
+        - { name: cache, emptyDir: {} }
+---
+# Makes `by` an audit record. Creation is left to RBAC, so that runs can be restored from a backup.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nigari-signed-by-caller
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [nigari.dev]
+        apiVersions: ["*"]
+        resources: [terraformruns]
+        operations: [UPDATE]
+  matchConditions:
+    - name: not-the-controller
+      expression: request.userInfo.username != 'system:serviceaccount:nigari-system:nigari'
+  validations:
+    - expression: >-
+        !has(object.spec.approval)
+        || (has(oldObject.spec.approval) && oldObject.spec.approval.by == object.spec.approval.by)
+        || object.spec.approval.by == request.userInfo.username
+      messageExpression: >-
+        'spec.approval.by must be your own user name: write "' + request.userInfo.username + '"'
+      reason: Forbidden
+    - expression: >-
+        !has(object.spec.stop)
+        || (has(oldObject.spec.stop) && oldObject.spec.stop.by == object.spec.stop.by)
+        || object.spec.stop.by == request.userInfo.username
+      messageExpression: >-
+        'spec.stop.by must be your own user name: write "' + request.userInfo.username + '"'
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nigari-signed-by-caller
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: nigari-signed-by-caller
+  validationActions: [Deny]
