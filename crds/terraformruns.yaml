@@ -391,6 +391,9 @@ spec:
                 required:
                 - entries
                 type: object
+              lineage:
+                description: Its lineage.
+                type: string
               lock:
                 description: The lock, in a backend of your own, that the run failed on.
                 properties:
@@ -405,6 +408,11 @@ spec:
                 - since
                 - who
                 type: object
+              lostTrack:
+                description: >-
+                  The engine did not live to save its last state, so the apply may have made
+                  resources that state lacks.
+                type: boolean
               message:
                 description: The same for people.
                 type: string

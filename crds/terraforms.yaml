@@ -1426,6 +1426,8 @@ spec:
                     - limits
                     - state
                     type: object
+                  lineage:
+                    type: string
                   revision:
                     type: string
                 required:
@@ -1726,6 +1728,13 @@ spec:
                   pending:
                     description: The lock's id.
                     type: string
+                  stoppedPods:
+                    description: >-
+                      Our runners that stopped without a report. The next run frees a lock that one
+                      left in a backend of your own.
+                    items:
+                      type: string
+                    type: array
                 type: object
               nextRunAt:
                 description: When the next drift check or retry is due.
@@ -1807,6 +1816,28 @@ spec:
                     description: The waiting plan's counts.
                     type: string
                 type: object
+              possiblyCreated:
+                description: >-
+                  What an apply that was killed planned to create, and state lacks. A plan to
+                  create these waits for approval.
+                items:
+                  properties:
+                    address:
+                      description: The resource's address.
+                      type: string
+                    id:
+                      description: Its id, if the engine told it before it was killed.
+                      type: string
+                  required:
+                  - address
+                  type: object
+                type: array
+              possiblyCreatedImports:
+                description: "`import` blocks for those that have an id. Some types are imported by something other than their id."
+                type: string
+              possiblyCreatedMore:
+                description: That plan had more changes than are listed, so any plan to create waits.
+                type: boolean
               reconciliationFailures:
                 description: Failures in a row with these inputs.
                 format: int64
@@ -3272,6 +3303,8 @@ spec:
                     - limits
                     - state
                     type: object
+                  lineage:
+                    type: string
                   revision:
                     type: string
                 required:
@@ -3572,6 +3605,13 @@ spec:
                   pending:
                     description: The lock's id.
                     type: string
+                  stoppedPods:
+                    description: >-
+                      Our runners that stopped without a report. The next run frees a lock that one
+                      left in a backend of your own.
+                    items:
+                      type: string
+                    type: array
                 type: object
               nextRunAt:
                 description: When the next drift check or retry is due.
@@ -3653,6 +3693,28 @@ spec:
                     description: The waiting plan's counts.
                     type: string
                 type: object
+              possiblyCreated:
+                description: >-
+                  What an apply that was killed planned to create, and state lacks. A plan to
+                  create these waits for approval.
+                items:
+                  properties:
+                    address:
+                      description: The resource's address.
+                      type: string
+                    id:
+                      description: Its id, if the engine told it before it was killed.
+                      type: string
+                  required:
+                  - address
+                  type: object
+                type: array
+              possiblyCreatedImports:
+                description: "`import` blocks for those that have an id. Some types are imported by something other than their id."
+                type: string
+              possiblyCreatedMore:
+                description: That plan had more changes than are listed, so any plan to create waits.
+                type: boolean
               reconciliationFailures:
                 description: Failures in a row with these inputs.
                 format: int64

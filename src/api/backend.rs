@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kube::ResourceExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +11,7 @@ use super::{
     inputs::StateName,
     is_default,
     names::{self, LABEL_LIMIT},
-    terraform::{TerraformSpec, VarsKind},
+    terraform::{Terraform, TerraformSpec, VarsKind},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -114,21 +115,29 @@ pub enum ForceUnlock {
 /// The locks that may be broken.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Breakable {
-    /// Someone has asked for this one.
-    pub id: Option<String>,
+    /// Someone has asked for these.
+    pub ids: Vec<String>,
     /// Pods that have stopped. An engine signs its lock as `user@host`.
     pub hosts: Vec<String>,
 }
 
 impl Breakable {
-    pub fn asked_for(spec: &TfStateSpec) -> Self {
-        let id = Some(spec.lock_identifier.trim()).filter(|id| !id.is_empty() && spec.force_unlock != ForceUnlock::No);
-        Self { id: id.map(str::to_owned), hosts: Vec::new() }
+    /// All but the pod of tofu-controller's that `auto` allows, which only the cluster can show to be gone.
+    pub fn of(object: &Terraform) -> Self {
+        let spec = &object.spec.tfstate;
+        let in_spec = Some(&spec.lock_identifier).filter(|_| spec.force_unlock != ForceUnlock::No);
+        let ids = in_spec.into_iter().chain(object.annotations().get(names::FORCE_UNLOCK_ANNOTATION));
+        let hosts = object.status.iter().flat_map(|status| status.lock.stopped_pods.clone()).collect();
+        Self { ids: ids.map(|id| id.trim().to_owned()).filter(|id| !id.is_empty()).collect(), hosts }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty() && self.hosts.is_empty()
     }
 
     pub fn covers(&self, id: &str, who: &str) -> bool {
         let host = who.rsplit_once('@').map(|(_, host)| host);
-        self.id.as_deref() == Some(id) || self.hosts.iter().any(|stopped| Some(stopped.as_str()) == host)
+        self.ids.iter().any(|asked| asked == id) || self.hosts.iter().any(|stopped| Some(stopped.as_str()) == host)
     }
 }
 
@@ -251,9 +260,12 @@ mod tests {
 
     #[test]
     fn only_the_named_lock_or_a_stopped_pods_may_be_broken() {
-        let spec = |force_unlock| TfStateSpec { force_unlock, lock_identifier: "a\n".into(), lock_timeout: None };
-        assert!(!Breakable::asked_for(&spec(ForceUnlock::No)).covers("a", "ada@laptop"));
-        let breakable = Breakable { hosts: vec!["pod".into()], ..Breakable::asked_for(&spec(ForceUnlock::Yes)) };
+        let of = |force_unlock| {
+            let tfstate = TfStateSpec { force_unlock, lock_identifier: "a\n".into(), lock_timeout: None };
+            Breakable::of(&Terraform::new("app", TerraformSpec { tfstate, ..TerraformSpec::default() }))
+        };
+        assert!(of(ForceUnlock::No).is_empty());
+        let breakable = Breakable { hosts: vec!["pod".into()], ..of(ForceUnlock::Yes) };
         assert!(breakable.covers("a", "ada@laptop") && breakable.covers("b", "runner@pod"));
         assert!(!breakable.covers("b", "pod@laptop"));
     }

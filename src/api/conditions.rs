@@ -70,6 +70,10 @@ pub mod reason {
     pub const BACKEND_NOT_CHOSEN: &str = "BackendNotChosen";
     pub const STATE_UNREADABLE: &str = "StateUnreadable";
     pub const STATE_NOT_SAVED: &str = "StateNotSaved";
+    pub const STATE_LOST: &str = "StateLost";
+    pub const STATE_REPAIRED: &str = "StateRepaired";
+    pub const POSSIBLY_CREATED: &str = "PossiblyCreated";
+    pub const APPLIES_PAUSED: &str = "AppliesPaused";
     pub const STATE_SHARED: &str = "StateShared";
     pub const LOCK_HELD: &str = "LockHeld";
     pub const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";

@@ -45,3 +45,24 @@ fn unpack_into(packed: &[u8], mut take: impl FnMut(&[u8])) -> io::Result<()> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn pieces_give_the_whole_and_a_torn_write_gives_nothing(
+            old in prop::collection::vec(any::<u8>(), 0..600),
+            new in prop::collection::vec(any::<u8>(), 0..600),
+            (size, written) in (32..200usize, 1..20usize),
+        ) {
+            let (old_packed, new_packed) = (pack(&old), pack(&new));
+            let pieces = new_packed.chunks(size).take(written).chain(old_packed.chunks(size).skip(written));
+            let read = unpack(&pieces.flatten().copied().collect::<Vec<_>>()).ok();
+            prop_assert_eq!(read, (written * size >= new_packed.len()).then_some(new));
+        }
+    }
+}

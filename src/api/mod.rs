@@ -12,6 +12,8 @@ pub mod forge;
 pub mod git;
 pub mod gzip;
 pub mod inputs;
+pub mod journal;
+pub mod lineage;
 pub mod names;
 pub mod outputs;
 pub mod plan;

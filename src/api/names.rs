@@ -14,6 +14,16 @@ pub const PULL_REQUEST_LABEL: &str = "nigari.dev/pull-request";
 pub const TERRAFORM_ANNOTATION: &str = "nigari.dev/terraform";
 /// Flux's way to ask for a reconciliation now.
 pub const REQUEST_ANNOTATION: &str = "reconcile.fluxcd.io/requestedAt";
+/// Lets an object go on with state that is not the one it had. The halt gives the value.
+pub const ACCEPT_STATE_ANNOTATION: &str = "nigari.dev/accept-state";
+/// The id of a lock whose holder someone knows to be dead.
+pub const FORCE_UNLOCK_ANNOTATION: &str = "nigari.dev/force-unlock";
+/// On state: a digest of the source and path that made it.
+pub const ORIGIN_LABEL: &str = "nigari.dev/origin";
+/// While the controller's namespace has this ConfigMap, no apply starts.
+pub const PAUSE_CONFIG_MAP: &str = "nigari-pause";
+/// Holds an applying pod, so that even after a forced deletion the kubelet says when it has stopped.
+pub const POD_FINALIZER: &str = "nigari.dev/applying";
 /// Holds a `Terraform` until its deletion has been dealt with. The name is tofu-controller's.
 pub const TERRAFORM_FINALIZER: &str = "finalizers.tf.contrib.fluxcd.io";
 /// Holds a run that has not ended: without the run, its runner could not save state.

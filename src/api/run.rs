@@ -160,6 +160,10 @@ impl TerraformRun {
         format!("nigari-log-{}-{}", self.name_any(), stage.word())
     }
 
+    pub fn journal_secret(&self) -> String {
+        format!("nigari-journal-{}", self.name_any())
+    }
+
     /// Whether someone has asked for the run to end, and in which words. Deleting a run cancels it.
     pub fn stop_request(&self) -> Option<(StopAction, String)> {
         let deleted = self.metadata.deletion_timestamp.as_ref();

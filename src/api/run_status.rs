@@ -125,6 +125,12 @@ pub struct TerraformRunStatus {
     /// Whether that state has resources.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_resources: Option<bool>,
+    /// Its lineage.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lineage: Option<String>,
+    /// The engine did not live to save its last state, so the apply may have made resources that state lacks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lost_track: bool,
     /// Its resources, with `spec.enableInventory`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inventory: Option<Inventory>,
@@ -182,6 +188,8 @@ impl TerraformRunStatus {
     }
 
     pub fn end(&mut self, phase: Phase, why: Problem, now: Time) {
+        // Unless its runner says otherwise.
+        self.lost_track = self.phase == Phase::Applying;
         (self.phase, self.reason, self.message, self.finished_at) = (phase, why.reason, why.message, Some(now));
     }
 

@@ -204,8 +204,11 @@ impl Settings {
         });
         let lock_timeout = spec.tfstate.lock_timeout.as_ref().map(|text| text.any("spec.tfstate.lockTimeout"));
         let webhooks = spec.webhooks.iter().filter(|webhook| webhook.is_enabled());
+        let (source, mut state_labels) = (Source::of(&key.namespace, spec)?, backend::state_labels(spec)?);
+        let origin = names::sha256(format!("{}\n{}", source.stream(), scope.path));
+        state_labels.insert(names::ORIGIN_LABEL.into(), origin[..32].into());
         Ok(Self {
-            source: Source::of(&key.namespace, spec)?,
+            source,
             scope,
             var_files,
             backend: Backend::of(&key.name, spec),
@@ -214,7 +217,7 @@ impl Settings {
             webhooks: webhooks.map(WebhookSpec::validate).collect::<Result<_, _>>()?,
             health_checks: spec.health_checks.iter().map(HealthCheckSpec::validate).collect::<Result<_, _>>()?,
             state: backend::state_name(&key.name, spec).validate()?,
-            state_labels: backend::state_labels(spec)?,
+            state_labels,
             timing: Timing::new(spec)?,
             limits: Limits {
                 plan_seconds: duration_or(&spec.timeouts.plan, "spec.timeouts.plan", 30 * 60)?.as_secs(),

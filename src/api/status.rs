@@ -9,6 +9,8 @@ use super::{
     conditions::Conditions,
     inputs::{BlobRef, Fingerprint, InputsRef},
     is_default,
+    journal::Created,
+    names::ObjectKey,
     plan::ChangesDigest,
     run::Trigger,
     run_status::Phase,
@@ -74,6 +76,15 @@ pub struct TerraformStatus {
     /// The resources in state, with `spec.enableInventory`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inventory: Option<Inventory>,
+    /// What an apply that was killed planned to create, and state lacks. A plan to create these waits for approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub possibly_created: Vec<Created>,
+    /// That plan had more changes than are listed, so any plan to create waits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub possibly_created_more: bool,
+    /// `import` blocks for those that have an id. Some types are imported by something other than their id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub possibly_created_imports: Option<String>,
     /// Set while tofu-controller's work has yet to be confirmed by a run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub takeover: Option<Takeover>,
@@ -160,6 +171,9 @@ pub struct LockStatus {
     /// The id of the lock that last did.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_applied: Option<String>,
+    /// Our runners that stopped without a report. The next run frees a lock that one left in a backend of your own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stopped_pods: Vec<String>,
 }
 
 /// A lock that is held.
@@ -171,11 +185,11 @@ pub struct HeldLock {
 }
 
 impl HeldLock {
-    pub fn describe(&self) -> String {
-        let Self { id, who, since } = self;
+    pub fn describe(&self, of: &ObjectKey) -> String {
+        let (Self { id, who, since }, ObjectKey { namespace, name }) = (self, of);
         format!(
-            "The state is locked by {who} since {since} (lock {id}). If that process has died, set \
-             spec.tfstate.forceUnlock to \"yes\" and lockIdentifier to that id."
+            "The state is locked by {who} since {since} (lock {id}). If that process has died, free it with: nigari \
+             force-unlock {name} -n {namespace} --lock-id {id}"
         )
     }
 }
@@ -280,4 +294,6 @@ pub struct AppliedInputs {
     /// The state had resources afterwards. If it then has none, it was lost, and nothing proves them destroyed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_resources: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lineage: Option<String>,
 }

@@ -4,6 +4,8 @@ mod generate;
 mod logs;
 mod migrate;
 mod plan;
+mod state;
+mod unlock;
 
 use std::{io::Write, path::PathBuf, process::ExitCode};
 
@@ -28,6 +30,10 @@ enum Command {
     Plan(plan::Options),
     /// Reports what taking over from tofu-controller would do, and changes nothing. Exits with 3 if something blocks.
     Migrate(migrate::Options),
+    /// Lists, reads, brings in, moves and restores state.
+    State(state::Options),
+    /// Frees a lock whose holder has died.
+    ForceUnlock(unlock::Options),
     /// Runs the controller and its gateway. The chart starts it.
     Controller(Box<controller::Options>),
     /// Plans or applies one run. The controller starts it in a pod.
@@ -63,6 +69,8 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Migrate(options) => return block_on(Builder::new_current_thread(), migrate::run(options)),
         Command::Logs(options) => block_on(Builder::new_current_thread(), logs::run(options)),
         Command::Plan(options) => block_on(Builder::new_current_thread(), plan::run(options)),
+        Command::State(options) => block_on(Builder::new_current_thread(), state::run(options)),
+        Command::ForceUnlock(options) => block_on(Builder::new_current_thread(), unlock::run(options)),
         Command::Controller(options) => block_on(Builder::new_multi_thread(), controller::run(*options)),
         Command::Runner(options) => block_on(Builder::new_current_thread(), runner::run(options)),
         Command::InstallRunner { path } => runner::install(&path),

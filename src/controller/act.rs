@@ -1,14 +1,16 @@
 //! Carrying out an action. It has no choices left to make.
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
+use kube::{ResourceExt, api::Patch};
+use serde_json::json;
 
 use super::{Controller, observe::Observed, pod, slots::Slot, wanted::Recipe};
 use crate::{
     api::{
+        backend,
         conditions::{Problem, reason},
         inputs::InputsRef,
-        names::{self, LABEL_LIMIT, ObjectKey, RUN_FINALIZER, TERRAFORM_FINALIZER, TERRAFORM_LABEL},
+        names::{self, LABEL_LIMIT, ObjectKey, POD_FINALIZER, RUN_FINALIZER, TERRAFORM_FINALIZER, TERRAFORM_LABEL},
         run::{TerraformRun, TerraformRunSpec, Trigger, run_name},
         run_status::{Phase, Stage},
         settings::Mode,
@@ -74,13 +76,28 @@ impl Controller {
                 store::remove(&store.api::<Pod>(namespace), &needed(&current()?.state().pod)?.name).await?
             }
             Action::Approve { run, by } => store.approve(run_of(seen, *run)?, by).await?,
-            Action::TakeLock => store.try_lock(current()?).await?,
-            Action::BeginApply => store.update_run(current()?, |status, now| status.begin_apply(now)).await?,
-            Action::ReleaseLock => store.unlock(current()?).await?,
+            Action::TakeLock => store.states.try_lock(current()?).await?,
+            Action::BeginApply => {
+                self.shield_pod(current()?).await?;
+                store.update_run(current()?, |status, now| status.begin_apply(now)).await?;
+            }
+            Action::RepairState => {
+                let name = backend::state_name(&seen.key.name, &object.spec);
+                if let Some(whole) = store.states.whole_of_torn(&seen.key, &name).await? {
+                    store.states.save(namespace, &name, &whole.packed, ("repair", 0), &Default::default()).await?;
+                    let message =
+                        format!("A write of {} was cut short, and was finished from its version", name.secret());
+                    self.publish(
+                        object,
+                        Event { warning: true, reason: reason::STATE_REPAIRED.into(), message, run: None },
+                    );
+                }
+            }
+            Action::ReleaseLock => store.states.unlock(current()?).await?,
             Action::BreakLock => {
                 let lock = needed(&seen.lock)?;
-                store.free_lock(namespace, &lock.state, &lock.id).await?;
-                let message = format!("Broke the lock {}, as spec.tfstate allows", lock.id);
+                store.states.free_lock(namespace, &lock.state, &lock.id).await?;
+                let message = format!("Broke the lock {}, as was asked", lock.id);
                 self.publish(object, Event { warning: true, reason: reason::FORCE_UNLOCK.into(), message, run: None });
             }
             Action::EndRun { run, phase, why } => {
@@ -96,7 +113,7 @@ impl Controller {
             }
             Action::Release { event, destroyed } => {
                 if let Some(applied) = seen.status.applied.as_ref().filter(|_| *destroyed) {
-                    store.forget_versions(&seen.key, &applied.inputs.state).await?;
+                    store.states.forget_versions(&seen.key, &applied.inputs.state).await?;
                 }
                 store::replace_finalizers(&store.api(namespace), object, release).await?;
                 match (event.clone(), seen.deletion) {
@@ -109,10 +126,25 @@ impl Controller {
         Ok(None)
     }
 
+    /// A pod that cannot be marked still applies: the marks only make faults rarer, and recovery quicker.
+    async fn shield_pod(&self, run: &TerraformRun) -> Result<()> {
+        let pod = needed(&run.state().pod)?;
+        let annotations =
+            json!({"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"});
+        let patch = json!({"metadata": {"uid": pod.uid, "annotations": annotations, "finalizers": [POD_FINALIZER]}});
+        let pods = self.store.api::<Pod>(&run.object_key().namespace);
+        match pods.patch_metadata(&pod.name, &Default::default(), &Patch::Strategic(patch)).await.map_err(Error::from) {
+            Err(error) if error.refusal().is_none() => return Err(error),
+            Err(error) => tracing::warn!(object = %run.object_key(), "the applying pod was not marked: {error}"),
+            Ok(_) => {}
+        }
+        Ok(())
+    }
+
     async fn start_run(&self, observed: &Observed, trigger: Trigger) -> Result<TerraformRun> {
         let (seen, recipe) = (&observed.seen, needed(&observed.recipe)?);
         let (key, policy) = (&seen.key, &seen.policy);
-        let is_doubtful = seen.status.takeover.is_some();
+        let is_doubtful = seen.status.takeover.is_some() || !seen.status.possibly_created.is_empty();
         let may_wait = is_doubtful || (policy.mode != Mode::Auto && trigger != Trigger::Deletion);
         let keeps_files = is_doubtful || policy.destroys() || matches!(policy.mode, Mode::Manual(_));
         let number = seen.status.runs.count + 1;

@@ -3,19 +3,27 @@
 use std::collections::HashSet;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use kube::{ResourceExt, api::ListParams};
+use kube::{
+    ResourceExt,
+    api::{ListParams, Patch},
+};
+use serde_json::json;
 
 use super::{Controller, observe::Observed};
 use crate::{
     api::{
+        self,
         conditions::reason,
         inputs::{BlobRef, InputsRef},
-        names::{ObjectKey, RUN_FINALIZER, RUN_LABEL},
+        names::{ObjectKey, POD_FINALIZER, RUN_FINALIZER, RUN_LABEL},
         run::TerraformRun,
         run_status::{Phase, Stage},
         status::TerraformStatus,
     },
-    decide::{history, pods::PodView},
+    decide::{
+        history,
+        pods::{PodView, longest_apply},
+    },
     store::{self, BLOB_LABEL, BlobKind, OWNER_LABEL, Result, owner_id},
 };
 
@@ -43,9 +51,14 @@ impl Controller {
         let keeps_pod = observed.is_some_and(|it| it.object.spec.always_cleanup_runner_pod == Some(false));
         let newest = kept.iter().filter(|run| !run.is_preview()).max_by_key(|run| run.spec.number);
         let kept_run = newest.filter(|run| keeps_pod && ends_by_itself(run)).map(|run| run.name_any());
-        for pod in pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()) {
+        for pod in pods.iter().filter(|pod| !wanted_pods.contains(&pod.name_any())) {
+            if pod.finalizers().iter().any(|name| name == POD_FINALIZER) {
+                // Unguarded, because the kubelet is writing to it too.
+                let patch = json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [POD_FINALIZER]}});
+                pods_api.patch_metadata(&pod.name_any(), &Default::default(), &Patch::Strategic(patch)).await?;
+            }
             let is_kept = kept_run.is_some() && pod.labels().get(RUN_LABEL) == kept_run.as_ref();
-            if !is_kept && !wanted_pods.contains(&pod.name_any()) {
+            if !is_kept && pod.metadata.deletion_timestamp.is_none() {
                 store::remove(&pods_api, &pod.name_any()).await?;
             }
         }
@@ -73,12 +86,13 @@ impl Controller {
         if run.state().phase == Phase::Applying {
             match self.pod_of(run).await? {
                 PodView::Stopped(_) => {}
+                PodView::Terminating if is_overdue(run) => {}
                 view => return Ok(view != PodView::Gone),
             }
         }
         let was_recorded = run.spec.terraform_uid == uid && !run.finalizers().iter().any(|name| name == RUN_FINALIZER);
         if run.spec.approval.is_some() && !was_recorded {
-            self.store.unlock(run).await?;
+            self.store.states.unlock(run).await?;
         }
         Ok(false)
     }
@@ -95,6 +109,10 @@ impl Controller {
         }
         Ok(())
     }
+}
+
+fn is_overdue(run: &TerraformRun) -> bool {
+    run.state().apply_started_at.is_some_and(|start| start + longest_apply(run) < api::now())
 }
 
 /// Its runner has reported, and needs no deletion to stop it.
@@ -121,5 +139,10 @@ fn wanted_secrets(status: &TerraformStatus, kept: &[&TerraformRun], live: &[&Ter
     blobs.extend(live.iter().flat_map(|run| run.state().saved_plan.iter().chain(&run.state().plan_text)));
     blobs.extend(&status.outputs);
     let logs = kept.iter().flat_map(|run| [Stage::Plan, Stage::Apply].map(|stage| run.log_secret(stage)));
-    blobs.into_iter().flat_map(BlobRef::secrets).chain(logs).collect()
+    blobs
+        .into_iter()
+        .flat_map(BlobRef::secrets)
+        .chain(logs)
+        .chain(live.iter().map(|run| run.journal_secret()))
+        .collect()
 }

@@ -11,6 +11,7 @@ use crate::{
     api::{
         backend,
         flux::SourceKind,
+        lineage::StateSummary,
         names::{self, DEFAULT_ACCOUNT, ObjectKey},
         settings::{self, Source},
         terraform::{Terraform, VarsKind},
@@ -30,6 +31,9 @@ pub enum Kind {
 
 pub type Reference = (Kind, ObjectKey);
 
+/// Each object's state, and the version of the Secret that it was read from.
+type Summaries = HashMap<ObjectKey, (String, StateSummary)>;
+
 #[derive(Default)]
 pub struct Index {
     /// Set once every object has been listed.
@@ -37,6 +41,7 @@ pub struct Index {
     fleet: Mutex<Fleet>,
     /// Objects whose leftovers could not all be collected yet.
     untidy: Mutex<HashSet<ObjectKey>>,
+    summaries: Mutex<Summaries>,
 }
 
 #[derive(Default)]
@@ -51,6 +56,10 @@ pub struct Fleet {
 impl Index {
     pub fn fleet(&self) -> MutexGuard<'_, Fleet> {
         self.fleet.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn summaries(&self) -> MutexGuard<'_, Summaries> {
+        self.summaries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn untidy(&self) -> MutexGuard<'_, HashSet<ObjectKey>> {

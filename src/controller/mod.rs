@@ -16,6 +16,7 @@ mod preview_inputs;
 mod previews;
 mod queue;
 mod reconcile;
+mod safety;
 mod slots;
 mod source;
 mod supplies;

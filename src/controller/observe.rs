@@ -15,17 +15,16 @@ use crate::{
         self,
         backend::{self, Breakable, ForceUnlock},
         conditions::{Problem, reason},
-        inputs::StateName,
         names::{ObjectKey, REQUEST_ANNOTATION, TERRAFORM_FINALIZER},
         run::TerraformRun,
         run_status::Phase,
         settings::{Policy, Settings},
-        status::{HeldLock, RunRef},
+        status::RunRef,
         terraform::Terraform,
         upstream,
     },
     decide::{
-        Deletion, Lock, OutputsView, Snapshot, StateView, Wanted,
+        Deletion, Lock, OutputsView, Safety, Snapshot, StateView, Wanted,
         fleet::{self, Gate, Member},
         pods::PodView,
     },
@@ -70,19 +69,24 @@ impl Controller {
             pod: PodView::Gone,
             lock: None,
             state: StateView::Missing,
+            safety: Safety::default(),
             outputs: OutputsView::NotWanted,
         };
         let mut observed = Observed { object, seen, recipe: None, outputs: None };
-        let (pod, (lock, state), outputs, (parents, recipe)) = tokio::try_join!(
+        let (pod, (lock, state), (safety, halt), outputs, (parents, recipe)) = tokio::try_join!(
             self.pod(&observed.seen),
             self.lock_and_state(&observed),
+            self.safety(&observed, settings.as_ref().ok()),
             self.outputs(&observed, settings.as_ref().ok()),
             self.parents_and_recipe(&observed, &settings),
         )?;
         let seen = &mut observed.seen;
         (seen.pod, seen.lock, seen.state, seen.parents) = (pod, lock, state, parents);
         (seen.outputs, observed.outputs) = outputs;
-        match recipe {
+        seen.safety = safety;
+        // Two objects on one state is the cause, and what follows from it is not.
+        let is_shared = recipe.as_ref().is_err_and(|problem| problem.reason == reason::STATE_SHARED);
+        match halt.filter(|_| !is_shared).map_or(recipe, Err) {
             Ok(Some(recipe)) => (seen.wanted, observed.recipe) = (recipe.wanted(), Some(recipe)),
             Ok(None) => {}
             Err(problem) => seen.wanted = Wanted::Blocked(problem),
@@ -133,7 +137,10 @@ impl Controller {
         let name = match (planned.first().copied().or(in_glass), &seen.status.applied) {
             (Some(run), _) => run.spec.inputs.state.clone(),
             (None, Some(applied)) if is_destroying => applied.inputs.state.clone(),
-            _ if !is_destroying && object.spec.tfstate.force_unlock == ForceUnlock::No => {
+            _ if !is_destroying
+                && object.spec.tfstate.force_unlock == ForceUnlock::No
+                && Breakable::of(object).is_empty() =>
+            {
                 return Ok((None, StateView::Missing));
             }
             _ => match backend::state_name(&seen.key.name, &object.spec).validate() {
@@ -149,9 +156,9 @@ impl Controller {
             if !(planned.is_empty() && is_destroying) && planned.iter().all(|run| run.state().phase != Phase::Planned) {
                 return Ok(StateView::Missing);
             }
-            match self.store.load_state(namespace, &name).await {
+            match self.store.states.load(namespace, &name).await {
                 Ok(Some(state)) => {
-                    let has_resources = seen.deletion.is_none() || state.has_resources();
+                    let has_resources = seen.deletion.is_none() || state.has_resources().await;
                     Ok(StateView::Present { digest: state.digest, has_resources })
                 }
                 Ok(None) => Ok(StateView::Missing),
@@ -159,10 +166,11 @@ impl Controller {
                 Err(error) => Err(error),
             }
         };
-        let (lock, state) = tokio::try_join!(self.store.lock(namespace, &name), state)?;
+        let (lock, state) = tokio::try_join!(self.store.states.lock(namespace, &name), state)?;
         let Some(lock) = lock else { return Ok((None, state)) };
-        let breakable = self.store.breakable(object).await?;
-        Ok((Some(describe_lock(lock, &breakable, namespace, name)), state))
+        let breakable = self.store.states.breakable(object).await?;
+        let (may_be_broken, description) = (breakable.covers(&lock.id, &lock.who), lock.describe(&seen.key));
+        Ok((Some(Lock { id: lock.id, description, may_be_broken, state: name }), state))
     }
 
     /// Parents come before variables: a parent writes its outputs before it is Ready, so they are then the new ones.
@@ -212,18 +220,4 @@ impl Controller {
         };
         Ok((gate, recipe))
     }
-}
-
-fn describe_lock(
-    HeldLock { id, who, since }: HeldLock,
-    breakable: &Breakable,
-    namespace: &str,
-    state: StateName,
-) -> Lock {
-    let description = format!(
-        "The state is locked by {who} since {since} (lock {id}), and the apply waits for it. If that process has \
-         died, free it with: kubectl delete lease -n {namespace} {}",
-        state.lease()
-    );
-    Lock { may_be_broken: breakable.covers(&id, &who), id, description, state }
 }

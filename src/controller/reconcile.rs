@@ -64,6 +64,7 @@ impl Controller {
             }
             _ => {
                 self.sources.forget(key);
+                self.index.summaries().remove(key);
                 self.planner.declare(key, None);
                 self.planner.excuse(key);
                 self.give_up_slots(key);

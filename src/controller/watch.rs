@@ -67,7 +67,10 @@ impl Controller {
             }
         });
         let pods = self.follow(Some(RUN_LABEL), |event: Event<PartialObjectMeta<Pod>>| {
-            changed(&event).and_then(object_of_pod).into_iter().for_each(|key| self.waker.wake(key));
+            let Some((pod, key)) = changed(&event).and_then(|pod| Some((pod, object_of_pod(pod)?))) else { return };
+            // Its run may be gone, and only we can let it go.
+            let is_held = pod.metadata.deletion_timestamp.is_some() && !pod.finalizers().is_empty();
+            if is_held { self.waker.wake_untidy(key) } else { self.waker.wake(key) }
         });
         tokio::select! {
             () = self.watch_objects() => {}

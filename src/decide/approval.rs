@@ -22,7 +22,7 @@ impl Draft<'_> {
 
     /// Why a person must see a plan that would otherwise be applied unseen.
     pub(super) fn doubt(&self, run: &TerraformRun) -> Option<String> {
-        self.doubt_after_takeover(run)
+        self.doubt_after_kill(run).or_else(|| self.doubt_after_rename()).or_else(|| self.doubt_after_takeover(run))
     }
 
     pub(super) fn approver_of_waiting(&self, run: &TerraformRun) -> Option<&'static str> {

@@ -24,8 +24,8 @@ impl Draft<'_> {
             return Step::Rest(Activity::Settled);
         }
         if deletion.namespace_is_terminating {
-            let message = "The namespace is being deleted, so nothing was destroyed. A copy of the state is kept in \
-                           the controller's namespace: see docs/deletion.md.";
+            let message = "The namespace is being deleted, so nothing was destroyed. Its state is kept as a \
+                           version: `nigari state restore --all` brings it back.";
             return keep(status.applied.is_some().then_some((true, message)));
         }
         if status.has_applied() && !seen.dependants.is_empty() {
@@ -59,11 +59,13 @@ impl Draft<'_> {
             }
             _ if is_destroyed => return Step::Act(Action::Release { event: None, destroyed: true }),
             (StateView::Missing | StateView::Present { has_resources: false, .. }, _) if !had_resources => {
-                return keep(None);
+                let unaccounted =
+                    self.possibly_created().map(|list| format!("An apply that was killed may have created {list}."));
+                return keep(unaccounted.as_deref().map(|message| (true, message)));
             }
             (StateView::Missing | StateView::Present { has_resources: false, .. }, _) => blocked(
-                "The state Secret is missing or empty, though the last run left resources in it: restore it as \
-                 docs/state.md describes",
+                "The state Secret is missing or empty, though the last run left resources in it: restore it with \
+                 `nigari state restore`",
             ),
             (StateView::Unreadable(problem), _) => problem.clone(),
             _ if !status.has_applied() => {

@@ -81,12 +81,16 @@ impl Draft<'_> {
         let Some(last) = &status.last_result else { return (Trigger::Created, seen.now) };
         let lacks_files =
             status.applied.as_ref().is_some_and(|it| it.inputs.files.is_none() && !it.inputs.files_too_large);
+        let ready_reason = status.conditions.get(READY).map_or("", |ready| &ready.reason);
+        let was_halted = [reason::STATE_LOST, reason::STATE_UNREADABLE].contains(&ready_reason);
         let trigger = match last.phase {
             _ if last.fingerprint.spec != wanted.spec => Trigger::Spec,
             _ if last.fingerprint.files != wanted.files => Trigger::Commit,
             _ if last.fingerprint.variables != wanted.variables => Trigger::Variables,
             _ if seen.has_new_request() => Trigger::Request,
             Phase::Superseded => Trigger::Replan,
+            // The state that ended the halt may not be the one that the last result was for.
+            _ if was_halted && !(last.is_failure() && last.reason == ready_reason) => Trigger::Replan,
             // The edit may be the cure: a longer timeout, say.
             _ if last.is_failure() && last.generation != seen.generation => Trigger::Spec,
             _ if last.is_failure() => return (Trigger::Retry, timing::next_retry(seen, timing)),

@@ -18,8 +18,9 @@ mod takeover;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod unaccounted;
 
-pub use self::snapshot::{Deletion, Lock, OutputsView, Snapshot, StateView, Wanted};
+pub use self::snapshot::{Deletion, Lock, OutputsView, Safety, Snapshot, StateView, Wanted};
 use crate::api::{
     Time,
     conditions::Problem,
@@ -64,6 +65,8 @@ pub enum Action {
     ReleaseLock,
     /// Free the lock that someone else holds.
     BreakLock,
+    /// Finish the write that was torn.
+    RepairState,
     EndRun {
         run: Which,
         phase: Phase,
@@ -178,8 +181,11 @@ impl<'a> Draft<'a> {
         if self.status.is_upstreams() {
             return self.take_over();
         }
-        if self.seen.foreign_lock().is_some_and(|lock| lock.may_be_broken) && !self.seen.policy.suspended {
+        if self.seen.foreign_lock().is_some_and(|lock| lock.may_be_broken) {
             return Step::Act(Action::BreakLock);
+        }
+        if self.seen.safety.is_torn {
+            return Step::Act(Action::RepairState);
         }
         self.tend_waiting().or_else(|| self.tend_current()).unwrap_or_else(|| match self.seen.deletion {
             Some(deletion) => self.delete(deletion),

@@ -5,13 +5,15 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 
 use super::{
-    Action, Activity, Demand, Draft, Step, Wanted, Which, timing,
+    Action, Activity, Demand, Draft, Step, Wanted, Which,
     runs::{applying, end},
+    timing,
 };
 use crate::api::{
     Time,
     conditions::{Problem, reason},
     duration,
+    names::ObjectKey,
     run::TerraformRun,
     run_status::{Phase, RunPod, Stage},
 };
@@ -94,6 +96,11 @@ fn cannot_start(container: &ContainerStatus) -> Option<String> {
         }
         _ => None,
     }
+}
+
+/// By then the runner has killed the engine, wherever it is.
+pub fn longest_apply(run: &TerraformRun) -> Duration {
+    run.spec.inputs.limits.apply() + run.spec.inputs.limits.grace() + MARGIN
 }
 
 /// How the pod of a run that is not applying is doing.
@@ -180,24 +187,30 @@ impl Draft<'_> {
             let message = format!("The apply was interrupted, and may have made resources that state lacks: {how}");
             end(Which::Current, Phase::Interrupted, reason::RUN_INTERRUPTED, message)
         };
-        let limits = run.spec.inputs.limits;
         let namespace_is_going = self.seen.deletion.is_some_and(|deletion| deletion.namespace_is_terminating);
+        let allowed = longest_apply(run);
+        let is_overdue = self.has_come(run.state().apply_started_at.unwrap_or(self.seen.now) + allowed);
         match &self.seen.pod {
             PodView::Stopped(how) => return interrupted(how),
             PodView::Gone if namespace_is_going => return interrupted("its namespace was deleted"),
-            PodView::Gone | PodView::Terminating => {
-                // By then the runner has killed the engine, wherever it is.
-                let allowed = limits.apply() + limits.grace() + MARGIN;
-                if self.has_come(run.state().apply_started_at.unwrap_or(self.seen.now) + allowed) {
-                    return interrupted("its pod was lost");
-                }
-                if self.seen.pod == PodView::Gone {
-                    let message = format!(
-                        "The applying pod is gone, but may still run: the lock is kept until {} after the apply began",
-                        duration::display(allowed)
-                    );
+            PodView::Gone | PodView::Terminating if is_overdue => return interrupted("its pod was lost"),
+            PodView::Gone | PodView::Terminating if self.seen.safety.dead_locks.iter().any(|id| id == run.id()) => {
+                return interrupted("its pod was lost, and someone freed its lock");
+            }
+            pod @ (PodView::Gone | PodView::Terminating) => {
+                let ObjectKey { namespace, name } = &self.seen.key;
+                let message = format!(
+                    "The applying pod is {}, but may still run: the lock is kept until it reports, or until {} after the \
+                     apply began. If its node is lost for good: nigari force-unlock {name} -n {namespace} --lock-id {}",
+                    if *pod == PodView::Gone { "gone" } else { "being stopped" },
+                    duration::display(allowed),
+                    run.id()
+                );
+                if *pod == PodView::Gone {
                     return Step::Rest(self.blocked(Problem::new(reason::RUNNER_FAILED, message)));
                 }
+                self.demand = Demand::Running;
+                return Step::Rest(Activity::Working(message));
             }
             _ if run.stop_request().is_some() => return Step::Act(Action::InterruptPod),
             _ => {}
@@ -206,6 +219,12 @@ impl Draft<'_> {
         self.record_applying();
         Step::Rest(match &run.state().unsaved {
             Some(why) => Activity::Blocked(Problem::new(reason::APPLY_FAILED, why)),
+            // Ending the run would delete the pod.
+            None if is_overdue => Activity::Blocked(Problem::new(
+                reason::RUNNER_FAILED,
+                "The apply's time is over, but its runner has not reported. It has the newest state, so do not delete its \
+                 pod: check that it can reach the gateway",
+            )),
             None => applying(),
         })
     }

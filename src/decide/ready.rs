@@ -21,6 +21,7 @@ pub(super) fn is_stall(problem: &Problem) -> bool {
         reason::DEPENDENCY_CYCLE,
         reason::STATE_SHARED,
         reason::STATE_NOT_SAVED,
+        reason::STATE_LOST,
         reason::RETRY_LIMIT,
         reason::LEFTOVER_CLONE,
     ]
@@ -108,7 +109,13 @@ impl Draft<'_> {
                     Problem::new(&last.reason, format!("{} {advice}", text::sentence(&last.message))),
                 );
             }
-            _ if !last.is_in_sync() => return (Truth::False, Problem::new(&last.reason, &last.message)),
+            _ if !last.is_in_sync() => {
+                let with_list = |list| format!("{} Possibly created: {list}.", text::sentence(&last.message));
+                return (
+                    Truth::False,
+                    Problem::new(&last.reason, self.possibly_created().map_or(last.message.clone(), with_list)),
+                );
+            }
             (OutputsView::Unwritable(problem), _) => return (Truth::False, problem.clone()),
             (OutputsView::Stale, _) => return progressing("Writing outputs"),
             (OutputsView::Written, _) => (reason::OUTPUTS_WRITTEN, "Outputs written"),
@@ -134,7 +141,7 @@ impl Draft<'_> {
         if state.plan.as_ref().is_some_and(PlanSummary::has_drift) {
             message = format!("{message} {report}");
         }
-        if let Some(doubt) = self.doubt(run).filter(|_| self.seen.policy.mode == Mode::Auto || run.is_for_deletion()) {
+        if let Some(doubt) = self.doubt(run).filter(|_| !run.spec.plan_only) {
             message = format!("{message} {doubt}");
         }
         if let Some(refusal) = self.status.conditions.get(APPROVAL) {
@@ -165,7 +172,7 @@ impl Draft<'_> {
         let met = self.status.last_result.as_ref().and_then(|last| last.lock.as_ref());
         let lock = match (self.seen.foreign_lock(), met) {
             (Some(lock), _) => Some((lock.id.clone(), lock.description.clone())),
-            (None, met) => met.map(|lock| (lock.id.clone(), lock.describe())),
+            (None, met) => met.map(|lock| (lock.id.clone(), lock.describe(&self.seen.key))),
         };
         let status = &mut self.status;
         let before = std::mem::replace(&mut status.lock.pending, lock.as_ref().map(|(id, _)| id.clone()));

@@ -110,11 +110,12 @@ impl Draft<'_> {
         }
         if state.apply_started_at.is_some() || (state.phase == Phase::NoChanges && !run.spec.plan_only) {
             let (revision, inputs) = (run.spec.revision.clone(), run.spec.inputs.clone());
-            let before =
-                self.status.applied.as_ref().is_some_and(|it| it.has_resources && it.inputs.state == inputs.state);
-            self.status.applied =
-                Some(AppliedInputs { revision, inputs, has_resources: state.has_resources.unwrap_or(before) });
+            let before = self.status.applied.take().filter(|it| it.inputs.state == inputs.state);
+            let has_resources = state.has_resources.unwrap_or(before.as_ref().is_some_and(|it| it.has_resources));
+            let lineage = state.lineage.clone().or(before.and_then(|it| it.lineage));
+            self.status.applied = Some(AppliedInputs { revision, inputs, has_resources, lineage });
         }
+        self.account_for(run);
         if state.apply_started_at.is_some() || state.phase == Phase::NoChanges {
             self.status.takeover = None;
         }

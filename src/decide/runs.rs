@@ -139,6 +139,9 @@ impl Draft<'_> {
         if seen.policy.suspended {
             return Some(Hold::Long(Problem::new(reason::SUSPENDED, "Suspended: set spec.suspend to false to go on")));
         }
+        if let Some(why) = &seen.safety.pause {
+            return Some(Hold::Long(Problem::new(reason::APPLIES_PAUSED, why)));
+        }
         let parents = if run.is_for_deletion() { &Gate::Open } else { &seen.parents };
         match (parents, &seen.wanted, &seen.state, seen.foreign_lock()) {
             (Gate::Closed(problem), ..) | (_, Wanted::Blocked(problem), ..) => Some(Hold::Long(problem.clone())),

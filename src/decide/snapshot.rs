@@ -1,10 +1,13 @@
 //! Everything that a decision may depend on.
 
+use std::collections::BTreeSet;
+
 use super::{fleet::Gate, pods::PodView};
 use crate::api::{
     Time,
     conditions::Problem,
     inputs::{Fingerprint, StateName},
+    journal::Created,
     names::ObjectKey,
     run::TerraformRun,
     settings::{Policy, Timing},
@@ -37,9 +40,26 @@ pub struct Snapshot {
     /// The state's lock. It is looked at, like the state, only while there is a plan or the object is being deleted.
     pub lock: Option<Lock>,
     pub state: StateView,
+    pub safety: Safety,
     pub outputs: OutputsView,
     /// The queue would admit a pod of this object.
     pub may_start_pod: bool,
+}
+
+/// What stands between a plan and its apply, or between a killed apply and the next one.
+#[derive(Clone, Debug, Default)]
+pub struct Safety {
+    /// Applies are paused, for this reason.
+    pub pause: Option<String>,
+    /// State of the same source and path that no object claims, beside a first plan.
+    pub orphan: Option<StateName>,
+    /// A write of ours stopped half way, and its version is whole.
+    pub is_torn: bool,
+    /// The locks that someone has declared dead.
+    pub dead_locks: Vec<String>,
+    /// After an apply that lost track: its journal, and the addresses that state is seen to have.
+    pub journal: Vec<Created>,
+    pub in_state: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug)]

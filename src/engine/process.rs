@@ -153,3 +153,25 @@ async fn forward_lines(pipe: impl AsyncRead + Unpin, lines: mpsc::Sender<String>
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use tokio::io::AsyncWriteExt;
+
+    use super::*;
+    use crate::engine::mask::Masker;
+
+    proptest! {
+        #[test]
+        fn a_secret_is_masked_however_the_pipe_cuts_it(secret in "[a-e€]{4,30}(\r?\n[a-e€]{4,30})?", chunk in 1..12usize) {
+            let (mut masker, printed) = (Masker::default(), format!("> {secret} <\n{secret}"));
+            masker.learn([secret.as_str().into()]);
+            let ((mut writer, reader), (sender, mut lines)) = (tokio::io::duplex(chunk), mpsc::channel(64));
+            let write = async move { writer.write_all(printed.as_bytes()).await.unwrap() };
+            futures::executor::block_on(futures::future::join(write, forward_lines(reader, sender)));
+            let shown: String = std::iter::from_fn(|| lines.try_recv().ok()).map(|line| masker.mask(&line)).collect();
+            prop_assert_eq!(shown.replace("***", ""), ">  <");
+        }
+    }
+}

@@ -7,6 +7,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::mask::Masker;
 use crate::api::{
+    lineage::StateSummary,
     outputs::{Output, Outputs},
     status::{Inventory, InventoryEntry},
 };
@@ -16,6 +17,10 @@ const LONGEST_ID: usize = 256;
 
 #[derive(Default, Deserialize)]
 pub struct StateFile {
+    #[serde(default)]
+    lineage: String,
+    #[serde(default)]
+    serial: u64,
     #[serde(default)]
     outputs: BTreeMap<String, StoredOutput>,
     #[serde(default)]
@@ -83,9 +88,15 @@ impl StateFile {
         self.encrypted_data.is_some()
     }
 
-    /// Encrypted state may well have some.
-    pub fn has_resources(&self) -> bool {
-        self.is_encrypted() || self.resources.iter().any(|it| it.mode != "data" && !it.instances.is_empty())
+    /// `None` for what stands in for state where there is none.
+    pub fn summary(&self) -> Option<StateSummary> {
+        let managed = self.resources.iter().filter(|it| it.mode != "data").map(|it| it.instances.len());
+        let summary = StateSummary {
+            lineage: self.lineage.clone(),
+            serial: self.serial,
+            resources: (!self.is_encrypted()).then(|| managed.sum()),
+        };
+        Some(summary).filter(|summary| !summary.lineage.is_empty() || summary.has_resources())
     }
 
     pub fn outputs(&self) -> Outputs {

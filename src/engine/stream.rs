@@ -4,7 +4,10 @@ use std::collections::{BTreeSet, VecDeque};
 
 use serde_json::Value;
 
-use crate::api::plan::{Change, ChangeAction, Diagnostic, OUTPUT_KIND, Severity};
+use crate::api::{
+    journal::Created,
+    plan::{Change, ChangeAction, Diagnostic, OUTPUT_KIND, Severity},
+};
 
 const MOST_DIAGNOSTICS: usize = 100;
 const PLAIN_LINES: usize = 20;
@@ -105,6 +108,14 @@ impl Transcript {
             }
         }
     }
+}
+
+/// The resource that this line says was made.
+pub fn created(line: &str) -> Option<Created> {
+    let message: Value = serde_json::from_str(Some(line).filter(|line| line.contains("apply_complete"))?).ok()?;
+    let hook =
+        Some(&message["hook"]).filter(|hook| message["type"] == "apply_complete" && hook["action"] == "create")?;
+    Some(Created { address: string(&hook["resource"]["addr"]), id: hook["id_value"].as_str().map(Into::into) })
 }
 
 fn string(value: &Value) -> String {

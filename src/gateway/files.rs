@@ -107,3 +107,8 @@ pub async fn put_readable_plan(
 pub async fn put_log(State(gateway): State<Gateway>, Writer(Caller { run, stage }): Writer, body: Bytes) -> Reply<()> {
     Ok(gateway.store.put_log(&run, stage, &body).await?)
 }
+
+pub async fn put_journal(State(gateway): State<Gateway>, Writer(Caller { run, .. }): Writer, body: Bytes) -> Reply<()> {
+    require(&run, &[Phase::Applying])?;
+    Ok(gateway.store.put_journal(&run, &body).await?)
+}

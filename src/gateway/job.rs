@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     api::{
+        lineage::Expected,
         names,
         pod_template::RunnerPodSpec,
         run::Trigger,
@@ -57,13 +58,18 @@ pub async fn bind(
         name: run.spec.terraform.clone(),
         revision: run.spec.revision.clone(),
         state: run.spec.inputs.state.clone(),
+        expected: Expected::of(&object),
         module: inputs.module,
         supplies: inputs.supplies,
         extras: inputs.extras,
         destroy: run.spec.destroy,
         is_check: run.spec.trigger == Trigger::Schedule,
         breaks_glass: run.spec.inputs.breaks_glass,
-        breakable: if run.spec.plan_only { Default::default() } else { gateway.store.breakable(&object).await? },
+        breakable: if run.spec.plan_only {
+            Default::default()
+        } else {
+            gateway.store.states.breakable(&object).await?
+        },
         limits: run.spec.inputs.limits,
         plan_only: run.spec.plan_only,
         preview: inputs.preview.map(|preview| preview.detail),

@@ -55,6 +55,7 @@ impl Gateway {
             .route(&at(route::PLAN), get(files::plan).put(files::put_plan))
             .route(&at(route::READABLE_PLAN), put(files::put_readable_plan))
             .route(&at(route::LOG), put(files::put_log))
+            .route(&at(route::JOURNAL), put(files::put_journal))
             .route(&at(route::REPORT), post(report::report))
             .route(&at(route::VERDICT), get(report::verdict))
             .layer(DefaultBodyLimit::max(protocol::BODY_LIMIT))

@@ -46,7 +46,7 @@ pub async fn report(
     }
     let update = gateway.store.update_run(&run, |status, now| {
         status.outputs = outputs.or(status.outputs.take());
-        status.has_resources = report.has_resources;
+        (status.has_resources, status.lineage) = (report.has_resources, report.lineage);
         (status.inventory, status.health, status.lock) = (report.inventory, report.health, report.lock);
         status.plan_text = plan_text.or(status.plan_text.take());
         status.diagnostics.splice(..0, report.diagnostics);
@@ -54,6 +54,7 @@ pub async fn report(
         warnings.retain(|warning| !status.warnings.contains(warning));
         status.warnings.extend(warnings);
         advance(&run, status, report.outcome, now);
+        status.lost_track = report.lost_track;
     });
     Ok(update.await?)
 }

@@ -7,13 +7,15 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
+use kube::ResourceExt;
+
 use super::{
     Gateway, Refusal, Reply,
     auth::{Caller, Writer},
     files::require,
 };
 use crate::{
-    api::{conditions::reason, run::TerraformRun, run_status::Phase, text},
+    api::{conditions::reason, names::ORIGIN_LABEL, run::TerraformRun, run_status::Phase, text},
     protocol,
     store::{self, Store, StoredState},
 };
@@ -24,13 +26,20 @@ pub async fn get(State(gateway): State<Gateway>, Caller { run, .. }: Caller) -> 
     if name.own_backend {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
-    let state = gateway.store.load_state(&owner.namespace, name).await.map_err(|error| match error {
+    let state = gateway.store.states.load(&owner.namespace, name).await.map_err(|error| match error {
         store::Error::Unusable(why) => Refusal::unusable(reason::STATE_UNREADABLE, why),
         error => error.into(),
     })?;
     let Some(state) = state else { return Ok(StatusCode::NO_CONTENT.into_response()) };
     if !run.spec.plan_only {
-        gateway.store.keep_version(&owner, name, &state.digest, &state.packed).await?;
+        let states = &gateway.store.states;
+        states.keep(&owner, name, &state, &format!("found by {}", run.name_any()), None).await?;
+        if let Some(origin) =
+            run.spec.inputs.state_labels.get(ORIGIN_LABEL).filter(|it| state.origin.as_ref() != Some(it))
+            && let Err(error) = states.set_origin(&owner.namespace, name, origin).await
+        {
+            tracing::debug!(object = %owner, "the state's origin was not recorded: {error}");
+        }
     }
     Ok(state.packed.into_response())
 }
@@ -50,23 +59,22 @@ pub async fn put(
     let state =
         StoredState::new(body.into()).await.map_err(|error| Refusal::unusable(reason::STATE_NOT_SAVED, error))?;
     let (owner, name) = (run.object_key(), &run.spec.inputs.state);
+    let by = run.name_any();
+    let keep = store.states.keep(&owner, name, &state, &by, Some(run.id()));
     // Its engine could not write this to the backend, and the pod is about to end.
     if name.own_backend {
-        return store.keep_version(&owner, name, run.id(), &state.packed).await.map_err(Refusal::later);
+        return keep.await.map_err(Refusal::later);
     }
-    let (kept, may_write) = tokio::join!(
-        store.keep_version(&owner, name, run.id(), &state.packed),
-        holds_lock(&store, &run, header(protocol::REPLACES_HEADER))
-    );
+    let (kept, may_write) = tokio::join!(keep, holds_lock(&store, &run, header(protocol::REPLACES_HEADER)));
     let saved = match may_write {
         Ok(true) => {
             let labels = &run.spec.inputs.state_labels;
-            store.save_state(&owner.namespace, name, &state.packed, (run.id(), sequence), labels).await
+            store.states.save(&owner.namespace, name, &state.packed, (run.id(), sequence), labels).await
         }
         Ok(false) => {
             kept.map_err(Refusal::later)?;
-            let message = "Someone else took the lock during the apply, so its state was not saved. A copy is kept in \
-                           the controller's namespace: restore it as docs/state.md describes";
+            let message = "Someone else took the lock during the apply, so its state was not saved. It is kept as a \
+                           version: see `nigari state list`, and `nigari state restore`";
             return Err(Refusal::unusable(reason::STATE_NOT_SAVED, message));
         }
         Err(error) => Err(error),
@@ -104,10 +112,10 @@ async fn holds_lock(store: &Store, run: &TerraformRun, replaces: Option<&str>) -
     if run.state().phase != if is_in_glass(run) { Phase::Planning } else { Phase::Applying } {
         return Ok(false);
     }
-    let mut lock = store.lock(&namespace, name).await?;
-    if lock.is_none() && store.load_state(&namespace, name).await?.map(|it| it.digest).as_deref() == replaces {
-        store.try_lock(run).await?;
-        lock = store.lock(&namespace, name).await?;
+    let mut lock = store.states.lock(&namespace, name).await?;
+    if lock.is_none() && store.states.load(&namespace, name).await?.map(|it| it.digest).as_deref() == replaces {
+        store.states.try_lock(run).await?;
+        lock = store.states.lock(&namespace, name).await?;
     }
     Ok(lock.is_some_and(|lock| lock.id == run.id()))
 }

@@ -11,6 +11,7 @@ use crate::api::{
     checks::Health,
     conditions::Problem,
     inputs::{BlobRef, Extras, Limits, Module, StateName},
+    lineage::Expected,
     outputs::Outputs,
     plan::{Diagnostic, PlanSummary},
     run_status::Stage,
@@ -42,6 +43,7 @@ pub mod route {
     pub const PLAN: &str = "plan";
     pub const READABLE_PLAN: &str = "readable-plan";
     pub const LOG: &str = "log";
+    pub const JOURNAL: &str = "journal";
     pub const REPORT: &str = "report";
     pub const VERDICT: &str = "verdict";
 
@@ -64,6 +66,7 @@ pub struct Job {
     pub name: String,
     pub revision: String,
     pub state: StateName,
+    pub expected: Option<Expected>,
     pub module: Module,
     pub supplies: Supplies,
     pub extras: Extras,
@@ -95,6 +98,9 @@ pub struct Report {
     pub outputs: Option<Outputs>,
     /// Whether the newest state has resources.
     pub has_resources: Option<bool>,
+    pub lineage: Option<String>,
+    /// The apply's engine began, and did not live to save its last state.
+    pub lost_track: bool,
     pub inventory: Option<Inventory>,
     pub health: Option<Health>,
     pub lock: Option<HeldLock>,

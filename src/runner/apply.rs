@@ -5,7 +5,7 @@ use std::{fs, time::Duration};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    backend, health, init,
+    backend, health, init, journal,
     saver::StateSaver,
     session::{Call, Halt, Session},
     workdir,
@@ -57,7 +57,15 @@ async fn run_engine(session: &Session) -> Result<(), Halt> {
     options.push(session.workdir.plan.display().to_string());
     let arguments =
         Vec::from_iter(["apply", "-json", "-input=false"].into_iter().chain(options.iter().map(String::as_str)));
-    backend::call_locking(session, Call::new(&arguments, reason::APPLY_FAILED)).await.map(drop)
+    let applying = backend::call_locking(session, Call::new(&arguments, reason::APPLY_FAILED));
+    let result = tokio::select! {
+        result = applying => result.map(drop),
+        () = journal::upload_as_it_grows(session) => unreachable!("it runs until it is dropped"),
+    };
+    if matches!(result, Err(Halt::Interrupted(_))) {
+        journal::upload(session).await;
+    }
+    result
 }
 
 async fn to_gateway(session: &Session) -> Result<StateFile, Halt> {
@@ -98,7 +106,7 @@ async fn rescue(session: &Session) -> Result<(), Halt> {
         session.warn("The backend took the state only at a second attempt.".into());
         return Ok(());
     }
-    let message = "The backend did not take the apply's state. A copy is kept in the controller's namespace: push it \
-                   to the backend as docs/state.md describes";
+    let message = "The backend did not take the apply's state. It is kept as a version: push what \
+                   `nigari state pull --last` prints to the backend";
     Err(Problem::new(reason::STATE_NOT_SAVED, message).into())
 }

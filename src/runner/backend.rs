@@ -196,7 +196,7 @@ pub async fn call_locking(session: &Session, call: Call<'_>) -> Result<(i32, Tra
     let Err(Halt::Failed(problem)) = &result else { return result };
     let Some(held) = lock::holder(&problem.message) else { return result };
     if !session.job.breakable.covers(&held.id, &held.who) {
-        let problem = Problem::new(call.failure_reason, held.describe());
+        let problem = Problem::new(call.failure_reason, held.describe(&session.key()));
         session.findings.borrow_mut().lock = Some(held);
         return Err(problem.into());
     }

@@ -7,6 +7,7 @@ mod gateway;
 mod glass;
 mod health;
 mod init;
+mod journal;
 mod log;
 mod logins;
 mod plan;

@@ -33,10 +33,12 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     if job.state.own_backend {
         state = backend::pull(session, reason::PLAN_FAILED).await?;
     }
+    session.check_lineage()?;
     warn_of_limits(session)?;
 
-    let mut options =
-        vec![format!("-out={}", workdir.plan.display()), backend::lock_option(job, job.extras.locks_plan)];
+    // A lock that may be broken is found only by asking for it.
+    let locks = job.extras.locks_plan || !job.breakable.is_empty();
+    let mut options = vec![format!("-out={}", workdir.plan.display()), backend::lock_option(job, locks)];
     options.extend(job.destroy.then(|| "-destroy".to_owned()));
     options.extend(job.module.targets.iter().map(|target| format!("-target={}", target.trim())));
     let fixed = ["plan", "-json", "-input=false", "-detailed-exitcode"];

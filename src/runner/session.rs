@@ -21,6 +21,9 @@ use crate::{
         checks::Health,
         conditions::{Problem, reason},
         duration, gzip,
+        journal::{Created, MOST_ENTRIES},
+        lineage::StateSummary,
+        names::ObjectKey,
         outputs::Outputs,
         plan::Diagnostic,
         status::{HeldLock, Inventory},
@@ -30,7 +33,7 @@ use crate::{
         mask::Masker,
         process::{Cut, Exit, Patience, Reaper},
         state_file::StateFile,
-        stream::Transcript,
+        stream::{self, Transcript},
     },
     protocol::{self, Job, Outcome, Report, route},
 };
@@ -92,6 +95,7 @@ pub struct Findings {
     pub health: Option<Health>,
     pub lock: Option<HeldLock>,
     pub plan_text: Option<String>,
+    lost_track: bool,
 }
 
 pub struct Session {
@@ -109,7 +113,10 @@ pub struct Session {
     engine: OnceCell<PathBuf>,
     deadline: Cell<Instant>,
     is_applying: Cell<bool>,
-    has_resources: Cell<Option<bool>>,
+    /// The newest state that was seen.
+    state: RefCell<Option<StateSummary>>,
+    /// What the apply has made.
+    pub journal: RefCell<Vec<Created>>,
     log: RefCell<Log>,
     /// How many lines the gateway has. It is locked for an upload, so that an older log cannot replace a newer one.
     uploaded_lines: tokio::sync::Mutex<u64>,
@@ -131,7 +138,8 @@ impl Session {
             stop,
             engine: OnceCell::new(),
             is_applying: Cell::new(false),
-            has_resources: Cell::new(None),
+            state: RefCell::default(),
+            journal: RefCell::default(),
             log: RefCell::default(),
             uploaded_lines: tokio::sync::Mutex::default(),
             findings: RefCell::default(),
@@ -200,6 +208,9 @@ impl Session {
         let patience = Patience { deadline: self.deadline.get(), stop: &self.stop, grace: self.grace() };
         let mut transcript = Transcript::default();
         let on_line = |line: &str| {
+            let mut journal = self.journal.borrow_mut();
+            let has_room = journal.len() < MOST_ENTRIES;
+            journal.extend(stream::created(line).filter(|_| has_room));
             let line =
                 self.copies.borrow().iter().fold(line.to_owned(), |line, (ours, theirs)| line.replace(ours, theirs));
             transcript.read(&line, &self.job.module.scope.path).iter().for_each(|text| self.say(text));
@@ -209,6 +220,8 @@ impl Session {
         self.findings.borrow_mut().diagnostics.extend(transcript.diagnostics.iter().cloned());
         let failed = |message: String| Halt::Failed(Problem { reason: call.failure_reason.into(), message });
         let step = call.arguments.first().unwrap_or(&"");
+        // Any other end is a kill or a crash.
+        self.findings.borrow_mut().lost_track |= *step == "apply" && !matches!(exit, Exit::Code(0 | 1));
         Err(match (exit, cut) {
             (Exit::Code(code), _) if call.success.contains(&code) => return Ok((code, transcript)),
             (Exit::Killed(_), Some(_)) if self.is_applying.get() => {
@@ -242,7 +255,17 @@ impl Session {
 
     pub fn note_state(&self, state: &StateFile) {
         self.masker.borrow_mut().learn(state.secrets());
-        self.has_resources.set(Some(state.has_resources()));
+        self.state.replace(state.summary());
+    }
+
+    /// Once the state that the pod starts from has been noted.
+    pub fn check_lineage(&self) -> Result<(), Problem> {
+        let Some(expected) = &self.job.expected else { return Ok(()) };
+        expected.check(&self.key(), &self.job.state, self.state.borrow().as_ref())
+    }
+
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey::new(&self.job.namespace, &self.job.name)
     }
 
     /// Takes the outputs and the inventory to report from `state`, which is the one that the engine is using.
@@ -292,7 +315,7 @@ impl Session {
 
     /// The log goes first, because the pod is deleted as soon as the run ends.
     pub async fn report(&self, mut outcome: Outcome) {
-        let Findings { mut diagnostics, warnings, outputs, inventory, mut health, lock, plan_text } =
+        let Findings { mut diagnostics, warnings, outputs, inventory, mut health, lock, plan_text, lost_track } =
             self.findings.take();
         // Masked before it is cut, so that no cut falls inside a secret.
         let tidy = |words: &str, limit| text::clip(&text::one_line(&self.masker.borrow().mask(words)), limit);
@@ -314,9 +337,22 @@ impl Session {
             (diagnostic.summary, diagnostic.detail) = (tidy(&diagnostic.summary, 500), tidy(&diagnostic.detail, 2_000));
         }
         self.upload_log().await;
-        let (has_resources, log) = (self.has_resources.get(), self.job.preview.map(|_| self.log_text()));
-        let report =
-            Report { outcome, diagnostics, warnings, outputs, has_resources, inventory, health, lock, log, plan_text };
+        let (state, log) = (self.state.borrow().clone(), self.job.preview.map(|_| self.log_text()));
+        let (has_resources, lineage) = state.map(|state| (state.has_resources(), state.lineage)).unzip();
+        let report = Report {
+            outcome,
+            diagnostics,
+            warnings,
+            outputs,
+            has_resources,
+            lineage,
+            lost_track,
+            inventory,
+            health,
+            lock,
+            log,
+            plan_text,
+        };
         if let Err(problem) = self.gateway.report(&report).await {
             eprintln!("The report was not taken: {problem}");
         }

@@ -82,7 +82,8 @@ pub async fn prepare(session: &Session) -> Result<StartingState, Halt> {
     let Some(packed) = packed_state else { return Ok(StartingState::default()) };
     let state = gzip::unpack(&packed)?;
     let file = StateFile::parse(&state).ok_or_else(|| {
-        let message = format!("The Secret {} does not hold state: restore it (docs/state.md)", job.state.secret());
+        let message =
+            format!("The Secret {} does not hold state: restore it with `nigari state restore`", job.state.secret());
         Problem::new(reason::STATE_UNREADABLE, message)
     })?;
     session.note_state(&file);

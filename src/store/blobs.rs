@@ -2,8 +2,6 @@
 //!
 //! They have no owner reference: deleting an object in the foreground would take them from its apply or its destroy.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{Api, ResourceExt, core::ObjectMeta};
 use serde::{Serialize, de::DeserializeOwned};
@@ -19,7 +17,7 @@ use crate::api::{
 pub const BLOB_LABEL: &str = "nigari.dev/blob";
 /// The [`owner_id`] of the object that a blob or a pod belongs to.
 pub const OWNER_LABEL: &str = "nigari.dev/owner";
-const NAMESPACE_LABEL: &str = "nigari.dev/namespace";
+pub(super) const NAMESPACE_LABEL: &str = "nigari.dev/namespace";
 /// The annotation that gives the version of everything that we store in a format of our own.
 pub(super) const FORMAT: (&str, &str) = ("nigari.dev/format", "1");
 pub(super) const DATA_KEY: &str = "data";
@@ -37,6 +35,7 @@ pub enum BlobKind {
     PlanText,
     State,
     Log,
+    Journal,
 }
 
 impl BlobKind {
@@ -49,6 +48,7 @@ impl BlobKind {
             Self::PlanText => "text",
             Self::State => "state",
             Self::Log => "log",
+            Self::Journal => "journal",
         }
     }
 }
@@ -75,21 +75,11 @@ impl BlobRef {
 
 impl Store {
     fn place<'a>(&'a self, kind: BlobKind, owner: &'a ObjectKey) -> &'a str {
-        if matches!(kind, BlobKind::Plan | BlobKind::PlanText | BlobKind::Log) { &owner.namespace } else { &self.home }
+        if matches!(kind, BlobKind::Plan | BlobKind::PlanText | BlobKind::Log) { &owner.namespace } else { self.home() }
     }
 
     /// Stores `packed`, unless the owner has the same bytes stored already.
     pub async fn put_blob(&self, kind: BlobKind, owner: &ObjectKey, packed: &[u8]) -> Result<BlobRef> {
-        self.put_annotated_blob(kind, owner, packed, BTreeMap::new()).await
-    }
-
-    pub(super) async fn put_annotated_blob(
-        &self,
-        kind: BlobKind,
-        owner: &ObjectKey,
-        packed: &[u8],
-        annotations: BTreeMap<String, String>,
-    ) -> Result<BlobRef> {
         let salt = self.keys.digest(&format!("blob of {owner}"), packed);
         let digest = salted_digest(salt.as_bytes(), packed);
         let name = format!("nigari-{}-{}", kind.word(), &digest[..24]);
@@ -102,7 +92,6 @@ impl Store {
             }
             let (metadata, data) = (metadata(kind, owner, name), one_key(DATA_KEY, part));
             let mut secret = Secret { metadata, data, immutable: Some(true), ..Secret::default() };
-            secret.annotations_mut().extend(annotations.clone());
             secret.data.get_or_insert_default().insert(SALT_KEY.into(), ByteString(salt.clone().into_bytes()));
             match save(&secrets, &secret).await {
                 Err(error) if !error.is_conflict() => return Err(error),

@@ -85,7 +85,7 @@ impl Store {
     /// What forges sign webhooks with. It has a Secret of its own, because people have to read it.
     pub async fn webhook_token(&self) -> Result<String> {
         let generate = || Ok(vec![("token", random_hex::<24>())]);
-        let data = get_or_create(&self.api(&self.home), "nigari-webhook", generate).await?;
+        let data = get_or_create(&self.api(self.home()), "nigari-webhook", generate).await?;
         let token = data.get("token").map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
         let missing = || Error::Unusable("the Secret nigari-webhook has no token: set one, or delete it".into());
         token.filter(|token| !token.is_empty()).ok_or_else(missing)

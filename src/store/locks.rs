@@ -4,7 +4,7 @@ use k8s_openapi::api::{coordination::v1::Lease, core::v1::Pod};
 use kube::{ResourceExt, core::ObjectMeta};
 use serde_json::{Value, json};
 
-use super::{Result, Store, save, state::labels};
+use super::{Result, States, save, state::labels};
 use crate::api::{
     self,
     backend::{Breakable, ForceUnlock},
@@ -21,7 +21,7 @@ fn holder(lease: &Lease) -> Option<&str> {
     lease.spec.as_ref()?.holder_identity.as_deref().filter(|id| !id.is_empty())
 }
 
-impl Store {
+impl States {
     pub async fn lock(&self, namespace: &str, state: &StateName) -> Result<Option<HeldLock>> {
         let Some(lease) = self.api::<Lease>(namespace).get_opt(&state.lease()).await? else { return Ok(None) };
         let info = lease.annotations().get(INFO_ANNOTATION).and_then(|json| serde_json::from_str(json).ok());
@@ -32,7 +32,7 @@ impl Store {
 
     /// The locks that an object's spec allows to be broken.
     pub async fn breakable(&self, object: &Terraform) -> Result<Breakable> {
-        let mut breakable = Breakable::asked_for(&object.spec.tfstate);
+        let mut breakable = Breakable::of(object);
         let pod = upstream::runner_pod(&object.name_any());
         let pods = self.api::<Pod>(&object.namespace().unwrap_or_default());
         if object.spec.tfstate.force_unlock == ForceUnlock::Auto && pods.get_metadata_opt(&pod).await?.is_none() {
@@ -44,21 +44,27 @@ impl Store {
     /// Takes the lock if it is free. Only a later look tells who has it.
     pub async fn try_lock(&self, run: &TerraformRun) -> Result<()> {
         let (namespace, state) = (run.object_key().namespace, &run.spec.inputs.state);
-        let leases = self.api::<Lease>(&namespace);
+        let about = format!("TerraformRun {namespace}/{}", run.name_any());
+        self.take_lock(&namespace, state, run.id(), &format!("nigari@{}", run.name_any()), &about).await
+    }
+
+    /// The same for anyone.
+    pub async fn take_lock(&self, namespace: &str, state: &StateName, id: &str, who: &str, about: &str) -> Result<()> {
+        let leases = self.api::<Lease>(namespace);
         let metadata = ObjectMeta { name: Some(state.lease()), labels: Some(labels(state)), ..ObjectMeta::default() };
         let mut lease = leases.get_opt(&state.lease()).await?.unwrap_or(Lease { metadata, spec: None });
         if holder(&lease).is_none() {
             let info = json!({
-                "ID": run.id(),
+                "ID": id,
                 "Operation": "OperationTypeApply",
-                "Info": format!("TerraformRun {namespace}/{}", run.name_any()),
-                "Who": format!("nigari@{}", run.name_any()),
+                "Info": about,
+                "Who": who,
                 "Version": env!("CARGO_PKG_VERSION"),
                 "Created": api::now(),
                 "Path": "",
             });
             lease.annotations_mut().insert(INFO_ANNOTATION.into(), info.to_string());
-            lease.spec.get_or_insert_default().holder_identity = Some(run.id().to_owned());
+            lease.spec.get_or_insert_default().holder_identity = Some(id.to_owned());
             save(&leases, &lease).await?;
         }
         Ok(())

@@ -12,8 +12,19 @@ use crate::api::{gzip, names::RUN_LABEL, run::TerraformRun, run_status::Stage};
 
 impl Store {
     pub async fn put_log(&self, run: &TerraformRun, stage: Stage, packed: &[u8]) -> Result<()> {
-        let (owner, name) = (run.object_key(), run.log_secret(stage));
-        let metadata = metadata(BlobKind::Log, &owner, name.clone());
+        self.put_growing(BlobKind::Log, run, run.log_secret(stage), packed).await
+    }
+
+    /// Creates or replaces a Secret that belongs to `run`.
+    pub(super) async fn put_growing(
+        &self,
+        kind: BlobKind,
+        run: &TerraformRun,
+        name: String,
+        packed: &[u8],
+    ) -> Result<()> {
+        let owner = run.object_key();
+        let metadata = metadata(kind, &owner, name.clone());
         let mut secret = Secret { metadata, data: one_key(DATA_KEY, packed), ..Secret::default() };
         secret.labels_mut().insert(RUN_LABEL.into(), run.name_any());
         let secrets = self.api::<Secret>(&owner.namespace);

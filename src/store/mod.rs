@@ -2,6 +2,7 @@
 
 mod blobs;
 pub mod client;
+mod journal;
 mod keys;
 mod locks;
 mod logs;
@@ -24,6 +25,7 @@ pub use self::{
     logs::read_log,
     runs::{replace_finalizers, replace_status},
     state::{StoredState, read_state},
+    versions::Version,
 };
 use crate::api::{names, terraform::VarsKind};
 
@@ -61,26 +63,42 @@ impl Error {
     }
 }
 
+/// State, its lock and its versions. These need none of our keys, so the command line can reach them.
 #[derive(Clone)]
-pub struct Store {
+pub struct States {
     client: Client,
     /// The controller's namespace, which tenants cannot read and which outlives theirs.
     home: Arc<str>,
+}
+
+impl States {
+    pub fn new(client: Client, home: &str) -> Self {
+        Self { client, home: home.into() }
+    }
+
+    pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self, namespace: &str) -> Api<K> {
+        Api::namespaced(self.client.clone(), namespace)
+    }
+}
+
+#[derive(Clone)]
+pub struct Store {
+    pub states: States,
     keys: Arc<Keys>,
 }
 
 impl Store {
     pub async fn open(client: Client, home: &str) -> Result<Self> {
         let keys = Keys::load_or_create(&Api::namespaced(client.clone(), home)).await?;
-        Ok(Self { client, home: home.into(), keys: Arc::new(keys) })
+        Ok(Self { states: States::new(client, home), keys: Arc::new(keys) })
     }
 
     pub fn client(&self) -> Client {
-        self.client.clone()
+        self.states.client.clone()
     }
 
     pub fn home(&self) -> &str {
-        &self.home
+        &self.states.home
     }
 
     pub fn keys(&self) -> &Keys {

@@ -112,3 +112,19 @@ where
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn text_is_split_between_characters(short_by in 0..8usize, rest in "\\PC{0,8}") {
+            let text = "a".repeat(SECRET_LIMIT - short_by) + &rest;
+            let parts = split_text(&text);
+            prop_assert!(parts.concat() == text && parts.iter().all(|part| (1..=SECRET_LIMIT).contains(&part.len())));
+        }
+    }
+}

@@ -1,48 +1,101 @@
 //! State, kept exactly as the engines' own `kubernetes` backend keeps it.
 
-use std::{collections::BTreeMap, io::BufReader};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::BufReader,
+};
 
 use k8s_openapi::api::core::v1::Secret;
-use kube::{Api, ResourceExt, core::ObjectMeta};
+use kube::{Api, ResourceExt, api::ListParams, core::ObjectMeta};
 use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
 
-use super::{Error, Result, Store, one_key, pairs, remove, save, take_key};
+use super::{Error, Result, States, one_key, pairs, remove, save, take_key};
 use crate::api::{
     gzip::{self, SECRET_LIMIT},
     inputs::StateName,
+    lineage::StateSummary,
+    names::ORIGIN_LABEL,
 };
 
 const KEY: &str = "tfstate";
 const SUFFIX_LABEL: &str = "tfstateSecretSuffix";
 const WORKSPACE_LABEL: &str = "tfstateWorkspace";
-/// `<run uid>/<sequence>` of our last write.
+/// `<writer>/<sequence>` of our last write.
 const WRITE_ANNOTATION: &str = "nigari.dev/write";
 
 pub struct StoredState {
     pub packed: Vec<u8>,
     /// Of the unpacked bytes. The engines compare only serials, and would miss an edit.
     pub digest: String,
+    /// The label that tells which source and path made it.
+    pub origin: Option<String>,
+}
+
+/// A state without its values.
+#[derive(Deserialize)]
+struct Outline {
+    lineage: String,
+    serial: u64,
+    #[serde(default)]
+    resources: Vec<Resource>,
+    encrypted_data: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    module: Option<String>,
+    mode: String,
+    #[serde(rename = "type")]
+    kind: String,
+    name: String,
+    #[serde(default)]
+    instances: Vec<Instance>,
+}
+
+#[derive(Deserialize)]
+struct Instance {
+    index_key: Option<Value>,
+}
+
+impl Outline {
+    fn addresses(&self) -> impl Iterator<Item = String> {
+        self.resources.iter().filter(|resource| resource.mode != "data").flat_map(|resource| {
+            let module = resource.module.as_ref().map(|module| format!("{module}.")).unwrap_or_default();
+            resource.instances.iter().map(move |instance| {
+                let key = instance.index_key.as_ref().map(|key| format!("[{key}]")).unwrap_or_default();
+                format!("{module}{}.{}{key}", resource.kind, resource.name)
+            })
+        })
+    }
 }
 
 impl StoredState {
     pub async fn new(packed: Vec<u8>) -> std::io::Result<Self> {
-        tokio::task::spawn_blocking(|| Ok(Self { digest: gzip::digest(&packed)?, packed })).await?
+        tokio::task::spawn_blocking(|| Ok(Self { digest: gzip::digest(&packed)?, packed, origin: None })).await?
+    }
+
+    async fn outline(&self) -> Option<Outline> {
+        let packed = std::io::Cursor::new(self.packed.clone());
+        let parse = || serde_json::from_reader(BufReader::new(flate2::bufread::GzDecoder::new(packed))).ok();
+        tokio::task::spawn_blocking(parse).await.ok()?
+    }
+
+    /// `None` if it is no state.
+    pub async fn summary(&self) -> Option<StateSummary> {
+        let outline = self.outline().await?;
+        let resources = outline.encrypted_data.is_none().then(|| outline.addresses().count());
+        Some(StateSummary { lineage: outline.lineage, serial: outline.serial, resources })
+    }
+
+    /// The instances that it is seen to manage.
+    pub async fn addresses(&self) -> BTreeSet<String> {
+        self.outline().await.iter().flat_map(Outline::addresses).collect()
     }
 
     /// State that cannot be read, such as encrypted state, is taken to have some.
-    pub fn has_resources(&self) -> bool {
-        #[derive(Deserialize)]
-        struct State {
-            resources: Vec<Resource>,
-        }
-        #[derive(Deserialize)]
-        struct Resource {
-            mode: String,
-            instances: Vec<IgnoredAny>,
-        }
-        let json = BufReader::new(flate2::bufread::GzDecoder::new(&self.packed[..]));
-        let is_real = |resource: &Resource| resource.mode != "data" && !resource.instances.is_empty();
-        serde_json::from_reader(json).map_or(true, |state: State| state.resources.iter().any(is_real))
+    pub async fn has_resources(&self) -> bool {
+        self.summary().await.is_none_or(|summary| summary.has_resources())
     }
 }
 
@@ -73,10 +126,11 @@ fn check_identity(secret: &Secret, name: &StateName) -> Result<()> {
 
 /// Reads by name, as OpenTofu does: a selector misses state whose labels were lost.
 pub async fn read_state(secrets: &Api<Secret>, name: &StateName) -> Result<Option<StoredState>> {
-    let mut packed = Vec::new();
+    let (mut packed, mut origin) = (Vec::new(), None);
     for index in 0.. {
         let Some(mut secret) = secrets.get_opt(&part_name(name, index)).await? else { break };
         check_identity(&secret, name)?;
+        origin = origin.or(secret.labels().get(ORIGIN_LABEL).cloned());
         let part = take_key(&mut secret, KEY).unwrap_or_default();
         packed.extend_from_slice(&part);
         if part.len() < SECRET_LIMIT {
@@ -87,19 +141,32 @@ pub async fn read_state(secrets: &Api<Secret>, name: &StateName) -> Result<Optio
         return Ok(None);
     }
     let unreadable = |error| {
-        let advice = "restore it as docs/state.md describes";
+        let advice = "restore it with `nigari state restore`";
         Error::Unusable(format!("The state in the Secret {} cannot be read ({error}): {advice}", name.secret()))
     };
-    StoredState::new(packed).await.map(Some).map_err(unreadable)
+    Ok(Some(StoredState { origin, ..StoredState::new(packed).await.map_err(unreadable)? }))
 }
 
-impl Store {
-    pub async fn load_state(&self, namespace: &str, name: &StateName) -> Result<Option<StoredState>> {
+impl States {
+    pub async fn load(&self, namespace: &str, name: &StateName) -> Result<Option<StoredState>> {
         read_state(&self.api(namespace), name).await
     }
 
+    /// It changes with every write.
+    pub async fn stamp(&self, namespace: &str, name: &StateName) -> Result<Option<String>> {
+        let first = self.api::<Secret>(namespace).get_metadata_opt(&name.secret()).await?;
+        Ok(first.and_then(|first| first.metadata.resource_version))
+    }
+
+    /// The first piece, if others should follow it.
+    pub(super) async fn first_of_several(&self, namespace: &str, name: &StateName) -> Result<Option<Vec<u8>>> {
+        let first = self.api::<Secret>(namespace).get_opt(&name.secret()).await?;
+        let first = first.filter(|first| check_identity(first, name).is_ok());
+        Ok(first.and_then(|mut first| take_key(&mut first, KEY)).filter(|part| part.len() == SECRET_LIMIT))
+    }
+
     /// The caller holds the lock. A write that `writer` has since bettered is dropped.
-    pub async fn save_state(
+    pub async fn save(
         &self,
         namespace: &str,
         name: &StateName,
@@ -121,9 +188,10 @@ impl Store {
             if last_write.is_some_and(|(by, number)| by == writer && number.parse().is_ok_and(|n: u64| n > sequence)) {
                 return Ok(());
             }
-            // A repeated write may have stopped before it removed the pieces that it had no use for.
+            // A repeated write may have stopped before it removed the pieces that it had no use for, and a deletion
+            // may have taken only the first.
             may_have_surplus = last_write.is_some_and(|(by, _)| by == writer)
-                || take_key(&mut secret, KEY).is_some_and(|old| old.len() == SECRET_LIMIT);
+                || take_key(&mut secret, KEY).is_none_or(|old| old.len() == SECRET_LIMIT);
             secret.labels_mut().extend(shared_labels);
             shared_labels = secret.labels().clone();
             let write = format!("{writer}/{sequence}");
@@ -132,13 +200,13 @@ impl Store {
             save(&secrets, &secret).await?;
         }
         if may_have_surplus {
-            self.remove_surplus_parts(namespace, name, packed.len().div_ceil(SECRET_LIMIT)).await?;
+            self.remove_parts(namespace, name, packed.len().div_ceil(SECRET_LIMIT)).await?;
         }
         Ok(())
     }
 
-    /// From the last, so that a crash leaves no piece behind a gap.
-    async fn remove_surplus_parts(&self, namespace: &str, name: &StateName, first: usize) -> Result<()> {
+    /// Removes the pieces from `first` on, the last one first, so that a crash leaves no piece behind a gap.
+    pub async fn remove_parts(&self, namespace: &str, name: &StateName, first: usize) -> Result<()> {
         let secrets = self.api::<Secret>(namespace);
         let mut end = first;
         while secrets.get_opt(&part_name(name, end)).await?.is_some_and(|part| check_identity(&part, name).is_ok()) {
@@ -148,5 +216,48 @@ impl Store {
             remove(&secrets, &part_name(name, index)).await?;
         }
         Ok(())
+    }
+
+    /// For state that was adopted, and that no apply of ours has written.
+    pub async fn set_origin(&self, namespace: &str, name: &StateName, origin: &str) -> Result<()> {
+        let secrets = self.api::<Secret>(namespace);
+        let mut first = secrets.get(&name.secret()).await?;
+        first.labels_mut().insert(ORIGIN_LABEL.into(), origin.into());
+        save(&secrets, &first).await.map(drop)
+    }
+
+    /// The states of this workspace that the same source and path made.
+    pub async fn with_origin(&self, namespace: &str, workspace: &str, origin: &str) -> Result<Vec<StateName>> {
+        let selector = format!("{ORIGIN_LABEL}={origin},{WORKSPACE_LABEL}={workspace}");
+        let found = self.api::<Secret>(namespace).list_metadata(&ListParams::default().labels(&selector)).await?;
+        let suffixes = BTreeSet::from_iter(found.iter().filter_map(|part| part.labels().get(SUFFIX_LABEL).cloned()));
+        Ok(suffixes
+            .into_iter()
+            .map(|suffix| StateName { workspace: workspace.into(), suffix, own_backend: false })
+            .collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn addresses_are_spelt_as_plans_spell_them() {
+        let resource = |module: Value, mode, keys: Value| {
+            let instances = Vec::from_iter(keys.as_array().unwrap().iter().map(|key| json!({"index_key": key})));
+            json!({"module": module, "mode": mode, "type": "t", "name": "n", "instances": instances})
+        };
+        let resources = [
+            resource(json!(null), "managed", json!([null])),
+            resource(json!("module.m[0]"), "managed", json!([1, "a"])),
+            resource(json!(null), "data", json!([7])),
+        ];
+        let state = json!({"lineage": "l", "serial": 2, "resources": resources}).to_string();
+        let state = StoredState::new(gzip::pack(state.as_bytes())).await.unwrap();
+        assert_eq!(Vec::from_iter(state.addresses().await), ["module.m[0].t.n[\"a\"]", "module.m[0].t.n[1]", "t.n"]);
+        assert_eq!(state.summary().await.unwrap().resources, Some(3));
     }
 }

@@ -1,41 +1,177 @@
 //! Whole copies of state in the controller's namespace, which outlive a torn write or a deleted namespace.
+//!
+//! A version is the Secrets `nigari-state-<state>-<id>-<piece>`. Each has the whole [`Version`] in an annotation.
 
-use std::collections::HashSet;
+use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
 
 use k8s_openapi::api::core::v1::Secret;
-use kube::{ResourceExt, api::ListParams, core::PartialObjectMeta};
+use kube::{ResourceExt, api::ListParams};
+use serde::{Deserialize, Serialize};
 
-use super::{BLOB_LABEL, BlobKind, OWNER_LABEL, Result, Store, owner_id, pairs, remove};
+use super::{
+    BLOB_LABEL, BlobKind, Error, Result, States, StoredState,
+    blobs::{DATA_KEY, FORMAT, NAMESPACE_LABEL, metadata},
+    one_key, remove, save, take_key,
+};
 use crate::api::{
-    inputs::{BlobRef, StateName},
-    names::ObjectKey,
+    Time,
+    gzip::SECRET_LIMIT,
+    inputs::StateName,
+    lineage::StateSummary,
+    names::{self, ObjectKey},
 };
 
-const STATE_ANNOTATION: &str = "nigari.dev/state";
-const KEPT_AT_ANNOTATION: &str = "nigari.dev/kept-at";
-/// Copies of one series replace one another.
-const SERIES_ANNOTATION: &str = "nigari.dev/series";
-const MOST_SERIES: usize = 3;
+/// A digest of the namespace and name of the state, so that its history follows it and not its object.
+const STATE_LABEL: &str = "nigari.dev/state";
+const ANNOTATION: &str = "nigari.dev/version";
+const MOST_VERSIONS: usize = 10;
+/// Past the newest two, which are an apply's checkpoint and the state that it began from.
+const BUDGET: usize = 24 << 20;
+/// After this, a version that lacks pieces is not being written any more.
+const WRITE_LIMIT: Duration = Duration::from_secs(10 * 60);
 
-impl Store {
-    /// An apply's writes form one `series`. The state that a run starts from is a series by itself.
-    pub async fn keep_version(&self, owner: &ObjectKey, name: &StateName, series: &str, packed: &[u8]) -> Result<()> {
-        let now = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Micros, true);
-        let annotations =
-            pairs([(STATE_ANNOTATION, &name.secret()), (KEPT_AT_ANNOTATION, &now), (SERIES_ANNOTATION, series)]);
-        let kept = self.put_annotated_blob(BlobKind::State, owner, packed, annotations).await?;
-        self.remove_all(surplus(self.versions(owner, name).await?, &kept)).await
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Version {
+    pub id: String,
+    /// The name of the object.
+    pub terraform: String,
+    pub state: StateName,
+    pub kept_at: Time,
+    /// For people: what made it.
+    pub by: String,
+    /// The versions of one series, which are one apply's writes, replace one another.
+    series: Option<String>,
+    pub digest: String,
+    /// Compressed.
+    pub size: usize,
+    pub summary: StateSummary,
+}
+
+/// A version, and the Secrets that there are of it.
+type Found = (Version, Vec<String>);
+
+fn is_whole((version, secrets): &Found) -> bool {
+    secrets.len() == version.size.div_ceil(SECRET_LIMIT)
+}
+
+fn state_id(owner: &ObjectKey, name: &StateName) -> String {
+    let place = if name.own_backend { owner.to_string() } else { owner.namespace.clone() };
+    names::sha256(format!("{place}/{}", name.secret()))[..16].to_owned()
+}
+
+fn part_name(namespace: &str, version: &Version, index: usize) -> String {
+    format!(
+        "nigari-state-{}-{}-{index}",
+        state_id(&ObjectKey::new(namespace, &version.terraform), &version.state),
+        version.id
+    )
+}
+
+impl States {
+    /// Keeps `state`, unless it is the newest version already.
+    pub async fn keep(
+        &self,
+        owner: &ObjectKey,
+        name: &StateName,
+        state: &StoredState,
+        by: &str,
+        series: Option<&str>,
+    ) -> Result<()> {
+        let mut found = self.find(&format!("{STATE_LABEL}={}", state_id(owner, name))).await?;
+        if found.iter().find(|it| is_whole(it)).is_some_and(|(newest, _)| newest.digest == state.digest) {
+            return Ok(());
+        }
+        // After the newest, even if this machine's clock is behind the one that wrote it.
+        let now = chrono::Utc::now();
+        let kept_at = found.first().map_or(now, |(newest, _)| now.max(newest.kept_at + Duration::from_micros(1)));
+        let version = Version {
+            id: format!("{}-{}", kept_at.format("%Y%m%d-%H%M%S"), names::random_hex::<2>()),
+            terraform: owner.name.clone(),
+            state: name.clone(),
+            kept_at,
+            by: by.into(),
+            series: series.map(Into::into),
+            digest: state.digest.clone(),
+            size: state.packed.len(),
+            summary: state.summary().await.unwrap_or_default(),
+        };
+        let (secrets, mut written) = (self.api::<Secret>(&self.home), Vec::new());
+        for (index, part) in state.packed.chunks(SECRET_LIMIT).enumerate() {
+            let metadata = metadata(BlobKind::State, owner, part_name(&owner.namespace, &version, index));
+            let mut secret =
+                Secret { metadata, data: one_key(DATA_KEY, part), immutable: Some(true), ..Secret::default() };
+            secret.labels_mut().insert(STATE_LABEL.into(), state_id(owner, name));
+            secret.annotations_mut().insert(ANNOTATION.into(), serde_json::json!(version).to_string());
+            match save(&secrets, &secret).await {
+                Ok(_) => written.push(secret.name_any()),
+                // The caller tries again every few seconds, and the pieces would fill the namespace.
+                Err(error) => return self.remove_all(written).await.and(Err(error)),
+            }
+        }
+        found.insert(0, (version, written));
+        self.remove_all(surplus(found, now)).await
+    }
+
+    /// Newest first.
+    pub async fn versions(&self, owner: &ObjectKey, name: &StateName) -> Result<Vec<Version>> {
+        self.find_whole(&format!("{STATE_LABEL}={}", state_id(owner, name))).await
+    }
+
+    /// Those of every state that is, or was, in `namespace`, newest first.
+    pub async fn versions_in(&self, namespace: &str) -> Result<Vec<Version>> {
+        self.find_whole(&format!("{BLOB_LABEL}={},{NAMESPACE_LABEL}={namespace}", BlobKind::State.word())).await
+    }
+
+    pub async fn read_version(&self, namespace: &str, version: &Version) -> Result<StoredState> {
+        let mut packed = Vec::new();
+        for index in 0..version.size.div_ceil(SECRET_LIMIT) {
+            let part = self.api::<Secret>(&self.home).get_opt(&part_name(namespace, version, index)).await?;
+            packed.extend(part.and_then(|mut part| take_key(&mut part, DATA_KEY)).unwrap_or_default());
+        }
+        let state = StoredState::new(packed).await.ok().filter(|state| state.digest == version.digest);
+        state.ok_or_else(|| {
+            Error::Unusable(format!("The version {} does not match its digest: choose another", version.id))
+        })
+    }
+
+    /// The version that state which cannot be read is the start of. Its first piece is written first, and holds its
+    /// serial, so that version is the very state that was being written.
+    pub async fn whole_of_torn(&self, owner: &ObjectKey, name: &StateName) -> Result<Option<StoredState>> {
+        let Some(start) = self.first_of_several(&owner.namespace, name).await? else { return Ok(None) };
+        for version in self.versions(owner, name).await?.iter().take(3) {
+            match self.read_version(&owner.namespace, version).await {
+                Ok(whole) if whole.packed.starts_with(&start) => return Ok(Some(whole)),
+                Err(error @ Error::Kube(_)) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(None)
     }
 
     pub async fn forget_versions(&self, owner: &ObjectKey, name: &StateName) -> Result<()> {
-        self.remove_all(self.versions(owner, name).await?.iter().map(ResourceExt::name_any).collect()).await
+        let found = self.find(&format!("{STATE_LABEL}={}", state_id(owner, name))).await?;
+        // The newest goes last, or a crash would leave one that has resources in its place.
+        self.remove_all(found.into_iter().rev().flat_map(|(_, secrets)| secrets).collect()).await
     }
 
-    async fn versions(&self, owner: &ObjectKey, name: &StateName) -> Result<Vec<PartialObjectMeta<Secret>>> {
-        let selector = format!("{OWNER_LABEL}={},{BLOB_LABEL}={}", owner_id(owner), BlobKind::State.word());
-        let mut parts = self.api::<Secret>(&self.home).list_metadata(&ListParams::default().labels(&selector)).await?;
-        parts.items.retain(|part| part.annotations().get(STATE_ANNOTATION) == Some(&name.secret()));
-        Ok(parts.items)
+    async fn find_whole(&self, selector: &str) -> Result<Vec<Version>> {
+        Ok(self.find(selector).await?.into_iter().filter(is_whole).map(|(version, _)| version).collect())
+    }
+
+    /// A version in a format that this release does not know is left alone.
+    async fn find(&self, selector: &str) -> Result<Vec<Found>> {
+        let mut found = BTreeMap::<_, Found>::new();
+        for part in self.api::<Secret>(&self.home).list_metadata(&ListParams::default().labels(selector)).await? {
+            let is_known = part.annotations().get(FORMAT.0).is_some_and(|format| format == FORMAT.1);
+            let Some(text) = part.annotations().get(ANNOTATION).filter(|_| is_known) else { continue };
+            if let Ok(version) = serde_json::from_str(text) {
+                found.entry(text.clone()).or_insert((version, Vec::new())).1.push(part.name_any());
+            }
+        }
+        let mut found = Vec::from_iter(found.into_values());
+        found.sort_by_key(|(version, _)| Reverse(version.kept_at));
+        Ok(found)
     }
 
     async fn remove_all(&self, names: Vec<String>) -> Result<()> {
@@ -46,34 +182,80 @@ impl Store {
     }
 }
 
-/// The Secrets of all but `kept` and the newest copy of each of the newest series.
-fn surplus(mut parts: Vec<PartialObjectMeta<Secret>>, kept: &BlobRef) -> Vec<String> {
-    let annotation = |part: &PartialObjectMeta<Secret>, key: &str| part.annotations().get(key).cloned();
-    let blob_of = |part: &PartialObjectMeta<Secret>| part.name_any().rsplit_once('-').map(|(blob, _)| blob.to_owned());
-    parts.sort_by_cached_key(|part| std::cmp::Reverse(annotation(part, KEPT_AT_ANNOTATION)));
-    let (mut series, mut wanted) = (HashSet::new(), HashSet::from([Some(kept.name.clone())]));
-    for part in &parts {
-        if series.len() < MOST_SERIES && series.insert(annotation(part, SERIES_ANNOTATION)) {
-            wanted.insert(blob_of(part));
+/// The Secrets to remove of `found`, which is newest first.
+fn surplus(found: Vec<Found>, now: Time) -> Vec<String> {
+    let (mut kept, mut size, mut surplus) = (Vec::<&Version>::new(), 0, Vec::new());
+    for entry @ (version, secrets) in &found {
+        let replaces = |newer: &&Version| {
+            version.series.is_some() && newer.series == version.series && newer.summary.serial >= version.summary.serial
+        };
+        let has_room = kept.len() < 2 || (kept.len() < MOST_VERSIONS && size + version.size <= BUDGET);
+        // However many empty or foreign states follow it, the last one that had resources stays.
+        let is_last_real = version.summary.has_resources() && !kept.iter().any(|it| it.summary.has_resources());
+        match is_whole(entry) {
+            true if (has_room || is_last_real) && !kept.iter().any(replaces) => {
+                kept.push(version);
+                size += version.size;
+            }
+            false if now < version.kept_at + WRITE_LIMIT => {}
+            _ => surplus.extend(secrets.clone()),
         }
     }
-    parts.iter().filter(|part| !wanted.contains(&blob_of(part))).map(ResourceExt::name_any).collect()
+    surplus
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
-    #[test]
-    fn the_newest_copy_of_the_newest_series_is_kept_whole() {
-        let part = |(name, series, time): (&str, &str, &str)| {
-            let mut part = PartialObjectMeta::<Secret>::default();
-            part.metadata.name = Some(name.into());
-            part.metadata.annotations = Some(pairs([(SERIES_ANNOTATION, series), (KEPT_AT_ANNOTATION, time)]));
-            part
+    fn found(id: usize, series: Option<&str>, size: usize, pieces: usize) -> Found {
+        let version = Version {
+            id: id.to_string(),
+            terraform: "app".into(),
+            state: StateName::default(),
+            kept_at: Time::UNIX_EPOCH,
+            by: String::new(),
+            series: series.map(Into::into),
+            digest: String::new(),
+            size,
+            summary: StateSummary::default(),
         };
-        let parts = [("a-0", "w", "1"), ("b-0", "x", "2"), ("b-1", "x", "2"), ("c-0", "y", "3"), ("d-0", "z", "4")];
-        let parts = parts.into_iter().chain([("e-0", "z", "5"), ("e-1", "z", "5")]).map(part).collect();
-        assert_eq!(surplus(parts, &BlobRef { name: "e".into(), ..BlobRef::default() }), ["d-0", "a-0"]);
+        (version, (0..pieces).map(|piece| format!("{id}-{piece}")).collect())
+    }
+
+    #[test]
+    fn a_checkpoint_replaces_the_one_before_only_once_it_is_whole() {
+        let versions = |pieces| {
+            vec![found(3, Some("run"), SECRET_LIMIT + 1, pieces), found(2, Some("run"), 1, 1), found(1, None, 1, 1)]
+        };
+        assert!(surplus(versions(1), Time::UNIX_EPOCH).is_empty());
+        assert_eq!(surplus(versions(1), Time::UNIX_EPOCH + WRITE_LIMIT), ["3-0"]);
+        assert_eq!(surplus(versions(2), Time::UNIX_EPOCH), ["2-0"]);
+    }
+
+    #[test]
+    fn todays_format_is_read() {
+        let text = r#"{"id": "20260101-000000-ab12", "terraform": "app", "state": {"workspace": "default", "suffix": "app"},
+            "keptAt": "2026-01-01T00:00:00Z", "by": "app-1", "series": null, "digest": "d", "size": 9,
+            "summary": {"lineage": "l", "serial": 1, "resources": 2}}"#;
+        let name = part_name("team", &serde_json::from_str(text).unwrap(), 0);
+        assert_eq!(
+            name,
+            format!("nigari-state-{}-20260101-000000-ab12-0", &names::sha256("team/tfstate-default-app")[..16])
+        );
+    }
+
+    proptest! {
+        #[test]
+        fn the_newest_two_stay_and_the_rest_fit_the_budget(sizes in prop::collection::vec(1..32usize << 20, 2..30)) {
+            let all = Vec::from_iter(sizes.iter().enumerate().map(|(id, size)| found(id, None, *size, size.div_ceil(SECRET_LIMIT))));
+            let removed = surplus(all.clone(), Time::UNIX_EPOCH);
+            let kept = Vec::from_iter(all.iter().filter(|(_, secrets)| !secrets.iter().any(|name| removed.contains(name))));
+            let size: usize = kept.iter().map(|(version, _)| version.size).sum();
+            prop_assert!(kept[..2] == [&all[0], &all[1]] && kept.len() <= MOST_VERSIONS);
+            prop_assert!(kept.len() == 2 || size <= BUDGET);
+        }
     }
 }

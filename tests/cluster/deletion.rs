@@ -69,7 +69,7 @@ fn a_destroy_uses_what_was_applied_and_not_what_is_waiting() {
 }
 
 #[test]
-fn a_deleted_namespace_destroys_nothing_and_its_state_is_kept_outside() {
+fn a_deleted_namespace_destroys_nothing_and_its_state_comes_back_with_one_command() {
     let test = Test::start();
     let destroyed = Gate::opened();
     let repo = test.repo(&[("main.tf", &destroyed.in_destroy("precious", "1"))]);
@@ -82,11 +82,10 @@ fn a_deleted_namespace_destroys_nothing_and_its_state_is_kept_outside() {
     });
     let events = Api::namespaced(Kind::EVENT, sandbox::CONTROLLER_NAMESPACE).list();
     let event = events.iter().find(|event| event["involvedObject"]["name"] == namespace).expect("no Event");
-    assert_contains!(event.text("/message"), "nothing was destroyed", "copy of the state");
-    let copies = Api::namespaced(Kind::SECRET, sandbox::CONTROLLER_NAMESPACE)
-        .labelled(&format!("nigari.dev/namespace={namespace}"));
-    assert_eq!((copies.len(), destroyed.count()), (1, 0));
-    assert_contains!(copies[0].decoded()["data"], "precious");
-    // For the end of the test to delete.
-    Api::cluster_wide(Kind::NAMESPACE).create(&namespace, json!({}));
+    assert_contains!(event.text("/message"), "nothing was destroyed", "nigari state restore --all");
+    assert_contains!(test.nigari(&["state", "restore", "--all"]).unwrap(), "Created the namespace", "resources: 1");
+    assert_eq!(test.nigari(&["state", "restore", "--all"]).unwrap(), "No state is lost.");
+    let again = test.auto("app", &repo, json!({}));
+    again.wait_ready();
+    assert_eq!((again.phases(), destroyed.count()), (vec!["NoChanges".into()], 0));
 }

@@ -159,17 +159,13 @@ fn a_lock_that_is_deleted_is_taken_again_and_one_that_is_taken_over_halts_the_ob
     gate.wait_for_arrivals(2);
     test.api(Kind::LEASE).patch("lock-tfstate-default-app", json!({"spec": {"holderIdentity": "laptop"}}));
     gate.open();
-    assert_contains!(app.wait_reason("StateNotSaved"), "restore it", "No run starts");
+    assert_contains!(app.wait_reason("StateNotSaved"), "nigari state restore", "No run starts");
     assert_eq!(app.get().condition("Stalled")["status"], "True");
 
-    let selector = format!("nigari.dev/blob=state,nigari.dev/namespace={}", test.namespace);
-    let copies = Api::namespaced(Kind::SECRET, sandbox::CONTROLLER_NAMESPACE).labelled(&selector);
-    let newest = copies.iter().max_by_key(|copy| copy.text("/metadata/annotations/nigari.dev~1kept-at")).unwrap();
+    assert_contains!(test.nigari(&["state", "restore", "app"]).unwrap_err(), "nothing was changed", "laptop");
+    assert_contains!(test.nigari(&["force-unlock", "app", "--lock-id", "other"]).unwrap_err(), "--lock-id laptop");
     test.api(Kind::LEASE).delete("lock-tfstate-default-app");
-    let laptop = test.laptop(Engine::Tofu, "app", "");
-    laptop.write("restored.tfstate", &newest.decoded()["data"]);
-    laptop.run(&["state", "push", "-force", "restored.tfstate"]);
-    app.request();
+    test.nigari(&["state", "restore", "app"]).unwrap();
     app.wait_ready();
     assert_eq!((app.phases(), gate.count()), (["Applied", "Failed", "NoChanges"].map(String::from).into(), 2));
 }

@@ -13,8 +13,11 @@ fn what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_artifact()
     let artifacts = Artifacts::start();
     let files = [("a/main.tf", &*module::output("one"))];
     artifacts.publish(&test, Kind::OCI_REPOSITORY, "code", "v1@sha256:1", &files);
-    let waiting =
-        test.sourced("waiting", json!({"kind": "OCIRepository", "name": "code"}), json!({"approvePlan": null, "path": "a"}));
+    let waiting = test.sourced(
+        "waiting",
+        json!({"kind": "OCIRepository", "name": "code"}),
+        json!({"approvePlan": null, "path": "a"}),
+    );
     let plan = waiting.wait_plan("");
     artifacts.drop_all();
     artifacts.publish(&test, Kind::OCI_REPOSITORY, "code", "v2@sha256:2", &[files[0], ("docs/README", "")]);
@@ -88,7 +91,9 @@ fn glass_is_broken_and_the_state_saved(test: &Test, app: &Terraform) {
     app.wait_until("the glass", |object| object.message().starts_with("Breaking the glass ..."));
     let pod = app.pods_started().pop().unwrap();
     let folder = format!("/tmp/{}-app", test.namespace);
-    wait_for("init to end", || ensure(test.kubectl(&["logs", pod.name()]).contains("The module is in"), "not yet"));
+    wait_for("init to end", || {
+        ensure(kube::pod_log(&test.namespace, pod.name(), 9).contains("The module is in"), "not yet")
+    });
     let commands = format!("cd {folder} && tofu state rm terraform_data.value && rm /tmp/.break-glass");
     test.kubectl(&["exec", pod.name(), "-c", "tf-runner", "--", "sh", "-c", &commands]);
     app.wait_reason("GlassBroken");

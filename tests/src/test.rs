@@ -13,6 +13,7 @@ use crate::{Api, Engine, Kind, Laptop, Object, Repo, Terraform, Watch, ensure, k
 static CONTROLLER: RwLock<()> = RwLock::new(());
 
 enum Turn {
+    Borrowed,
     Shared { _guard: RwLockReadGuard<'static, ()> },
     Alone { _guard: RwLockWriteGuard<'static, ()> },
 }
@@ -31,6 +32,11 @@ impl Test {
     /// For a test that disturbs the controller, or needs the whole node: no other runs meanwhile.
     pub fn start_alone() -> Self {
         Self::take(Turn::Alone { _guard: CONTROLLER.write().unwrap_or_else(PoisonError::into_inner) })
+    }
+
+    /// A second namespace for the same test. Starting another could wait for ever behind one that runs alone.
+    pub fn another_namespace(&self) -> Self {
+        Self::take(Turn::Borrowed)
     }
 
     fn take(turn: Turn) -> Self {

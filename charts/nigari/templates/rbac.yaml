@@ -32,7 +32,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch, create, delete]
+    verbs: [get, list, watch, create, patch, delete]
   # State, plans, logs, outputs, variables and Git credentials.
   - apiGroups: [""]
     resources: [secrets, configmaps]

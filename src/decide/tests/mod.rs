@@ -4,4 +4,5 @@ mod property;
 mod runner;
 mod stories;
 mod takeover;
+mod unaccounted;
 mod world;

@@ -117,6 +117,7 @@ impl World {
         if let Some((phase, reason)) = ended {
             status.has_resources = Some(self.state.as_ref().is_some_and(|(_, value)| value.is_some()));
             status.end(phase, Problem::new(reason, reason), now);
+            status.lost_track = false;
             self.pods[index].exit();
         }
         self.run(&pod.run).status = Some(status);

@@ -36,7 +36,7 @@ fn waiting_run(world: &World) -> String {
 }
 
 /// Stops with the engine in the middle of the first apply.
-fn applying() -> World {
+pub fn applying() -> World {
     let mut world = World::with(&[Mode::Auto]);
     while world.applied.is_empty() {
         world.reconcile();

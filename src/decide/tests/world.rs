@@ -69,6 +69,7 @@ pub struct World {
     /// Every plan has a change, as with `timestamp()`.
     pub never_settles: bool,
     pub lock: Option<String>,
+    pub safety: Safety,
     /// The state's serial, and the value in it.
     pub state: Option<(u32, Option<String>)>,
     pub real: Option<String>,
@@ -182,6 +183,7 @@ impl World {
                 state: Default::default(),
             }),
             state: self.state.as_ref().map_or(StateView::Missing, present),
+            safety: self.safety.clone(),
             outputs: OutputsView::NotWanted,
             may_start_pod: !self.queue_is_full,
         }

@@ -1,0 +1,139 @@
+//! Looking for the reasons not to trust a state, or not to apply a plan.
+
+use super::{Controller, index::Kind, observe::Observed};
+use crate::{
+    api::{
+        backend::Breakable,
+        conditions::{Problem, reason},
+        inputs::StateName,
+        lineage::{Expected, StateSummary},
+        names::{ORIGIN_LABEL, ObjectKey, PAUSE_CONFIG_MAP},
+        run::TerraformRun,
+        run_status::Phase,
+        settings::Settings,
+        terraform::VarsKind,
+        text,
+    },
+    decide::{Safety, Snapshot},
+    store::{Error, Result},
+};
+
+impl Controller {
+    /// The problem keeps any run from starting.
+    pub(super) async fn safety(
+        &self,
+        observed: &Observed,
+        settings: Option<&Settings>,
+    ) -> Result<(Safety, Option<Problem>)> {
+        let Observed { object, seen, .. } = observed;
+        let mut safety = Safety { dead_locks: Breakable::of(object).ids, ..Safety::default() };
+        let can_apply = |run: &&TerraformRun| run.state().phase == Phase::Planned && !run.spec.plan_only;
+        if let Some(run) = seen.current.iter().chain(&seen.waiting).find(can_apply) {
+            (safety.pause, safety.orphan) = tokio::try_join!(self.pause(&seen.key), self.orphan(seen, run))?;
+        }
+        if let Some(run) = seen.current.as_ref().filter(|run| run.state().lost_track) {
+            safety.journal = self.store.journal(run).await?;
+            let name = &run.spec.inputs.state;
+            match self.store.states.load(&seen.key.namespace, name).await {
+                Ok(Some(state)) if !name.own_backend => safety.in_state = state.addresses().await,
+                Err(error @ Error::Kube(_)) => return Err(error),
+                _ => {}
+            }
+        }
+        // A run checks the state itself, and one that applies is changing it.
+        let is_idle = seen.current.is_none() && !seen.policy.suspended && !object.is_clone();
+        let Some(name) = settings.map(|settings| &settings.state).filter(|name| is_idle && !name.own_backend) else {
+            return Ok((safety, None));
+        };
+        let halt = match self.summary(&seen.key, name).await {
+            Ok(_) if seen.deletion.is_some() => None,
+            Ok(found) => self.check_lineage(observed, name, found).await?,
+            Err(Error::Unusable(why)) => {
+                let may_write = !seen.policy.mode.never_applies()
+                    && self.store.states.lock(&seen.key.namespace, name).await?.is_none();
+                safety.is_torn = may_write && self.store.states.whole_of_torn(&seen.key, name).await?.is_some();
+                seen.deletion.is_none().then(|| Problem::new(reason::STATE_UNREADABLE, why))
+            }
+            Err(error) => return Err(error),
+        };
+        Ok((safety, halt))
+    }
+
+    /// State is read again only when its Secret has changed.
+    async fn summary(&self, key: &ObjectKey, name: &StateName) -> Result<Option<StateSummary>> {
+        let Some(stamp) = self.store.states.stamp(&key.namespace, name).await? else { return Ok(None) };
+        if let Some((_, summary)) = self.index.summaries().get(key).filter(|(known, _)| *known == stamp) {
+            return Ok(Some(summary.clone()));
+        }
+        let Some(state) = self.store.states.load(&key.namespace, name).await? else { return Ok(None) };
+        let summary = state.summary().await.ok_or_else(|| {
+            Error::Unusable(format!(
+                "The Secret {} does not hold state: restore it with `nigari state restore`",
+                name.secret()
+            ))
+        })?;
+        self.index.summaries().insert(key.clone(), (stamp, summary.clone()));
+        Ok(Some(summary))
+    }
+
+    async fn check_lineage(
+        &self,
+        Observed { object, seen, .. }: &Observed,
+        name: &StateName,
+        found: Option<StateSummary>,
+    ) -> Result<Option<Problem>> {
+        let mut expected = Expected::of(object);
+        // The object remembers nothing if it was made again, as it is after its namespace was deleted.
+        if expected.is_none()
+            && !seen.policy.mode.never_applies()
+            && !found.as_ref().is_some_and(StateSummary::has_resources)
+        {
+            let newest = self.store.states.versions(&seen.key, name).await?.into_iter().next();
+            expected = newest
+                .filter(|it| it.summary.has_resources())
+                .map(|it| Expected::new(object, it.summary.lineage, it.state));
+        }
+        Ok(expected.and_then(|expected| expected.check(&seen.key, name, found.as_ref()).err()))
+    }
+
+    async fn pause(&self, key: &ObjectKey) -> Result<Option<String>> {
+        let home = self.store.home();
+        self.index.fleet().learn(key, (Kind::ConfigMap, ObjectKey::new(home, PAUSE_CONFIG_MAP)));
+        Ok(self.store.read_data(VarsKind::ConfigMap, home, PAUSE_CONFIG_MAP).await?.map(|data| {
+            let why =
+                data.get("reason").map(|why| format!(" ({})", text::clip(String::from_utf8_lossy(why).trim(), 500)));
+            let why = why.unwrap_or_default();
+            format!("All applies are paused{why}. To go on: kubectl delete configmap {PAUSE_CONFIG_MAP} -n {home}")
+        }))
+    }
+
+    /// What a renamed object leaves.
+    async fn orphan(&self, seen: &Snapshot, run: &TerraformRun) -> Result<Option<StateName>> {
+        let (inputs, namespace) = (&run.spec.inputs, &seen.key.namespace);
+        let is_first =
+            !seen.status.has_applied() && run.state().has_resources != Some(true) && !inputs.state.own_backend;
+        let Some(origin) = inputs.state_labels.get(ORIGIN_LABEL).filter(|_| is_first && run.spec.approval.is_none())
+        else {
+            return Ok(None);
+        };
+        for other in self.store.states.with_origin(namespace, &inputs.state.workspace, origin).await? {
+            let secret = ObjectKey::new(namespace, other.secret());
+            {
+                let mut fleet = self.index.fleet();
+                let users = fleet.referrers(Kind::Lease, &ObjectKey::new(namespace, other.lease()));
+                if other == inputs.state
+                    || users.iter().filter_map(|user| fleet.members.get(user)).any(|user| !user.is_deleted)
+                {
+                    continue;
+                }
+                fleet.learn(&seen.key, (Kind::Secret, secret));
+            }
+            match self.store.states.load(namespace, &other).await {
+                Ok(Some(state)) if state.has_resources().await => return Ok(Some(other)),
+                Err(error @ Error::Kube(_)) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,41 @@
+//! Telling the gateway what an apply has made. OpenTofu puts that into state only every 20 s.
+
+use std::time::Duration;
+
+use super::session::Session;
+use crate::{
+    api::{gzip, journal::Created},
+    protocol::route,
+};
+
+const INTERVAL: Duration = Duration::from_millis(500);
+const LONGEST_ID: usize = 400;
+/// State must not wait for it.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub async fn upload_as_it_grows(session: &Session) {
+    let mut uploaded = 0;
+    loop {
+        tokio::time::sleep(INTERVAL).await;
+        let entries = session.journal.borrow().len();
+        if entries > uploaded && upload(session).await {
+            uploaded = entries;
+        }
+    }
+}
+
+/// Tells whether the gateway has answered.
+pub async fn upload(session: &Session) -> bool {
+    // It goes into a status.
+    let shown = |Created { address, id }: &Created| {
+        let masker = session.masker.borrow();
+        Created {
+            address: masker.mask_address(address),
+            id: id.clone().filter(|id| id.len() <= LONGEST_ID && masker.mask(id) == *id),
+        }
+    };
+    let json = serde_json::json!(Vec::from_iter(session.journal.borrow().iter().map(shown))).to_string();
+    tokio::time::timeout(PATIENCE, session.gateway.put(route::JOURNAL, gzip::pack(json.as_bytes()).into()))
+        .await
+        .is_ok()
+}
