@@ -76,7 +76,10 @@ fn a_planted_secret_is_not_shown_after_a_success_either() {
     let test = Test::start();
     let code = r#"
 variable "token" {}
-resource "random_password" "made" { length = 24 }
+resource "random_password" "made" {
+  length  = 24
+  special = false
+}
 resource "terraform_data" "keyed" { for_each = toset([var.token]) }
 resource "terraform_data" "copy" {
   input = [var.token, nonsensitive(random_password.made.result)]
