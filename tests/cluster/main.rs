@@ -11,6 +11,7 @@ mod dependencies;
 mod drift;
 mod examples;
 mod failures;
+mod faults;
 mod fingerprints;
 mod flux;
 mod git;

@@ -13,6 +13,7 @@
 mod approval;
 mod bare_pod;
 mod engine;
+pub mod faults;
 pub mod flux;
 pub mod forge;
 mod gate;

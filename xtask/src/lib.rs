@@ -48,6 +48,8 @@ enum Task {
         /// Run only these: ready, comment, idle
         names: Vec<String>,
     },
+    /// Run many objects through seeded faults, in a sandbox of their own, and check that nothing is lost
+    Soak(suite::Soak),
     /// Build the image that serves as controller and runner
     Image {
         /// Publish it as REGISTRY/nigari:VERSION
@@ -87,6 +89,7 @@ pub fn run() -> Result<()> {
         Task::Test { here: true, filters } => suite::test_here(&filters),
         Task::Test { here: false, filters } => suite::test(&filters),
         Task::Bench { here, names } => suite::bench(here, &names),
+        Task::Soak(options) => suite::soak(&options),
         Task::Image { push, insecure, debug } => image::publish(Profile { release: !debug }, push.as_deref(), insecure),
         Task::Generate => {
             cargo::generate(&cargo::build_nigari(Profile::DEBUG)?)?;

@@ -1,4 +1,4 @@
-//! `cargo xtask test` and `cargo xtask bench`. The cheapest checks come first.
+//! `cargo xtask test`, `bench` and `soak`. The cheapest checks come first.
 
 use std::env;
 use std::os::unix::fs::symlink;
@@ -50,6 +50,38 @@ pub fn bench(here: bool, names: &[String]) -> Result<()> {
     with_nigari("bench", &cargo::build_nigari(Profile::RELEASE)?, measure)
 }
 
+#[derive(clap::Args)]
+pub struct Soak {
+    /// Use what is deployed in the sandbox that is up
+    #[arg(long)]
+    here: bool,
+    /// Decides which fault meets which object when
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// How many objects there are
+    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u64).range(1..))]
+    objects: u64,
+    /// How many faults they meet in all
+    #[arg(long, default_value_t = 200)]
+    faults: u64,
+}
+
+pub fn soak(options: &Soak) -> Result<()> {
+    let soak = |sandbox: &Sandbox| {
+        step("Preparing the sandbox for the soak", || load_own_images(sandbox))?;
+        let (sh, numbers) =
+            (sandbox.shell()?, [options.seed, options.objects, options.faults].map(|it| it.to_string()));
+        step("Soaking", || {
+            Ok(cargo(&sh, "run", CLUSTER_TESTS).args(["--quiet", "--bin", "soak", "--"]).args(numbers).run()?)
+        })
+    };
+    tools::install_for_tests()?;
+    if options.here {
+        return soak(&Sandbox::running_demo()?);
+    }
+    with_nigari("soak", &cargo::build_nigari(Profile::DEBUG)?, soak)
+}
+
 fn with_nigari(name: &str, binary: &Path, work: impl FnOnce(&Sandbox) -> Result<()>) -> Result<()> {
     Sandbox::named(name).temporarily(|sandbox| {
         deploy::deploy(sandbox, binary)?;
@@ -85,15 +117,7 @@ fn run_cluster_tests(sandbox: &Sandbox, filters: &[String]) -> Result<()> {
         if !sandbox.path("crds").is_symlink() {
             symlink(paths::crds(), sandbox.path("crds"))?;
         }
-        for (name, engine) in [
-            ("localhost/own-tofu:1", paths::tools().join("bin/tofu")),
-            ("localhost/own-terraform:1", paths::test_tools().join("bin/terraform")),
-        ] {
-            if !sandbox.has_image(name)? {
-                image::build_with_only(&engine, name)?.load_into(sandbox, name)?;
-            }
-        }
-        Ok(())
+        load_own_images(sandbox)
     })?;
     let sh = sandbox.shell()?;
     if env::var_os("RUST_TEST_THREADS").is_none() {
@@ -104,4 +128,16 @@ fn run_cluster_tests(sandbox: &Sandbox, filters: &[String]) -> Result<()> {
     step("Running cluster tests", || {
         Ok(cargo(&sh, "test", CLUSTER_TESTS).args(["--test", "cluster", "--"]).args(filters).run()?)
     })
+}
+
+fn load_own_images(sandbox: &Sandbox) -> Result<()> {
+    for (name, engine) in [
+        ("localhost/own-tofu:1", paths::tools().join("bin/tofu")),
+        ("localhost/own-terraform:1", paths::test_tools().join("bin/terraform")),
+    ] {
+        if !sandbox.has_image(name)? {
+            image::build_with_only(&engine, name)?.load_into(sandbox, name)?;
+        }
+    }
+    Ok(())
 }

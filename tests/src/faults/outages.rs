@@ -1,0 +1,72 @@
+//! Faults of the whole cluster. Each mends itself when it is dropped, so a test that fails leaves the sandbox sound.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use super::container::{self, Container};
+use crate::sandbox::CONTROLLER_NAMESPACE;
+use crate::{Api, Kind, Object, ensure, kube, wait_for};
+
+/// The API server's process is stopped: calls hang, and are carried out late.
+pub struct ApiServerAway(Child);
+
+impl ApiServerAway {
+    pub fn begin() -> Self {
+        let pid = container::api_server_pid();
+        // The shell's input closes however this process ends, and Ctrl-C does not reach its group.
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"kill -STOP "$0"; read -r line; kill -CONT "$0""#, &pid]);
+        let away = Self(shell.stdin(Stdio::piped()).process_group(0).spawn().unwrap());
+        wait_for("the API server to stop", || {
+            let state = container::status(&pid, "State").unwrap_or_default();
+            ensure(state.starts_with('T'), state)
+        });
+        away
+    }
+}
+
+impl Drop for ApiServerAway {
+    fn drop(&mut self) {
+        // This closes its input first.
+        let _ = self.0.wait();
+    }
+}
+
+/// Every replica was killed.
+pub struct ControllerKilled(Vec<Object>);
+
+impl ControllerKilled {
+    pub fn begin() -> Self {
+        let killed = Self(wait_for_controllers());
+        let containers = killed.0.iter().map(|pod| Container::of(pod).expect("a controller has no container"));
+        Vec::from_iter(containers).iter().for_each(Container::kill);
+        killed
+    }
+}
+
+/// New pods take over. In the old ones, the kubelet would wait twice as long after each kill, up to five minutes.
+impl Drop for ControllerKilled {
+    fn drop(&mut self) {
+        let pods = Api::namespaced(Kind::POD, CONTROLLER_NAMESPACE);
+        for pod in &self.0 {
+            let _ = pods.request("DELETE", &format!("/{}", pod.name()), None);
+        }
+    }
+}
+
+/// Waits until the controller has all its replicas, and no others.
+#[track_caller]
+pub fn wait_for_controllers() -> Vec<Object> {
+    let deployments = Api::namespaced(Kind::DEPLOYMENT, CONTROLLER_NAMESPACE);
+    wait_for("the controller to be whole", || {
+        let deployment = deployments.request("GET", "/nigari", None).map_err(|refusal| refusal.message)?;
+        let pods = kube::controller_pods();
+        let is_sound = |pod: &Object| {
+            pod.condition("Ready")["status"] == "True"
+                && pod["metadata"]["deletionTimestamp"].is_null()
+                && Container::of(pod).is_some()
+        };
+        let is_whole = deployment["spec"]["replicas"] == pods.len() && pods.iter().all(is_sound);
+        ensure(is_whole, &deployment["status"]).map(|()| pods)
+    })
+}
