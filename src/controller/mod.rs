@@ -6,6 +6,7 @@ mod effect;
 mod events;
 mod flux;
 mod index;
+mod leader;
 mod logins;
 mod notify;
 mod observe;
@@ -16,6 +17,7 @@ mod preview_inputs;
 mod previews;
 mod queue;
 mod reconcile;
+mod replica;
 mod safety;
 mod slots;
 mod source;
@@ -25,27 +27,29 @@ mod variables;
 mod wanted;
 mod watch;
 
-use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
+use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, sync::Arc};
 
-use anyhow::{Context, bail};
-use axum::{Router, routing::get};
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::Api;
-use serde_json::Value;
-use tokio::signal::unix::{SignalKind, signal};
+use anyhow::bail;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::runtime::watcher::{Config, Event};
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-use self::{flux::Flux, index::Index, notify::Notifier, queue::Waker, slots::Slots, upstream::Upstream};
+pub use self::replica::run;
+use self::{
+    flux::Flux,
+    index::Index,
+    notify::Notifier,
+    queue::Waker,
+    replica::{Replica, patiently},
+    slots::Slots,
+    upstream::Upstream,
+};
 use crate::{
-    api::{
-        crd,
-        names::{self, ObjectKey},
-    },
-    gateway::Gateway,
-    planner::{Keyring, Planner},
+    api::names::{self, ObjectKey},
+    planner::{Keyring, Planner, hook},
     source::Sources,
-    store::{self, Store},
+    store::Store,
 };
 
 #[derive(clap::Args)]
@@ -53,6 +57,9 @@ pub struct Options {
     /// The controller's own namespace, where it keeps keys, inputs and copies of state.
     #[arg(long)]
     namespace: String,
+    /// This replica's name in the leader's Lease. No two may have the same. The default is random.
+    #[arg(long, env = "POD_NAME")]
+    identity: Option<String>,
     /// The URL at which runners reach the gateway.
     #[arg(long)]
     gateway_url: url::Url,
@@ -123,8 +130,9 @@ fn object_key(text: &str) -> Result<ObjectKey, &'static str> {
     parts.map(|(namespace, name)| ObjectKey::new(namespace, name)).ok_or("write namespace/name")
 }
 
+/// What the leader has, for one term.
 struct Controller {
-    options: Options,
+    options: Arc<Options>,
     store: Store,
     sources: Sources,
     keyring: Keyring,
@@ -135,87 +143,57 @@ struct Controller {
     flux: Flux,
     upstream: Upstream,
     notifier: Option<Notifier>,
+    /// Tells the replica when the last task that could act has gone.
+    _acting: DropGuard,
 }
 
-pub async fn run(options: Options) -> anyhow::Result<()> {
-    // Libraries stay at `warn`: below that they log whole objects, Secrets among them.
-    let levels =
-        Targets::new().with_default(LevelFilter::WARN.min(options.log_level)).with_target("nigari", options.log_level);
-    tracing_subscriber::registry().with(tracing_subscriber::fmt::layer().with_ansi(false)).with(levels).init();
-    let mut terminated = signal(SignalKind::terminate())?;
-    let gateway_host = options.gateway_url.host_str().context("--gateway-url has no host")?.to_owned();
-
-    let client = store::client::connect().await?;
-    tokio::try_join!(check_crd(&client, crd::terraform()), check_crd(&client, crd::terraform_run()))?;
-    let store = Store::open(client, &options.namespace).await.context("cannot load the installation's keys")?;
-    let (waker, queue) = queue::new();
-    let wake = waker.clone();
-    let sources = Sources::new(options.cache_dir.clone(), move |key| wake.wake(key))
-        .with_context(|| format!("cannot use {} for mirrors", options.cache_dir.display()))?;
-    let slots = Slots::new(options.max_concurrent_runs.get(), watch::objects_with_pods(&store).await?);
-
-    let (keyring, wake) = (Keyring::default(), waker.clone());
-    let planner = Planner::new(store.clone(), keyring.clone(), options.cluster_name.clone(), move |key| wake.wake(key));
-    let webhooks = planner.webhooks(sources.clone(), store.webhook_token().await?);
-    let hooks = tokio::net::TcpListener::bind(options.webhook_addr).await.context("cannot listen for webhooks")?;
-
-    let keys = keyring.clone();
-    let git_credentials = Arc::new(move |name: &str, data: &_, source: &_| keys.git_credentials(name, data, source));
-    let gateway = Gateway { store: store.clone(), sources: sources.clone(), git_credentials };
-    let (address, handle) = (options.gateway_addr, axum_server::Handle::new());
-    let stop_gateway = handle.clone();
-    let mut gateway = tokio::spawn(async move { gateway.serve(address, &gateway_host, handle).await });
-    let health = tokio::net::TcpListener::bind(options.health_addr).await.context("cannot listen for probes")?;
-    let probes = Router::new().route("/healthz", get("ok")).route("/readyz", get("ok"));
-    let notifier = options.events_addr.clone().map(Notifier::new).transpose()?;
-    let (index, flux, upstream) = Default::default();
-    let controller = Arc::new(Controller {
-        options,
-        store,
-        sources,
-        keyring,
-        planner,
-        index,
-        slots,
-        waker,
-        flux,
-        upstream,
-        notifier,
-    });
-    let work = async {
-        // Decisions about one object depend on the others, so none is made until all are known.
-        controller.index.synced.cancelled().await;
-        controller.upstream.synced.cancelled().await;
-        tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
-        queue.run(|key, is_untidy| Arc::clone(&controller).reconcile(key, is_untidy)).await;
-    };
-    tokio::select! {
-        served = &mut gateway => served?.context("the gateway stopped")?,
-        served = axum::serve(health, probes) => served.context("the probes stopped")?,
-        served = axum::serve(hooks, webhooks) => served.context("the webhooks stopped")?,
-        () = controller.watch() => bail!("a watch stopped"),
-        () = work => bail!("the queue stopped"),
-        _ = terminated.recv() => {
-            // Runners carry on by themselves. A write of state that is under way gets a moment to finish.
-            stop_gateway.graceful_shutdown(Some(Duration::from_secs(3)));
-            gateway.await??;
+impl Controller {
+    /// Acts until it is dropped. Nothing is carried over from an earlier term, since another replica may have led since.
+    async fn lead(replica: &Replica, acting: DropGuard) -> anyhow::Result<()> {
+        let Replica { options, gateway, keyring } = replica;
+        let (store, (waker, queue)) = (gateway.store.clone(), queue::new());
+        let with_pods = patiently(async || Ok(watch::objects_with_pods(&store).await?)).await?;
+        let wake = || {
+            let waker = waker.clone();
+            move |key| waker.wake(key)
+        };
+        let term = CancellationToken::new();
+        let _ends_term = term.clone().drop_guard();
+        let (index, flux, upstream) = Default::default();
+        let controller = Arc::new(Self {
+            options: Arc::clone(options),
+            sources: gateway.sources.with_own_followers(wake()),
+            keyring: keyring.clone(),
+            planner: Planner::new(store.clone(), keyring.clone(), options.cluster_name.clone(), term, wake()),
+            slots: Slots::new(options.max_concurrent_runs.get(), with_pods),
+            notifier: options.events_addr.clone().map(Notifier::new).transpose()?,
+            _acting: acting,
+            store,
+            index,
+            waker,
+            flux,
+            upstream,
+        });
+        let work = async {
+            // Decisions about one object depend on the others, so none is made until all are known.
+            controller.index.synced.cancelled().await;
+            controller.upstream.synced.cancelled().await;
+            queue.run(|key, is_untidy| Arc::clone(&controller).reconcile(key, is_untidy)).await;
+        };
+        tokio::select! {
+            () = controller.watch() => bail!("a watch stopped"),
+            () = controller.watch_hooks() => bail!("the watch on webhooks stopped"),
+            () = work => bail!("the queue stopped"),
         }
     }
-    Ok(())
-}
 
-/// On an older CRD the API server would drop fields such as `planOnly` without a word.
-async fn check_crd(client: &kube::Client, ours: Value) -> anyhow::Result<()> {
-    const ADVICE: &str = "run `kubectl apply --server-side --force-conflicts -f crds/`";
-    let name = ours["metadata"]["name"].as_str().unwrap_or_default();
-    let installed = Api::<CustomResourceDefinition>::all(client.clone()).get_opt(name).await?;
-    let installed = installed.with_context(|| format!("the CRD {name} is not installed: {ADVICE}"))?;
-    for version in ours["spec"]["versions"].as_array().into_iter().flatten() {
-        let theirs = installed.spec.versions.iter().find(|it| it.name == version["name"]).map(|it| &it.schema);
-        let theirs = serde_json::to_value(theirs)?;
-        if let Some(field) = crd::missing_field(&version["schema"]["openAPIV3Schema"], &theirs["openAPIV3Schema"]) {
-            bail!("the CRD {name} lacks {field}, as tofu-controller's and older releases' do: {ADVICE}");
-        }
+    async fn watch_hooks(&self) {
+        let on_event = |event: Event<ConfigMap>| {
+            if let Event::Apply(mailbox) | Event::InitApply(mailbox) = event {
+                hook::hear(mailbox, &self.sources, &self.planner);
+            }
+        };
+        let config = Config::default().fields(&format!("metadata.name={}", hook::MAILBOX));
+        watch::follow(self.store.api(self.store.home()), config, on_event).await;
     }
-    Ok(())
 }

@@ -3,22 +3,25 @@
 mod auth;
 mod files;
 mod job;
+pub mod listener;
 mod report;
 mod state;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use axum::{
     Json, Router,
-    extract::DefaultBodyLimit,
-    http::StatusCode,
+    extract::{DefaultBodyLimit, Request, State},
+    http::{HeaderValue, StatusCode, Uri, header::CONNECTION},
+    middleware::{Next, from_fn, from_fn_with_state, map_response},
     response::{IntoResponse, Response},
     routing::{get, post, put},
-};
-use axum_server::{
-    Handle,
-    accept::NoDelayAcceptor,
-    tls_rustls::{RustlsAcceptor, RustlsConfig},
 };
 
 use crate::{
@@ -31,26 +34,27 @@ use crate::{
     store::{self, Store},
 };
 
+/// The body of `bind` is read before the caller is known. No other is.
+const BIND_BYTES: usize = 1_024;
+const BIND_TIME: Duration = Duration::from_secs(30);
+
 #[derive(Clone)]
 pub struct Gateway {
     pub store: Store,
     pub sources: Sources,
     pub git_credentials: Arc<GitCredentials>,
+    pub is_leader: Arc<AtomicBool>,
 }
 
 /// Makes Git's credentials from a Secret's name and data. For a GitHub App that takes a forge client.
 type GitCredentials = dyn Fn(&str, &store::Data, &GitSource) -> Result<Credentials, String> + Send + Sync;
 
 impl Gateway {
-    /// `host` is the name by which runners reach it.
-    pub async fn serve(self, address: SocketAddr, host: &str, handle: Handle<SocketAddr>) -> anyhow::Result<()> {
-        let (certificate, key) = self.store.keys().server_identity(host)?;
-        let tls = RustlsConfig::from_pem(certificate.into_bytes(), key.into_bytes()).await?;
+    pub fn router(self) -> Router {
         let at = |route| route::path("{namespace}", "{run}", route);
-        let router = Router::new()
-            // Its body is read before the caller is known.
-            .route(&at(route::BIND), post(job::bind).layer(DefaultBodyLimit::max(1_024)))
-            .route(&at(route::SOURCE), get(files::source))
+        Router::new()
+            .route(&at(route::BIND), post(job::bind).layer((DefaultBodyLimit::max(BIND_BYTES), from_fn(within_bind_time))))
+            .route(&at(route::SOURCE), get(files::source).layer(from_fn_with_state(self.clone(), yield_to_leader)))
             .route(&at(route::STATE), get(state::get).put(state::put))
             .route(&at(route::PLAN), get(files::plan).put(files::put_plan))
             .route(&at(route::READABLE_PLAN), put(files::put_readable_plan))
@@ -58,11 +62,40 @@ impl Gateway {
             .route(&at(route::JOURNAL), put(files::put_journal))
             .route(&at(route::REPORT), post(report::report))
             .route(&at(route::VERDICT), get(report::verdict))
-            .layer(DefaultBodyLimit::max(protocol::BODY_LIMIT))
-            .with_state(self);
-        let server = axum_server::bind(address).acceptor(RustlsAcceptor::new(tls).acceptor(NoDelayAcceptor));
-        Ok(server.handle(handle).serve(router.into_make_service()).await?)
+            .fallback(unknown_call)
+            .layer((DefaultBodyLimit::max(protocol::BODY_LIMIT), map_response(close_unless_served)))
+            .with_state(self)
     }
+}
+
+async fn within_bind_time(request: Request, next: Next) -> Reply<Response> {
+    tokio::time::timeout(BIND_TIME, next.run(request)).await.map_err(|_| Refusal::later("The call took too long"))
+}
+
+/// The leader has the source on disk. A follower would have to fetch it, and the server may have dropped it by now.
+async fn yield_to_leader(State(gateway): State<Gateway>, request: Request, next: Next) -> Response {
+    if request.headers().contains_key(protocol::LEADER_ONLY_HEADER) && !gateway.is_leader.load(Relaxed) {
+        return (StatusCode::NO_CONTENT, [(CONNECTION, "close")]).into_response();
+    }
+    next.run(request).await
+}
+
+/// A stranger cannot keep its connection, and a runner's next attempt may reach a replica that is better off.
+async fn close_unless_served(mut response: Response) -> Response {
+    if !response.status().is_success() {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+async fn unknown_call(uri: Uri) -> Refusal {
+    let what = if uri.path().split('/').nth(1) == Some(protocol::VERSION) { "call" } else { "version of the protocol" };
+    let message = format!(
+        "The gateway is nigari {}, speaks {}, and does not know this {what}: use a runner image of that release",
+        env!("CARGO_PKG_VERSION"),
+        protocol::VERSION
+    );
+    Refusal(StatusCode::NOT_FOUND, Problem::new(reason::RUNNER_FAILED, message))
 }
 
 /// A 4xx is final, and the runner tries anything else again.

@@ -4,7 +4,7 @@
 //! again from the forge and the objects.
 
 mod comment;
-mod hook;
+pub mod hook;
 mod keyring;
 mod listing;
 mod poller;
@@ -18,6 +18,8 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
+
+use tokio_util::sync::CancellationToken;
 
 use self::repository::{Repository, Seat};
 pub use self::{keyring::Keyring, listing::Listing};
@@ -41,6 +43,8 @@ struct Shared {
     keyring: Keyring,
     /// Tells this installation's comments and statuses from another cluster's.
     cluster: String,
+    /// Cancelled when this replica stops leading, which ends every poll.
+    term: CancellationToken,
     wake: Box<dyn Fn(ObjectKey) + Send + Sync>,
     registry: Mutex<Registry>,
 }
@@ -92,10 +96,11 @@ impl Planner {
         store: Store,
         keyring: Keyring,
         cluster: Option<String>,
+        term: CancellationToken,
         wake: impl Fn(ObjectKey) + Send + Sync + 'static,
     ) -> Self {
         let cluster = cluster.unwrap_or_else(|| store.keys().digest("installation", b"")[..8].to_owned());
-        Self(Arc::new(Shared { store, keyring, cluster, wake: Box::new(wake), registry: Mutex::default() }))
+        Self(Arc::new(Shared { store, keyring, cluster, term, wake: Box::new(wake), registry: Mutex::default() }))
     }
 
     /// Says which repository an object belongs to. This comes from the watch, ahead of the object's own answers,

@@ -109,12 +109,12 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// Its task ends when it has no objects left.
+    /// Its task ends when it has no objects left, or with the term.
     pub fn start(address: Address, first: &ObjectKey, shared: Arc<Shared>) -> Arc<Self> {
         let (members, (known, changed)) = (Mutex::new([(first.clone(), Member::default())].into()), Default::default());
         let repository = Arc::new(Self { address, members, known, changed });
-        let poller = Poller::new(Arc::clone(&repository), shared);
-        tokio::spawn(poller.run());
+        let term = shared.term.clone();
+        tokio::spawn(term.run_until_cancelled_owned(Poller::new(Arc::clone(&repository), shared).run()));
         repository
     }
 

@@ -19,6 +19,8 @@ use crate::api::{
     supplies::Supplies,
 };
 
+/// A later gateway must go on serving it. Within it, a message may only gain fields that have defaults.
+pub const VERSION: &str = "v1";
 /// The audience of the pod's token. The API server accepts no such token for itself.
 pub const AUDIENCE: &str = "nigari.dev/gateway";
 pub const TOKEN_FOLDER: &str = "/var/run/secrets/nigari.dev";
@@ -29,6 +31,8 @@ pub const CA_VARIABLE: &str = "NIGARI_GATEWAY_CA";
 pub const SEQUENCE_HEADER: &str = "nigari-sequence";
 /// On a write of state: the digest of the state that it replaces, if there was one.
 pub const REPLACES_HEADER: &str = "nigari-replaces";
+/// On a read of the source: a replica that does not lead is to answer 204, and close the connection.
+pub const LEADER_ONLY_HEADER: &str = "nigari-leader-only";
 /// The most that state, a saved plan or a report may weigh as sent.
 pub const BODY_LIMIT: usize = 32 << 20;
 
@@ -48,7 +52,7 @@ pub mod route {
     pub const VERDICT: &str = "verdict";
 
     pub fn path(namespace: &str, run: &str, route: &str) -> String {
-        format!("/v1/runs/{namespace}/{run}/{route}")
+        format!("/{}/runs/{namespace}/{run}/{route}", super::VERSION)
     }
 }
 

@@ -20,6 +20,8 @@ use crate::{
 
 const FIRST_DELAY: Duration = Duration::from_millis(50);
 const LONGEST_DELAY: Duration = Duration::from_secs(2);
+/// How often to dial for the leader before any replica will do. Each attempt takes a few milliseconds.
+const TRIES_FOR_LEADER: usize = 16;
 
 type Answer<T> = Result<T, Problem>;
 
@@ -39,6 +41,8 @@ impl Gateway {
             .hickory_dns(true)
             .connect_timeout(Duration::from_secs(3))
             .read_timeout(Duration::from_secs(5 * 60))
+            // Before the gateway closes it.
+            .pool_idle_timeout(Duration::from_secs(5))
             .tcp_keepalive(Duration::from_secs(5))
             .tcp_keepalive_interval(Duration::from_secs(2))
             .build()
@@ -101,13 +105,23 @@ impl Gateway {
     /// Saves the source or the saved plan as `file`.
     pub async fn download(&self, route: &str, file: &Path) -> Answer<()> {
         let save = async |mut response: Response| {
+            if response.status() == StatusCode::NO_CONTENT {
+                return Ok(false);
+            }
             let mut file = tokio::fs::File::create(file).await?;
             while let Some(chunk) = response.chunk().await? {
                 file.write_all(&chunk).await?;
             }
-            Ok(file.flush().await?)
+            file.flush().await?;
+            Ok(true)
         };
-        self.call(|| self.request(Method::GET, route), save).await
+        let request = || self.request(Method::GET, route);
+        for _ in 0..TRIES_FOR_LEADER {
+            if self.call(|| request().header(protocol::LEADER_ONLY_HEADER, "true"), &save).await? {
+                return Ok(());
+            }
+        }
+        self.call(request, &save).await.map(drop)
     }
 
     pub async fn state(&self) -> Answer<Option<Bytes>> {

@@ -83,6 +83,17 @@ impl Sources {
         Ok(Self { followers, merges: Arc::new(Merges::new(mirrors.clone(), limits)), mirrors, artifacts })
     }
 
+    /// The same mirrors and artifacts, with subscriptions that end when the last clone of the result is dropped.
+    pub fn with_own_followers(&self, wake: impl Fn(ObjectKey) + Send + Sync + 'static) -> Self {
+        let followers = Followers::new(tokio::runtime::Handle::current(), self.mirrors.clone(), Box::new(wake));
+        Self { followers: Arc::new(followers), ..self.clone() }
+    }
+
+    /// Ends every object's hold on an artifact.
+    pub fn release_artifacts(&self) {
+        self.artifacts.release_all();
+    }
+
     /// Subscribes `who`, replacing its earlier subscription, and never blocks.
     ///
     /// The answer is `Fetching` until a poll has ended that began after this `freshness`, ref or credential was first

@@ -31,6 +31,8 @@ pub async fn connect() -> anyhow::Result<Client> {
     http.set_connect_timeout(Some(Duration::from_secs(10)));
     http.set_keepalive(Some(Duration::from_secs(30)));
     http.set_keepalive_interval(Some(Duration::from_secs(10)));
+    // Or a call to an API server that has vanished would hang for a quarter of an hour.
+    http.set_tcp_user_timeout(Some(Duration::from_secs(30)));
     let transport = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .pool_max_idle_per_host(16)

@@ -1,4 +1,6 @@
 //! The installation's keys. They are made on first start, and kept so that a restart disturbs no run.
+//!
+//! No certificate here expires. Removing `ca.crt` from the Secret asks for a new authority.
 
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{Api, core::ObjectMeta};
@@ -12,22 +14,44 @@ const SECRET: &str = "nigari-keys";
 const DIGEST_KEY: &str = "digest.key";
 const CA_KEY: &str = "ca.key";
 const CA_CERTIFICATE: &str = "ca.crt";
+/// Each authority's key, certified by the one before it, newest first. A runner trusts only the one that it began with.
+const CA_BRIDGES: &str = "ca-bridges.crt";
+const MOST_BRIDGES: usize = 3;
 
 pub struct Keys {
     digest: hmac::Key,
     ca_key: String,
     pub ca_certificate: String,
+    bridges: String,
 }
 
 impl Keys {
     pub(super) async fn load_or_create(secrets: &Api<Secret>) -> Result<Self> {
-        let data = get_or_create(secrets, SECRET, || generate().map_err(unusable)).await?;
+        loop {
+            let mut secret = get_or_create(secrets, SECRET, || generate().map_err(unusable)).await?;
+            let mut data = plain(secret.data.take());
+            if data.contains_key(CA_CERTIFICATE) {
+                return Self::read(&data);
+            }
+            replace_authority(&mut data).map_err(unusable)?;
+            let keys = Self::read(&data)?;
+            secret.data = Some(data.into_iter().map(|(key, bytes)| (key, ByteString(bytes))).collect());
+            match save(secrets, &secret).await {
+                // Another replica was first.
+                Err(error) if error.is_conflict() => {}
+                saved => return saved.map(|_| keys),
+            }
+        }
+    }
+
+    fn read(data: &Data) -> Result<Self> {
         let text = |key| {
             let text = data.get(key).and_then(|bytes| String::from_utf8(bytes.clone()).ok());
             text.ok_or_else(|| unusable(format!("it lacks {key}")))
         };
         let digest = hmac::Key::new(hmac::HMAC_SHA256, text(DIGEST_KEY)?.as_bytes());
-        Ok(Self { digest, ca_key: text(CA_KEY)?, ca_certificate: text(CA_CERTIFICATE)? })
+        let bridges = text(CA_BRIDGES).unwrap_or_default();
+        Ok(Self { digest, ca_key: text(CA_KEY)?, ca_certificate: text(CA_CERTIFICATE)?, bridges })
     }
 
     /// A digest that can be shown: without the key, nobody can test guesses at a short secret against it.
@@ -37,13 +61,13 @@ impl Keys {
         hex::encode(&context.sign().as_ref()[..16])
     }
 
-    /// A new certificate and key for the gateway, in PEM.
+    /// A new chain of certificates and key for the gateway, in PEM.
     pub fn server_identity(&self, host: &str) -> Result<(String, String)> {
         let issue = || {
             let issuer = Issuer::new(authority(), KeyPair::from_pem(&self.ca_key)?);
             let (mut params, key) = (CertificateParams::new([host.to_owned()])?, KeyPair::generate()?);
             params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-            Ok((params.signed_by(&key, &issuer)?.pem(), key.serialize_pem()))
+            Ok((params.signed_by(&key, &issuer)?.pem() + &self.bridges, key.serialize_pem()))
         };
         issue().map_err(|error: rcgen::Error| unusable(error))
     }
@@ -52,40 +76,50 @@ impl Keys {
 fn authority() -> CertificateParams {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, "nigari gateway authority");
-    params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params
 }
 
-fn generate() -> anyhow::Result<Vec<(&'static str, String)>> {
-    let key = KeyPair::generate()?;
-    let certificate = authority().self_signed(&key)?.pem();
-    Ok(vec![(CA_CERTIFICATE, certificate), (CA_KEY, key.serialize_pem()), (DIGEST_KEY, random_hex::<32>())])
+fn generate() -> anyhow::Result<Data> {
+    let mut data = Data::from([(DIGEST_KEY.into(), random_hex::<32>().into())]);
+    replace_authority(&mut data)?;
+    Ok(data)
 }
 
-async fn get_or_create(
-    secrets: &Api<Secret>,
-    name: &str,
-    generate: impl FnOnce() -> Result<Vec<(&'static str, String)>>,
-) -> Result<Data> {
+/// The old key's last use is to vouch for the new one.
+fn replace_authority(data: &mut Data) -> anyhow::Result<()> {
+    let key = KeyPair::generate()?;
+    let older = String::from_utf8(data.remove(CA_BRIDGES).unwrap_or_default())?;
+    if let Some(old_key) = data.insert(CA_KEY.into(), key.serialize_pem().into()) {
+        let old = Issuer::new(authority(), KeyPair::from_pem(str::from_utf8(&old_key)?)?);
+        let mut bridges = authority().signed_by(&key, &old)?.pem();
+        bridges.extend(older.split_inclusive("-----END CERTIFICATE-----\n").take(MOST_BRIDGES - 1));
+        data.insert(CA_BRIDGES.into(), bridges.into());
+    }
+    data.insert(CA_CERTIFICATE.into(), authority().self_signed(&key)?.pem().into());
+    Ok(())
+}
+
+async fn get_or_create(secrets: &Api<Secret>, name: &str, generate: impl FnOnce() -> Result<Data>) -> Result<Secret> {
     if let Some(secret) = secrets.get_opt(name).await? {
-        return Ok(plain(secret.data));
+        return Ok(secret);
     }
     let secret = Secret {
         metadata: ObjectMeta { name: Some(name.into()), annotations: Some(pairs([FORMAT])), ..ObjectMeta::default() },
-        data: Some(generate()?.into_iter().map(|(key, text)| (key.into(), ByteString(text.into_bytes()))).collect()),
+        data: Some(generate()?.into_iter().map(|(key, bytes)| (key, ByteString(bytes))).collect()),
         ..Secret::default()
     };
-    Ok(plain(match save(secrets, &secret).await {
-        Err(error) if error.is_conflict() => secrets.get(name).await?.data,
-        saved => saved?.data,
-    }))
+    match save(secrets, &secret).await {
+        Err(error) if error.is_conflict() => Ok(secrets.get(name).await?),
+        saved => saved,
+    }
 }
 
 impl Store {
     /// What forges sign webhooks with. It has a Secret of its own, because people have to read it.
     pub async fn webhook_token(&self) -> Result<String> {
-        let generate = || Ok(vec![("token", random_hex::<24>())]);
-        let data = get_or_create(&self.api(self.home()), "nigari-webhook", generate).await?;
+        let generate = || Ok(Data::from([("token".into(), random_hex::<24>().into())]));
+        let data = plain(get_or_create(&self.api(self.home()), "nigari-webhook", generate).await?.data);
         let token = data.get("token").map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
         let missing = || Error::Unusable("the Secret nigari-webhook has no token: set one, or delete it".into());
         token.filter(|token| !token.is_empty()).ok_or_else(missing)
@@ -94,4 +128,38 @@ impl Store {
 
 fn unusable(why: impl std::fmt::Display) -> Error {
     Error::Unusable(format!("the Secret {SECRET} cannot be used ({why}): restore it, or delete it to get new keys"))
+}
+
+#[cfg(test)]
+mod tests {
+    use rustls::{
+        RootCertStore,
+        client::{WebPkiServerVerifier, danger::ServerCertVerifier},
+        pki_types::{CertificateDer, UnixTime, pem::PemObject},
+    };
+
+    use super::*;
+
+    fn trusts(runner: &Keys, gateway: &Keys) -> bool {
+        let mut roots = RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_slice(runner.ca_certificate.as_bytes()).unwrap()).unwrap();
+        let (chain, _) = gateway.server_identity("gateway").unwrap();
+        let chain = Vec::from_iter(CertificateDer::pem_slice_iter(chain.as_bytes()).map(|it| it.unwrap()));
+        let verifier = WebPkiServerVerifier::builder(roots.into()).build().unwrap();
+        verifier.verify_server_cert(&chain[0], &chain[1..], &"gateway".try_into().unwrap(), &[], UnixTime::now()).is_ok()
+    }
+
+    #[test]
+    fn a_runner_outlasts_three_new_authorities_and_never_trusts_an_older_one() {
+        crate::cli::choose_tls_provider();
+        let mut data = generate().unwrap();
+        let keys = [(); 5].map(|()| {
+            let keys = Keys::read(&data).unwrap();
+            replace_authority(&mut data).unwrap();
+            keys
+        });
+        assert_eq!(keys.each_ref().map(|gateway| trusts(&keys[0], gateway)), [true, true, true, true, false]);
+        assert_eq!(keys.each_ref().map(|gateway| trusts(&keys[2], gateway)), [false, false, true, true, true]);
+        assert_eq!(keys[0].digest("test", b"same"), keys[4].digest("test", b"same"));
+    }
 }

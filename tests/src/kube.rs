@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 pub use crate::http::Refusal;
-use crate::{Object, http, merged, sandbox};
+use crate::{Object, http, merged, sandbox, wait_for};
 
+pub const LEADER_LEASE: &str = "nigari-leader";
 const FLUX_SOURCES: &str = "source.toolkit.fluxcd.io/v1";
 
 #[derive(Clone, Copy)]
@@ -168,6 +169,28 @@ pub fn controller_pods() -> Vec<Object> {
     Api::namespaced(Kind::POD, sandbox::CONTROLLER_NAMESPACE).labelled("app.kubernetes.io/component=controller")
 }
 
+/// The Lease whose holder is the pod that leads.
+pub fn leader_lease() -> Object {
+    Api::namespaced(Kind::LEASE, sandbox::CONTROLLER_NAMESPACE).find(LEADER_LEASE).unwrap_or_default()
+}
+
+/// Waits until a pod leads that is not being deleted.
+#[track_caller]
+pub fn leader_pod() -> Object {
+    wait_for("a leader", || {
+        let (lease, mut pods) = (leader_lease(), controller_pods().into_iter());
+        let leader = pods.find(|pod| pod.name() == lease.text("/spec/holderIdentity") && !is_going(pod));
+        leader.ok_or_else(|| lease["spec"].to_string())
+    })
+}
+
+pub(crate) fn is_going(object: &Object) -> bool {
+    object["metadata"]["deletionTimestamp"].is_string()
+}
+
+/// The last lines of each replica, the leader's last.
 pub fn controller_log(lines: usize) -> String {
-    controller_pods().iter().map(|pod| pod_log(sandbox::CONTROLLER_NAMESPACE, pod.name(), lines)).collect()
+    let (lease, mut pods) = (leader_lease(), controller_pods());
+    pods.sort_by_key(|pod| pod.name() == lease.text("/spec/holderIdentity"));
+    pods.iter().map(|pod| pod_log(sandbox::CONTROLLER_NAMESPACE, pod.name(), lines)).collect()
 }

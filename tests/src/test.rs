@@ -10,6 +10,9 @@ use crate::process::{run, try_run};
 use crate::sandbox::{self, CONTROLLER_NAMESPACE};
 use crate::{Api, Engine, Kind, Laptop, Object, Repo, Terraform, Watch, ensure, kube, merged, report, wait_for};
 
+/// The chart's default.
+const REPLICAS: usize = 2;
+
 static CONTROLLER: RwLock<()> = RwLock::new(());
 
 enum Turn {
@@ -155,12 +158,22 @@ impl Test {
         });
     }
 
-    /// Deletes the controller's pod, and waits until its successor is ready.
+    /// Deletes the controller's pods, and waits until their successors are ready and one leads.
     #[track_caller]
     pub fn restart_controller(&self) {
         self.assert_alone();
         let old = kube::controller_pods();
-        old.iter().for_each(|pod| Api::namespaced(Kind::POD, CONTROLLER_NAMESPACE).delete(pod.name()));
+        let pods = Api::namespaced(Kind::POD, CONTROLLER_NAMESPACE);
+        old.iter().filter(|pod| !kube::is_going(pod)).for_each(|pod| pods.delete(pod.name()));
+        wait_for_controller(&old);
+    }
+
+    /// Waits until `change` has made new pods replace the controller's.
+    #[track_caller]
+    pub fn replace_controller(&self, change: impl FnOnce()) {
+        self.assert_alone();
+        let old = kube::controller_pods();
+        change();
         wait_for_controller(&old);
     }
 
@@ -169,9 +182,9 @@ impl Test {
     pub fn without_controller(&self, meanwhile: impl FnOnce()) {
         self.assert_alone();
         scale_controller(0);
-        wait_for("the controller to stop", || ensure(kube::controller_pods().is_empty(), "its pod is there"));
+        wait_for("the controller to stop", || ensure(kube::controller_pods().is_empty(), "a pod is there"));
         meanwhile();
-        scale_controller(1);
+        scale_controller(REPLICAS);
         wait_for_controller(&[]);
     }
 
@@ -182,10 +195,8 @@ impl Test {
         let deployments = Api::namespaced(Kind::DEPLOYMENT, CONTROLLER_NAMESPACE);
         let usual = deployments.get("nigari")["spec"]["template"]["spec"]["containers"][0].clone();
         let roll = |container: Value| {
-            let (old, patch) =
-                (kube::controller_pods(), json!({"spec": {"template": {"spec": {"containers": [container]}}}}));
-            deployments.patch("nigari", patch);
-            wait_for_controller(&old);
+            let patch = json!({"spec": {"template": {"spec": {"containers": [container]}}}});
+            self.replace_controller(|| drop(deployments.patch("nigari", patch)));
         };
         let more = |field: &str, items: Value| {
             Vec::from_iter([&usual[field], &items].into_iter().filter_map(Value::as_array).flatten().cloned())
@@ -224,7 +235,7 @@ impl Drop for Test {
 impl Test {
     fn wind_up_after_failure(&self) {
         if matches!(self.turn, Turn::Alone { .. }) {
-            scale_controller(1);
+            scale_controller(REPLICAS);
         }
         report::print(&self.namespace);
         // Retries would otherwise go on taking the node from other tests.
@@ -234,17 +245,20 @@ impl Test {
     }
 }
 
-fn scale_controller(replicas: u32) {
+fn scale_controller(replicas: usize) {
     Api::namespaced(Kind::DEPLOYMENT, CONTROLLER_NAMESPACE)
         .patch("nigari/scale", json!({"spec": {"replicas": replicas}}));
 }
 
 #[track_caller]
 fn wait_for_controller(former: &[Object]) {
-    wait_for("a new controller to be ready", || match &kube::controller_pods()[..] {
-        [pod] if former.iter().all(|old| old.uid() != pod.uid()) => {
-            ensure(pod.condition("Ready")["status"] == "True", &pod["status"])
-        }
-        pods => Err(format!("{} pods, or the old one", pods.len())),
+    wait_for("new replicas to be ready", || {
+        let mut pods = kube::controller_pods();
+        pods.retain(|pod| !kube::is_going(pod));
+        let is_new = |pod: &Object| former.iter().all(|old| old.uid() != pod.uid());
+        let are_ready = pods.iter().all(|pod| is_new(pod) && pod.condition("Ready")["status"] == "True");
+        let seen = Value::from_iter(pods.iter().map(|pod| json!([pod.name(), pod["status"]["containerStatuses"]])));
+        ensure(are_ready && pods.len() == REPLICAS, seen)
     });
+    kube::leader_pod();
 }

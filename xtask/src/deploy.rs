@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use xshell::{Shell, cmd};
 
 use crate::process::{Capture, step, wait_for};
@@ -43,14 +43,22 @@ fn wait_for_rollout(sh: &Shell) -> Result<()> {
         let counts = "jsonpath={.items[*].status.containerStatuses[*].restartCount}";
         kubectl().args(["get", "pods", "--output", counts]).capture()
     };
+    let has_leader = || -> Result<()> {
+        let get = |what: &str, field: &str| {
+            kubectl().args(["get", what, "--output", &format!("jsonpath={{{field}}}")]).capture()
+        };
+        let leader = get("lease/nigari-leader", ".spec.holderIdentity")?;
+        ensure!(get(&format!("pod/{leader}"), ".metadata.deletionTimestamp")?.is_empty(), "an old pod still leads");
+        Ok(())
+    };
     let restarts_before = restarts()?;
     let outcome = wait_for("the rollout", 90, || {
         let Err(pending) = kubectl().args(["rollout", "status", "deployment/nigari", "--timeout", "3s"]).capture()
         else {
-            return Ok(Ok(()));
+            return has_leader().map(Ok);
         };
         let now = restarts()?;
-        if now != restarts_before && now.parse().is_ok_and(|count: u32| count > 1) {
+        if now != restarts_before && now.split(' ').any(|count| count.parse().is_ok_and(|count: u32| count > 1)) {
             return Ok(Err(anyhow!("it keeps crashing")));
         }
         Err(pending)
@@ -59,7 +67,7 @@ fn wait_for_rollout(sh: &Shell) -> Result<()> {
         let report = [
             kubectl().args(["get", "pods"]),
             kubectl().args(["get", "events", "--field-selector", "type=Warning"]),
-            kubectl().args(["logs", "deployment/nigari", "--tail", "40"]),
+            kubectl().args(["logs", "--selector", "app.kubernetes.io/component=controller", "--prefix", "--tail", "40"]),
         ]
         .map(|command| command.capture().unwrap_or_else(|error| error.to_string()));
         format!("{}\n\nThe controller did not become ready", report.join("\n\n"))

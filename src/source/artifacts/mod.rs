@@ -114,6 +114,11 @@ impl Artifacts {
         self.name(who, None);
     }
 
+    pub fn release_all(&self) {
+        lock(&self.shelf).forget_names();
+        self.trim();
+    }
+
     fn name(&self, who: &ObjectKey, address: Option<&Address>) {
         if lock(&self.shelf).name(who, address) {
             self.trim();

@@ -64,6 +64,10 @@ impl Shelf {
         slot.map(|slot| slot.used = Instant::now()).is_some()
     }
 
+    pub fn forget_names(&mut self) {
+        self.named.clear();
+    }
+
     /// Takes out old failures, and the longest unused of the artifacts that nobody names, down to `budget`.
     pub fn trim(&mut self, budget: u64) -> Vec<Slot> {
         self.slots.retain(|_, slot| !slot.has_expired());

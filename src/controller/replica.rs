@@ -1,0 +1,166 @@
+//! One process of the controller. It serves the gateway, webhooks and probes from start to end, and leads when it may.
+
+use std::{
+    net::SocketAddr,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+use axum::{Router, routing::get};
+use axum_server::Handle;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::Api;
+use serde_json::Value;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+use super::{Controller, Options, leader::Election};
+use crate::{
+    api::{crd, names},
+    gateway::{Gateway, listener},
+    planner::{Keyring, hook},
+    source::Sources,
+    store::{self, Store},
+};
+
+/// A pod is told to stop a moment before its Service stops sending it connections.
+const LINGER: Duration = Duration::from_secs(1);
+/// For calls that are under way. Runners repeat those that it cuts off.
+const DRAIN: Duration = Duration::from_secs(5);
+
+pub struct Replica {
+    pub options: Arc<Options>,
+    pub gateway: Gateway,
+    pub keyring: Keyring,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    // Libraries stay at `warn`: below that they log whole objects, Secrets among them.
+    let levels =
+        Targets::new().with_default(LevelFilter::WARN.min(options.log_level)).with_target("nigari", options.log_level);
+    tracing_subscriber::registry().with(tracing_subscriber::fmt::layer().with_ansi(false)).with(levels).init();
+    let (mut terminated, stop) = (signal(SignalKind::terminate())?, CancellationToken::new());
+    let on_terminate = stop.clone();
+    tokio::spawn(async move {
+        terminated.recv().await;
+        on_terminate.cancel();
+    });
+    let handle = Handle::new();
+    let start = async {
+        let replica = Replica::open(options).await?;
+        anyhow::Ok((replica.listen(&handle).await?, replica))
+    };
+    let Some((mut servers, replica)) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(()) };
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
+    tokio::select! {
+        Some(served) = servers.join_next() => return served?.context("a server stopped"),
+        led = replica.take_turns(&stop) => led?,
+    }
+    sleep(LINGER).await;
+    handle.graceful_shutdown(Some(DRAIN));
+    servers.join_all().await;
+    Ok(())
+}
+
+impl Replica {
+    async fn open(options: Options) -> anyhow::Result<Self> {
+        let client = store::client::connect().await?;
+        let open = async || {
+            tokio::try_join!(check_crd(&client, crd::terraform()), check_crd(&client, crd::terraform_run()))?;
+            Store::open(client.clone(), &options.namespace).await.context("cannot load the installation's keys")
+        };
+        let store = patiently(open).await?;
+        // The gateway follows nothing, so there is nobody to wake.
+        let sources = Sources::new(options.cache_dir.clone(), drop)
+            .with_context(|| format!("cannot use {} for mirrors", options.cache_dir.display()))?;
+        let keyring = Keyring::default();
+        let keys = keyring.clone();
+        let git_credentials =
+            Arc::new(move |name: &str, data: &_, source: &_| keys.git_credentials(name, data, source));
+        let gateway = Gateway { store, sources, git_credentials, is_leader: Arc::default() };
+        Ok(Self { options: Arc::new(options), gateway, keyring })
+    }
+
+    /// The probes come last, so a replica that answers them takes calls. They ask nothing of the API server: a restart
+    /// would not bring that back.
+    async fn listen(&self, handle: &Handle<SocketAddr>) -> anyhow::Result<JoinSet<std::io::Result<()>>> {
+        let (options, store, mut servers) = (&self.options, &self.gateway.store, JoinSet::new());
+        let host = options.gateway_url.host_str().context("--gateway-url has no host")?;
+        let (certificates, key) = store.keys().server_identity(host)?;
+        let token = patiently(async || Ok(store.webhook_token().await?)).await?;
+        let probes = Router::new().route("/healthz", get("ok")).route("/readyz", get("ok"));
+        let bind = |address| listener::bind(address, handle).with_context(|| format!("cannot listen on {address}"));
+        let tls = listener::tls(certificates, key).await?;
+        servers.spawn(listener::serve_tls(bind(options.gateway_addr)?, tls, self.gateway.clone().router()));
+        servers.spawn(listener::serve(bind(options.webhook_addr)?, hook::router(store.clone(), token)));
+        servers.spawn(listener::serve(bind(options.health_addr)?, probes));
+        Ok(servers)
+    }
+
+    /// Losing the Lease ends only the term, so runners keep their gateway and the pod is not restarted.
+    async fn take_turns(&self, stop: &CancellationToken) -> anyhow::Result<()> {
+        let identity = self.options.identity.clone().unwrap_or_else(names::random_hex::<8>);
+        let mut election = Election::new(&self.gateway.store, identity);
+        while stop.run_until_cancelled(election.win()).await.is_some() && !stop.is_cancelled() {
+            tracing::info!("leading");
+            self.gateway.is_leader.store(true, Relaxed);
+            let has_stopped = CancellationToken::new();
+            tokio::select! {
+                biased;
+                () = election.hold() => tracing::warn!("stopped leading: the Lease could not be renewed"),
+                () = stop.cancelled() => tracing::info!("handing over"),
+                failed = Controller::lead(self, has_stopped.clone().drop_guard()) => failed?,
+            }
+            self.gateway.is_leader.store(false, Relaxed);
+            has_stopped.cancelled().await;
+            self.gateway.sources.release_artifacts();
+        }
+        election.resign().await;
+        Ok(())
+    }
+}
+
+/// Repeats `attempt` while the API server is away. Exiting would add the kubelet's back-off to the outage.
+pub async fn patiently<T>(attempt: impl AsyncFn() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let may_pass = |error: &anyhow::Error| {
+        let wrapped = match error.downcast_ref() {
+            Some(store::Error::Kube(error)) => Some(error),
+            _ => None,
+        };
+        wrapped.or(error.downcast_ref()).is_some_and(|error| match error {
+            kube::Error::Api(status) => status.code == 429 || status.code >= 500,
+            _ => true,
+        })
+    };
+    loop {
+        match timeout(Duration::from_secs(60), attempt()).await {
+            Ok(Err(error)) if may_pass(&error) => tracing::warn!("waiting for the API server: {error:#}"),
+            Err(_) => tracing::warn!("waiting for the API server, which does not answer"),
+            Ok(outcome) => return outcome,
+        }
+        sleep(Duration::from_secs(1)).await;
+    }
+}
+
+/// On an older CRD the API server would drop fields such as `planOnly` without a word.
+async fn check_crd(client: &kube::Client, ours: Value) -> anyhow::Result<()> {
+    const ADVICE: &str = "run `kubectl apply --server-side --force-conflicts -f crds/`";
+    let name = ours["metadata"]["name"].as_str().unwrap_or_default();
+    let installed = Api::<CustomResourceDefinition>::all(client.clone()).get_opt(name).await?;
+    let installed = installed.with_context(|| format!("the CRD {name} is not installed: {ADVICE}"))?;
+    for version in ours["spec"]["versions"].as_array().into_iter().flatten() {
+        let theirs = installed.spec.versions.iter().find(|it| it.name == version["name"]).map(|it| &it.schema);
+        let theirs = serde_json::to_value(theirs)?;
+        if let Some(field) = crd::missing_field(&version["schema"]["openAPIV3Schema"], &theirs["openAPIV3Schema"]) {
+            bail!("the CRD {name} lacks {field}, as tofu-controller's and older releases' do: {ADVICE}");
+        }
+    }
+    Ok(())
+}
