@@ -18,6 +18,8 @@ runner:
   # Names of pull Secrets for runner pods. They must exist in each namespace that has Terraform objects.
   imagePullSecrets: []
 
+# Pods of the controller. One leads, and all serve runners.
+replicas: 2
 # How many runner pods may exist at once, in the whole cluster.
 maxConcurrentRuns: 16
 # How many ended runs are kept for each object, with their logs.
@@ -45,11 +47,15 @@ flux:
   # in an open namespace these policies would shut out everyone else.
   networkPolicy: auto
 
+networkPolicy:
+  # Closes the controller's pods to all but runners, on the gateway's port, and pods of the cluster, on the webhooks'.
+  enabled: false
+
 admissionPolicy:
   # Refuses an approval or a stop that names anyone but the caller.
   enabled: true
 
-# The rest applies to the controller's pod. An object sets up its runners with spec.runnerPodTemplate.
+# The rest applies to the controller's pods. An object sets up its runners with spec.runnerPodTemplate.
 resources:
   requests:
     cpu: 50m
@@ -62,5 +68,6 @@ podAnnotations: {}
 podLabels: {}
 nodeSelector: {}
 tolerations: []
+# Without a podAntiAffinity here, the replicas prefer different nodes.
 affinity: {}
 priorityClassName: ""

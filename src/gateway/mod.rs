@@ -53,7 +53,10 @@ impl Gateway {
     pub fn router(self) -> Router {
         let at = |route| route::path("{namespace}", "{run}", route);
         Router::new()
-            .route(&at(route::BIND), post(job::bind).layer((DefaultBodyLimit::max(BIND_BYTES), from_fn(within_bind_time))))
+            .route(
+                &at(route::BIND),
+                post(job::bind).layer((DefaultBodyLimit::max(BIND_BYTES), from_fn(within_bind_time))),
+            )
             .route(&at(route::SOURCE), get(files::source).layer(from_fn_with_state(self.clone(), yield_to_leader)))
             .route(&at(route::STATE), get(state::get).put(state::put))
             .route(&at(route::PLAN), get(files::plan).put(files::put_plan))

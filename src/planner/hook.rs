@@ -50,7 +50,10 @@ async fn read(request: Request, secret: &str, readers: &Semaphore) -> Result<Hoo
     let too_large = (StatusCode::PAYLOAD_TOO_LARGE, "The event is over 5 MiB. The next poll finds its change.\n");
     let body = to_bytes(body, BODY_LIMIT).await.map_err(|_| too_large)?;
     if !webhook::verify(&head.headers, &body, secret.as_bytes()) {
-        return Err((StatusCode::UNAUTHORIZED, "The signature is wrong: use the token in the Secret nigari-webhook.\n"));
+        return Err((
+            StatusCode::UNAUTHORIZED,
+            "The signature is wrong: use the token in the Secret nigari-webhook.\n",
+        ));
     }
     webhook::repository(&body)
         .ok_or((StatusCode::OK, "The event names no repository. Its content type must be application/json.\n"))

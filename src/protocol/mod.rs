@@ -3,6 +3,9 @@
 //! Every call is under `/v1/runs/<namespace>/<run>/` and can be repeated safely. `bind` carries the pod's token, and
 //! the others carry the key that it bound. A 4xx answer is final and holds a [`Problem`]; anything else is retried.
 
+#[cfg(test)]
+mod tests;
+
 use serde::{Deserialize, Serialize};
 
 use crate::api::{

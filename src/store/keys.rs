@@ -135,6 +135,7 @@ mod tests {
     use rustls::{
         RootCertStore,
         client::{WebPkiServerVerifier, danger::ServerCertVerifier},
+        crypto::CryptoProvider,
         pki_types::{CertificateDer, UnixTime, pem::PemObject},
     };
 
@@ -145,8 +146,11 @@ mod tests {
         roots.add(CertificateDer::from_pem_slice(runner.ca_certificate.as_bytes()).unwrap()).unwrap();
         let (chain, _) = gateway.server_identity("gateway").unwrap();
         let chain = Vec::from_iter(CertificateDer::pem_slice_iter(chain.as_bytes()).map(|it| it.unwrap()));
-        let verifier = WebPkiServerVerifier::builder(roots.into()).build().unwrap();
-        verifier.verify_server_cert(&chain[0], &chain[1..], &"gateway".try_into().unwrap(), &[], UnixTime::now()).is_ok()
+        let provider = CryptoProvider::get_default().unwrap().clone();
+        let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), provider).build().unwrap();
+        verifier
+            .verify_server_cert(&chain[0], &chain[1..], &"gateway".try_into().unwrap(), &[], UnixTime::now())
+            .is_ok()
     }
 
     #[test]

@@ -62,6 +62,7 @@ fn network_policies_open_a_closed_namespace_and_close_no_open_one() {
     api.create("egress", json!({"spec": {"podSelector": {}, "policyTypes": ["Egress"]}}));
     api.create("one-pod", json!({"spec": {"podSelector": {"matchLabels": {"app": "other"}}}}));
     assert_eq!(policies("nigari-system", "flux.networkPolicy=auto"), []);
+    let asked_for = policies("nigari-system", "networkPolicy.enabled=true");
 
     api.create("closed", json!({"spec": {"podSelector": {}, "ingress": [{"from": [{"podSelector": {}}]}]}}));
     assert_eq!(policies("nigari-system", "flux.networkPolicy=false"), []);
@@ -77,6 +78,7 @@ fn network_policies_open_a_closed_namespace_and_close_no_open_one() {
     assert_eq!(peer["namespaceSelector"]["matchLabels"], json!({"kubernetes.io/metadata.name": "nigari-system"}));
 
     let [gateway] = &policies(flux, "flux.networkPolicy=auto")[..] else { panic!("not one") };
+    assert_eq!(Vec::from_iter(asked_for.iter().map(|policy| &policy["spec"])), [&gateway["spec"]]);
     let gateway = api.create(gateway.name(), gateway.0.clone());
     assert!(selects_controller(&gateway["spec"]["podSelector"]));
     assert_contains!(gateway["spec"]["ingress"][0], "nigari.dev/run", "9443");

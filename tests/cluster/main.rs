@@ -24,6 +24,7 @@ mod previews;
 mod private_modules;
 mod pull_requests;
 mod recovery;
+mod replicas;
 mod restart;
 mod runner_pod;
 mod sandbox;

@@ -67,7 +67,14 @@ fn wait_for_rollout(sh: &Shell) -> Result<()> {
         let report = [
             kubectl().args(["get", "pods"]),
             kubectl().args(["get", "events", "--field-selector", "type=Warning"]),
-            kubectl().args(["logs", "--selector", "app.kubernetes.io/component=controller", "--prefix", "--tail", "40"]),
+            kubectl().args([
+                "logs",
+                "--selector",
+                "app.kubernetes.io/component=controller",
+                "--prefix",
+                "--tail",
+                "40",
+            ]),
         ]
         .map(|command| command.capture().unwrap_or_else(|error| error.to_string()));
         format!("{}\n\nThe controller did not become ready", report.join("\n\n"))

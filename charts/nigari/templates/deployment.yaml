@@ -6,10 +6,13 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "nigari.labels" . | nindent 4 }}
 spec:
-  # Two controllers must never act at once. Runs carry on while there is none.
-  replicas: 1
+  # One leads, and all serve runners.
+  replicas: {{ int .Values.replicas }}
   strategy:
-    type: Recreate
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 100%
+      maxUnavailable: 50%
   selector:
     matchLabels: {{- include "nigari.selector" . | nindent 6 }}
   template:
@@ -71,6 +74,9 @@ spec:
             # Kustomize can set an image in a variable, but not inside an argument.
             - name: NIGARI_RUNNER_IMAGE
               value: {{ .Values.runner.image | default (include "nigari.image" .) | quote }}
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: { fieldPath: metadata.name }
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -109,7 +115,22 @@ spec:
         - name: {{ . | quote }}
         {{- end }}
       {{- end }}
-      {{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      affinity:
+        {{- with .Values.affinity }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+        {{- if not (hasKey .Values.affinity "podAntiAffinity") }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "nigari.selector" . | nindent 20 }}
+                # The pods that an upgrade is about to remove do not count.
+                matchLabelKeys: [pod-template-hash]
+        {{- end }}
+      {{- range $field := list "nodeSelector" "tolerations" "priorityClassName" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{- toYaml . | nindent 8 }}
       {{- end }}

@@ -1,6 +1,8 @@
-{{- /* A policy isolates the pods that it selects, so these exist only where those pods are isolated already. */ -}}
-{{- if include "nigari.fluxIsClosed" . }}
-{{- if eq .Release.Namespace .Values.flux.namespace }}
+{{- /* A policy isolates the pods that it selects, so unless asked for, these exist only where they are isolated already. */ -}}
+{{- $fluxIsClosed := include "nigari.fluxIsClosed" . }}
+{{- $isBesideFlux := eq .Release.Namespace .Values.flux.namespace }}
+{{- if or .Values.networkPolicy.enabled (and $fluxIsClosed $isBesideFlux) }}
+---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -25,7 +27,9 @@ spec:
         - namespaceSelector: {}
       ports:
         - { protocol: TCP, port: 9292 }
-{{- else }}
+{{- end }}
+{{- if and $fluxIsClosed (not $isBesideFlux) }}
+---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -54,5 +58,4 @@ spec:
             matchLabels: {{- include "nigari.selector" . | nindent 14 }}
       ports:
         - { protocol: TCP, port: 9090 }
-{{- end }}
 {{- end }}

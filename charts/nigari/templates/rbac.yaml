@@ -43,7 +43,7 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
-  # State locks.
+  # State locks, and the leader's Lease.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update]
