@@ -1,5 +1,23 @@
 # Written by `cargo xtask generate`.
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: nigari
+  namespace: nigari-system
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  # Unlike minAvailable, this blocks no drain when there is one replica.
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nigari
+      app.kubernetes.io/component: controller
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -51,7 +69,7 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
-  # State locks.
+  # State locks, and the leader's Lease.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update]
@@ -153,10 +171,13 @@ metadata:
     app.kubernetes.io/instance: "nigari"
     app.kubernetes.io/version: "0.1.0"
 spec:
-  # Two controllers must never act at once. Runs carry on while there is none.
-  replicas: 1
+  # One leads, and all serve runners.
+  replicas: 2
   strategy:
-    type: Recreate
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 100%
+      maxUnavailable: 50%
   selector:
     matchLabels:
       app.kubernetes.io/name: nigari
@@ -195,6 +216,9 @@ spec:
             # Kustomize can set an image in a variable, but not inside an argument.
             - name: NIGARI_RUNNER_IMAGE
               value: "registry.example.com/nigari:0.1.0"
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: { fieldPath: metadata.name }
           ports:
             - { name: gateway, containerPort: 9443 }
             - { name: webhook, containerPort: 9292 }
@@ -229,6 +253,18 @@ spec:
       volumes:
         - { name: tmp, emptyDir: {} }
         - { name: cache, emptyDir: {} }
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: nigari
+                    app.kubernetes.io/component: controller
+                # The pods that an upgrade is about to remove do not count.
+                matchLabelKeys: [pod-template-hash]
 ---
 # Makes `by` an audit record. Creation is left to RBAC, so that runs can be restored from a backup.
 apiVersion: admissionregistration.k8s.io/v1

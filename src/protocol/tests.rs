@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::api::lineage::Created;
+use crate::api::journal::Created;
 
 fn recorded() -> Value {
     serde_json::from_str(include_str!("v1.json")).unwrap()
