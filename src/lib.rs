@@ -7,6 +7,7 @@ mod api;
 mod cli;
 mod controller;
 mod decide;
+mod desk;
 mod engine;
 mod forge;
 mod gateway;

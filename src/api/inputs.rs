@@ -96,6 +96,12 @@ pub struct InputsRef {
     /// The runner is held for a person, and makes no plan.
     #[serde(default, skip_serializing_if = "is_default")]
     pub breaks_glass: bool,
+    /// The digest of the one-off request that it is for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub one_off: Option<String>,
+    /// It is of the commit that the object is held at, and not of the newest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_held: bool,
     /// The [`Inputs`], in the controller's namespace.
     pub blob: BlobRef,
     /// The fingerprinted files, in the controller's namespace, for when the repository no longer has them.
@@ -128,6 +134,10 @@ pub type Variables = BTreeMap<String, Variable>;
 pub struct Module {
     pub scope: Scope,
     pub targets: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replace: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub refresh_only: bool,
     pub readable_plan: ReadablePlan,
     pub backend: Backend,
     /// From the repository's root.

@@ -16,6 +16,9 @@ pub struct Output {
     pub value: String,
     /// The JSON of the type, unless it is a string.
     pub kind: Option<String>,
+    /// The module says so, or it holds a known secret.
+    #[serde(default)]
+    pub sensitive: bool,
 }
 
 pub type Outputs = BTreeMap<String, Output>;
@@ -56,8 +59,8 @@ mod tests {
     #[test]
     fn chosen_outputs_are_renamed_with_their_types() {
         let outputs = Outputs::from([
-            ("host".into(), Output { value: "db".into(), kind: None }),
-            ("port".into(), Output { value: "5432".into(), kind: Some("\"number\"".into()) }),
+            ("host".into(), Output { value: "db".into(), kind: None, sensitive: false }),
+            ("port".into(), Output { value: "5432".into(), kind: Some("\"number\"".into()), sensitive: false }),
         ]);
         let keys = |wanted: &[Rename]| secret_data(&outputs, wanted).map(|data| data.into_keys().collect::<Vec<_>>());
         assert_eq!(keys(&[]).unwrap(), ["host", "port", "port__type"]);

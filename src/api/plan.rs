@@ -75,15 +75,7 @@ impl PlanSummary {
         if changes.iter().all(|change| change.kind == OUTPUT_KIND) {
             counts = "outputs only".into();
         }
-        changes.sort_by_cached_key(|change| {
-            (
-                change.kind == OUTPUT_KIND,
-                change.action > Replace,
-                !change.drifted,
-                change.action,
-                change.address.clone(),
-            )
-        });
+        sort_for_review(&mut changes);
         let omitted = changes.len().saturating_sub(Self::MOST_CHANGES);
         changes.truncate(Self::MOST_CHANGES);
         for change in &mut changes {
@@ -119,6 +111,13 @@ impl PlanSummary {
         let report = parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
         if report.is_empty() { "Only outputs change.".into() } else { report }
     }
+}
+
+/// Deletions and replacements, then drift, then the rest, and outputs last.
+pub fn sort_for_review(changes: &mut [Change]) {
+    changes.sort_by_cached_key(|it| {
+        (it.kind == OUTPUT_KIND, it.action > ChangeAction::Replace, !it.drifted, it.action, it.address.clone())
+    });
 }
 
 /// Tells whether a new plan is news. It never lets one plan stand for another: their scripts can still differ.

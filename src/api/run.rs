@@ -70,6 +70,8 @@ pub enum Trigger {
     Request,
     Deletion,
     PullRequest,
+    OneOff,
+    Rollback,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -61,6 +61,9 @@ pub struct RunPod {
     /// The runner has the plan at hand, and waits for the word to apply it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ready: bool,
+    /// It is still working the diff out, which an apply need not wait for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owes_diff: bool,
 }
 
 /// The outputs in the state that a runner last saw.
@@ -119,6 +122,9 @@ pub struct TerraformRunStatus {
     /// A preview's plan as the engine shows it, masked. `nigari plan` prints it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan_text: Option<BlobRef>,
+    /// The plan by resource and attribute, without its sensitive values. It is kept as long as the run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub diff: Option<BlobRef>,
     /// The outputs in the state that the runner last saw.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outputs: Option<OutputsRef>,
@@ -153,7 +159,7 @@ pub struct TerraformRunStatus {
 
 impl TerraformRunStatus {
     pub fn assign_pod(&mut self, name: String, uid: String, stage: Stage, now: Time) {
-        self.pod = Some(RunPod { name, uid, stage, created_at: now, key_digest: None, ready: false });
+        self.pod = Some(RunPod { name, uid, stage, created_at: now, key_digest: None, ready: false, owes_diff: false });
         self.pods_started += 1;
     }
 

@@ -55,6 +55,9 @@ pub struct Policy {
     pub keeps_inventory: bool,
     pub checks_health: bool,
     pub breaks_glass: bool,
+    /// The commit that it is held at.
+    pub held_at: Option<String>,
+    pub has_one_off: bool,
 }
 
 impl Policy {
@@ -68,6 +71,8 @@ impl Policy {
             keeps_inventory: spec.enable_inventory,
             checks_health: !spec.health_checks.is_empty() && !spec.destroy,
             breaks_glass: object.breaks_glass(),
+            held_at: object.held_at().map(Into::into),
+            has_one_off: object.one_off().is_ok_and(|request| request.is_some()),
         }
     }
 

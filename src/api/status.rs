@@ -28,6 +28,9 @@ pub struct TerraformStatus {
     /// The last value of the annotation `reconcile.fluxcd.io/requestedAt` that was acted on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_handled_reconcile_at: Option<String>,
+    /// A digest of the last value of the annotation `nigari.dev/one-off` that has had its run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_handled_one_off: Option<String>,
     /// The revision of the last result, good or bad. A commit that changes no input moves it forward.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_attempted_revision: Option<String>,

@@ -144,7 +144,10 @@ impl Controller {
     async fn start_run(&self, observed: &Observed, trigger: Trigger) -> Result<TerraformRun> {
         let (seen, recipe) = (&observed.seen, needed(&observed.recipe)?);
         let (key, policy) = (&seen.key, &seen.policy);
-        let is_doubtful = seen.status.takeover.is_some() || !seen.status.possibly_created.is_empty();
+        let is_doubtful = seen.status.takeover.is_some()
+            || !seen.status.possibly_created.is_empty()
+            || recipe.reference.one_off.is_some()
+            || recipe.reference.is_held;
         let may_wait = is_doubtful || (policy.mode != Mode::Auto && trigger != Trigger::Deletion);
         let keeps_files = is_doubtful || policy.destroys() || matches!(policy.mode, Mode::Manual(_));
         let number = seen.status.runs.count + 1;

@@ -131,13 +131,13 @@ fn pod_names(run: &TerraformRun) -> Vec<String> {
     }
 }
 
-/// Past runs keep their logs. Only runs that may still execute keep inputs and plans, which hold secrets.
+/// Past runs keep their logs and diffs. Only runs that may still execute keep inputs and plans, which hold secrets.
 fn wanted_secrets(status: &TerraformStatus, kept: &[&TerraformRun], live: &[&TerraformRun]) -> HashSet<String> {
     let inputs = live.iter().map(|run| &run.spec.inputs).chain(status.applied.iter().map(|applied| &applied.inputs));
     let mut blobs: Vec<&BlobRef> =
         inputs.flat_map(|InputsRef { blob, files, .. }| files.iter().chain([blob])).collect();
     blobs.extend(live.iter().flat_map(|run| run.state().saved_plan.iter().chain(&run.state().plan_text)));
-    blobs.extend(&status.outputs);
+    blobs.extend(kept.iter().flat_map(|run| &run.state().diff).chain(&status.outputs));
     let logs = kept.iter().flat_map(|run| [Stage::Plan, Stage::Apply].map(|stage| run.log_secret(stage)));
     blobs
         .into_iter()

@@ -204,7 +204,7 @@ impl Controller {
         if seen.policy.suspended {
             return Ok((Gate::Open, Ok(None)));
         }
-        let version = sort_out(self.newest_version(seen, &object.spec, &settings.source).await)?;
+        let version = sort_out(self.wanted_version(seen, object, &settings.source).await)?;
         let revision = version.as_ref().ok().and_then(Option::as_ref).map(Version::revision);
         let (gate, conflict) = {
             let (fleet, me) = (self.index.fleet(), Member::of(object));

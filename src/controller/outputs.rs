@@ -116,7 +116,7 @@ mod tests {
         let mut object = Terraform::new("app", Default::default());
         object.metadata.uid = Some("uid".into());
         let target = OutputsTarget { spec: OutputsSpec { name: "out".into(), ..Default::default() }, keys: Vec::new() };
-        let outputs = Outputs::from([("host".into(), Output { value: "db".into(), kind: None })]);
+        let outputs = Outputs::from([("host".into(), Output { value: "db".into(), kind: None, sensitive: false })]);
         let want = |found: Option<&Secret>| wanted_secret(&object, &target, &outputs, found);
 
         let made = want(None).unwrap().unwrap();

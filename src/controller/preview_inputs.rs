@@ -58,7 +58,7 @@ impl Controller {
         // so its objects are previewed at once, and again after they apply.
         let is_behind =
             matches!(&observed.seen.wanted, Wanted::Inputs { revision, .. } if *revision != base.to_string());
-        if is_behind && observed.object.spec.git.is_some() {
+        if is_behind && observed.object.spec.git.is_some() && observed.object.held_at().is_none() {
             return Ok((Need::Unknown, None));
         }
         // Even looking at a fork would fetch whatever its submodules name.

@@ -5,11 +5,12 @@ use crate::{
     api::{
         artifact::Artifact,
         conditions::{Problem, reason},
+        errand::PLAN_AT_ANNOTATION,
         git::{GitSource, GitSpec, Revision, Scope},
         inputs::Pinned,
         names::ObjectKey,
         settings::Source,
-        terraform::{TerraformSpec, VarsKind},
+        terraform::{Terraform, VarsKind},
     },
     decide::Snapshot,
     source::{Credentials, Head, SourceError},
@@ -50,24 +51,35 @@ impl Version {
 
 impl Controller {
     /// `None` until the source has answered.
-    pub(super) async fn newest_version(
+    pub(super) async fn wanted_version(
         &self,
         seen: &Snapshot,
-        spec: &TerraformSpec,
+        object: &Terraform,
         source: &Source,
     ) -> Result<Option<Version>, Setback> {
-        match source {
-            Source::Git(source) => {
-                let (spec, namespace) = (spec.git.clone().unwrap_or_default(), seen.key.namespace.clone());
-                let repository = Repository { spec, source: source.clone(), namespace };
-                let (credentials, head) = self.follow_repository(seen, &repository).await?;
-                Ok(head.map(|revision| Version::Commit(Box::new(repository), credentials, revision)))
-            }
+        let invalid = |why: String| Problem::new(reason::INVALID_SPEC, why);
+        let held = object.held_commit().map_err(invalid)?;
+        let (spec, namespace) = match source {
+            Source::Git(_) => (object.spec.git.clone().unwrap_or_default(), seen.key.namespace.clone()),
             Source::Flux(source) => {
-                let artifact = source.artifact(&self.flux_source(&seen.key, source).await?);
-                Ok(Some(Version::Artifact(artifact.map_err(|why| Problem::new(reason::ARTIFACT_FAILED, why))?)))
+                let found = self.flux_source(&seen.key, source).await?;
+                if held.is_none() {
+                    let artifact = source.artifact(&found).map_err(|why| Problem::new(reason::ARTIFACT_FAILED, why))?;
+                    return Ok(Some(Version::Artifact(artifact)));
+                }
+                // Flux keeps no old artifacts, so the commit comes from Git, where nothing checks its signature.
+                let git = source.repository(&found).ok().filter(|_| found["spec"]["verify"].is_null());
+                let refusal = format!(
+                    "Only spec.git, or a GitRepository without include and verify, can go back to a commit: remove the \
+                     annotation {PLAN_AT_ANNOTATION}"
+                );
+                (git.ok_or(invalid(refusal))?, source.key.namespace.clone())
             }
-        }
+        };
+        let repository = Repository { source: spec.validate().map_err(invalid)?, spec, namespace };
+        let (credentials, head) = self.follow_repository(seen, &repository).await?;
+        let revision = head.map(|head| Revision { commit: held.unwrap_or(head.commit), name: head.name });
+        Ok(revision.map(|revision| Version::Commit(Box::new(repository), credentials, revision)))
     }
 
     /// An edit or a request fetches anew: the commit that it goes with may have been pushed a moment ago.

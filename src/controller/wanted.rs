@@ -101,7 +101,23 @@ impl Controller {
     ) -> Result<Recipe, Setback> {
         let files = self.digest_of_files(&ObjectKey::of(&object.metadata), &version, &settings.scope).await?;
         let mut recipe = self.recipe_for(object, settings, version, &files, Identity::own(object)).await?;
-        if object.breaks_glass() && object.metadata.deletion_timestamp.is_none() {
+        if object.metadata.deletion_timestamp.is_some() {
+            return Ok(recipe);
+        }
+        if let Some(commit) = object.held_at() {
+            recipe.reference.is_held = true;
+            recipe.reference.fingerprint.spec += &format!("-at-{commit:.10}");
+        }
+        if let Some((digest, request)) = object.one_off().map_err(|why| Problem::new(reason::INVALID_SPEC, why))? {
+            let module = &mut recipe.inputs.module;
+            (module.replace, module.refresh_only) = (request.replace, request.refresh_only);
+            if !request.targets.is_empty() {
+                module.targets = request.targets;
+            }
+            recipe.reference.fingerprint.spec += &format!("-{digest}");
+            recipe.reference.one_off = Some(digest);
+        }
+        if object.breaks_glass() {
             if !self.options.allow_break_the_glass {
                 let message = "Breaking the glass is not allowed: set the chart value allowBreakTheGlass, or remove \
                                spec.breakTheGlass and the annotation break-the-glass.tf-controller/requestedAt";
@@ -137,6 +153,8 @@ impl Controller {
         let module = Module {
             scope: settings.scope.clone(),
             targets: spec.targets.clone(),
+            replace: Vec::new(),
+            refresh_only: false,
             readable_plan: spec.store_readable_plan,
             backend,
             var_files: settings.var_files.clone(),
@@ -195,7 +213,7 @@ impl Controller {
         }
         // tofu-controller kept no record of what it applied, and destroyed with the newest code.
         let Some(applied) = &seen.status.applied else {
-            let Some(version) = self.newest_version(seen, &object.spec, &settings.source).await? else {
+            let Some(version) = self.wanted_version(seen, object, &settings.source).await? else {
                 return Ok(None);
             };
             return self.recipe(object, settings, version).await.map(Some);
@@ -210,6 +228,8 @@ impl Controller {
         inputs.runner_image.clone_from(&self.options.runner_image);
         inputs.module = Module {
             targets: object.spec.targets.clone(),
+            replace: Vec::new(),
+            refresh_only: false,
             readable_plan: ReadablePlan::None,
             service_account: self.service_account(object, object.spec.service_account_name.as_deref()).await?,
             pod_template: self.with_engine_image(object.spec.runner_pod_template.clone()),
@@ -220,7 +240,8 @@ impl Controller {
         if let Ok(extras) = sort_out(self.extras(object, settings).await)? {
             inputs.extras = extras;
         }
-        let mut reference = InputsRef { limits: settings.limits, ..applied.inputs.clone() };
+        let mut reference =
+            InputsRef { limits: settings.limits, one_off: None, is_held: false, ..applied.inputs.clone() };
         reference.fingerprint.spec = self.store.keys().digest("spec", json!(inputs.module).to_string().as_bytes());
         Ok(Some(Recipe { revision: applied.revision.clone(), inputs, reference, origin: None }))
     }

@@ -13,7 +13,7 @@ impl Draft<'_> {
     /// Who approves the plan without a person, if anyone.
     pub(super) fn automatic_approver(&self, run: &TerraformRun) -> Option<&'static str> {
         match self.seen.policy.mode {
-            _ if run.spec.plan_only || self.doubt(run).is_some() => None,
+            _ if run.spec.plan_only || run.spec.inputs.is_held || self.doubt(run).is_some() => None,
             _ if run.is_for_deletion() => Some(approver::DELETION),
             Mode::Auto => Some(approver::AUTO),
             _ => None,
@@ -22,6 +22,10 @@ impl Draft<'_> {
 
     /// Why a person must see a plan that would otherwise be applied unseen.
     pub(super) fn doubt(&self, run: &TerraformRun) -> Option<String> {
+        self.doubt_about_state(run).or_else(|| run.spec.inputs.one_off.as_ref().map(|_| "It is a one-off plan.".into()))
+    }
+
+    fn doubt_about_state(&self, run: &TerraformRun) -> Option<String> {
         self.doubt_after_kill(run).or_else(|| self.doubt_after_rename()).or_else(|| self.doubt_after_takeover(run))
     }
 
@@ -54,7 +58,8 @@ impl Draft<'_> {
         let has_state = run.state().plan.as_ref().is_some_and(|plan| plan.state_digest.is_some());
         let may_be_old = plan.planned.is_empty() && has_state && self.id_in_spec() == Some(&bare);
         let is_taken = plan.planned.contains(&bare) || plan.spent.as_ref() == Some(&bare);
-        (!is_taken && !may_be_old).then_some(bare)
+        let is_errand = run.spec.inputs.one_off.is_some() || run.spec.inputs.is_held;
+        (!is_taken && !may_be_old && !is_errand).then_some(bare)
     }
 
     pub(super) fn remember_planned(&mut self, revision: &str) {

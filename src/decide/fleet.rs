@@ -20,6 +20,8 @@ pub struct Member {
     pub revision: Option<String>,
     pub standing: Standing,
     pub is_suspended: bool,
+    /// It stays at one commit, so it has no stream.
+    pub is_held: bool,
     pub is_deleted: bool,
     /// `spec.destroy`: its outputs name things that are gone, or soon will be.
     pub destroys: bool,
@@ -73,10 +75,14 @@ impl Member {
         let created = object.metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second());
         Self {
             parents: settings::parents(&key.namespace, &object.spec),
-            stream: Source::of(&key.namespace, &object.spec).ok().map(|source| source.stream()),
+            stream: Source::of(&key.namespace, &object.spec)
+                .ok()
+                .filter(|_| object.held_at().is_none())
+                .map(|source| source.stream()),
             revision: status.last_attempted_revision,
             standing,
             is_suspended: object.spec.suspend,
+            is_held: object.held_at().is_some(),
             is_deleted: object.metadata.deletion_timestamp.is_some(),
             destroys: object.spec.destroy,
             claim: (!never_applies && !state.own_backend).then(|| (state.secret(), (is_new_to_it, created))),
@@ -102,7 +108,8 @@ pub fn gate(key: &ObjectKey, me: &Member, revision: Option<&str>, members: &Memb
         let not_ready =
             |why: &str| Problem::new(reason::DEPENDENCY_NOT_READY, format!("dependency '{name}' is not ready: {why}"));
         let Some(parent) = members.get(name) else { return Gate::Closed(not_ready("it does not exist")) };
-        let is_behind = parent.stream == me.stream && revision.is_some() && parent.revision.as_deref() != revision;
+        let is_behind =
+            parent.stream == me.stream && !me.is_held && revision.is_some() && parent.revision.as_deref() != revision;
         match parent.standing {
             _ if parent.is_deleted => return Gate::Closed(not_ready("it is being deleted")),
             _ if parent.destroys && !me.destroys => return Gate::Closed(not_ready("it is set to destroy")),

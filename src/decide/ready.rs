@@ -5,6 +5,7 @@ use crate::api::{
     conditions::{
         APPROVAL, HEALTH_CHECK, OUTPUT, Problem, READY, RECONCILING, RECURRING, STALLED, STATE_LOCKED, Truth, reason,
     },
+    names::ObjectKey,
     plan::PlanSummary,
     run::TerraformRun,
     run_status::Phase,
@@ -58,6 +59,13 @@ impl Draft<'_> {
         let is_destroying = self.seen.deletion.is_some() && self.seen.policy.destroys();
         if ready == Truth::False && is_destroying && said.reason != reason::DELETION_BLOCKED_BY_DEPENDANTS {
             said.message = deletion::with_way_out(&said.message);
+        }
+        if let Some(commit) =
+            self.seen.policy.held_at.as_ref().filter(|_| !is_blocked && said.reason != reason::PROGRESSING)
+        {
+            let ObjectKey { namespace, name } = &self.seen.key;
+            let held = format!("Held at {commit:.10}: `nigari resume {name} -n {namespace}` follows the source again.");
+            said.message = format!("{} {held}", text::sentence(&said.message));
         }
         let conditions = &mut self.status.conditions;
         let is_news = conditions.set(READY, ready, &said.reason, &said.message, now);

@@ -105,6 +105,9 @@ impl Draft<'_> {
             self.record_nothing_new(run);
             return Step::Recorded;
         }
+        if run.spec.inputs.one_off.is_some() {
+            self.status.last_handled_one_off.clone_from(&run.spec.inputs.one_off);
+        }
         if let Some(plan) = state.plan.as_ref().filter(|_| !was_offered) {
             self.record_plan(run, plan);
         }

@@ -201,8 +201,12 @@ impl Draft<'_> {
     }
 
     fn park(&mut self, run: &TerraformRun) -> Step {
+        let owes_diff = run.state().pod.as_ref().is_some_and(|pod| pod.owes_diff) && self.seen.pod.is_alive();
         if self.seen.holds_lock(run) {
             Step::Act(Action::ReleaseLock)
+        } else if owes_diff && !self.has_come(run.state().planned_at.unwrap_or_default() + BRIEF) {
+            self.demand = Demand::Running;
+            Step::Rest(self.planning(run))
         } else if run.state().pod.is_some() {
             Step::Act(Action::DismissPod)
         } else {

@@ -1,5 +1,6 @@
 //! Running `tofu` or `terraform`, and reading what it prints and writes.
 
+pub mod diff;
 pub mod lock;
 pub mod mask;
 pub mod module;

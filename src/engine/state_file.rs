@@ -101,8 +101,12 @@ impl StateFile {
 
     pub fn outputs(&self) -> Outputs {
         let render = |stored: &StoredOutput| match serde_json::from_str(stored.value.get()) {
-            Ok(text) => Output { value: text, kind: None },
-            Err(_) => Output { value: indent(stored.value.get()), kind: Some(indent(stored.kind.get())) },
+            Ok(text) => Output { value: text, kind: None, sensitive: stored.sensitive },
+            Err(_) => Output {
+                value: indent(stored.value.get()),
+                kind: Some(indent(stored.kind.get())),
+                sensitive: stored.sensitive,
+            },
         };
         let present = self.outputs.iter().filter(|(_, stored)| stored.value.get() != "null");
         present.map(|(name, stored)| (name.clone(), render(stored))).collect()

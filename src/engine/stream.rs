@@ -1,6 +1,6 @@
 //! The engine's `-json` stream: progress for the log, and changes and diagnostics for status.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ pub struct Transcript {
     pub diagnostics: Vec<Diagnostic>,
     changes: Vec<Change>,
     /// Providers also list resources here that nobody touched.
-    refreshed: BTreeSet<String>,
+    refreshed: BTreeMap<String, Change>,
     /// The last lines that were not JSON, as a crash or an older engine prints.
     plain: VecDeque<String>,
 }
@@ -34,7 +34,12 @@ impl Transcript {
         let resource = &message["change"]["resource"];
         match message["type"].as_str() {
             Some("diagnostic") => return self.add_diagnostic(&message["diagnostic"], folder),
-            Some("resource_drift") => drop(self.refreshed.insert(string(&resource["addr"]))),
+            Some("resource_drift") => {
+                let (address, kind) = (string(&resource["addr"]), string(&resource["resource_type"]));
+                let action =
+                    if message["change"]["action"] == "delete" { ChangeAction::Forget } else { ChangeAction::Update };
+                self.refreshed.insert(address.clone(), Change { address, kind, action, drifted: true });
+            }
             Some("planned_change") => {
                 self.add_change(string(&resource["addr"]), string(&resource["resource_type"]), &message["change"]);
             }
@@ -84,11 +89,15 @@ impl Transcript {
         Some(logged)
     }
 
-    /// The planned changes. Those that a refresh also found changed are marked as drift.
-    pub fn changes(&self) -> Vec<Change> {
+    /// The planned changes. Those that a refresh also found changed are marked as drift. A plan that only refreshes
+    /// changes just the state, to what the refresh found.
+    pub fn changes(&self, only_refreshes: bool) -> Vec<Change> {
+        if only_refreshes {
+            return self.refreshed.values().chain(&self.changes).cloned().collect();
+        }
         let mark = |change: &Change| {
             let undoes = matches!(change.action, ChangeAction::Create | ChangeAction::Update | ChangeAction::Replace);
-            Change { drifted: undoes && self.refreshed.contains(&change.address), ..change.clone() }
+            Change { drifted: undoes && self.refreshed.contains_key(&change.address), ..change.clone() }
         };
         self.changes.iter().map(mark).collect()
     }
@@ -173,7 +182,7 @@ mod tests {
             line("planned_change", "a.edited", "update"),
             line("planned_change", "data.a.b", "read"),
         ])
-        .changes();
+        .changes(false);
         let found: Vec<_> = changes.iter().map(|change| (change.address.as_str(), change.drifted)).collect();
         assert_eq!(found, [("a.touched", true), ("a.edited", false)]);
     }

@@ -112,3 +112,17 @@ pub async fn put_journal(State(gateway): State<Gateway>, Writer(Caller { run, ..
     require(&run, &[Phase::Applying])?;
     Ok(gateway.store.put_journal(&run, &body).await?)
 }
+
+/// An empty body says that there will be none.
+pub async fn put_diff(State(gateway): State<Gateway>, Writer(Caller { run, .. }): Writer, body: Bytes) -> Reply<()> {
+    require(&run, &[Phase::Planned, Phase::Applying])?;
+    let diff = match body.is_empty() {
+        true => None,
+        false => Some(gateway.store.put_blob(BlobKind::Diff, &run.object_key(), &body).await?),
+    };
+    let update = gateway.store.update_run(&run, |status, _| {
+        status.diff = status.diff.take().or(diff);
+        status.pod.iter_mut().for_each(|pod| pod.owes_diff = false);
+    });
+    Ok(update.await?)
+}

@@ -63,6 +63,7 @@ impl Gateway {
             .route(&at(route::READABLE_PLAN), put(files::put_readable_plan))
             .route(&at(route::LOG), put(files::put_log))
             .route(&at(route::JOURNAL), put(files::put_journal))
+            .route(&at(route::DIFF), put(files::put_diff))
             .route(&at(route::REPORT), post(report::report))
             .route(&at(route::VERDICT), get(report::verdict))
             .fallback(unknown_call)

@@ -39,6 +39,15 @@ pub async fn report(
         outputs = Some(OutputsRef { names: values.keys().take(MOST_OUTPUT_NAMES).cloned().collect(), blob });
     }
     let plan_text = store_preview_texts(&gateway, &run, &report).await?;
+    let owes_diff = report.diff.is_none() && matches!(report.outcome, Outcome::Planned { saved: Some(_), .. });
+    let diff = match &report.diff {
+        Some(diff) => match gateway.store.put_json(BlobKind::Diff, &run.object_key(), diff).await {
+            // The list of changes is then all that can be shown.
+            Err(error) if error.refusal().is_some() => None,
+            stored => Some(stored?),
+        },
+        None => None,
+    };
     let mut warnings = report.warnings;
     if run.spec.inputs.files_too_large {
         warnings
@@ -48,6 +57,8 @@ pub async fn report(
         status.outputs = outputs.or(status.outputs.take());
         (status.has_resources, status.lineage) = (report.has_resources, report.lineage);
         (status.inventory, status.health, status.lock) = (report.inventory, report.health, report.lock);
+        status.diff = diff.or(status.diff.take());
+        status.pod.iter_mut().for_each(|pod| pod.owes_diff = owes_diff);
         status.plan_text = plan_text.or(status.plan_text.take());
         status.diagnostics.splice(..0, report.diagnostics);
         status.diagnostics.dedup();

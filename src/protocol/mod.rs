@@ -13,6 +13,7 @@ use crate::api::{
     branch_planner::Detail,
     checks::Health,
     conditions::Problem,
+    diff::Diff,
     inputs::{BlobRef, Extras, Limits, Module, StateName},
     lineage::Expected,
     outputs::Outputs,
@@ -50,6 +51,7 @@ pub mod route {
     pub const PLAN: &str = "plan";
     pub const READABLE_PLAN: &str = "readable-plan";
     pub const LOG: &str = "log";
+    pub const DIFF: &str = "diff";
     pub const JOURNAL: &str = "journal";
     pub const REPORT: &str = "report";
     pub const VERDICT: &str = "verdict";
@@ -113,6 +115,8 @@ pub struct Report {
     pub lock: Option<HeldLock>,
     pub log: Option<String>,
     pub plan_text: Option<String>,
+    /// Without it, a plan's diff follows by its own route.
+    pub diff: Option<Diff>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

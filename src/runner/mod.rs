@@ -21,6 +21,7 @@ mod workdir;
 use std::{path::Path, time::Duration};
 
 use anyhow::Context;
+use futures::FutureExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -81,8 +82,16 @@ async fn work(session: &Session) {
         Stage::Apply => apply::restore_plan(session).await,
     };
     let outcome = prepared.unwrap_or_else(Outcome::from);
-    let outcome = match session.unless_stopped(report_and_await_verdict(session, &outcome)).await {
-        Ok(Some(within)) => return session.report(apply::apply(session, within).await).await,
+    let reported = session.unless_stopped(session.report(outcome.clone()).map(Ok)).await;
+    let (applied, ()) = match (reported, &outcome) {
+        (Ok(()), Outcome::Planned { saved: Some(_), .. } | Outcome::ReadyToApply) => {
+            tokio::join!(apply_if_told(session), plan::send_owed_diff(session))
+        }
+        (Ok(()), _) => return,
+        (Err(halt), _) => (Err(halt), ()),
+    };
+    let outcome = match applied {
+        Ok(Some(outcome)) => return session.report(outcome).await,
         Ok(None) => return,
         Err(_) if matches!(outcome, Outcome::Failed(_) | Outcome::NoChanges) => outcome,
         Err(halt) => halt.into(),
@@ -90,11 +99,9 @@ async fn work(session: &Session) {
     let _ = tokio::time::timeout(FAREWELL, session.report(outcome)).await;
 }
 
-/// The time allowed for the apply, if this pod is to do it.
-async fn report_and_await_verdict(session: &Session, outcome: &Outcome) -> Result<Option<Duration>, session::Halt> {
-    session.report(outcome.clone()).await;
-    Ok(match outcome {
-        Outcome::Planned { saved: Some(_), .. } | Outcome::ReadyToApply => session.gateway.verdict().await,
-        _ => None,
+async fn apply_if_told(session: &Session) -> Result<Option<Outcome>, session::Halt> {
+    Ok(match session.unless_stopped(session.gateway.verdict().map(Ok)).await? {
+        Some(within) => Some(apply::apply(session, within).await),
+        None => None,
     })
 }

@@ -13,12 +13,13 @@ use crate::{
     api::{
         branch_planner::Detail,
         conditions::{Problem, reason},
+        diff::Diff,
         gzip,
-        plan::{Change, PlanSummary},
+        plan::{Change, PlanSummary, sort_for_review},
         terraform::ReadablePlan,
         text,
     },
-    engine::plan_json::PlanJson,
+    engine::{diff::diff, plan_json::PlanJson},
     protocol::{BODY_LIMIT, Outcome, route},
 };
 
@@ -41,6 +42,8 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     let mut options = vec![format!("-out={}", workdir.plan.display()), backend::lock_option(job, locks)];
     options.extend(job.destroy.then(|| "-destroy".to_owned()));
     options.extend(job.module.targets.iter().map(|target| format!("-target={}", target.trim())));
+    options.extend(job.module.replace.iter().map(|address| format!("-replace={}", address.trim())));
+    options.extend(job.module.refresh_only.then(|| "-refresh-only".to_owned()));
     let fixed = ["plan", "-json", "-input=false", "-detailed-exitcode"];
     let arguments = &fixed.into_iter().chain(options.iter().map(String::as_str)).collect::<Vec<_>>();
     let call = Call { arguments, success: &[0, 2], failure_reason: reason::PLAN_FAILED, output: None };
@@ -58,7 +61,10 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
         return Ok(Outcome::NoChanges);
     }
 
-    let plan = PlanSummary { state_digest: state.digest, ..summarise(session, transcript.changes(), json).await? };
+    let plan = PlanSummary {
+        state_digest: state.digest,
+        ..summarise(session, transcript.changes(job.module.refresh_only), json).await?
+    };
     if job.preview == Some(Detail::Plan) {
         let text = text::clip(&masked_text(session).await?, LONGEST_TEXT);
         session.findings.borrow_mut().plan_text = Some(text);
@@ -74,10 +80,8 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
 fn warn_of_limits(session: &Session) -> Result<(), Halt> {
     let job = &session.job;
     if !job.module.targets.is_empty() {
-        session.warn(format!(
-            "spec.targets limits the plan to {}; the rest was not checked.",
-            text::list(&job.module.targets)
-        ));
+        session
+            .warn(format!("Targets limit the plan to {}; the rest was not checked.", text::list(&job.module.targets)));
     }
     let ends_in_number = job.state.suffix.rsplit_once('-').is_some_and(|(_, end)| end.parse::<u64>().is_ok());
     if ends_in_number && session.engine()?.ends_with("terraform") {
@@ -86,24 +90,54 @@ fn warn_of_limits(session: &Session) -> Result<(), Halt> {
     Ok(())
 }
 
-/// `show` costs as much as loading the providers, so it is called only for a plan that needs it.
-async fn summarise(session: &Session, mut changes: Vec<Change>, json: Option<Vec<u8>>) -> Result<PlanSummary, Halt> {
+/// `show` costs as much as loading the providers, so a plan that may be applied at once does not wait for it.
+async fn summarise(
+    session: &Session,
+    mut changes: Vec<Change>,
+    mut json: Option<Vec<u8>>,
+) -> Result<PlanSummary, Halt> {
+    let job = &session.job;
+    if json.is_none() && (job.values_key.is_some() || job.plan_only || changes.iter().any(|change| change.drifted)) {
+        json = Some(show(session, "-json").await?);
+    }
     let mut values_digest = None;
-    if session.job.values_key.is_some() || changes.iter().any(|change| change.drifted) {
-        let json = match json {
-            Some(json) => json,
-            None => show(session, "-json").await?,
-        };
+    if let Some(json) = &json {
         let unreadable =
             || Problem::new(reason::PLAN_FAILED, "The JSON that the engine shows for the plan cannot be parsed");
-        let values = PlanJson::parse(&json).ok_or_else(unreadable)?;
-        changes.iter_mut().for_each(|change| change.drifted = change.drifted && values.undoes_drift(&change.address));
-        values_digest = session.job.values_key.as_deref().map(|key| values.values_digest(key));
+        let values = PlanJson::parse(json).ok_or_else(unreadable)?;
+        for change in changes.iter_mut().filter(|change| change.drifted && !job.module.refresh_only) {
+            change.drifted = values.undoes_drift(&change.address);
+        }
+        values_digest = job.values_key.as_deref().map(|key| values.values_digest(key));
+    }
+    sort_for_review(&mut changes);
+    match json {
+        Some(json) => session.findings.borrow_mut().diff = diff_of(session, &json, changes.clone()),
+        None => drop(session.owed_diff.replace(Some(changes.clone()))),
     }
     for change in &mut changes {
         change.address = session.masker.borrow().mask_address(&change.address);
     }
     Ok(PlanSummary { values_digest, ..PlanSummary::new(changes) })
+}
+
+fn diff_of(session: &Session, json: &[u8], changes: Vec<Change>) -> Option<Diff> {
+    let mut plan: serde_json::Value = serde_json::from_slice(json).ok()?;
+    if session.job.module.refresh_only {
+        plan["resource_changes"] = plan["resource_drift"].take();
+    }
+    Some(diff(&plan, changes, &mut session.masker.borrow_mut()))
+}
+
+/// Runs beside the apply, which does not depend on it.
+pub async fn send_owed_diff(session: &Session) {
+    let Some(changes) = session.owed_diff.take() else { return };
+    let (plan, shown) = (session.workdir.plan.to_string_lossy(), session.workdir.private.join("diff"));
+    let arguments = ["show", "-json", &plan];
+    let called = session.call(Call { output: Some(&shown), ..Call::new(&arguments, reason::PLAN_FAILED) }).await;
+    let diff = called.ok().and_then(|_| diff_of(session, &fs::read(&shown).ok()?, changes));
+    let packed = diff.map(|diff| gzip::pack(serde_json::json!(diff).to_string().as_bytes())).unwrap_or_default();
+    let _ = session.unless_stopped(async { Ok(session.gateway.put(route::DIFF, packed.into()).await?) }).await;
 }
 
 /// Returns the plan's JSON, if that is what was stored.

@@ -20,12 +20,13 @@ use crate::{
     api::{
         checks::Health,
         conditions::{Problem, reason},
+        diff::Diff,
         duration, gzip,
         journal::{Created, MOST_ENTRIES},
         lineage::StateSummary,
         names::ObjectKey,
         outputs::Outputs,
-        plan::Diagnostic,
+        plan::{Change, Diagnostic},
         status::{HeldLock, Inventory},
         text,
     },
@@ -38,7 +39,7 @@ use crate::{
     protocol::{self, Job, Outcome, Report, route},
 };
 
-const LOG_INTERVAL: Duration = Duration::from_secs(3);
+const LOG_INTERVAL: Duration = Duration::from_secs(1);
 const MOST_DIAGNOSTICS: usize = 10;
 
 /// Why a step did not finish.
@@ -95,6 +96,7 @@ pub struct Findings {
     pub health: Option<Health>,
     pub lock: Option<HeldLock>,
     pub plan_text: Option<String>,
+    pub diff: Option<Diff>,
     lost_track: bool,
 }
 
@@ -115,6 +117,8 @@ pub struct Session {
     is_applying: Cell<bool>,
     /// The newest state that was seen.
     state: RefCell<Option<StateSummary>>,
+    /// The changes of a plan whose diff has yet to be made.
+    pub owed_diff: RefCell<Option<Vec<Change>>>,
     /// What the apply has made.
     pub journal: RefCell<Vec<Created>>,
     log: RefCell<Log>,
@@ -140,6 +144,7 @@ impl Session {
             is_applying: Cell::new(false),
             state: RefCell::default(),
             journal: RefCell::default(),
+            owed_diff: RefCell::default(),
             log: RefCell::default(),
             uploaded_lines: tokio::sync::Mutex::default(),
             findings: RefCell::default(),
@@ -275,7 +280,11 @@ impl Session {
             self.note_state(&state);
         }
         let mut findings = self.findings.borrow_mut();
-        findings.outputs = Some(state.outputs());
+        let mut outputs = state.outputs();
+        outputs
+            .values_mut()
+            .for_each(|output| output.sensitive |= self.masker.borrow().mask(&output.value) != output.value);
+        findings.outputs = Some(outputs);
         findings.inventory = self.job.module.inventory.then(|| state.inventory(&self.masker.borrow()));
         Ok(())
     }
@@ -315,7 +324,7 @@ impl Session {
 
     /// The log goes first, because the pod is deleted as soon as the run ends.
     pub async fn report(&self, mut outcome: Outcome) {
-        let Findings { mut diagnostics, warnings, outputs, inventory, mut health, lock, plan_text, lost_track } =
+        let Findings { mut diagnostics, warnings, outputs, inventory, mut health, lock, plan_text, diff, lost_track } =
             self.findings.take();
         // Masked before it is cut, so that no cut falls inside a secret.
         let tidy = |words: &str, limit| text::clip(&text::one_line(&self.masker.borrow().mask(words)), limit);
@@ -352,6 +361,7 @@ impl Session {
             lock,
             log,
             plan_text,
+            diff,
         };
         if let Err(problem) = self.gateway.report(&report).await {
             eprintln!("The report was not taken: {problem}");

@@ -36,6 +36,7 @@ pub enum BlobKind {
     State,
     Log,
     Journal,
+    Diff,
 }
 
 impl BlobKind {
@@ -48,6 +49,7 @@ impl BlobKind {
             Self::PlanText => "text",
             Self::State => "state",
             Self::Log => "log",
+            Self::Diff => "diff",
             Self::Journal => "journal",
         }
     }
@@ -75,7 +77,11 @@ impl BlobRef {
 
 impl Store {
     fn place<'a>(&'a self, kind: BlobKind, owner: &'a ObjectKey) -> &'a str {
-        if matches!(kind, BlobKind::Plan | BlobKind::PlanText | BlobKind::Log) { &owner.namespace } else { self.home() }
+        if matches!(kind, BlobKind::Plan | BlobKind::PlanText | BlobKind::Diff) {
+            &owner.namespace
+        } else {
+            self.home()
+        }
     }
 
     /// Stores `packed`, unless the owner has the same bytes stored already.

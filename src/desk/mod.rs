@@ -1,0 +1,48 @@
+//! What people see of objects and do to them. The command line and the console share it, so that they agree.
+//!
+//! It acts with whatever rights its client has. The console, whose client is the controller's, checks its user first.
+
+pub mod actions;
+mod reading;
+pub mod situation;
+
+use k8s_openapi::NamespaceResourceScope;
+use kube::{Api, Client, Resource};
+
+use crate::store;
+
+#[derive(Clone)]
+pub struct Desk {
+    pub client: Client,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    NotFound(String),
+    /// It cannot be done as things stand, and the message says why.
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Fault(store::Error),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<store::Error> for Error {
+    fn from(error: store::Error) -> Self {
+        error.refusal().map(|why| Self::Refused(why.into())).unwrap_or(Self::Fault(error))
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        store::Error::from(error).into()
+    }
+}
+
+impl Desk {
+    pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self, namespace: &str) -> Api<K> {
+        Api::namespaced(self.client.clone(), namespace)
+    }
+}
