@@ -140,6 +140,9 @@ spec:
                     - spec
                     - variables
                     type: object
+                  isHeld:
+                    description: It is of the commit that the object is held at, and not of the newest.
+                    type: boolean
                   limits:
                     properties:
                       applySeconds:
@@ -159,6 +162,9 @@ spec:
                     - graceSeconds
                     - planSeconds
                     type: object
+                  oneOff:
+                    description: The digest of the one-off request that it is for.
+                    type: string
                   state:
                     properties:
                       ownBackend:
@@ -268,6 +274,8 @@ spec:
                 - Request
                 - Deletion
                 - PullRequest
+                - OneOff
+                - Rollback
                 type: string
                 x-kubernetes-validations:
                 - message: a run is immutable
@@ -352,6 +360,24 @@ spec:
                   - summary
                   type: object
                 type: array
+              diff:
+                description: >-
+                  The plan by resource and attribute, without its sensitive values. It is kept as
+                  long as the run.
+                properties:
+                  digest:
+                    type: string
+                  name:
+                    type: string
+                  parts:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - digest
+                - name
+                - parts
+                type: object
               finishedAt:
                 description: When the run ended.
                 format: date-time
@@ -547,6 +573,9 @@ spec:
                     type: string
                   name:
                     type: string
+                  owesDiff:
+                    description: It is still working the diff out, which an apply need not wait for.
+                    type: boolean
                   ready:
                     description: The runner has the plan at hand, and waits for the word to apply it.
                     type: boolean

@@ -1383,6 +1383,9 @@ spec:
                         - spec
                         - variables
                         type: object
+                      isHeld:
+                        description: It is of the commit that the object is held at, and not of the newest.
+                        type: boolean
                       limits:
                         properties:
                           applySeconds:
@@ -1402,6 +1405,9 @@ spec:
                         - graceSeconds
                         - planSeconds
                         type: object
+                      oneOff:
+                        description: The digest of the one-off request that it is for.
+                        type: string
                       state:
                         properties:
                           ownBackend:
@@ -1609,6 +1615,11 @@ spec:
                 description: When drift was last found.
                 format: date-time
                 type: string
+              lastHandledOneOff:
+                description: >-
+                  A digest of the last value of the annotation `nigari.dev/one-off` that has had
+                  its run.
+                type: string
               lastHandledReconcileAt:
                 description: >-
                   The last value of the annotation `reconcile.fluxcd.io/requestedAt` that was
@@ -1700,6 +1711,8 @@ spec:
                     - Request
                     - Deletion
                     - PullRequest
+                    - OneOff
+                    - Rollback
                     type: string
                   warnings:
                     description: What makes the result less than it seems.
@@ -3260,6 +3273,9 @@ spec:
                         - spec
                         - variables
                         type: object
+                      isHeld:
+                        description: It is of the commit that the object is held at, and not of the newest.
+                        type: boolean
                       limits:
                         properties:
                           applySeconds:
@@ -3279,6 +3295,9 @@ spec:
                         - graceSeconds
                         - planSeconds
                         type: object
+                      oneOff:
+                        description: The digest of the one-off request that it is for.
+                        type: string
                       state:
                         properties:
                           ownBackend:
@@ -3486,6 +3505,11 @@ spec:
                 description: When drift was last found.
                 format: date-time
                 type: string
+              lastHandledOneOff:
+                description: >-
+                  A digest of the last value of the annotation `nigari.dev/one-off` that has had
+                  its run.
+                type: string
               lastHandledReconcileAt:
                 description: >-
                   The last value of the annotation `reconcile.fluxcd.io/requestedAt` that was
@@ -3577,6 +3601,8 @@ spec:
                     - Request
                     - Deletion
                     - PullRequest
+                    - OneOff
+                    - Rollback
                     type: string
                   warnings:
                     description: What makes the result less than it seems.

@@ -30,8 +30,8 @@ pub fn markdown() -> String {
 }
 
 /// Fields whose insides are the controller's own business, or are described by Kubernetes.
-const OPAQUE: [&str; 9] =
-    ["conditions", "outputs", "applied", "inputs", "savedPlan", "planText", "pod", "fingerprint", "rejected"];
+const OPAQUE: [&str; 10] =
+    ["conditions", "diff", "outputs", "applied", "inputs", "savedPlan", "planText", "pod", "fingerprint", "rejected"];
 
 fn rows(page: &mut String, prefix: &str, schema: &Value) {
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {

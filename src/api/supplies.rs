@@ -7,7 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{git::SecretRef, inputs::Variables, is_default, pod_template::Verbatim};
+use super::{
+    git::SecretRef,
+    inputs::{Origin, Variables},
+    is_default,
+    pod_template::Verbatim,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -155,4 +160,23 @@ pub struct Supplies {
     pub files: Vec<MappedFile>,
     pub cli_config: Option<String>,
     pub backend_settings: Variables,
+}
+
+impl Supplies {
+    /// Takes from `now` whatever came from a Secret and is still given, as any of it may be a credential that has expired.
+    pub fn renew_secrets(&mut self, mut now: Self) {
+        for (old, now) in
+            [(&mut self.variables, &mut now.variables), (&mut self.backend_settings, &mut now.backend_settings)]
+        {
+            for (name, value) in old.iter_mut().filter(|(_, value)| value.origin == Origin::Secret) {
+                *value = now.remove(name).unwrap_or(value.clone());
+            }
+        }
+        for file in now.files {
+            self.files.retain(|old| (old.location, &old.path) != (file.location, &file.path));
+            self.files.push(file);
+        }
+        self.inputs.extend(now.inputs);
+        self.cli_config = now.cli_config.or(self.cli_config.take());
+    }
 }

@@ -35,7 +35,13 @@ fn identity<'a>(object: &'a Terraform, planner: &'a BranchPlannerSpec) -> std::r
         [] => inherited.collect(),
         own => own.iter().collect(),
     };
-    Ok(Identity { account, pod_template, backend_settings, is_own })
+    Ok(Identity {
+        account,
+        pod_template,
+        backend_settings,
+        is_own,
+        has_tokens: is_own && planner.enabled == Some(true),
+    })
 }
 
 impl Controller {

@@ -43,7 +43,7 @@ impl Controller {
                 self.read_secret(&secret, "spec.fileMappings", reason::INIT_FAILED, |data| content(mapping, data));
             supplies.files.push(MappedFile { location: mapping.location, path, content: ByteString(read.await?) });
         }
-        if let Some(secret) = settings.cli_config.as_ref().filter(|_| identity.is_own) {
+        if let Some(secret) = settings.cli_config.as_ref().filter(|_| identity.has_tokens) {
             let field = "spec.cliConfigSecretRef";
             self.may_refer(&key, field, secret)?;
             supplies.cli_config = Some(self.read_secret(secret, field, reason::ENGINE_FAILED, cli_config).await?);

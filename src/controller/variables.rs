@@ -90,7 +90,9 @@ fn select(source: &VariableSource, data: Option<Data>) -> Result<Variables, Stri
         let value = match data.get(from).map(|bytes| str::from_utf8(bytes)) {
             Some(Ok(text)) => text.into(),
             Some(Err(_)) => {
-                return Err(format!("{place} has bytes that are not UTF-8 in {from}: store them as base64"));
+                return Err(format!(
+                    "{place} has bytes that are not UTF-8 in {from}: store them as base64, or choose other keys"
+                ));
             }
             None if source.optional => continue,
             None if data.is_empty() => return Err(format!("{place} has no key {from}: it is empty")),

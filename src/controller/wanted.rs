@@ -12,6 +12,7 @@ use crate::{
         inputs::{Extras, Fingerprint, Inputs, InputsRef, Module},
         names::{DEFAULT_ACCOUNT, ObjectKey},
         pod_template::RunnerPodTemplate,
+        run::Trigger,
         settings::{Mode, Settings},
         terraform::{ReadablePlan, Terraform},
     },
@@ -37,6 +38,8 @@ pub struct Identity<'a> {
     pub backend_settings: Vec<&'a BackendConfigsFrom>,
     /// It is the object's own, and so has the object's other credentials too.
     pub is_own: bool,
+    /// The CLI configuration and `cloud.token`, which tofu-controller kept from its previews.
+    pub has_tokens: bool,
 }
 
 impl<'a> Identity<'a> {
@@ -47,6 +50,7 @@ impl<'a> Identity<'a> {
             pod_template: spec.runner_pod_template.clone(),
             backend_settings: spec.backend_configs_from.iter().collect(),
             is_own: true,
+            has_tokens: true,
         }
     }
 }
@@ -146,7 +150,7 @@ impl Controller {
         );
         let (supplies, mut backend) = (supplies?, settings.backend.clone());
         if let Backend::Cloud(cloud) = &mut backend
-            && !identity.is_own
+            && !identity.has_tokens
         {
             cloud.token.clear();
         }
@@ -239,6 +243,11 @@ impl Controller {
         // Credentials may have been rotated since, or deleted along with the object.
         if let Ok(extras) = sort_out(self.extras(object, settings).await)? {
             inputs.extras = extras;
+        }
+        let has_failed =
+            seen.status.last_result.as_ref().is_some_and(|last| last.trigger == Trigger::Deletion && last.is_failure());
+        if has_failed && let Ok(now) = sort_out(self.supplies(object, settings, &Identity::own(object)).await)? {
+            inputs.supplies.renew_secrets(now);
         }
         let mut reference =
             InputsRef { limits: settings.limits, one_off: None, is_held: false, ..applied.inputs.clone() };

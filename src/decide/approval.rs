@@ -25,7 +25,7 @@ impl Draft<'_> {
         self.doubt_about_state(run).or_else(|| run.spec.inputs.one_off.as_ref().map(|_| "It is a one-off plan.".into()))
     }
 
-    fn doubt_about_state(&self, run: &TerraformRun) -> Option<String> {
+    pub(super) fn doubt_about_state(&self, run: &TerraformRun) -> Option<String> {
         self.doubt_after_kill(run).or_else(|| self.doubt_after_rename()).or_else(|| self.doubt_after_takeover(run))
     }
 

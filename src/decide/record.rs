@@ -49,7 +49,11 @@ impl Draft<'_> {
             self.status.plan.pending.clone_from(&state.plan_id);
             self.status.plan.summary = Some(plan.counts.clone());
             self.record_plan(run, plan);
-            self.record_findings(run);
+            // State that may be the wrong one must not reach the outputs Secret, which other objects apply from.
+            let has_outputs = state.outputs.as_ref().is_some_and(|outputs| !outputs.names.is_empty());
+            if has_outputs && self.doubt_about_state(run).is_none() {
+                self.record_findings(run);
+            }
             self.record_result(run, Phase::Planned, reason::PLANNED_WITH_CHANGES, &plan.counts);
             self.announce(false, reason::PLAN_SUCCEEDED, format!("{} {}.", self.prompt(run), plan.counts), Some(run));
         }

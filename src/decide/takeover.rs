@@ -2,7 +2,7 @@
 
 use super::{Draft, Step};
 use crate::api::{
-    conditions::{APPLY, Truth, reason},
+    conditions::{APPLY, READY, reason},
     plan::ChangeAction,
     run::TerraformRun,
     settings::Mode,
@@ -14,8 +14,10 @@ impl Draft<'_> {
     /// Its waiting plan is dropped, as a saved plan suits only the engine that made it.
     pub(super) fn take_over(&mut self) -> Step {
         let old = &self.seen.status;
-        let apply_failed = old.conditions.get(APPLY).is_some_and(|apply| apply.status != Truth::True);
-        let was_applied = old.last_applied_revision.is_some() || old.plan.last_applied.is_some();
+        // `Apply` stays False through any number of later plans that find nothing to do.
+        let apply_failed = old.conditions.get(READY).is_some_and(|ready| ready.reason == reason::APPLY_FAILED);
+        let has_tried = old.conditions.get(APPLY).is_some() && !apply_failed;
+        let was_applied = old.last_applied_revision.is_some() || old.plan.last_applied.is_some() || has_tried;
         self.status.takeover = Some(Takeover { was_applied, apply_failed });
         // An id in the spec was written for a plan that we never saw.
         if let Mode::Manual(Some(id)) = &self.seen.policy.mode {

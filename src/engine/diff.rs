@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::mask::Masker;
+use super::{mask::Masker, redact::marked_values};
 use crate::api::{
     diff::{AttributeDiff, Diff, ResourceDiff, Shown},
     plan::{Change, ChangeAction, OUTPUT_KIND},
@@ -25,12 +25,7 @@ pub fn diff(plan: &Value, changes: Vec<Change>, masker: &mut Masker) -> Diff {
         by_address.entry(resource["address"].as_str().unwrap_or_default()).or_default().push(resource);
     }
     // The mark does not follow a value that a provider copies into another attribute.
-    let mut marked = Vec::new();
-    for change in by_address.values().flatten().map(|resource| &resource["change"]) {
-        collect_marked(&change["before"], &change["before_sensitive"], &mut marked);
-        collect_marked(&change["after"], &change["after_sensitive"], &mut marked);
-    }
-    masker.learn(marked);
+    masker.learn(by_address.values().flatten().flat_map(|resource| marked_values(&resource["change"])));
 
     let mut room = BUDGET;
     let describe = |mut change: Change| {
@@ -62,17 +57,6 @@ pub fn diff(plan: &Value, changes: Vec<Change>, masker: &mut Masker) -> Diff {
         ResourceDiff { change, why: why(resource, masker), omitted: total - attributes.len(), attributes }
     };
     changes.into_iter().map(describe).collect()
-}
-
-fn collect_marked(value: &Value, marks: &Value, marked: &mut Vec<Value>) {
-    match marks {
-        Value::Bool(true) => marked.push(value.clone()),
-        Value::Array(items) => {
-            items.iter().enumerate().for_each(|(index, marks)| collect_marked(&value[index], marks, marked))
-        }
-        Value::Object(fields) => fields.iter().for_each(|(name, marks)| collect_marked(&value[name], marks, marked)),
-        _ => {}
-    }
 }
 
 fn why(resource: &Value, masker: &Masker) -> Option<String> {

@@ -15,18 +15,40 @@ const VALUES: [(&str, &str); 6] = [
     ("constant_value", "sensitive"),
 ];
 
-/// Addresses, types and actions are left alone even where a secret equals one, since verdicts rest on them.
-pub fn redact(plan: &mut Value, masker: &Masker) {
-    let declared = plan["configuration"]["root_module"]["variables"].clone();
+/// Only what the engine marks goes, and copies of that: a rule cannot judge a value that it is not shown. Addresses,
+/// types and actions are left alone even where a secret equals one.
+pub fn redact(plan: &mut Value) {
+    let (declared, mut marked) = (plan["configuration"]["root_module"]["variables"].clone(), Vec::new());
     for (name, variable) in plan.get_mut("variables").and_then(Value::as_object_mut).into_iter().flatten() {
         if declared[name]["sensitive"] == true {
-            variable["value"] = HIDDEN.into();
+            marked.push(std::mem::replace(&mut variable["value"], HIDDEN.into()));
         }
     }
+    for resource in plan["resource_changes"].as_array().into_iter().flatten() {
+        marked.extend(marked_values(&resource["change"]));
+    }
+    let masker = &mut Masker::default();
+    masker.learn(marked);
     for (name, part) in plan.as_object_mut().into_iter().flatten() {
         // There `values` is a whole module, not one resource's attributes.
         walk(if name == "prior_state" { &mut part["values"] } else { part }, masker);
     }
+}
+
+/// The sensitive values of one change, before and after.
+pub fn marked_values(change: &Value) -> Vec<Value> {
+    fn collect(value: &Value, marks: &Value) -> Vec<Value> {
+        match marks {
+            Value::Bool(true) => vec![value.clone()],
+            Value::Array(items) => {
+                items.iter().enumerate().flat_map(|(index, marks)| collect(&value[index], marks)).collect()
+            }
+            Value::Object(fields) => fields.iter().flat_map(|(name, marks)| collect(&value[name], marks)).collect(),
+            _ => Vec::new(),
+        }
+    }
+    [collect(&change["before"], &change["before_sensitive"]), collect(&change["after"], &change["after_sensitive"])]
+        .concat()
 }
 
 fn walk(node: &mut Value, masker: &Masker) {
@@ -67,7 +89,7 @@ mod tests {
     fn marked_and_known_values_go_and_actions_stay() {
         let change = json!({
             "actions": ["delete"],
-            "before": {"keys": ["open", "s1"], "copy": "delete"}, "before_sensitive": {"keys": [false, true]},
+            "before": {"keys": ["open", "s1", "delete"], "copy": "delete"}, "before_sensitive": {"keys": [false, true, true]},
         });
         let resource = json!({"type": "delete", "values": {"key": "s2"}, "sensitive_values": {"key": true}});
         let mut plan = json!({
@@ -76,9 +98,7 @@ mod tests {
             "resource_changes": [{"change": change}],
             "prior_state": {"values": {"root_module": {"resources": [resource]}, "outputs": {"value": {"sensitive": true, "value": "s5"}}}},
         });
-        let mut masker = Masker::default();
-        masker.learn([json!("delete")]);
-        redact(&mut plan, &masker);
+        redact(&mut plan);
         let text = plan.to_string();
         assert!(["s1", "s2", "s3", "s4", "s5"].iter().all(|secret| !text.contains(secret)), "{text}");
         let change = &plan["resource_changes"][0]["change"];

@@ -1,6 +1,6 @@
 //! Writing out what a module is given: files, variables, and the code that its template makes.
 
-use std::{fs, path::Path};
+use std::{fs, io, path::Path};
 
 use serde_json::Value;
 
@@ -28,6 +28,7 @@ pub fn lay_out(session: &Session) -> Result<Declarations, Halt> {
     masker.borrow_mut().learn(job.supplies.inputs.values().cloned());
     write_files(session)?;
     copy_var_files(session)?;
+    remove_byte_order_marks(&workdir.module)?;
     let variables = templates::variables(session)?;
     // A template's errors can quote a value, and the declarations are not known yet.
     masker.borrow_mut().learn(Declarations::default().secrets(&variables));
@@ -103,6 +104,17 @@ fn copy_var_files(session: &Session) -> Result<(), Halt> {
         replace(&workdir.module.join(&name), content.strip_prefix(BOM).unwrap_or(&content))?;
         // It is put into lines of JSON.
         session.copies.borrow_mut().push((name, format!("/{}", path.replace(['"', '\\'], "?"))));
+    }
+    Ok(())
+}
+
+/// The engines pass over one in HCL, but call it an invalid value in JSON.
+fn remove_byte_order_marks(module: &Path) -> io::Result<()> {
+    let is_loaded = |name: &str| [".tf.json", ".tofu.json", ".tfvars.json"].iter().any(|end| name.ends_with(end));
+    for entry in fs::read_dir(module)?.flatten().filter(|entry| is_loaded(&entry.file_name().to_string_lossy())) {
+        if let Some(rest) = fs::read(entry.path()).unwrap_or_default().strip_prefix(BOM) {
+            replace(&entry.path(), rest)?;
+        }
     }
     Ok(())
 }

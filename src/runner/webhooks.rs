@@ -26,7 +26,7 @@ pub async fn ask(session: &Session, plan: &[u8]) -> Result<(), Halt> {
     let failed = |why: String| Problem::new(reason::WEBHOOK_FAILED, session.masker.borrow().mask(&why));
     let mut plan: Value =
         serde_json::from_slice(plan).map_err(|_| failed("The plan's JSON cannot be parsed".into()))?;
-    redact(&mut plan, &session.masker.borrow());
+    redact(&mut plan);
     for webhook in &session.job.module.webhooks {
         let mut payload = session.job.extras.manifest.clone();
         match webhook.payload {

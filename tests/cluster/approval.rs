@@ -205,7 +205,7 @@ fn targets_limit_a_plan_and_status_says_so() {
     let test = Test::start();
     let repo = test.repo(&[("main.tf", &(module::output("one") + "resource \"terraform_data\" \"other\" {}"))]);
     let app = test.auto("app", &repo, json!({"targets": ["terraform_data.value"]}));
-    assert_contains!(app.wait_value("one").message(), "spec.targets limits the plan to terraform_data.value");
+    assert_contains!(app.wait_value("one").message(), "Targets limit the plan to terraform_data.value");
     assert!(!test.api(Kind::SECRET).get("tfstate-default-app").decoded()["tfstate"].contains("other"));
 }
 

@@ -89,3 +89,27 @@ fn a_deleted_namespace_destroys_nothing_and_its_state_comes_back_with_one_comman
     again.wait_ready();
     assert_eq!((again.phases(), destroyed.count()), (vec!["NoChanges".into()], 0));
 }
+
+#[test]
+fn a_destroy_that_failed_takes_a_credential_that_was_renewed() {
+    let test = Test::start();
+    let code = r#"
+resource "terraform_data" "thing" {
+  provisioner "local-exec" {
+    when    = destroy
+    command = "grep -q renewed ~/key"
+  }
+}"#;
+    test.secret("cloud", json!({"key": "expired"}));
+    let files = json!([{"secretRef": {"name": "cloud"}, "location": "home", "path": "key"}]);
+    let app = test.auto(
+        "app",
+        &test.repo(&[("main.tf", code)]),
+        json!({"destroyResourcesOnDeletion": true, "fileMappings": files}),
+    );
+    app.wait_ready();
+    app.delete();
+    app.wait_event("TFExecDestroyFailed");
+    test.secret("cloud", json!({"key": "renewed"}));
+    app.wait_gone();
+}

@@ -9,6 +9,7 @@ mod compatibility;
 mod deletion;
 mod dependencies;
 mod drift;
+mod errands;
 mod examples;
 mod failures;
 mod faults;

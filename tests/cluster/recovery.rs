@@ -193,3 +193,17 @@ fn one_switch_stops_all_applies_and_a_quota_is_waited_for() {
     app.wait_value("one");
     assert_eq!(app.phases(), ["Applied"]);
 }
+
+#[test]
+fn a_takeover_that_finds_no_state_leaves_the_outputs_alone() {
+    let test = Test::start();
+    let app = test.auto("app", &test.repo(&[("main.tf", &module::output("new"))]), json!({"suspend": true}));
+    app.wait_reason("Suspended");
+    test.api(Kind::TERRAFORM).patch("app/status", json!({"status": {"lastAppliedRevision": "main@sha1:old"}}));
+    let theirs =
+        json!({"metadata": {"annotations": {"nigari.dev/outputs-of": "app"}}, "stringData": {"value": "only copy"}});
+    test.api(Kind::SECRET).create("app", theirs);
+    app.patch(json!({"suspend": false}));
+    assert_contains!(app.wait_reason("TerraformPlannedWithChanges"), "finds no resources");
+    assert_eq!(app.outputs()["value"], "only copy");
+}

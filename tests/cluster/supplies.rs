@@ -29,7 +29,7 @@ fn var_files_win_in_order_however_they_were_saved_and_reach_a_later_apply() {
         let code = "variable \"a\" {}\nvariable \"b\" {}\n".to_owned() + &module::expression("\"${var.a} ${var.b}\"");
         let repo = test.repo(&[
             ("app/main.tf", &code),
-            ("app/terraform.tfvars", "a = \"committed\""),
+            ("app/terraform.tfvars.json", "\u{feff}{\"a\": \"committed\"}"),
             ("envs/one.tfvars", "\u{feff}a = \"first\"\r\nb = \"first\""),
             ("envs/two.tfvars.json", "\u{feff}{\"b\": \"second\"}\r\n"),
         ]);

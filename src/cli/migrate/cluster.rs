@@ -28,7 +28,6 @@ pub struct Cluster {
     pub bindings: Vec<RoleBinding>,
     /// The accounts that objects run as.
     pub accounts: Vec<ServiceAccount>,
-    pub planner_config_maps: Vec<ObjectKey>,
     pub cloned_sources: Vec<ObjectKey>,
     pub clones: Vec<ObjectKey>,
     pub objects: Vec<Found>,

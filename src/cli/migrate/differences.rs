@@ -6,6 +6,7 @@ use super::{
 };
 use crate::api::{
     backend::{Backend, ForceUnlock},
+    conditions::{READY, reason},
     settings::{Mode, Policy},
     text,
 };
@@ -18,6 +19,9 @@ pub fn findings(found: &Found) -> Vec<Finding> {
 fn approval(found: &Found) -> Vec<String> {
     let Some(status) = found.object.status.as_ref().filter(|status| status.is_upstreams()) else { return Vec::new() };
     let (plan, mut said) = (&status.plan, Vec::new());
+    if status.conditions.get(READY).is_some_and(|ready| ready.reason == reason::APPLY_FAILED) {
+        said.push("Its last apply failed, so a first plan that deletes or replaces does not wait for a person".into());
+    }
     let pending = plan.pending.as_ref().filter(|id| !id.is_empty());
     said.extend(pending.map(|id| format!("The waiting plan {id} is dropped, and planned again under a new id")));
     if let Mode::Manual(Some(id)) = Mode::of(&found.object.spec) {

@@ -148,7 +148,8 @@ fn values(cluster: &Cluster) -> Option<Finding> {
 }
 
 fn planner_config_map(cluster: &Cluster) -> Option<ObjectKey> {
-    let Some(planner) = cluster.planner() else { return cluster.planner_config_maps.first().cloned() };
+    // Its author chooses a token and where that is sent, so one that merely has the name is never suggested.
+    let planner = cluster.planner()?;
     let (own, given) = (planner.key().namespace, planner.flag("--polling-configmap").unwrap_or("branch-planner"));
     let (namespace, name) = given.split_once('/').unwrap_or((&own, given));
     Some(ObjectKey::new(namespace, name))
@@ -159,6 +160,11 @@ fn lost_settings(cluster: &Cluster) -> Vec<Finding> {
     let mut findings = Vec::new();
     if controller.flag("--watch-all-namespaces") == Some("false") {
         let text = "tofu-controller watches one namespace. nigari serves them all, and will run the objects of others";
+        findings.push(Level::Differs.says(text));
+    }
+    if cluster.planner().is_some_and(|planner| planner.flag("--allowed-namespaces").is_some()) {
+        let text =
+            "The planner's --allowed-namespaces has no equal: every object that its ConfigMap lists gets previews";
         findings.push(Level::Differs.says(text));
     }
     if controller.variable("DISABLE_TF_K8S_BACKEND") == Some("1") {

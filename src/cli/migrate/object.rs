@@ -42,6 +42,12 @@ fn state(found: &Found) -> Option<Finding> {
     let secret = state_name(found).secret();
     let was_applied = found.object.status.as_ref().is_some_and(|status| status.last_applied_revision.is_some());
     Some(match &found.state {
+        State::Present(Summary { resources: 0, engine_version: Some(_), .. }) if was_applied && !found.object.spec.destroy => {
+            Level::Differs.says(format!(
+                "It was applied, but the Secret {secret} has no resources. If the module has some, the state is lost or \
+                 misnamed, and the plan to create them will wait for a person"
+            ))
+        }
         State::Present(Summary { pieces, serial, engine_version, resources, engine, .. }) => {
             let writer = engine.map_or("version".into(), |engine| format!("{engine:?}"));
             let content = match engine_version {
@@ -62,6 +68,10 @@ fn state(found: &Found) -> Option<Finding> {
             Backend::Secret { .. } => return None,
             Backend::Custom(hcl) if rights::backend_block(&hcl, "local").is_some() => Level::Blocks.says(
                 "A local backend loses state with the pod, and is refused: remove backendConfig.customConfiguration",
+            ),
+            Backend::Declared => Level::State.says(
+                "It stays in the module's backend, and was not read: check yourself that the module declares a remote \
+                 one, since a local one is refused, and for a held lock and resources that use the runner's rights",
             ),
             _ => Level::State.says(
                 "It stays in a backend of your own, and was not read: check yourself for a held lock, and for \

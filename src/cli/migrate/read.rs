@@ -50,9 +50,6 @@ pub async fn cluster(client: Client, namespace: Option<&str>) -> anyhow::Result<
     cluster.runner_pods = or_note(unread, "Pods", list(pods, all().labels(RUNNERS)).await);
     cluster.bindings = or_note(unread, "Bindings of roles", bindings(&client).await);
     cluster.cloned_sources = or_note(unread, "GitRepositories", cloned_sources(&client, namespace).await);
-    let maps = list(Api::<ConfigMap>::all(client.clone()), all().fields("metadata.name=branch-planner")).await;
-    let maps = or_note(unread, "ConfigMaps", maps);
-    cluster.planner_config_maps = maps.iter().map(|map| ObjectKey::of(&map.metadata)).collect();
     for key in cluster.objects.iter().map(Found::account).collect::<BTreeSet<_>>() {
         let account = get(&client, &key.namespace, &key.name).await;
         cluster.accounts.extend(or_note(unread, &format!("The ServiceAccount {key}"), account));

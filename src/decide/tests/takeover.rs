@@ -2,7 +2,7 @@
 
 use super::world::World;
 use crate::api::{
-    conditions::{APPLY, DRIFTED, Truth, reason},
+    conditions::{APPLY, DRIFTED, READY, Truth, reason},
     run::bare_plan_id,
     settings::Mode,
 };
@@ -33,12 +33,14 @@ fn a_plan_over_state_that_is_missing_waits_even_under_auto() {
 }
 
 #[test]
-fn a_first_plan_that_deletes_waits_unless_an_apply_had_failed() {
+fn a_first_plan_that_deletes_waits_unless_the_last_attempt_was_an_apply_that_failed() {
     for has_failed in [false, true] {
         let mut world = inherited(Mode::Auto, Some("0/0"));
         world.objects[0].destroy = true;
+        let conditions = &mut world.objects[0].status.conditions;
+        conditions.set(APPLY, Truth::False, reason::APPLIED_FAIL, "", world.now);
         if has_failed {
-            world.objects[0].status.conditions.set(APPLY, Truth::False, reason::APPLIED_FAIL, "", world.now);
+            conditions.set(READY, Truth::False, reason::APPLY_FAILED, "", world.now);
         }
         world.settle();
         assert_eq!(world.applied.len(), usize::from(has_failed));
