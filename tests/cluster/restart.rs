@@ -100,6 +100,8 @@ fn an_uninstall_keeps_state_copies_and_keys_and_nothing_runs_again() {
         wait_for("the leader to resign", || ensure(kube::controller_pods().is_empty(), "a pod is there"));
         helm(&["uninstall", "nigari", "--keep-history", "--wait"]);
         helm(&["rollback", "nigari", &release["revision"].to_string()]);
+        // Helm can take that record for the newest, and would then refuse the next `upgrade --install`.
+        run(kubectl().args(["delete", "secret", "--selector=owner=helm,name=nigari,status=uninstalled"]));
     });
     assert_eq!(kept(), before);
     app.wait_applied(&repo.push(&[("main.tf", &module::output("two"))]));
