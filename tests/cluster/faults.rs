@@ -50,7 +50,7 @@ fn choose(faults: &[Fault]) -> (Vec<Case>, Lengths) {
 /// The cases share one fault, which hits them all at once.
 fn survive(test: &Test, cases: &[Case], lengths: Lengths) {
     prepare(test);
-    let remote = Remote::create(test);
+    let remote = Remote::create(test, "2s");
     let mut subjects = Vec::from_iter(cases.iter().map(|case| {
         let mode = if case.moment == Moment::Waiting { Mode::Manual } else { Mode::Auto };
         Subject::new(test, &remote, &case.name(), case.engine, mode)

@@ -1,7 +1,7 @@
 //! Real faults at chosen moments, judged by a ledger of what the modules really made.
 //!
 //! ```text
-//! let remote = Remote::create(&test);
+//! let remote = Remote::create(&test, "2s");
 //! let mut subject = Subject::new(&test, &remote, "app", Engine::Tofu, Mode::Auto);
 //! inflict(Fault::Killed, Lengths::BRIEF, &remote, &mut [(&mut subject, Moment::Apply)]);
 //! subject.settle();

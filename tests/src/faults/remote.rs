@@ -10,6 +10,7 @@ use crate::{Repo, Test, ensure, sandbox, wait_for};
 pub struct Remote {
     pub(super) repo: Repo,
     pub(super) url: String,
+    pub(super) poll_interval: &'static str,
     line: Arc<Line>,
 }
 
@@ -23,10 +24,10 @@ struct Line {
 pub(super) struct Down(Arc<Line>);
 
 impl Remote {
-    pub fn create(test: &Test) -> Self {
+    pub fn create(test: &Test, poll_interval: &'static str) -> Self {
         let (repo, listener, line) = (test.repo(&[]), sandbox::listen(), Arc::new(Line::default()));
         let url = repo.url().replace("gitea.test", &format!("gitea.test:{}", listener.local_addr().unwrap().port()));
-        let remote = Self { repo, url, line: line.clone() };
+        let remote = Self { repo, url, poll_interval, line: line.clone() };
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 if line.is_down.load(SeqCst) {

@@ -145,7 +145,7 @@ impl<'a> Subject<'a> {
             "resources": {"limits": {"memory": format!("{}Mi", container::MEMORY_MIB)}},
         });
         let spec = json!({
-            "git": {"url": self.remote.url, "interval": "2s"},
+            "git": {"url": self.remote.url, "interval": self.remote.poll_interval},
             "path": name,
             "approvePlan": (self.mode == Mode::Auto).then_some("auto"),
             "runnerPodTemplate": {"spec": pod},

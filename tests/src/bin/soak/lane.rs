@@ -14,7 +14,8 @@ use crate::schedule::{Lane, Member, Round};
 static CLUSTER: Mutex<()> = Mutex::new(());
 
 pub fn run(test: &Test, lane: &Lane) -> Figures {
-    let (remote, mut figures) = (Remote::create(test), Figures::default());
+    // Polls take processor time, of which a soak is short.
+    let (remote, mut figures) = (Remote::create(test, "5s"), Figures::default());
     let subject = |it: &Member| Some(Subject::new(test, &remote, &it.name, it.engine, it.mode));
     let mut subjects = Vec::from_iter(lane.members.iter().map(subject));
     for round in &lane.rounds {
