@@ -36,6 +36,24 @@ tofuControllerNamespace: ""
 clusterName: ""
 logLevel: info
 
+console:
+  enabled: true
+  # Where people reach the Service nigari-console, such as https://nigari.example.com. Pull requests then link to it.
+  url: ""
+  # Without an issuer, people sign in with a Kubernetes token. Claims and prefixes are as the API server has them.
+  oidc:
+    issuerURL: ""
+    # A Secret in the release's namespace, with clientID, and perhaps clientSecret and ca.crt.
+    clientSecretName: nigari-oidc
+    scopes: [profile, email]
+    usernameClaim: sub
+    # The default is the issuer and "#", or none for the claim email. "-" is none.
+    usernamePrefix: ""
+    groupsClaim: ""
+    groupsPrefix: ""
+    # Lets the provider be reached without TLS. Whoever is on the path can then sign in as anyone.
+    allowHTTP: false
+
 branchPlanner:
   # tofu-controller's planner ConfigMap, as namespace/name. Without it, only spec.branchPlanner turns previews on.
   configMap: ""
@@ -48,7 +66,8 @@ flux:
   networkPolicy: auto
 
 networkPolicy:
-  # Closes the controller's pods to all but runners, on the gateway's port, and pods of the cluster, on the webhooks'.
+  # Closes the controller's pods to all but runners, on the gateway's port, and pods of the cluster, on the webhooks'
+  # and the console's.
   enabled: false
 
 admissionPolicy:

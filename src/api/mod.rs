@@ -16,6 +16,7 @@ pub mod gzip;
 pub mod inputs;
 pub mod journal;
 pub mod lineage;
+pub mod links;
 pub mod names;
 pub mod outputs;
 pub mod plan;

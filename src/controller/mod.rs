@@ -47,6 +47,7 @@ use self::{
 };
 use crate::{
     api::names::{self, ObjectKey},
+    console,
     planner::{Keyring, Planner, hook},
     source::Sources,
     store::Store,
@@ -114,6 +115,8 @@ pub struct Options {
     /// `error`, `warn`, `info` or `debug`.
     #[arg(long, default_value = "info")]
     log_level: LevelFilter,
+    #[command(flatten)]
+    console: console::Options,
 }
 
 fn cluster_name(name: &str) -> Result<String, &'static str> {
@@ -164,7 +167,14 @@ impl Controller {
             options: Arc::clone(options),
             sources: gateway.sources.with_own_followers(wake()),
             keyring: keyring.clone(),
-            planner: Planner::new(store.clone(), keyring.clone(), options.cluster_name.clone(), term, wake()),
+            planner: Planner::new(
+                store.clone(),
+                keyring.clone(),
+                options.cluster_name.clone(),
+                options.console.console_url.clone(),
+                term,
+                wake(),
+            ),
             slots: Slots::new(options.max_concurrent_runs.get(), with_pods),
             notifier: options.events_addr.clone().map(Notifier::new).transpose()?,
             _acting: acting,

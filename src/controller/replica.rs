@@ -1,4 +1,4 @@
-//! One process of the controller. It serves the gateway, webhooks and probes from start to end, and leads when it may.
+//! One process of the controller. It serves the gateway, webhooks, console and probes from start to end, and leads when it may.
 
 use std::{
     net::SocketAddr,
@@ -24,6 +24,7 @@ use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::Subscriber
 use super::{Controller, Options, leader::Election};
 use crate::{
     api::{crd, names},
+    console,
     gateway::{Gateway, listener},
     planner::{Keyring, hook},
     source::Sources,
@@ -100,6 +101,9 @@ impl Replica {
         let tls = listener::tls(certificates, key).await?;
         servers.spawn(listener::serve_tls(bind(options.gateway_addr)?, tls, self.gateway.clone().router()));
         servers.spawn(listener::serve(bind(options.webhook_addr)?, hook::router(store.clone(), token)));
+        if let Some(address) = options.console.console_addr {
+            servers.spawn(listener::serve(bind(address)?, console::router(store.clone(), &options.console)?));
+        }
         servers.spawn(listener::serve(bind(options.health_addr)?, probes));
         Ok(servers)
     }

@@ -27,6 +27,7 @@ use crate::{
     api::{
         branch_planner::ForgeRef,
         git::GitSpec,
+        links::ConsoleUrl,
         names::ObjectKey,
         preview::{Findings, Pulls},
         terraform::Terraform,
@@ -43,6 +44,7 @@ struct Shared {
     keyring: Keyring,
     /// Tells this installation's comments and statuses from another cluster's.
     cluster: String,
+    console: Option<ConsoleUrl>,
     /// Cancelled when this replica stops leading, which ends every poll.
     term: CancellationToken,
     wake: Box<dyn Fn(ObjectKey) + Send + Sync>,
@@ -96,11 +98,20 @@ impl Planner {
         store: Store,
         keyring: Keyring,
         cluster: Option<String>,
+        console: Option<ConsoleUrl>,
         term: CancellationToken,
         wake: impl Fn(ObjectKey) + Send + Sync + 'static,
     ) -> Self {
         let cluster = cluster.unwrap_or_else(|| store.keys().digest("installation", b"")[..8].to_owned());
-        Self(Arc::new(Shared { store, keyring, cluster, term, wake: Box::new(wake), registry: Mutex::default() }))
+        Self(Arc::new(Shared {
+            store,
+            keyring,
+            cluster,
+            console,
+            term,
+            wake: Box::new(wake),
+            registry: Mutex::default(),
+        }))
     }
 
     /// Says which repository an object belongs to. This comes from the watch, ahead of the object's own answers,

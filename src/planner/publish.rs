@@ -93,8 +93,8 @@ impl Publisher {
             let mut verdict = None;
             if let Some(found) = affected(answers, number, &view) {
                 let pull = thread.pull.clone();
-                let page = Page { cluster: &shared.cluster, pull: &pull, rows: self.rows(&shared.store, found).await? };
-                verdict = Some((page.verdict(), number));
+                let page = Page { cluster: &shared.cluster, pull: &pull, rows: self.rows(shared, found).await? };
+                verdict = Some((page.verdict(), page.link(), number));
                 if thread.refusal.is_none() {
                     let written = update_comment(voices, thread, &page, forge.comment_limit()).await;
                     confine(thread, written.map(|wait| waits.extend(wait)))?;
@@ -113,9 +113,9 @@ impl Publisher {
             let badness =
                 |state| [StatusState::Success, StatusState::Pending].iter().position(|it| *it == state).unwrap_or(2);
             let verdicts: Option<Vec<_>> = verdicts.into_iter().collect();
-            let worst = verdicts.into_iter().flatten().rev().max_by_key(|((state, _), _)| badness(*state));
-            let Some(((state, description), number)) = worst else { continue };
-            let status = Status { context: format!("nigari/{}", shared.cluster), state, description, url: None };
+            let worst = verdicts.into_iter().flatten().rev().max_by_key(|((state, _), ..)| badness(*state));
+            let Some(((state, description), url, number)) = worst else { continue };
+            let status = Status { context: format!("nigari/{}", shared.cluster), state, description, url };
             let Some(thread) = threads.get_mut(&number).filter(|_| self.statuses.get(&head) != Some(&status)) else {
                 continue;
             };
@@ -138,14 +138,15 @@ impl Publisher {
         Ok((waits.into_iter().min(), refusal.map(|(why, _)| why)))
     }
 
-    async fn rows(&mut self, store: &Store, found: Vec<(ObjectKey, Finding)>) -> Result<Vec<Row>, ForgeError> {
+    async fn rows(&mut self, shared: &Shared, found: Vec<(ObjectKey, Finding)>) -> Result<Vec<Row>, ForgeError> {
         let mut rows = Vec::new();
         for (object, Finding { outcome, aftermath, .. }) in found {
             if let Some(blob) = text_of(&outcome).filter(|blob| !self.excerpts.contains_key(&blob.digest)) {
-                self.excerpts.insert(blob.digest.clone(), excerpt(store, &object, blob).await?);
+                self.excerpts.insert(blob.digest.clone(), excerpt(&shared.store, &object, blob).await?);
             }
             let text = text_of(&outcome).and_then(|blob| self.excerpts.get(&blob.digest)).cloned();
-            rows.push(Row { object, outcome, aftermath, text });
+            let link = shared.console.as_ref().map(|console| console.join(&comment::page_of(&object, &outcome)));
+            rows.push(Row { object, outcome, aftermath, text, link });
         }
         Ok(rows)
     }

@@ -6,6 +6,7 @@ mod backends;
 mod chart;
 mod checks;
 mod compatibility;
+mod console;
 mod deletion;
 mod dependencies;
 mod drift;

@@ -12,6 +12,8 @@
 
 mod approval;
 mod bare_pod;
+mod browser;
+pub mod console;
 mod engine;
 pub mod faults;
 pub mod flux;
@@ -34,6 +36,7 @@ mod watch;
 
 pub use approval::APPROVER;
 pub use bare_pod::bare_pod;
+pub use browser::Browser;
 pub use engine::{Engine, Laptop};
 pub use gate::Gate;
 pub use gitea::Repo;

@@ -5,7 +5,7 @@ use xshell::cmd;
 
 use crate::cargo::{self, Profile};
 use crate::process::{Capture, step, wait_for};
-use crate::sandbox::{Lifetime, Sandbox, gitea};
+use crate::sandbox::{Lifetime, Sandbox, console, gitea};
 use crate::{deploy, tools};
 
 const NAMESPACE: &str = "demo";
@@ -15,11 +15,28 @@ pub fn run(profile: Profile) -> Result<()> {
     let binary = cargo::build_nigari(profile)?;
     let sandbox = Sandbox::demo();
     sandbox.ensure_up(Lifetime::UntilDown)?;
-    deploy::deploy(&sandbox, &binary)?;
+    deploy::deploy_with(&sandbox, &binary, &[format!("console.url={}", console::host_url(&sandbox)?)])?;
+    let token = step("Opening the console", || open_console(&sandbox))?;
     step("Pushing examples/ to Gitea", || push_examples(&sandbox))?;
     step("Applying examples/hello", || apply_hello(&sandbox))?;
     let pull_request = step("Planning a pull request", || plan_pull_request(&sandbox))?;
-    show_result(&sandbox, &pull_request)
+    show_result(&sandbox, &pull_request, &token)
+}
+
+/// Returns a token that signs in.
+fn open_console(sandbox: &Sandbox) -> Result<String> {
+    let sh = sandbox.shell()?;
+    console::expose(sandbox)?;
+    sandbox.create_restricted_namespace(NAMESPACE)?;
+    let account = format!("--serviceaccount={NAMESPACE}:you");
+    for create in [
+        cmd!(sh, "kubectl create serviceaccount you --namespace {NAMESPACE}"),
+        cmd!(sh, "kubectl create clusterrolebinding demo-you --clusterrole nigari-operator {account}"),
+    ] {
+        let manifest = create.args(["--dry-run=client", "--output", "json"]).capture()?;
+        cmd!(sh, "kubectl apply --filename -").stdin(manifest).capture()?;
+    }
+    cmd!(sh, "kubectl create token you --namespace {NAMESPACE} --duration 24h").capture()
 }
 
 fn push_examples(sandbox: &Sandbox) -> Result<()> {
@@ -107,13 +124,14 @@ fn plan_pull_request(sandbox: &Sandbox) -> Result<String> {
     Ok(format!("{}/{}/examples/pulls/1", gitea::host_url(sandbox)?, gitea::USER))
 }
 
-fn show_result(sandbox: &Sandbox, pull_request: &str) -> Result<()> {
+fn show_result(sandbox: &Sandbox, pull_request: &str, token: &str) -> Result<()> {
     let sh = sandbox.shell()?;
     let objects = cmd!(sh, "kubectl get terraforms,terraformruns --namespace {NAMESPACE}").capture()?;
     let template = r#"go-template={{range $key, $value := .data}}  {{$key}} = {{base64decode $value}}{{"\n"}}{{end}}"#;
     let outputs = cmd!(sh, "kubectl get secret hello-outputs --namespace {NAMESPACE} --output {template}").capture()?;
     let (remote, website) = (gitea::push_url(sandbox, "examples")?, gitea::host_url(sandbox)?);
     let (user, password) = (gitea::USER, gitea::password(sandbox)?);
+    let console = console::host_url(sandbox)?;
     println!(
         r#"
 {objects}
@@ -122,6 +140,9 @@ Outputs, in the Secret hello-outputs:
 {outputs}
 
 A pull request, with its plan in a comment: {pull_request}
+
+The console is at {console}. Sign in with this token (`kubectl create token you -n {NAMESPACE}` makes another):
+{token}
 
 Try next:
   eval "$(cargo xtask env)"            # kubectl, nigari and tofu, aimed at the sandbox

@@ -12,6 +12,11 @@ use crate::{cargo, image};
 const NAMESPACE: &str = "nigari-system";
 
 pub fn deploy(sandbox: &Sandbox, binary: &Path) -> Result<()> {
+    deploy_with(sandbox, binary, &[])
+}
+
+/// Later deploys keep `values`, which are as for Helm's `--set`.
+pub fn deploy_with(sandbox: &Sandbox, binary: &Path, values: &[String]) -> Result<()> {
     if let Err(error) = cargo::check_generated(binary) {
         eprintln!("    warning: {error}");
     }
@@ -30,6 +35,7 @@ pub fn deploy(sandbox: &Sandbox, binary: &Path) -> Result<()> {
         }
         cmd!(sh, "helm upgrade --install nigari charts/nigari --namespace {NAMESPACE} --force-conflicts")
             .args(["--set", "image.repository=localhost/nigari", "--set-string", &format!("image.tag={tag}")])
+            .args(values.iter().flat_map(|value| ["--set", value]))
             .args(["--reset-then-reuse-values", "--history-max", "3"])
             .capture()?;
         wait_for_rollout(&sh)

@@ -45,7 +45,7 @@ enum Task {
         /// Measure what is deployed in the sandbox that is up
         #[arg(long)]
         here: bool,
-        /// Run only these: ready, comment, idle
+        /// Run only these: ready, comment, idle, memory, console
         names: Vec<String>,
     },
     /// Run many objects through seeded faults, in a sandbox of their own, and check that nothing is lost

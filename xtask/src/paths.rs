@@ -31,6 +31,11 @@ pub fn moto() -> PathBuf {
     cache().join("moto")
 }
 
+/// npm's packages for driving Chromium, and for checking the types of scripts.
+pub fn browser() -> PathBuf {
+    cache().join("browser")
+}
+
 /// The CRDs of Flux and tofu-controller, and the latter's chart.
 pub fn crds() -> PathBuf {
     cache().join("crds")

@@ -103,6 +103,15 @@ fn check_statically() -> Result<()> {
             cmd!(sh, "git grep --untracked -I --files-with-matches '^#!.*[/ ]\\(ba\\)\\?sh$' -- ':!*.rs' ':!*.md'");
         cmd!(sh, "shellcheck").args(scripts.capture()?.lines()).capture()
     })?;
+    step("Checking JavaScript", || {
+        let (scripts, modules) =
+            (cmd!(sh, "git ls-files *.js *.cjs").capture()?, paths::browser().join("node_modules"));
+        cmd!(sh, "{modules}/.bin/tsc --noEmit --allowJs --checkJs --strict --noUnusedLocals --noUnusedParameters")
+            .args(["--skipLibCheck", "--target", "es2022", "--module", "commonjs", "--types", "node"])
+            .args(["--baseUrl".as_ref(), modules.as_path(), "--typeRoots".as_ref(), &modules.join("@types")])
+            .args(scripts.lines())
+            .capture()
+    })?;
     step("Checking the chart", || {
         cmd!(sh, "helm lint --strict charts/nigari --kube-version 1.31.0 --set image.repository=localhost/nigari")
             .capture()
@@ -114,8 +123,10 @@ fn check_statically() -> Result<()> {
 fn run_cluster_tests(sandbox: &Sandbox, filters: &[String]) -> Result<()> {
     step("Preparing the sandbox for tests", || {
         moto::ensure_started(sandbox)?;
-        if !sandbox.path("crds").is_symlink() {
-            symlink(paths::crds(), sandbox.path("crds"))?;
+        for (name, folder) in [("crds", paths::crds()), ("browser", paths::browser())] {
+            if !sandbox.path(name).is_symlink() {
+                symlink(folder, sandbox.path(name))?;
+            }
         }
         load_own_images(sandbox)
     })?;

@@ -23,7 +23,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "runc",
     "socat",
 ];
-const DEBIAN_TEST_PACKAGES: &[&str] = &["lua5.1", "openssl", "python3-venv", "shellcheck"];
+const DEBIAN_TEST_PACKAGES: &[&str] = &["chromium", "lua5.1", "openssl", "python3-venv", "shellcheck"];
 
 const CONDA_PACKAGES: &[&str] = &[
     "cni-plugins=1.3.0",
@@ -47,6 +47,10 @@ const CONDA_TEST_PACKAGES: &[&str] = &["terraform=1.15.5", "terraform-provider-a
 /// moto's `server` extra would bring the dependencies of every AWS service; its web server needs only Flask.
 const PYTHON_PACKAGES: &[&str] = &["moto[iam,s3,sts]==5.2.7", "flask~=3.1", "flask-cors~=6.0"];
 
+/// These run on Debian 12's Node.js.
+const NPM_PACKAGES: &[&str] =
+    &["@types/node@18.19.130", "axe-core@4.14.1", "puppeteer-core@24.37.5", "typescript@5.9.3"];
+
 /// The Go modules whose CRDs and chart the tests install beside nigari.
 const TOFU_CONTROLLER: &str = "github.com/flux-iac/tofu-controller@v0.16.5";
 const SOURCE_CONTROLLER: &str = "github.com/fluxcd/source-controller@v1.9.5";
@@ -65,6 +69,13 @@ pub fn install_for_tests() -> Result<()> {
     if cmd!(sh, "npm --version").capture().is_err() {
         install_debian(&["npm"])?;
     }
+    let browser = paths::browser();
+    install_once("Installing puppeteer, axe-core and TypeScript", &browser, NPM_PACKAGES, || {
+        sh.create_dir(&browser)?;
+        cmd!(sh, "npm install --prefix {browser} --ignore-scripts --no-audit --no-fund {NPM_PACKAGES...}")
+            .capture()
+            .map(drop)
+    })?;
     install_conda("Installing Terraform and the AWS provider", &paths::test_tools(), CONDA_TEST_PACKAGES)?;
     let moto = paths::moto();
     install_once("Installing moto", &moto, PYTHON_PACKAGES, || {

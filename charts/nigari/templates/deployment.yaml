@@ -69,6 +69,29 @@ spec:
             {{- with .Values.clusterName }}
             - --cluster-name={{ . }}
             {{- end }}
+            {{- if .Values.console.enabled }}
+            - --console-addr=0.0.0.0:8080
+            {{- with .Values.console.url }}
+            - {{ printf "--console-url=%s" . | quote }}
+            {{- end }}
+            {{- with .Values.console.oidc }}
+            {{- if .issuerURL }}
+            {{- $_ := required "console.oidc needs console.url, to which the provider sends people back" $.Values.console.url }}
+            - {{ printf "--oidc-issuer-url=%s" .issuerURL | quote }}
+            - {{ printf "--oidc-client-secret=%s" .clientSecretName | quote }}
+            - {{ printf "--oidc-scopes=%s" (join "," .scopes) | quote }}
+            - {{ printf "--oidc-username-claim=%s" .usernameClaim | quote }}
+            - {{ printf "--oidc-username-prefix=%s" .usernamePrefix | quote }}
+            {{- with .groupsClaim }}
+            - {{ printf "--oidc-groups-claim=%s" . | quote }}
+            {{- end }}
+            - {{ printf "--oidc-groups-prefix=%s" .groupsPrefix | quote }}
+            {{- if .allowHTTP }}
+            - --oidc-allow-http
+            {{- end }}
+            {{- end }}
+            {{- end }}
+            {{- end }}
             - --log-level={{ .Values.logLevel }}
           env:
             # Kustomize can set an image in a variable, but not inside an argument.
@@ -84,6 +107,9 @@ spec:
             - { name: gateway, containerPort: 9443 }
             - { name: webhook, containerPort: 9292 }
             - { name: health, containerPort: 9440 }
+            {{- if .Values.console.enabled }}
+            - { name: console, containerPort: 8080 }
+            {{- end }}
           # Runners wait for the gateway while the controller restarts, so readiness is noticed early.
           startupProbe:
             httpGet: { path: /readyz, port: health }

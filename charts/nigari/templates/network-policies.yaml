@@ -22,11 +22,14 @@ spec:
               - { key: nigari.dev/run, operator: Exists }
       ports:
         - { protocol: TCP, port: 9443 }
-    # Forges' webhooks, through an ingress controller in any namespace.
+    # Forges' webhooks and the console, through an ingress controller in any namespace.
     - from:
         - namespaceSelector: {}
       ports:
         - { protocol: TCP, port: 9292 }
+        {{- if .Values.console.enabled }}
+        - { protocol: TCP, port: 8080 }
+        {{- end }}
 {{- end }}
 {{- if and $fluxIsClosed (not $isBesideFlux) }}
 ---

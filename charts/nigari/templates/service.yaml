@@ -10,3 +10,17 @@ spec:
   ports:
     - { name: gateway, port: 9443, targetPort: gateway }
     - { name: webhook, port: 9292, targetPort: webhook }
+{{- if .Values.console.enabled }}
+---
+# A Service of its own, so that exposing the console does not expose the gateway.
+apiVersion: v1
+kind: Service
+metadata:
+  name: nigari-console
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "nigari.labels" . | nindent 4 }}
+spec:
+  selector: {{- include "nigari.selector" . | nindent 4 }}
+  ports:
+    - { name: http, port: 80, targetPort: console }
+{{- end }}

@@ -1,33 +1,27 @@
-# Roles for people. The chart binds them to nobody.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: nigari-viewer
-  labels: {{- include "nigari.labels" . | nindent 4 }}
-rules:
-  - apiGroups: [infra.contrib.fluxcd.io]
-    resources: [terraforms]
-    verbs: [get, list, watch]
-  - apiGroups: [nigari.dev]
-    resources: [terraformruns]
-    verbs: [get, list, watch]
-  - apiGroups: ["", events.k8s.io]
-    resources: [events]
-    verbs: [get, list, watch]
+{{- /* Roles for people. The chart binds them to nobody. */ -}}
+{{- range $role := list "viewer" "approver" "operator" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: nigari-approver
-  labels: {{- include "nigari.labels" . | nindent 4 }}
+  name: nigari-{{ $role }}
+  labels: {{- include "nigari.labels" $ | nindent 4 }}
 rules:
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms]
-    verbs: [get, list, watch]
-  # Approving, rejecting and cancelling are each one patch of a run.
+    verbs: [get, list, watch{{ if eq $role "operator" }}, patch{{ end }}]
+  {{- /* Approving, rejecting and cancelling are each one patch of a run. */}}
   - apiGroups: [nigari.dev]
     resources: [terraformruns]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch{{ if ne $role "viewer" }}, patch{{ end }}]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [get, list, watch]
+  # Only the console knows these. It shows them without their sensitive values.
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms/outputs, terraforms/state]
+    verbs: [get]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns/log, terraformruns/plan]
+    verbs: [get]
+{{- end }}

@@ -8,6 +8,7 @@ mod tests;
 use self::markdown::{code, plain};
 use crate::{
     api::{
+        links,
         names::ObjectKey,
         plan::{ChangeAction, OUTPUT_KIND},
         preview::{Aftermath, Applied, Likeness, Outcome},
@@ -46,6 +47,16 @@ pub struct Row {
     pub aftermath: Option<Aftermath>,
     /// The start of the plan, as the engine shows it.
     pub text: Option<String>,
+    /// Its page in the console.
+    pub link: Option<String>,
+}
+
+/// The path of the console's page that says most about an outcome.
+pub fn page_of(object: &ObjectKey, outcome: &Outcome) -> String {
+    match outcome {
+        Outcome::Changes { run, .. } | Outcome::Failed { run: Some(run), .. } => links::run(&object.namespace, run),
+        _ => links::object(object),
+    }
 }
 
 impl Row {
@@ -122,6 +133,11 @@ impl Page<'_> {
     /// A fault of the Git server delays every object, affected or not, and is told only by the status.
     pub fn is_worth_a_comment(&self) -> bool {
         self.count(|it| !matches!(it, Outcome::Planning { delay: Some(_) })) > 0
+    }
+
+    /// For the status: the page that a reviewer should see first.
+    pub fn link(&self) -> Option<String> {
+        self.rows.iter().min_by_key(|row| (row.rank(), &row.object))?.link.clone()
     }
 
     pub fn verdict(&self) -> (StatusState, String) {

@@ -35,7 +35,11 @@ pub fn table(rows: &[&Row], limit: usize) -> String {
     };
     let line = |row: &&Row| {
         let sequel = row.sequel().map(|sequel| format!(" {sequel} |")).unwrap_or_default();
-        format!("| `{}` | {} |{sequel}\n", name(row), row.result())
+        let object = match &row.link {
+            Some(link) => format!("[`{}`](<{link}>)", name(row)),
+            None => format!("`{}`", name(row)),
+        };
+        format!("| {object} | {} |{sequel}\n", row.result())
     };
     match fit(rows.iter().map(line).collect(), limit) {
         (lines, 0) => format!("{head}{lines}\n"),

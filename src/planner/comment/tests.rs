@@ -10,7 +10,7 @@ fn pull(state: PullState) -> Pull {
 }
 
 fn row(name: &str, outcome: Outcome, text: Option<&str>) -> Row {
-    Row { object: ObjectKey::new("team", name), outcome, aftermath: None, text: text.map(Into::into) }
+    Row { object: ObjectKey::new("team", name), outcome, aftermath: None, text: text.map(Into::into), link: None }
 }
 
 fn changes(address: &str, action: ChangeAction) -> Outcome {
@@ -34,6 +34,17 @@ fn outside_code(body: &str) -> String {
         }
     }
     text
+}
+
+#[test]
+fn rows_link_to_the_console_and_the_status_to_the_worst_of_them() {
+    let console: links::ConsoleUrl = "https://nigari.test/".parse().unwrap();
+    let rows = [row("a", Outcome::NoChanges, None), row("z", changes("a.b", ChangeAction::Delete), None)];
+    let rows = rows.map(|row| Row { link: Some(console.join(&page_of(&row.object, &row.outcome))), ..row });
+    let page = Page { cluster: "prod", pull: &pull(PullState::Open), rows: rows.into() };
+    assert!(page.render(LONGEST).contains("| [`team/a`](<https://nigari.test/terraforms/team/a>) |"));
+    assert_eq!(page.link().unwrap(), "https://nigari.test/runs/team/app-1-pr1");
+    assert!("https://nigari.test/below".parse::<links::ConsoleUrl>().is_err());
 }
 
 #[test]

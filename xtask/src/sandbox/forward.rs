@@ -21,6 +21,8 @@ pub struct Service {
 
 pub const API_SERVER: Service = Service { name: "api-server", port: 6443 };
 pub const GITEA: Service = Service { name: "gitea", port: 80 };
+/// A NodePort, which `cargo xtask demo` opens.
+pub const CONSOLE: Service = Service { name: "console", port: 30080 };
 pub const MOTO: Service = Service { name: "moto", port: 5000 };
 
 impl Service {
@@ -53,7 +55,7 @@ impl Forwards {
             fs::write(sandbox.path("addresses").join(service.name), listener.local_addr()?.to_string())?;
             Ok((listener, service))
         };
-        [API_SERVER, GITEA, MOTO].into_iter().map(listen).collect::<Result<_>>().map(Self)
+        [API_SERVER, GITEA, CONSOLE, MOTO].into_iter().map(listen).collect::<Result<_>>().map(Self)
     }
 
     pub fn serve(self) {

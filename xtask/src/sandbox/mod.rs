@@ -3,6 +3,7 @@
 //! This file is the host's side: it boots, reaches and removes a sandbox. [`node`] is what runs inside.
 
 mod cgroups;
+pub mod console;
 mod forward;
 pub mod gitea;
 mod isolation;
@@ -107,13 +108,15 @@ impl Sandbox {
 
     /// What programs on the host need to use the sandbox, but for `PATH`.
     fn variables(&self) -> Result<Vec<(&'static str, String)>> {
-        Ok(vec![
+        let mut variables = vec![
             ("NIGARI_SANDBOX", self.folder.display().to_string()),
             ("KUBECONFIG", self.path("kubeconfig").display().to_string()),
             ("GITEA_URL", gitea::host_url(self)?),
             ("GITEA_CLUSTER_URL", gitea::CLUSTER_URL.to_owned()),
             ("GITEA_TOKEN", gitea::token(self)?),
-        ])
+        ];
+        variables.extend(console::host_url(self).map(|url| ("NIGARI_CONSOLE_URL", url)));
+        Ok(variables)
     }
 
     pub fn exports(&self) -> Result<String> {

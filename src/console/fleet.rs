@@ -1,0 +1,126 @@
+//! A line about each object in the cluster. The watch that keeps them starts with the first visit.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    pin::pin,
+    sync::{Arc, Once},
+};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    core::DeserializeGuard,
+    runtime::{
+        WatchStreamExt,
+        watcher::{self, Event},
+    },
+};
+use tokio::sync::watch;
+
+use super::{
+    failure::{Failure, Reply},
+    rights::{Right, Visitor},
+};
+use crate::{
+    api::{Time, conditions::reason, names::ObjectKey, settings, terraform::Terraform, text},
+    desk::situation::{Next, Situation, Standing},
+};
+
+const REVIEWS_AT_ONCE: usize = 16;
+
+pub struct Entry {
+    pub key: ObjectKey,
+    pub situation: Situation,
+    pub revision: Option<String>,
+    pub checked_at: Option<Time>,
+    /// The counts of the plan that waits.
+    pub counts: Option<String>,
+    pub parents: Vec<ObjectKey>,
+    /// What a search looks through, in lower case.
+    pub words: String,
+}
+
+impl Entry {
+    fn new(object: &DeserializeGuard<Terraform>) -> Self {
+        let (key, readable) = (ObjectKey::of(object.meta()), object.0.as_ref().ok());
+        let mut situation = readable.map(Situation::of).unwrap_or_else(|| Situation {
+            standing: Standing::Halted,
+            reason: reason::INVALID_SPEC.into(),
+            message: "The object cannot be read: `kubectl describe` shows it".into(),
+            next: Next::AsTheMessageSays,
+        });
+        situation.message = text::clip(&situation.message, 400);
+        let (spec, status) = (readable.map(|it| &it.spec), readable.and_then(|it| it.status.as_ref()));
+        let revision = status.and_then(|it| it.last_attempted_revision.clone());
+        let labels = String::from_iter(object.labels().iter().map(|(name, value)| format!(" {name}={value}")));
+        let [path, commit] =
+            [spec.and_then(|it| it.path.as_deref()), revision.as_deref()].map(Option::unwrap_or_default);
+        Self {
+            words: format!("{key} {path} {commit} {}{labels}", situation.message).to_lowercase(),
+            parents: spec.map(|spec| settings::parents(&key.namespace, spec)).unwrap_or_default(),
+            checked_at: status.and_then(|it| it.last_checked_at),
+            counts: status.and_then(|it| it.plan.summary.clone()),
+            key,
+            situation,
+            revision,
+        }
+    }
+}
+
+/// `None` until all objects have been listed.
+type Entries = Option<BTreeMap<ObjectKey, Arc<Entry>>>;
+
+pub struct Fleet {
+    client: Client,
+    started: Once,
+    entries: watch::Sender<Entries>,
+}
+
+impl Fleet {
+    pub fn new(client: Client) -> Self {
+        Self { client, started: Once::new(), entries: watch::Sender::new(None) }
+    }
+
+    /// The only way to the entries: those of the namespaces where `visitor` may list objects, in the order of their keys.
+    pub async fn visible_to(&self, visitor: &Visitor) -> Reply<Vec<Arc<Entry>>> {
+        self.started.call_once(|| drop(tokio::spawn(follow(self.client.clone(), self.entries.clone()))));
+        let mut entries: Vec<_> = {
+            let mut receiver = self.entries.subscribe();
+            let listed = receiver.wait_for(Option::is_some).await.map_err(Failure::fault)?;
+            listed.iter().flat_map(BTreeMap::values).cloned().collect()
+        };
+        if !visitor.may_list(Right::ListObjects, None).await? {
+            let namespaces = BTreeSet::from_iter(entries.iter().map(|entry| entry.key.namespace.clone()));
+            let reviews = stream::iter(namespaces).map(|namespace| async move {
+                Reply::Ok(visitor.may_list(Right::ListObjects, Some(&namespace)).await?.then_some(namespace))
+            });
+            let allowed: Vec<_> = reviews.buffer_unordered(REVIEWS_AT_ONCE).try_collect().await?;
+            let allowed: HashSet<String> = allowed.into_iter().flatten().collect();
+            entries.retain(|entry| allowed.contains(&entry.key.namespace));
+        }
+        Ok(entries)
+    }
+}
+
+async fn follow(client: Client, entries: watch::Sender<Entries>) {
+    let objects = Api::<DeserializeGuard<Terraform>>::all(client);
+    let mut events = pin!(watcher::watcher(objects, watcher::Config::default().page_size(200)).default_backoff());
+    let mut listing = BTreeMap::new();
+    while let Some(event) = events.next().await {
+        let set = |object: &DeserializeGuard<Terraform>, entry: Option<Entry>| {
+            entries.send_modify(|entries| match (entries, entry) {
+                (Some(entries), Some(entry)) => drop(entries.insert(entry.key.clone(), Arc::new(entry))),
+                (Some(entries), None) => drop(entries.remove(&ObjectKey::of(object.meta()))),
+                (None, _) => {}
+            });
+        };
+        match event {
+            Ok(Event::Init) => listing.clear(),
+            Ok(Event::InitApply(it)) => drop(listing.insert(ObjectKey::of(it.meta()), Arc::new(Entry::new(&it)))),
+            Ok(Event::InitDone) => drop(entries.send_replace(Some(std::mem::take(&mut listing)))),
+            Ok(Event::Apply(object)) => set(&object, Some(Entry::new(&object))),
+            Ok(Event::Delete(object)) => set(&object, None),
+            Err(error) => tracing::warn!("the console's watch failed, and starts again: {error}"),
+        }
+    }
+}

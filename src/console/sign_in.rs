@@ -1,0 +1,94 @@
+//! Starting and ending a session.
+
+use axum::{
+    Extension,
+    extract::{Query, State},
+    http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Redirect, Response},
+};
+use serde::Deserialize;
+use subtle::ConstantTimeEq;
+
+use super::{
+    Console,
+    failure::{Failure, Reply},
+    guard::{Form, local_path},
+    oidc::{Attempt, Provider},
+    pages, rights,
+    session::{Proof, Session},
+};
+use crate::api::{self, names, text};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Parameters {
+    next: String,
+    state: String,
+    code: String,
+    error: String,
+}
+
+pub async fn show(State(console): State<Console>, Query(query): Query<Parameters>) -> Response {
+    pages::sign_in::page(console.provider.as_ref(), local_path(&query.next), None).into_response()
+}
+
+fn refuse(console: &Console, next: &str, why: &str) -> Response {
+    let page = pages::sign_in::page(console.provider.as_ref(), next, Some(&text::sentence(why)));
+    (StatusCode::FORBIDDEN, page).into_response()
+}
+
+fn admit(console: &Console, proof: Proof, next: &str) -> Response {
+    match console.jar.put(&Session { proof, form_token: names::random_hex::<16>() }, api::now()) {
+        Some(cookies) => (cookies, Redirect::to(next)).into_response(),
+        None => refuse(console, next, "Your token or your list of groups is past the 11 KB that a session can hold"),
+    }
+}
+
+pub async fn with_token(State(console): State<Console>, Extension(form): Extension<Form>) -> Reply {
+    let (token, next) = (form.field("bearer"), local_path(form.field("next")));
+    if console.provider.is_some() {
+        return Ok(refuse(&console, next, "This console signs in through its provider, and takes no token"));
+    }
+    Ok(match rights::owner_of(console.store.client(), token).await? {
+        Some(_) => admit(&console, Proof::Token(token.into()), next),
+        None => refuse(&console, next, "The cluster does not accept this token. It may have expired"),
+    })
+}
+
+fn provider(console: &Console) -> Reply<&Provider> {
+    console.provider.as_ref().ok_or_else(|| Failure::missing("This console has no OpenID Connect provider."))
+}
+
+pub async fn start(State(console): State<Console>, Query(query): Query<Parameters>) -> Reply {
+    let attempt = Attempt::new(local_path(&query.next));
+    Ok(match provider(&console)?.authorization_url(&console.store, &attempt).await {
+        Ok(url) => (console.jar.put(&attempt, api::now()), Redirect::to(url.as_str())).into_response(),
+        Err(error) => fail(&console, &attempt, &error),
+    })
+}
+
+pub async fn finish(State(console): State<Console>, headers: HeaderMap, Query(query): Query<Parameters>) -> Reply {
+    let provider = provider(&console)?;
+    let attempt = console.jar.get::<Attempt>(&headers, api::now());
+    let Some(attempt) = attempt.filter(|it| it.state.as_bytes().ct_eq(query.state.as_bytes()).into()) else {
+        return Ok(refuse(&console, "/", "This sign-in took too long, or began in another browser. Start again"));
+    };
+    let response = match query.error.as_str() {
+        "" => match provider.redeem(&console.store, &attempt, &query.code).await {
+            Ok(proof) => admit(&console, proof, &attempt.next),
+            Err(error) => fail(&console, &attempt, &error),
+        },
+        error => refuse(&console, &attempt.next, &format!("The provider answered {}", text::clip(error, 60))),
+    };
+    Ok((console.jar.clear::<Attempt>(), response).into_response())
+}
+
+/// Whoever reads the page has not signed in, so the causes go only to the log.
+fn fail(console: &Console, attempt: &Attempt, error: &anyhow::Error) -> Response {
+    tracing::warn!("a sign-in failed: {}", text::one_line(&format!("{error:#}")));
+    refuse(console, &attempt.next, &format!("Signing in failed: {error}"))
+}
+
+pub async fn sign_out(State(console): State<Console>) -> Response {
+    (console.jar.clear::<Session>(), Redirect::to("/sign-in")).into_response()
+}

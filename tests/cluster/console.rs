@@ -1,0 +1,218 @@
+//! The console: a person's way through it in Chromium, and its refusals over plain HTTP.
+
+use nigari_tests::console::{Visitor, register_with_gitea};
+use nigari_tests::*;
+
+const BROKEN: &str = "locals {\n  size = 3\n  name = var.missing\n}\n";
+const URL: &str = "http://console.test";
+const MARKUP: &str = "<img src=x>";
+
+fn page_of(run: &Object) -> String {
+    format!("/runs/{}/{}", run.text("/metadata/namespace"), run.name())
+}
+
+#[test]
+fn a_person_signs_in_through_gitea_finds_an_error_and_approves_a_plan() {
+    let (test, gate) = (Test::start_alone(), Gate::closed());
+    // The quotes keep the last words out of the command, which is logged too.
+    let command = format!("echo '{MARKUP}'; {} && echo passed' 'through", gate.command());
+    let module = format!(
+        "resource \"terraform_data\" \"server\" {{\n input = \"t3.small\"\n provisioner \"local-exec\" {{\n \
+         interpreter = [\"bash\", \"-c\"]\n command = {command:?}\n }}\n}}\n"
+    );
+    let repo = test.repo(&[("app/main.tf", &module), ("broken/main.tf", BROKEN)]);
+    let app = test.terraform("app", &repo, json!({"path": "app"}));
+    let broken = test.terraform("broken", &repo, json!({"path": "broken", "retryInterval": "1h"}));
+    test.terraform("later", &repo, json!({"suspend": true, "dependsOn": [{"name": "app"}]}));
+    test.grant("gitea:ada", "nigari-approver");
+
+    let client = register_with_gitea(&test.namespace, URL, "ada");
+    let secrets = Api::namespaced(Kind::SECRET, sandbox::CONTROLLER_NAMESPACE);
+    let data = json!({"clientID": client["client_id"], "clientSecret": client["client_secret"]});
+    secrets.create(&test.namespace, json!({"stringData": data}));
+    let flags = [
+        &format!("--console-url={URL}"),
+        "--oidc-issuer-url=http://gitea.test",
+        "--oidc-allow-http",
+        &format!("--oidc-client-secret={}", test.namespace),
+        "--oidc-username-claim=preferred_username",
+        "--oidc-username-prefix=gitea:",
+    ];
+    let mut browser = Browser::start();
+    test.with_controller(&flags, json!([]), || {
+        let stranger = Visitor::anonymous();
+        assert_contains!(stranger.get("/sign-in/start").header("location"), "code_challenge_method=S256", "nonce=");
+        assert_contains!(stranger.get("/sign-in/callback?code=a&state=b").body, "began in another browser");
+        assert_contains!(stranger.post("/sign-in", &[("bearer", "a")]).body, "takes no token");
+
+        browser.open(&format!("{URL}/graph"));
+        browser.audit("sign-in");
+        browser.choose("Continue with gitea.test");
+        browser.fill("#user_name", "ada");
+        browser.fill("#password", &sandbox::read("gitea/password"));
+        browser.click("form button.primary");
+        browser.click("#authorize-app");
+        browser.wait_text("#graph table", "later");
+        browser.audit("graph");
+
+        let plan = app.wait_plan("");
+        broken.wait_reason("TFExecPlanFailed");
+        browser.choose("Fleet");
+        browser.wait_text("h1", "2 objects need attention");
+        browser.audit("fleet");
+        browser.click(".urgent .bad .button");
+        browser.wait_text(".problem", "broken/main.tf:3");
+        browser.audit("failed-run");
+
+        browser.choose("Fleet");
+        browser.choose("Review the plan");
+        browser.wait_text("#plan", "t3.small");
+        browser.audit("plan");
+        browser.choose("Approve and apply");
+        assert_eq!(app.run_of(&plan)["spec"]["approval"], json!({"planId": plan, "by": "gitea:ada"}));
+        browser.wait_text("#log-text", MARKUP);
+        assert_eq!(browser.evaluate("document.querySelectorAll('main img').length"), 0);
+        assert_eq!(browser.evaluate("document.body.innerText.includes('passed through')"), false);
+        gate.open();
+        browser.wait_text("#log-text", "passed through");
+        browser.wait_text("#verdict .badge", "Applied");
+
+        browser.click("h1 a");
+        browser.wait_text("#resources", "terraform_data.server");
+        browser.audit("object");
+        browser.choose("Sign out");
+        browser.open(URL);
+        browser.wait_text("h1", "Sign in");
+    });
+    secrets.delete(&test.namespace);
+}
+
+#[test]
+fn only_an_approver_approves_and_only_the_plan_that_was_shown() {
+    let test = Test::start();
+    let repo = test.repo(&[("main.tf", &module::output("one"))]);
+    let app = test.terraform("app", &repo, json!({}));
+    let viewer = Visitor::with_role(&test, "viewer", "nigari-viewer");
+    let mut approver = Visitor::with_role(&test, "approver", "nigari-approver");
+    let first = app.wait_plan("");
+    let old = app.run_of(&first);
+    let (shown, viewed) = (approver.get(&page_of(&old)), viewer.get(&page_of(&old)));
+    assert_eq!((shown.field("plan"), shown.field("uid")), (&*first, old.uid()));
+    assert!(viewed.status == 200 && !viewed.body.contains("Approve and apply"));
+    let approve = |visitor: &Visitor, token: &str, run: &Object, uid: &str, plan: &str| {
+        visitor.post(&page_of(run), &[("token", token), ("action", "approve"), ("uid", uid), ("plan", plan)])
+    };
+    let token = shown.field("token");
+    assert_contains!(approve(&viewer, viewed.field("token"), &old, old.uid(), &first).body, "lacks patch");
+    assert_contains!(approve(&approver, viewed.field("token"), &old, old.uid(), &first).body, "another session");
+    let own = std::mem::replace(&mut approver.origin, "http://elsewhere.test".into());
+    assert_contains!(approve(&approver, token, &old, old.uid(), &first).body, "did not come from");
+    approver.origin = own;
+
+    repo.push(&[("main.tf", &module::output("two"))]);
+    let second = app.wait_plan(&first);
+    let new = app.run_of(&second);
+    for (run, uid, plan) in [(&old, old.uid(), &first), (&new, old.uid(), &second), (&new, new.uid(), &first)] {
+        assert_eq!(approve(&approver, token, run, uid, plan).status, 409);
+    }
+    assert!(app.runs().iter().all(|run| run["spec"]["approval"].is_null()));
+    assert_eq!(approve(&approver, token, &new, new.uid(), &second).status, 303);
+    app.wait_value("two");
+
+    let operator = Visitor::with_role(&test, "operator", "nigari-operator");
+    let (page, object) = (format!("/terraforms/{}/app", test.namespace), app.get());
+    let act = |visitor: &Visitor, page: &str, uid: &str, action: &str| {
+        let fleet = visitor.get("/");
+        visitor
+            .post(page, &[("token", fleet.field("token")), ("uid", uid), ("action", action), ("reason", "no")])
+            .status
+    };
+    assert_eq!(act(&approver, &page, object.uid(), "suspend"), 403);
+    assert_eq!(act(&approver, &page_of(&old), old.uid(), "plan-at"), 403);
+    assert_eq!(act(&operator, &page_of(&old), old.uid(), "plan-at"), 303);
+    let back = app.run_of(&app.wait_plan(&second));
+    assert_eq!(back["spec"]["revision"], old["spec"]["revision"]);
+    assert_eq!(act(&approver, &page_of(&back), back.uid(), "reject"), 303);
+    assert_contains!(app.wait_run("Rejected").text("/status/message"), ":approver: no");
+    assert_eq!(act(&operator, &page, object.uid(), "suspend"), 303);
+    assert_eq!(app.get()["spec"]["suspend"], true);
+    assert_eq!(
+        [act(&operator, &page, object.uid(), "resume"), act(&operator, &page, object.uid(), "reconcile")],
+        [303; 2]
+    );
+    let annotations = &app.get()["metadata"]["annotations"];
+    assert!(annotations["nigari.dev/plan-at"].is_null(), "{annotations}");
+}
+
+#[test]
+fn nothing_is_shown_that_is_denied_or_sensitive_and_markup_stays_text() {
+    const SECRET: &str = "hunter2-hunter2";
+    let test = Test::start();
+    let other = test.another_namespace();
+    let module = format!(
+        r#"
+resource "terraform_data" "named" {{
+  for_each = toset(["{MARKUP}"])
+  input    = {{ note = "{MARKUP}", password = sensitive("{SECRET}") }}
+}}
+output "note" {{ value = "{MARKUP}" }}
+output "password" {{
+  value     = "{SECRET}"
+  sensitive = true
+}}
+"#
+    );
+    let repo = test.repo(&[("main.tf", &module)]);
+    let app = test.auto("app", &repo, json!({}));
+    let parent = json!([{"name": "app", "namespace": test.namespace}]);
+    other.terraform("classified", &repo, json!({"suspend": true, "dependsOn": parent}));
+    app.wait_ready();
+    let (object, run) = (format!("/terraforms/{}/app", test.namespace), page_of(&app.runs()[0]));
+    let log = format!("{run}/log");
+
+    let stranger = Visitor::anonymous();
+    for page in ["/", "/graph", &object, &run, &log, "/nowhere"] {
+        assert!(stranger.get(page).header("location").starts_with("/sign-in?next="), "{page}");
+    }
+    assert_eq!(stranger.post("/sign-in", &[("bearer", "no-token")]).status, 403);
+
+    Visitor::with_role(&other, "insider", "nigari-viewer").wait_page("/", "classified");
+    let viewer = Visitor::with_role(&test, "viewer", "nigari-viewer");
+    assert_contains!(viewer.wait_page("/", &object).body, "1 object<");
+    assert_contains!(viewer.get("/?q=classified").body, "Nothing matches");
+    for page in ["/", "/graph", "/?q=%3Cimg+src%3Dx%3E", &object, &run] {
+        let answer = viewer.get(page);
+        assert_contains!(answer.header("content-security-policy"), "default-src 'none'", "frame-ancestors 'none'");
+        for hidden in [SECRET, MARKUP, "classified", &other.namespace] {
+            assert!(answer.status == 200 && !answer.body.contains(hidden), "{page} has {hidden}:\n{}", answer.body);
+        }
+    }
+    assert_contains!(
+        viewer.get(&object).body,
+        "<dd>&lt;img src=x&gt;</dd>",
+        "<i>sensitive</i>",
+        "terraform_data.named["
+    );
+    assert_contains!(viewer.get(&run).body, "input.note", "<i>sensitive</i>");
+    let text = viewer.get(&log);
+    assert!(text.header("content-type").starts_with("text/plain") && !text.body.contains(SECRET), "{text:?}");
+    let [present, absent] =
+        ["classified", "absent"].map(|it| viewer.get(&format!("/terraforms/{}/{it}", other.namespace)));
+    assert_eq!((present.status, &present.body), (403, &absent.body));
+
+    // A role that has the objects, but none of the console's subresources.
+    let groups = ["infra.contrib.fluxcd.io", "nigari.dev"];
+    let rule = json!({"apiGroups": groups, "resources": ["terraforms", "terraformruns"], "verbs": ["get", "list"]});
+    let roles = Api::cluster_wide(Kind::new("rbac.authorization.k8s.io/v1", "ClusterRole"));
+    roles.create(&test.namespace, json!({"rules": [rule]}));
+    let lister = Visitor::with_role(&test, "lister", &test.namespace);
+    let (object_page, run_page) = (lister.get(&object).body, lister.get(&run).body);
+    assert_contains!(object_page, "get on terraforms/outputs", "get on terraforms/state");
+    assert_contains!(run_page, "get on terraformruns/plan", "get on terraformruns/log");
+    assert!(!object_page.contains("src=x") && !run_page.contains("input.note"));
+    assert_eq!(lister.get(&log).status, 403);
+    roles.delete(&test.namespace);
+
+    test.api(Kind::SERVICE_ACCOUNT).delete("viewer");
+    wait_for("the session to end with its token", || ensure(viewer.get("/").status == 303, "it goes on"));
+}

@@ -1,0 +1,99 @@
+//! The console over plain HTTP, through its Service, so that any replica may answer.
+
+use std::sync::LazyLock;
+
+use serde_json::json;
+use ureq::Agent;
+
+use crate::gitea::try_call;
+use crate::{Api, Kind, Object, Test, ensure, sandbox, wait_for};
+
+static AGENT: LazyLock<Agent> =
+    LazyLock::new(|| Agent::config_builder().proxy(None).http_status_as_error(false).max_redirects(0).build().into());
+
+pub fn address() -> String {
+    let services = Api::namespaced(Kind::new("v1", "Service"), sandbox::CONTROLLER_NAMESPACE);
+    services.get("nigari-console").text("/spec/clusterIP").to_owned()
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: u16,
+    pub headers: ureq::http::HeaderMap,
+    pub body: String,
+}
+
+impl Answer {
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    }
+
+    /// The value of the first hidden field with this name.
+    #[track_caller]
+    pub fn field(&self, name: &str) -> &str {
+        let rest = self.body.split_once(&format!(r#"name="{name}" value=""#));
+        rest.unwrap_or_else(|| panic!("no field {name} in {}", self.body)).1.split('"').next().unwrap()
+    }
+}
+
+pub struct Visitor {
+    /// What its requests claim to come from.
+    pub origin: String,
+    pub cookies: String,
+    base: String,
+}
+
+impl Visitor {
+    pub fn anonymous() -> Self {
+        let base = format!("http://{}", address());
+        Self { origin: base.clone(), cookies: String::new(), base }
+    }
+
+    /// Signs in as a new ServiceAccount, which has the ClusterRole `role` in the test's namespace.
+    pub fn with_role(test: &Test, account: &str, role: &str) -> Self {
+        let accounts = test.api(Kind::SERVICE_ACCOUNT);
+        accounts.create(account, json!({}));
+        let user = format!("system:serviceaccount:{}:{account}", test.namespace);
+        test.grant(&user, role);
+        let objects = test.api(Kind::TERRAFORM).as_user(&user);
+        wait_for("the role to take effect", || objects.request("GET", "?limit=1", None).map_err(|it| it.message));
+        let token = accounts.request("POST", &format!("/{account}/token"), Some(json!({"spec": {}}))).unwrap();
+        let mut visitor = Self::anonymous();
+        let answer = visitor.post("/sign-in", &[("bearer", token.text("/status/token")), ("next", "//elsewhere.test")]);
+        assert_eq!((answer.status, answer.header("location")), (303, "/"), "{}", answer.body);
+        assert!(answer.header("set-cookie").contains("HttpOnly; SameSite=Lax"));
+        visitor.cookies = answer.header("set-cookie").split(';').next().unwrap().to_owned();
+        visitor
+    }
+
+    pub fn get(&self, path: &str) -> Answer {
+        let request = AGENT.get(format!("{}{path}", self.base)).header("Cookie", &self.cookies);
+        read(sandbox::inside(|| request.call()))
+    }
+
+    pub fn post(&self, path: &str, form: &[(&str, &str)]) -> Answer {
+        let request = AGENT.post(format!("{}{path}", self.base)).header("Cookie", &self.cookies);
+        read(sandbox::inside(|| request.header("Origin", &self.origin).send_form(form.iter().copied())))
+    }
+
+    #[track_caller]
+    pub fn wait_page(&self, path: &str, part: &str) -> Answer {
+        wait_for(&format!("{part:?} in {path}"), || {
+            let answer = self.get(path);
+            ensure(answer.body.contains(part), &answer.body).map(|()| answer)
+        })
+    }
+}
+
+fn read(response: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> Answer {
+    let (head, mut body) = response.expect("the console does not answer").into_parts();
+    Answer { status: head.status.as_u16(), headers: head.headers, body: body.read_to_string().unwrap() }
+}
+
+/// Registers the console with Gitea, and gives Gitea the user `person`, who has the sandbox's password.
+pub fn register_with_gitea(name: &str, console_url: &str, person: &str) -> Object {
+    crate::gitea::new_token(person);
+    let callback = format!("{console_url}/sign-in/callback");
+    let application = json!({"name": name, "redirect_uris": [callback], "confidential_client": true});
+    try_call(&sandbox::read("gitea/token"), "POST", "/user/applications/oauth2", application).unwrap()
+}
