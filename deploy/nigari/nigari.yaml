@@ -85,8 +85,11 @@ rules:
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
+  # The console asks what its user may do.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
 ---
-# Roles for people. The chart binds them to nobody.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -105,6 +108,13 @@ rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [get, list, watch]
+  # Only the console knows these. It shows them without their sensitive values.
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms/outputs, terraforms/state]
+    verbs: [get]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns/log, terraformruns/plan]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -118,13 +128,45 @@ rules:
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms]
     verbs: [get, list, watch]
-  # Approving, rejecting and cancelling are each one patch of a run.
   - apiGroups: [nigari.dev]
     resources: [terraformruns]
     verbs: [get, list, watch, patch]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [get, list, watch]
+  # Only the console knows these. It shows them without their sensitive values.
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms/outputs, terraforms/state]
+    verbs: [get]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns/log, terraformruns/plan]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nigari-operator
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns]
+    verbs: [get, list, watch, patch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [get, list, watch]
+  # Only the console knows these. It shows them without their sensitive values.
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms/outputs, terraforms/state]
+    verbs: [get]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns/log, terraformruns/plan]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -160,6 +202,23 @@ spec:
   ports:
     - { name: gateway, port: 9443, targetPort: gateway }
     - { name: webhook, port: 9292, targetPort: webhook }
+---
+# A Service of its own, so that exposing the console does not expose the gateway.
+apiVersion: v1
+kind: Service
+metadata:
+  name: nigari-console
+  namespace: nigari-system
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/component: controller
+  ports:
+    - { name: http, port: 80, targetPort: console }
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -211,6 +270,7 @@ spec:
             - --cache-dir=/cache
             - --max-concurrent-runs=16
             - --history-limit=10
+            - --console-addr=0.0.0.0:8080
             - --log-level=info
           env:
             # Kustomize can set an image in a variable, but not inside an argument.
@@ -223,6 +283,7 @@ spec:
             - { name: gateway, containerPort: 9443 }
             - { name: webhook, containerPort: 9292 }
             - { name: health, containerPort: 9440 }
+            - { name: console, containerPort: 8080 }
           # Runners wait for the gateway while the controller restarts, so readiness is noticed early.
           startupProbe:
             httpGet: { path: /readyz, port: health }
