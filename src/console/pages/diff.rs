@@ -80,7 +80,7 @@ fn resource(index: usize, diff: &ResourceDiff, is_open: bool) -> Markup {
             }
             @if !diff.attributes.is_empty() {
                 dl {
-                    @for it in known { (attribute(it)) }
+                    @for it in known { (attribute(it, diff.change.action)) }
                     @if !unknown.is_empty() {
                         dt { i { "known after apply" } }
                         dd.dim { (visible(&Vec::from_iter(unknown.iter().map(|it| it.path.as_str())).join(", "))) }
@@ -92,15 +92,17 @@ fn resource(index: usize, diff: &ResourceDiff, is_open: bool) -> Markup {
     }
 }
 
-fn attribute(diff: &AttributeDiff) -> Markup {
+fn attribute(diff: &AttributeDiff, action: ChangeAction) -> Markup {
     let AttributeDiff { path, before, after, forces_replacement } = diff;
     html! {
         dt { @if path.is_empty() { "value" } @else { (visible(path)) } }
         dd {
             @if let Some(lines) = lines::compare(before, after) { (lines) } @else {
-                @if *before != Shown::Absent { del { (value(before)) } }
-                @if *before != Shown::Absent && *after != Shown::Absent { span.arrow { " → " } }
-                @if *after != Shown::Absent { ins { (value(after)) } }
+                @match (action, before, after) {
+                    (ChangeAction::Create, Shown::Absent, _) => { ins { (value(after)) } }
+                    (ChangeAction::Delete, _, Shown::Absent) => { del { (value(before)) } }
+                    _ => { del.pending[*after == Shown::Unknown] { (value(before)) } span.arrow { " → " } ins { (value(after)) } }
+                }
             }
             @if *forces_replacement { " " span.tag.bad { "forces replacement" } }
         }
@@ -110,6 +112,7 @@ fn attribute(diff: &AttributeDiff) -> Markup {
 fn value(shown: &Shown) -> Markup {
     html! {
         @match shown {
+            Shown::Absent => { i { "null" } }
             Shown::Unknown => { i { "known after apply" } }
             Shown::Sensitive => { i { "sensitive" } }
             _ => (visible(&shown.to_string())),

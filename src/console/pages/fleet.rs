@@ -161,6 +161,12 @@ fn urgent_row(entry: &Entry) -> Markup {
     }
 }
 
+/// Its message without the revision, which has a column of its own.
+fn brief(entry: &Entry) -> &str {
+    let message = entry.situation.message.as_str();
+    entry.revision.as_deref().and_then(|revision| message.strip_suffix(revision)?.strip_suffix(": ")).unwrap_or(message)
+}
+
 fn table(entries: &[&Entry]) -> Markup {
     html! {
         table.fleet {
@@ -170,7 +176,7 @@ fn table(entries: &[&Entry]) -> Markup {
                     tr {
                         td { (parts::standing(entry.situation.standing)) }
                         td { (parts::object_link(&entry.key)) }
-                        td.wide.clip { (entry.situation.message) }
+                        td.wide.clip { (brief(entry)) }
                         td.wide.clip { (parts::revision(entry.revision.as_deref())) }
                         td.end { (parts::when(entry.checked_at)) }
                     }

@@ -6,7 +6,13 @@ use maud::{Markup, html};
 
 use super::parts;
 use crate::{
-    api::{backend, names::ObjectKey, outputs::Outputs, terraform::Terraform, text},
+    api::{
+        backend,
+        names::ObjectKey,
+        outputs::{Output, Outputs},
+        terraform::Terraform,
+        text,
+    },
     console::{
         Console, Visitor,
         failure::{Failure, Reply},
@@ -36,13 +42,19 @@ pub async fn outputs(console: &Console, visitor: &Visitor, object: &Terraform) -
     Ok(parts::section("outputs", "Outputs", None, content))
 }
 
+/// JSON is kept with the indentation that it had in the engine's list of outputs.
+fn printed(output: &Output) -> String {
+    let value = text::clip(&output.value, LONGEST_OUTPUT);
+    if output.kind.is_some() { value.replace("\n    ", "\n") } else { value }
+}
+
 fn output_list(outputs: Outputs) -> Markup {
     html! {
         @if outputs.is_empty() { p.none { "There are none." } } @else {
             dl.outputs {
                 @for (name, output) in &outputs {
                     dt { (name) }
-                    dd { @if output.sensitive { i { "sensitive" } } @else { (text::clip(&output.value, LONGEST_OUTPUT)) } }
+                    dd { @if output.sensitive { i { "sensitive" } } @else { (printed(output)) } }
                 }
             }
         }
@@ -80,7 +92,7 @@ pub async fn state(console: &Console, visitor: &Visitor, object: &Terraform) -> 
 fn address_list(addresses: BTreeSet<String>) -> Markup {
     let mut items = addresses.iter().take(MOST_ADDRESSES).map(|address| html! { li { code { (address) } } });
     html! {
-        @if addresses.is_empty() { p.none { "The state has none, or is encrypted." } } @else {
+        @if addresses.is_empty() { p.none { "There are none, or the state is encrypted." } } @else {
             ul.addresses { @for item in items.by_ref().take(20) { (item) } }
         }
         @if addresses.len() > 20 {

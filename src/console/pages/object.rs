@@ -92,7 +92,11 @@ fn verdict(key: &ObjectKey, situation: &Situation, status: &TerraformStatus) -> 
     html! {
         div id="verdict" data-live {
             div.verdict.(parts::tone(situation.standing)) {
-                div { (parts::standing(situation.standing)) p { (parts::message(&situation.message)) } }
+                div {
+                    (parts::standing(situation.standing))
+                    @if let (Next::Review(_), Some(counts)) = (&situation.next, &status.plan.summary) { " · " (counts) }
+                    p { (parts::message(&situation.message)) }
+                }
                 @if let Some((address, words)) = parts::next_run(&key.namespace, &situation.next) {
                     a.button.primary href=(address) { (words) }
                 }
@@ -193,7 +197,7 @@ fn facts(object: &Terraform, status: &TerraformStatus) -> Markup {
     html! {
         h2 { "Source" }
         dl {
-            @if let Some(git) = &spec.git { dt { "Repository" } dd { (repository(&git.url)) } }
+            @if let Some(git) = &spec.git { dt { "Repository" } dd { @for part in repository(&git.url).split_inclusive('/') { (part) wbr; } } }
             @if let Some(source) = &spec.source_ref { dt { "Flux" } dd { (format!("{:?}", source.kind)) " " (source.name) } }
             dt { "Path" } dd { code { (spec.path.as_deref().unwrap_or(".")) } }
             @if let Some(workspace) = &spec.workspace { dt { "Workspace" } dd { (workspace) } }
@@ -214,7 +218,7 @@ fn facts(object: &Terraform, status: &TerraformStatus) -> Markup {
             }
             dt { "Last check" } dd { (parts::when(status.last_checked_at)) }
             dt { "Next run" } dd { (parts::when(status.next_run_at)) }
-            dt { "Last found" } dd { (parts::when(status.last_drift_detected_at)) }
+            dt { "Last found" } dd { @if status.last_drift_detected_at.is_some() { (parts::when(status.last_drift_detected_at)) } @else { "Never" } }
         }
         @if !details.is_empty() {
             h2 { "Conditions" }

@@ -11,7 +11,7 @@ use maud::{Markup, html};
 use super::{Frame, Live, diff, log, parts};
 use crate::{
     api::{
-        errand, links,
+        Time, errand, links,
         names::ObjectKey,
         plan::{Diagnostic, Severity},
         run::TerraformRun,
@@ -65,14 +65,20 @@ pub async fn show(
             div.verdict.(tone) {
                 div {
                     (parts::badge(tone, word))
-                    @if !state.diagnostics.iter().any(|it| it.severity == Severity::Error && state.message.contains(&it.summary)) {
-                        p { (parts::message(&state.message)) }
+                    p {
+                        @if !state.diagnostics.iter().any(|it| it.to_string() == state.message) {
+                            (parts::message(&state.message))
+                        } @else if state.apply_started_at.is_some() {
+                            "The apply stopped at this error, and may have made some of its changes."
+                        } @else {
+                            "Nothing was applied."
+                        }
                     }
                     @if state.phase == Phase::Superseded { p { a href=(links::object(&owner)) { "See what replaced it" } } }
                 }
                 (facts(&run))
             }
-            @for diagnostic in &state.diagnostics { (problem(diagnostic)) }
+            @for (index, diagnostic) in state.diagnostics.iter().enumerate() { (problem(index, diagnostic)) }
             @for warning in &state.warnings { p.notice.warn { (parts::message(warning)) } }
         }
         // The bar stays in view for as long as the plan does.
@@ -111,10 +117,7 @@ async fn plan(console: &Console, visitor: &Visitor, key: &ObjectKey, run: &Terra
 
 fn facts(run: &TerraformRun) -> Markup {
     let state = run.state();
-    let took = |from, to| {
-        Option::zip(from, to)
-            .map(|(from, to): (crate::api::Time, crate::api::Time)| parts::span((to - from).num_seconds()))
-    };
+    let took = |from, to| Option::zip(from, to).map(|(from, to): (Time, Time)| parts::span((to - from).num_seconds()));
     html! {
         dl.strip {
             div { dt { "Revision" } dd { (parts::revision(Some(&run.spec.revision))) } }
@@ -127,18 +130,18 @@ fn facts(run: &TerraformRun) -> Markup {
     }
 }
 
-fn problem(diagnostic: &Diagnostic) -> Markup {
-    let (tone, word) = if diagnostic.severity == Severity::Error { ("bad", "Error") } else { ("warn", "Warning") };
+/// A warning is folded, so that it does not push the plan out of view.
+fn problem(index: usize, diagnostic: &Diagnostic) -> Markup {
+    let Diagnostic { severity, summary, detail, file, line } = diagnostic;
+    let place = html! { @if let Some(file) = file { " in " code { (file) @if let Some(line) = line { ":" (line) } } } };
     html! {
-        article.problem.(tone) {
-            p.place {
-                b { (word) }
-                @if let Some(file) = &diagnostic.file {
-                    " in " code { (file) @if let Some(line) = diagnostic.line { ":" (line) } }
-                }
+        @if *severity == Severity::Error {
+            article.problem.bad { p.place { b { "Error" } (place) } h2 { (summary) } p.detail { (detail) } }
+        } @else {
+            details.caution.warn id={ "warning-" (index) } {
+                summary { b { "Warning" } (place) ": " (summary) }
+                p.detail { (detail) }
             }
-            h2 { (diagnostic.summary) }
-            @if !diagnostic.detail.is_empty() { p.detail { (diagnostic.detail) } }
         }
     }
 }

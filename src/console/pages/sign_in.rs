@@ -9,7 +9,7 @@ pub fn page(provider: Option<&Provider>, next: &str, refusal: Option<&str>) -> P
     Frame { title: "Sign in", ..Frame::default() }.around(html! {
         section.alone {
             h1 { "Sign in" }
-            p { "What you can see and do here is what the cluster's RBAC grants you." }
+            p { "The cluster's RBAC decides what you can see and do." }
             @if let Some(refusal) = refusal { p.notice.bad role="alert" { (refusal) } }
             @if let Some(provider) = provider {
                 @let next = String::from_iter(url::form_urlencoded::byte_serialize(next.as_bytes()));
