@@ -65,7 +65,7 @@ impl Controller {
         // A runner may have stored a blob that its run does not name yet.
         let is_quiet = status.runs.current.is_none() && !live.iter().any(|run| run.state().is_planning());
         if is_quiet {
-            self.collect_blobs(key, &wanted_secrets(&status, &kept, &live)).await?;
+            self.collect_blobs(key, &wanted_secrets(&status, &kept, &live), observed.is_none()).await?;
         }
         // Runs go last: after a crash they are what leads back to the rest.
         for run in runs.iter().filter(|run| !live.contains(run)) {
@@ -97,11 +97,14 @@ impl Controller {
         Ok(false)
     }
 
-    async fn collect_blobs(&self, key: &ObjectKey, wanted: &HashSet<String>) -> Result<()> {
+    async fn collect_blobs(&self, key: &ObjectKey, wanted: &HashSet<String>, is_last: bool) -> Result<()> {
         let selector = format!("{OWNER_LABEL}={},{BLOB_LABEL},{BLOB_LABEL}!={}", owner_id(key), BlobKind::State.word());
+        // From etcd, a list reads every Secret of the namespace. What a cache misses is collected the next time.
+        let owned = ListParams::default().labels(&selector);
+        let owned = if is_last { owned } else { owned.match_any() };
         for namespace in [self.store.home(), &key.namespace] {
             let secrets = self.store.api::<Secret>(namespace);
-            for secret in secrets.list_metadata(&ListParams::default().labels(&selector)).await? {
+            for secret in secrets.list_metadata(&owned).await? {
                 if !wanted.contains(&secret.name_any()) {
                     store::remove(&secrets, &secret.name_any()).await?;
                 }

@@ -9,6 +9,7 @@ use crate::{
         gzip, names,
     },
     engine::state_file::StateFile,
+    protocol::BODY_LIMIT,
 };
 
 pub struct StateSaver<'a> {
@@ -56,6 +57,8 @@ impl<'a> StateSaver<'a> {
             self.session
                 .warn("The state is split over several Secrets, which OpenTofu's own backend cannot read.".into());
         }
+        // Not even a version of it can be kept.
+        self.session.findings.borrow_mut().lost_track |= packed.len() > BODY_LIMIT;
         self.sequence += 1;
         let saved = gateway.put_state(packed.into(), self.sequence, self.saved_digest.as_deref()).await;
         saved.map_err(|problem| Problem::new(reason::STATE_NOT_SAVED, problem.message))?;

@@ -97,7 +97,7 @@ pub struct Findings {
     pub lock: Option<HeldLock>,
     pub plan_text: Option<String>,
     pub diff: Option<Diff>,
-    lost_track: bool,
+    pub lost_track: bool,
 }
 
 pub struct Session {

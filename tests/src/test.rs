@@ -223,6 +223,9 @@ impl Test {
 impl Drop for Test {
     fn drop(&mut self) {
         if !thread::panicking() {
+            // They would outlive it, and slow each later list of that namespace.
+            let versions = format!("?labelSelector=nigari.dev/blob=state,nigari.dev/namespace={}", self.namespace);
+            Api::namespaced(Kind::SECRET, CONTROLLER_NAMESPACE).request("DELETE", &versions, None).unwrap();
             return Api::cluster_wide(Kind::NAMESPACE).delete(&self.namespace);
         }
         // On a thread of its own, a second panic does not abort the other tests.
