@@ -619,6 +619,11 @@ spec:
                 - name
                 - parts
                 type: object
+              serial:
+                description: Its serial.
+                format: int64
+                minimum: 0.0
+                type: integer
               startedAt:
                 description: When the runner began to plan.
                 format: date-time

@@ -1432,10 +1432,20 @@ spec:
                     - limits
                     - state
                     type: object
+                  isUnsaved:
+                    description: That state never reached its Secret or backend.
+                    type: boolean
                   lineage:
                     type: string
                   revision:
                     type: string
+                  run:
+                    description: The run's UID.
+                    type: string
+                  serial:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
                 required:
                 - inputs
                 - revision
@@ -3322,10 +3332,20 @@ spec:
                     - limits
                     - state
                     type: object
+                  isUnsaved:
+                    description: That state never reached its Secret or backend.
+                    type: boolean
                   lineage:
                     type: string
                   revision:
                     type: string
+                  run:
+                    description: The run's UID.
+                    type: string
+                  serial:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
                 required:
                 - inputs
                 - revision

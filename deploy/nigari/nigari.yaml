@@ -72,7 +72,7 @@ rules:
   # State locks, and the leader's Lease.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, list, watch, create, update]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]

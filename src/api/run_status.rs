@@ -134,6 +134,9 @@ pub struct TerraformRunStatus {
     /// Its lineage.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lineage: Option<String>,
+    /// Its serial.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub serial: Option<u64>,
     /// The engine did not live to save its last state, so the apply may have made resources that state lacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lost_track: bool,

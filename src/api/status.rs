@@ -299,4 +299,12 @@ pub struct AppliedInputs {
     pub has_resources: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub lineage: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub serial: u64,
+    /// That state never reached its Secret or backend.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_unsaved: bool,
+    /// The run's UID.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run: String,
 }

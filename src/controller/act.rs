@@ -81,6 +81,7 @@ impl Controller {
                 self.shield_pod(current()?).await?;
                 store.update_run(current()?, |status, now| status.begin_apply(now)).await?;
             }
+            // It needs no lock: it rewrites what the first piece is the start of, and no engine can read the state meanwhile.
             Action::RepairState => {
                 let name = backend::state_name(&seen.key.name, &object.spec);
                 if let Some(whole) = store.states.whole_of_torn(&seen.key, &name).await? {
@@ -113,7 +114,10 @@ impl Controller {
             }
             Action::Release { event, destroyed } => {
                 if let Some(applied) = seen.status.applied.as_ref().filter(|_| *destroyed) {
-                    store.states.forget_versions(&seen.key, &applied.inputs.state).await?;
+                    store.states.forget_versions(&seen.key, &applied.inputs.state, applied.lineage.as_ref()).await?;
+                }
+                if let Some(applied) = seen.status.applied.as_ref().filter(|it| !it.inputs.state.own_backend) {
+                    store.states.remove_free_lease(namespace, &applied.inputs.state).await?;
                 }
                 store::replace_finalizers(&store.api(namespace), object, release).await?;
                 match (event.clone(), seen.deletion) {

@@ -1,5 +1,7 @@
 //! Looking for the reasons not to trust a state, or not to apply a plan.
 
+use std::collections::BTreeSet;
+
 use super::{Controller, index::Kind, observe::Observed};
 use crate::{
     api::{
@@ -31,14 +33,11 @@ impl Controller {
         if let Some(run) = seen.current.iter().chain(&seen.waiting).find(can_apply) {
             (safety.pause, safety.orphan) = tokio::try_join!(self.pause(&seen.key), self.orphan(seen, run))?;
         }
-        if let Some(run) = seen.current.as_ref().filter(|run| run.state().lost_track) {
-            safety.journal = self.store.journal(run).await?;
-            let name = &run.spec.inputs.state;
-            match self.store.states.load(&seen.key.namespace, name).await {
-                Ok(Some(state)) if !name.own_backend => safety.in_state = state.addresses().await,
-                Err(error @ Error::Kube(_)) => return Err(error),
-                _ => {}
-            }
+        let has_to_account = |run: &&TerraformRun| {
+            run.state().lost_track || (run.state().phase.has_ended() && !seen.status.possibly_created.is_empty())
+        };
+        if let Some(run) = seen.current.as_ref().filter(has_to_account) {
+            (safety.journal, safety.in_state) = tokio::try_join!(self.store.journal(run), self.in_state(run))?;
         }
         // A run checks the state itself, and one that applies is changing it.
         let is_idle = seen.current.is_none() && !seen.policy.suspended && !object.is_clone();
@@ -57,6 +56,19 @@ impl Controller {
             Err(error) => return Err(error),
         };
         Ok((safety, halt))
+    }
+
+    async fn in_state(&self, run: &TerraformRun) -> Result<Option<BTreeSet<String>>> {
+        let name = &run.spec.inputs.state;
+        match self.store.states.load(&run.object_key().namespace, name).await {
+            _ if name.own_backend => Ok(None),
+            Ok(None) => Ok(Some(BTreeSet::new())),
+            Ok(Some(state)) if state.summary().await.is_some_and(|it| it.resources.is_some()) => {
+                Ok(Some(state.addresses().await))
+            }
+            Err(error @ Error::Kube(_)) => Err(error),
+            _ => Ok(None),
+        }
     }
 
     /// State is read again only when its Secret has changed.
@@ -89,9 +101,7 @@ impl Controller {
             && !found.as_ref().is_some_and(StateSummary::has_resources)
         {
             let newest = self.store.states.versions(&seen.key, name).await?.into_iter().next();
-            expected = newest
-                .filter(|it| it.summary.has_resources())
-                .map(|it| Expected::new(object, it.summary.lineage, it.state));
+            expected = newest.filter(|it| it.summary.has_resources()).map(|it| it.expected().for_object(object));
         }
         Ok(expected.and_then(|expected| expected.check(&seen.key, name, found.as_ref()).err()))
     }

@@ -26,7 +26,10 @@ impl Draft<'_> {
     }
 
     pub(super) fn doubt_about_state(&self, run: &TerraformRun) -> Option<String> {
-        self.doubt_after_kill(run).or_else(|| self.doubt_after_rename()).or_else(|| self.doubt_after_takeover(run))
+        self.doubt_after_kill(run)
+            .or_else(|| self.doubt_after_loss(run))
+            .or_else(|| self.doubt_after_rename())
+            .or_else(|| self.doubt_after_takeover(run))
     }
 
     pub(super) fn approver_of_waiting(&self, run: &TerraformRun) -> Option<&'static str> {

@@ -20,16 +20,6 @@ impl Draft<'_> {
             let was_at_rest = self.status.conditions.get(READY).is_some_and(|ready| ready.status != Truth::Unknown);
             return Step::Rest(if was_at_rest { Activity::Unchanged } else { Activity::Settled });
         }
-        // Another plan would make again whatever the lost state holds.
-        if let Some(last) = seen.status.last_result.as_ref().filter(|last| last.reason == reason::STATE_NOT_SAVED)
-            && !seen.has_new_request()
-        {
-            let advice = "No run starts until you set the annotation reconcile.fluxcd.io/requestedAt to a new value.";
-            return Step::Rest(Activity::Blocked(Problem::new(
-                &last.reason,
-                format!("{} {advice}", text::sentence(&last.message)),
-            )));
-        }
         match self.start_run_if_due() {
             // Before `Ready` is set, because dependants read the outputs as soon as it is. But after any run that is
             // due, which may be the cure for a Secret that is refused.
@@ -82,7 +72,8 @@ impl Draft<'_> {
         let lacks_files =
             status.applied.as_ref().is_some_and(|it| it.inputs.files.is_none() && !it.inputs.files_too_large);
         let ready_reason = status.conditions.get(READY).map_or("", |ready| &ready.reason);
-        let was_halted = [reason::STATE_LOST, reason::STATE_UNREADABLE].contains(&ready_reason);
+        let was_halted =
+            [reason::STATE_LOST, reason::STATE_NOT_SAVED, reason::STATE_UNREADABLE].contains(&ready_reason);
         let trigger = match last.phase {
             _ if last.fingerprint != *wanted && seen.policy.has_one_off => Trigger::OneOff,
             _ if last.fingerprint.spec != wanted.spec && seen.policy.held_at.is_some() => Trigger::Rollback,

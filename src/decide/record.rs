@@ -119,8 +119,11 @@ impl Draft<'_> {
             let (revision, inputs) = (run.spec.revision.clone(), run.spec.inputs.clone());
             let before = self.status.applied.take().filter(|it| it.inputs.state == inputs.state);
             let has_resources = state.has_resources.unwrap_or(before.as_ref().is_some_and(|it| it.has_resources));
+            let serial = state.serial.or(before.as_ref().map(|it| it.serial)).unwrap_or_default();
             let lineage = state.lineage.clone().or(before.and_then(|it| it.lineage));
-            self.status.applied = Some(AppliedInputs { revision, inputs, has_resources, lineage });
+            let (is_unsaved, run) = (state.reason == reason::STATE_NOT_SAVED, run.id().to_owned());
+            self.status.applied =
+                Some(AppliedInputs { revision, inputs, has_resources, lineage, serial, is_unsaved, run });
         }
         self.account_for(run);
         if state.apply_started_at.is_some() || state.phase == Phase::NoChanges {

@@ -57,9 +57,9 @@ pub struct Safety {
     pub is_torn: bool,
     /// The locks that someone has declared dead.
     pub dead_locks: Vec<String>,
-    /// After an apply that lost track: its journal, and the addresses that state is seen to have.
+    /// After an apply that lost track: its journal, and the addresses in state if they can be seen.
     pub journal: Vec<Created>,
-    pub in_state: BTreeSet<String>,
+    pub in_state: Option<BTreeSet<String>>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -4,6 +4,7 @@ use super::Draft;
 use crate::api::{
     conditions::reason,
     journal::{self, Created, MOST_ENTRIES},
+    lineage::Expected,
     plan::{
         ChangeAction::{Create, Replace},
         PlanSummary,
@@ -26,13 +27,21 @@ impl Draft<'_> {
             self.status.possibly_created.retain(|created| !approved.contains(&created.address.as_str()));
         }
         if matches!(state.phase, Phase::Applied | Phase::NoChanges) && !run.spec.plan_only {
-            if let Some(list) = self.possibly_created() {
-                let message = format!(
-                    "No plan creates {list} any more. Unless they were imported, they may exist outside the state."
-                );
-                self.announce(true, reason::POSSIBLY_CREATED, message, Some(run));
+            self.status.possibly_created_more = false;
+            match (&self.seen.safety.in_state, self.possibly_created()) {
+                // The rest may be out of the code only for now, or left out by targets.
+                (Some(present), _) => {
+                    self.status.possibly_created.retain(|created| !present.contains(&created.address))
+                }
+                (None, Some(list)) => {
+                    let message = format!(
+                        "No plan creates {list} any more. Unless they are in the state, they may exist outside it."
+                    );
+                    self.announce(true, reason::POSSIBLY_CREATED, message, Some(run));
+                    self.status.possibly_created.clear();
+                }
+                (None, None) => {}
             }
-            (self.status.possibly_created, self.status.possibly_created_more) = (Vec::new(), false);
         }
         if state.lost_track {
             self.add_possibly_created(run, &plan);
@@ -44,7 +53,10 @@ impl Draft<'_> {
     /// Not only what the journal has: it trails the engine, and a resource exists before the engine says so.
     fn add_possibly_created(&mut self, run: &TerraformRun, plan: &PlanSummary) {
         let safety = &self.seen.safety;
-        let created = plan.addresses(&[Create]).into_iter().filter(|address| !safety.in_state.contains(*address));
+        let created = plan
+            .addresses(&[Create])
+            .into_iter()
+            .filter(|address| !safety.in_state.as_ref().is_some_and(|present| present.contains(*address)));
         for address in created.chain(plan.addresses(&[Replace])) {
             let id = safety.journal.iter().find(|entry| entry.address == address).and_then(|entry| entry.id.clone());
             self.status.possibly_created.push(Created { address: address.into(), id });
@@ -98,6 +110,14 @@ impl Draft<'_> {
             "It waits for a person, because an apply that was killed may have created {again} already. Import or \
              delete those that exist: status.possiblyCreated has the ids that are known."
         ))
+    }
+
+    /// It was accepted unseen, and may be another module's.
+    pub(super) fn doubt_after_loss(&self, run: &TerraformRun) -> Option<String> {
+        let (expected, state) = (Expected::from_applied(self.status.applied.as_ref()?)?, run.state());
+        let is_known =
+            state.lineage.as_ref().is_some_and(|lineage| expected.is_met_by(lineage, state.serial.unwrap_or_default()));
+        (!is_known).then(|| "It waits for a person, because it is the first since the state was replaced.".into())
     }
 
     pub(super) fn doubt_after_rename(&self) -> Option<String> {

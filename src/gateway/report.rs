@@ -55,7 +55,7 @@ pub async fn report(
     }
     let update = gateway.store.update_run(&run, |status, now| {
         status.outputs = outputs.or(status.outputs.take());
-        (status.has_resources, status.lineage) = (report.has_resources, report.lineage);
+        (status.has_resources, status.lineage, status.serial) = (report.has_resources, report.lineage, report.serial);
         (status.inventory, status.health, status.lock) = (report.inventory, report.health, report.lock);
         status.diff = diff.or(status.diff.take());
         status.pod.iter_mut().for_each(|pod| pod.owes_diff = owes_diff);

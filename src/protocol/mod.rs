@@ -108,7 +108,9 @@ pub struct Report {
     /// Whether the newest state has resources.
     pub has_resources: Option<bool>,
     pub lineage: Option<String>,
+    pub serial: Option<u64>,
     /// The apply's engine began, and did not live to save its last state.
+    #[serde(default)]
     pub lost_track: bool,
     pub inventory: Option<Inventory>,
     pub health: Option<Health>,

@@ -107,6 +107,6 @@ async fn rescue(session: &Session) -> Result<(), Halt> {
         return Ok(());
     }
     let message = "The backend did not take the apply's state. It is kept as a version: push what \
-                   `nigari state pull --last` prints to the backend";
+                   `nigari state pull NAME --last` prints to the backend";
     Err(Problem::new(reason::STATE_NOT_SAVED, message).into())
 }

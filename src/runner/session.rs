@@ -225,8 +225,11 @@ impl Session {
         self.findings.borrow_mut().diagnostics.extend(transcript.diagnostics.iter().cloned());
         let failed = |message: String| Halt::Failed(Problem { reason: call.failure_reason.into(), message });
         let step = call.arguments.first().unwrap_or(&"");
-        // Any other end is a kill or a crash.
-        self.findings.borrow_mut().lost_track |= *step == "apply" && !matches!(exit, Exit::Code(0 | 1));
+        // Any other exit is a kill or a crash. A provider that dies takes with it what it was making.
+        let lost_provider =
+            transcript.diagnostics.iter().any(|it| ["Plugin did not respond", "Plugin error"].contains(&&*it.summary));
+        self.findings.borrow_mut().lost_track |=
+            *step == "apply" && (lost_provider || !matches!(exit, Exit::Code(0 | 1)));
         Err(match (exit, cut) {
             (Exit::Code(code), _) if call.success.contains(&code) => return Ok((code, transcript)),
             (Exit::Killed(_), Some(_)) if self.is_applying.get() => {
@@ -347,6 +350,7 @@ impl Session {
         }
         self.upload_log().await;
         let (state, log) = (self.state.borrow().clone(), self.job.preview.map(|_| self.log_text()));
+        let serial = state.as_ref().map(|state| state.serial);
         let (has_resources, lineage) = state.map(|state| (state.has_resources(), state.lineage)).unzip();
         let report = Report {
             outcome,
@@ -355,6 +359,7 @@ impl Session {
             outputs,
             has_resources,
             lineage,
+            serial,
             lost_track,
             inventory,
             health,

@@ -1,7 +1,11 @@
 //! The state's lock: the Lease that the engines' own `kubernetes` backend takes.
 
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Pod};
-use kube::{ResourceExt, core::ObjectMeta};
+use kube::{
+    ResourceExt,
+    api::{DeleteParams, Preconditions},
+    core::ObjectMeta,
+};
 use serde_json::{Value, json};
 
 use super::{Result, States, save, state::labels};
@@ -74,6 +78,16 @@ impl States {
     pub async fn unlock(&self, run: &TerraformRun) -> Result<()> {
         let state = &run.spec.inputs.state;
         if state.own_backend { Ok(()) } else { self.free_lock(&run.object_key().namespace, state, run.id()).await }
+    }
+
+    /// Whoever next locks the state makes the Lease again.
+    pub async fn remove_free_lease(&self, namespace: &str, state: &StateName) -> Result<()> {
+        let leases = self.api::<Lease>(namespace);
+        if let Some(lease) = leases.get_opt(&state.lease()).await?.filter(|lease| holder(lease).is_none()) {
+            let unchanged = Preconditions { resource_version: lease.resource_version(), uid: None };
+            leases.delete_opt(&state.lease(), &DeleteParams::default().preconditions(unchanged)).await?;
+        }
+        Ok(())
     }
 
     /// Frees the lock if it has this id.

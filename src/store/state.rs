@@ -35,6 +35,7 @@ pub struct StoredState {
 /// A state without its values.
 #[derive(Deserialize)]
 struct Outline {
+    version: Option<u64>,
     lineage: String,
     serial: u64,
     #[serde(default)]
@@ -78,7 +79,9 @@ impl StoredState {
     async fn outline(&self) -> Option<Outline> {
         let packed = std::io::Cursor::new(self.packed.clone());
         let parse = || serde_json::from_reader(BufReader::new(flate2::bufread::GzDecoder::new(packed))).ok();
-        tokio::task::spawn_blocking(parse).await.ok()?
+        let outline: Outline = tokio::task::spawn_blocking(parse).await.ok()??;
+        // Earlier formats, and `.terraform/terraform.tfstate`, would pass for empty.
+        (outline.version == Some(4) || outline.encrypted_data.is_some()).then_some(outline)
     }
 
     /// `None` if it is no state.
@@ -255,7 +258,7 @@ mod tests {
             resource(json!("module.m[0]"), "managed", json!([1, "a"])),
             resource(json!(null), "data", json!([7])),
         ];
-        let state = json!({"lineage": "l", "serial": 2, "resources": resources}).to_string();
+        let state = json!({"version": 4, "lineage": "l", "serial": 2, "resources": resources}).to_string();
         let state = StoredState::new(gzip::pack(state.as_bytes())).await.unwrap();
         assert_eq!(Vec::from_iter(state.addresses().await), ["module.m[0].t.n[\"a\"]", "module.m[0].t.n[1]", "t.n"]);
         assert_eq!(state.summary().await.unwrap().resources, Some(3));

@@ -17,7 +17,7 @@ use crate::api::{
     Time,
     gzip::SECRET_LIMIT,
     inputs::StateName,
-    lineage::StateSummary,
+    lineage::{Expected, StateSummary},
     names::{self, ObjectKey},
 };
 
@@ -46,6 +46,13 @@ pub struct Version {
     /// Compressed.
     pub size: usize,
     pub summary: StateSummary,
+}
+
+impl Version {
+    pub fn expected(self) -> Expected {
+        let StateSummary { lineage, serial, .. } = self.summary;
+        Expected { lineage, serial, is_unsaved: false, witness: self.id, state: self.state, accepted: None }
+    }
 }
 
 /// A version, and the Secrets that there are of it.
@@ -149,8 +156,10 @@ impl States {
         Ok(None)
     }
 
-    pub async fn forget_versions(&self, owner: &ObjectKey, name: &StateName) -> Result<()> {
-        let found = self.find(&format!("{STATE_LABEL}={}", state_id(owner, name))).await?;
+    /// Only those of the lineage that was destroyed: any other may be the last record of its resources.
+    pub async fn forget_versions(&self, owner: &ObjectKey, name: &StateName, lineage: Option<&String>) -> Result<()> {
+        let mut found = self.find(&format!("{STATE_LABEL}={}", state_id(owner, name))).await?;
+        found.retain(|(version, _)| Some(&version.summary.lineage) == lineage || !version.summary.has_resources());
         // The newest goes last, or a crash would leave one that has resources in its place.
         self.remove_all(found.into_iter().rev().flat_map(|(_, secrets)| secrets).collect()).await
     }

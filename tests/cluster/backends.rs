@@ -53,7 +53,7 @@ fn a_lock_in_s3_is_named_and_broken_only_when_asked_and_an_edit_of_state_stops_t
         "plan": {"lock": true}, "tfstate": {"forceUnlock": "auto", "lockTimeout": "1s"},
     });
     let app = test.auto("app", &repo, with_credentials(&test, spec));
-    assert_contains!(app.wait_reason("TFExecPlanFailed"), "ada@laptop", "forceUnlock");
+    assert_contains!(app.wait_reason("TFExecPlanFailed"), "ada@laptop", "nigari force-unlock app");
     assert_eq!(app.get()["status"]["lock"]["pending"], "left-behind");
     app.patch(json!({"plan": null, "tfstate": {"forceUnlock": "yes", "lockIdentifier": "left-behind"}}));
     assert_eq!(app.wait_value("one")["status"]["lock"], json!({"lastApplied": "left-behind"}));

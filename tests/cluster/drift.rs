@@ -108,7 +108,8 @@ fn clean_checks_change_no_condition_say_nothing_and_replace_one_another() {
     app.patch(json!({"interval": "1h"}));
     wait_for("one check to be left", || ensure(app.phases() == ["Applied", "NoChanges"], app.phases().join(" ")));
     let mut events = test.api(Kind::EVENT).list();
-    events.retain(|event| event["involvedObject"]["kind"] == "Terraform");
+    events
+        .retain(|event| event["involvedObject"]["kind"] == "Terraform" && event["reason"] != "TerraformOutputsWritten");
     assert_eq!(Vec::from_iter(events.iter().map(|event| event.text("/reason"))), ["TerraformAppliedSucceed"]);
 }
 

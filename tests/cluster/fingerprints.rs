@@ -91,8 +91,8 @@ fn history_is_bounded_and_takes_its_plans_and_logs_with_it() {
             .map(|api| api.labelled(&format!("nigari.dev/namespace={}", test.namespace)));
         let count =
             |kind| blobs.iter().flatten().filter(|blob| blob["metadata"]["labels"]["nigari.dev/blob"] == kind).count();
-        let counts = (app.runs().len(), ["log", "plan", "inputs", "outputs", "state"].map(count));
-        ensure(counts == (10, [10, 0, 1, 1, 3]), format!("{counts:?}"))
+        let counts = (app.runs().len(), ["log", "diff", "plan", "inputs", "outputs", "state"].map(count));
+        ensure(counts == (10, [10, 10, 0, 1, 1, 10]), format!("{counts:?}"))
     });
     assert_eq!(app.runs()[0].name(), "app-3");
 }

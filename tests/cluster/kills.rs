@@ -85,7 +85,7 @@ fn state_that_a_backend_refuses_is_rescued() {
     let custom = format!("backend \"http\" {{ address = \"http://{}/\" }}", backend.host);
     let repo = test.repo(&[("main.tf", &module::output("precious"))]);
     let app = test.auto("app", &repo, json!({"backendConfig": {"customConfiguration": custom}}));
-    assert_contains!(app.wait_reason("StateNotSaved"), "nigari state pull --last");
+    assert_contains!(app.wait_reason("StateNotSaved"), "nigari state pull", "--last");
     assert_contains!(test.nigari(&["state", "pull", "app", "--last"]).unwrap(), "precious");
 }
 

@@ -50,8 +50,8 @@ fn a_preview_changes_nothing_has_the_weaker_identity_and_shows_no_secret() {
         Vec::from_iter(conditions.map(|it| merged(it.clone(), json!({"observedGeneration": null}))))
     };
     for Change { object, .. } in watches.iter().flat_map(Watch::changes) {
-        let is_previews_own = ["log", "text"].contains(&object.text("/metadata/labels/nigari.dev~1blob"));
-        let is_collected = object.text("/metadata/labels/nigari.dev~1blob") == "plan";
+        let is_previews_own = ["log", "text", "diff"].contains(&object.text("/metadata/labels/nigari.dev~1blob"));
+        let is_collected = ["plan", "journal"].contains(&object.text("/metadata/labels/nigari.dev~1blob"));
         let is_unchanged = object["kind"] == "Terraform" && said(&object) == said(&before);
         assert!(is_previews_own || is_collected || is_unchanged, "{}", object.0);
     }

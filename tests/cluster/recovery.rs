@@ -25,8 +25,7 @@ fn a_deleted_state_halts_the_object_and_its_successor_until_one_command_restores
     app.delete();
     app.wait_gone();
     let app = test.auto("app", &repo, json!({}));
-    app.wait_reason("StateLost");
-    assert!(app.runs().is_empty());
+    assert!(app.wait_until("the halt", |it| it.reason() == "StateLost")["status"]["runs"].is_null());
 
     assert_contains!(state(&test, &["list", "app"]).unwrap(), "RESOURCES", STATE, "app-1");
     state(&test, &["restore", "app"]).unwrap();
@@ -58,6 +57,8 @@ fn a_renamed_object_makes_nothing_again_and_a_changed_workspace_needs_a_word() {
     app.patch(json!({"workspace": "fresh"}));
     let halt = app.wait_reason("StateLost");
     test.kubectl(&Vec::from_iter(halt.split_once("kubectl ").unwrap().1.split(' ')));
+    assert_contains!(app.wait_reason("TerraformPlannedWithChanges"), "since the state was replaced");
+    app.approve(&app.wait_plan("")).unwrap();
     made.wait_for_arrivals(2);
 }
 
@@ -77,7 +78,10 @@ fn state_is_pushed_from_a_laptop_and_what_it_replaces_is_kept() {
     app.wait_value("one");
     let ours = state(&test, &["pull", "app"]).unwrap();
 
-    assert_contains!(push(b"{}", &["--force"]).unwrap_err(), "is not state");
+    assert_contains!(
+        push(br#"{"version": 3, "lineage": "of a backend", "serial": 1}"#, &["--force"]).unwrap_err(),
+        "is not state"
+    );
     assert_contains!(push(&utf16, &[]).unwrap_err(), "another lineage", "--force");
     push(&utf16, &["--force"]).unwrap();
     let lineage = theirs.parse::<Value>().unwrap()["lineage"].clone();

@@ -159,12 +159,15 @@ fn a_lock_that_is_deleted_is_taken_again_and_one_that_is_taken_over_halts_the_ob
     gate.wait_for_arrivals(2);
     test.api(Kind::LEASE).patch("lock-tfstate-default-app", json!({"spec": {"holderIdentity": "laptop"}}));
     gate.open();
-    assert_contains!(app.wait_reason("StateNotSaved"), "nigari state restore", "No run starts");
+    assert_contains!(app.wait_reason("StateNotSaved"), "nigari state restore");
     assert_eq!(app.get().condition("Stalled")["status"], "True");
 
     assert_contains!(test.nigari(&["state", "restore", "app"]).unwrap_err(), "nothing was changed", "laptop");
     assert_contains!(test.nigari(&["force-unlock", "app", "--lock-id", "other"]).unwrap_err(), "--lock-id laptop");
-    test.api(Kind::LEASE).delete("lock-tfstate-default-app");
+    test.nigari(&["force-unlock", "app", "--lock-id", "laptop"]).unwrap();
+    let request = app.request();
+    let halted = app.wait_until("the request", |it| it["status"]["lastHandledReconcileAt"] == request);
+    assert_eq!((&*halted.reason(), app.runs().len()), ("StateNotSaved", 2));
     test.nigari(&["state", "restore", "app"]).unwrap();
     app.wait_ready();
     assert_eq!((app.phases(), gate.count()), (["Applied", "Failed", "NoChanges"].map(String::from).into(), 2));

@@ -11,7 +11,7 @@ use super::{Place, Subject, choose, read::count};
 use crate::{
     api::{
         self, gzip,
-        lineage::{Expected, StateSummary, acceptance},
+        lineage::{Expected, StateSummary},
         names::{self, ACCEPT_STATE_ANNOTATION, ObjectKey, REQUEST_ANNOTATION},
         settings::Settings,
         terraform::Terraform,
@@ -39,10 +39,7 @@ impl Place {
         );
         let state = StoredState::new(packed).await.context("the file is too large")?;
         let new = state.summary().await.with_context(|| {
-            format!(
-                "{} is not state: give what `tofu state pull` prints, which has a lineage and a serial",
-                file.display()
-            )
+            format!("{} is not state: give what `tofu state pull` prints, in format version 4", file.display())
         })?;
         let check = |old: &StateSummary| {
             let why = match () {
@@ -53,7 +50,14 @@ impl Place {
             };
             bail!("the state of {name} has resources, and {why}: to replace it all the same, add --force")
         };
-        self.replace(&self.subject(name).await?, &state, "push", check).await
+        let subject = self.subject(name).await?;
+        // The Secret may be gone, and then only the object knows what it had.
+        let had = subject.object.as_ref().and_then(Expected::of);
+        ensure!(
+            force || had.is_none_or(|had| had.lineage == new.lineage && had.serial <= new.serial),
+            "this has another lineage than the state that {name} had, or is older: to push it all the same, add --force"
+        );
+        self.replace(&subject, &state, "push", check).await
     }
 
     pub(super) async fn move_state(
@@ -103,7 +107,9 @@ impl Place {
             self.states.remove_parts(namespace, &source.state, 0).await?;
             Ok(format!("{done}Removed {secret}.\n"))
         };
-        self.locked(&source, work).await
+        let done = self.locked(&source, work).await?;
+        self.states.remove_free_lease(namespace, &source.state).await?;
+        Ok(done)
     }
 
     pub(super) async fn restore(&self, name: &str, id: Option<String>) -> anyhow::Result<String> {
@@ -130,7 +136,8 @@ impl Place {
         };
         let state = self.states.read_version(&self.namespace, &version).await?;
         let created = self.ensure_namespace().await?;
-        Ok(created + &self.replace(&subject, &state, &format!("restore of {}", version.id), check).await?)
+        let done = self.replace(&subject, &state, &format!("restore of {}", version.id), check).await?;
+        Ok(format!("{created}Chose the version {}, from {}.\n{done}", version.id, version.by))
     }
 
     pub(super) async fn restore_all(&self) -> anyhow::Result<String> {
@@ -192,7 +199,7 @@ impl Place {
             "cannot keep a version in the controller's namespace (see --controller-namespace), so nothing was changed";
         let work = async {
             match self.states.load(&key.namespace, name).await {
-                Ok(Some(old)) if old.digest == state.digest => {}
+                Ok(Some(old)) if old.digest == state.digest => return Ok(false),
                 Ok(Some(old)) => {
                     old.summary().await.as_ref().map_or(Ok(()), check)?;
                     self.states.keep(key, name, &old, &format!("found by {by}"), None).await.context(unkept)?;
@@ -204,27 +211,23 @@ impl Place {
             let labels =
                 object.as_ref().and_then(|object| Settings::new(key, &object.spec).ok()).map(|it| it.state_labels);
             let writer = names::random_hex::<8>();
-            Ok(self.states.save(&key.namespace, name, &state.packed, (&writer, 1), &labels.unwrap_or_default()).await?)
+            self.states.save(&key.namespace, name, &state.packed, (&writer, 1), &labels.unwrap_or_default()).await?;
+            Ok(true)
         };
-        self.locked(subject, work).await?;
-        if let Some(object) = object {
-            self.ask_for_plan(key, object, &summary).await?;
-        }
-        Ok(format!(
-            "Wrote {} in {}: serial {}, resources: {}.\n",
-            name.secret(),
-            key.namespace,
-            summary.serial,
-            count(&summary)
-        ))
+        let verb =
+            if self.locked(subject, work).await? { "Wrote" } else { "Left unchanged, as it is the same already:" };
+        let note = match object {
+            Some(object) => self.ask_for_plan(key, object, &summary).await.map(|()| String::new())?,
+            None => format!(" No object {} exists yet.", key.name),
+        };
+        let (secret, resources) = (name.secret(), count(&summary));
+        Ok(format!("{verb} {secret} in {}: serial {}, resources: {resources}.{note}\n", key.namespace, summary.serial))
     }
 
     async fn ask_for_plan(&self, key: &ObjectKey, object: &Terraform, new: &StateSummary) -> anyhow::Result<()> {
-        let mut annotations = json!({REQUEST_ANNOTATION: api::now()});
-        if let Some(expected) = Expected::of(object).filter(|expected| expected.lineage != new.lineage) {
-            annotations[ACCEPT_STATE_ANNOTATION] =
-                acceptance(&expected.lineage, new.has_resources().then_some(&new.lineage)).into();
-        }
+        let unmet = Expected::of(object).filter(|expected| !expected.is_met_by(&new.lineage, new.serial));
+        let acceptance = unmet.map(|expected| expected.acceptance(Some(new)));
+        let annotations = json!({REQUEST_ANNOTATION: api::now(), ACCEPT_STATE_ANNOTATION: acceptance});
         let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
         let patched =
             self.states.api::<Terraform>(&key.namespace).patch_metadata(&key.name, &Default::default(), &patch).await;

@@ -30,9 +30,22 @@ fn what_state_lacks_is_named_with_its_id_and_not_made_again_unasked() {
 }
 
 #[test]
+fn a_revert_does_not_make_it_forgotten() {
+    let mut world = killed(|world| {
+        world.safety.in_state = Some([].into());
+        world.pods[0].exit();
+    });
+    for destroy in [true, false] {
+        world.edit(0, |object| object.destroy = destroy);
+        world.settle();
+    }
+    assert!(world.applied.len() == 1 && world.objects[0].ready().message.contains("may have created thing.one"));
+}
+
+#[test]
 fn what_state_has_holds_nothing_up() {
     let mut world = killed(|world| {
-        world.safety.in_state = ["thing.one".into()].into();
+        world.safety.in_state = Some(["thing.one".into()].into());
         world.pods[0].exit();
     });
     world.sleep();

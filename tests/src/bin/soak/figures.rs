@@ -18,7 +18,6 @@ pub struct Figures {
     pub destroyed_objects: usize,
     /// These two are of the destroyed objects.
     pub empty_states: usize,
-    pub free_leases: usize,
     applies: usize,
     entries: Vec<Entry>,
 }
@@ -62,7 +61,6 @@ impl Figures {
             ("Approvals after a fault", self.approvals),
             ("Objects destroyed", self.destroyed_objects),
             ("  with a state Secret left", self.empty_states),
-            ("  with a free Lease left", self.free_leases),
             ("Violations", self.violations.len()),
         ] {
             println!("{what:30}{number:6}");

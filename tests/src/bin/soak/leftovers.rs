@@ -20,8 +20,6 @@ pub fn count(test: &Test, lanes: &[Lane], figures: &mut Figures) {
         let name = &member.name;
         figures.destroyed_objects += 1;
         figures.empty_states += usize::from(test.api(Kind::SECRET).find(&format!("tfstate-default-{name}")).is_some());
-        figures.free_leases +=
-            usize::from(test.api(Kind::LEASE).find(&format!("lock-tfstate-default-{name}")).is_some());
         if !blobs(test, &format!("nigari.dev/terraform={name}")).is_empty() {
             figures.violations.push(format!("{name} was destroyed, and copies of its state are left over"));
         }
@@ -29,12 +27,10 @@ pub fn count(test: &Test, lanes: &[Lane], figures: &mut Figures) {
 }
 
 fn forbidden(test: &Test) -> Vec<String> {
-    let mut held = test.api(Kind::LEASE).list();
-    held.retain(|lease| !lease.text("/spec/holderIdentity").is_empty());
     let found: [(&str, Vec<Object>); 5] = [
         ("Pod", test.api(Kind::POD).list()),
         ("TerraformRun", test.api(Kind::RUN).list()),
-        ("the held Lease", held),
+        ("Lease", test.api(Kind::LEASE).list()),
         ("Secret", test.api(Kind::SECRET).labelled("!tfstate")),
         ("the controller's Secret", blobs(test, "nigari.dev/blob!=state")),
     ];
