@@ -1,39 +1,70 @@
 //! The command line.
 
+mod approve;
+mod check;
+mod cluster;
+mod complete;
+mod create;
+mod delete;
+mod describe;
+mod errands;
+mod explain;
+mod follow;
 mod generate;
+mod get;
+mod glass;
+mod invocation;
 mod logs;
+mod manifest;
 mod migrate;
+mod outputs;
 mod plan;
+mod selection;
 mod state;
+mod steer;
+mod tree;
 mod unlock;
+mod view;
 
 use std::{io::Write, path::PathBuf, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use anyhow::{Result, bail, ensure};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::runtime::Builder;
 
-use crate::{controller, runner};
+use self::{
+    cluster::{Cluster, Flags},
+    view::{PLAIN, Page},
+};
+use crate::{api::run::StopAction, controller, runner};
+
+const EXIT_CODES: &str = "Exit codes: 0 done or ready, 1 error, 2 wrong arguments, 3 waits for a person, \
+                          4 the run or check failed, 5 timed out.";
 
 /// Keeps infrastructure equal to the Terraform or OpenTofu code in Git.
 #[derive(Parser)]
-#[command(name = "nigari", version)]
+#[command(name = "nigari", version, after_help = EXIT_CODES)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    flags: Flags,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Prints the log of a Terraform object's last run, or of one run.
-    Logs(logs::Options),
-    /// Prints the whole plan of a pull request's preview.
-    Plan(plan::Options),
-    /// Reports what taking over from tofu-controller would do, and changes nothing. Exits with 3 if something blocks.
-    Migrate(migrate::Options),
-    /// Lists, reads, brings in, moves and restores state.
-    State(state::Options),
-    /// Frees a lock whose holder has died.
-    ForceUnlock(unlock::Options),
+    #[command(flatten)]
+    InCluster(ClusterCommand),
+    /// Creates a Terraform object, or prints its manifest.
+    Create(create::Options),
+    /// Prints the version of this program and of the controller.
+    Version {
+        /// Leaves the cluster alone.
+        #[arg(long)]
+        client: bool,
+    },
+    /// Prints a script that completes commands in a shell.
+    Completion { shell: clap_complete::Shell },
     /// Runs the controller and its gateway. The chart starts it.
     Controller(Box<controller::Options>),
     /// Plans or applies one run. The controller starts it in a pod.
@@ -44,17 +75,108 @@ enum Command {
     /// Writes the CRDs and the API reference into a checkout.
     #[command(hide = true)]
     Generate(generate::Options),
+    /// Says how to install nigari.
+    #[command(hide = true)]
+    Install(Anything),
+    /// Says how to remove nigari.
+    #[command(hide = true)]
+    Uninstall(Anything),
+}
+
+#[derive(clap::Args)]
+struct Anything {
+    #[arg(hide = true, allow_hyphen_values = true)]
+    arguments: Vec<String>,
+}
+
+#[derive(Subcommand)]
+enum ClusterCommand {
+    /// Lists Terraform objects, and how each stands.
+    Get(get::Objects),
+    /// Says what an object or a run is doing, why, and what to do next.
+    Describe { name: String },
+    /// Lists runs, newest first.
+    Runs(get::Runs),
+    /// Shows a plan by resource and attribute, or the whole text of a pull request's preview.
+    Plan(plan::Options),
+    /// Prints the log of an object's latest run, of one run, or of the controller.
+    Logs(logs::Options),
+    /// Prints an object's outputs.
+    Outputs(outputs::Options),
+    /// Shows which objects depend on which.
+    Tree(tree::Options),
+    /// Shows the waiting plan, asks, and approves it.
+    Approve(approve::Options),
+    /// Refuses the waiting plan. The same changes are not offered again.
+    Reject(approve::StopOptions),
+    /// Ends a run. An apply is interrupted, and saves its state.
+    Cancel(approve::StopOptions),
+    /// Fetches the source and plans now.
+    Reconcile(steer::Reconcile),
+    /// Drops the waiting plan, and makes a new one.
+    Replan(errands::Replan),
+    /// Makes a one-off plan, which always waits for approval and edits no spec.
+    Run(errands::Run),
+    /// Plans an earlier commit. The plan waits for approval, and the object holds there until it is resumed.
+    Rollback(errands::Rollback),
+    /// Lets no new plan or apply start.
+    Suspend(selection::Several),
+    /// Ends a suspension, or a hold at a commit.
+    Resume(selection::Several),
+    /// Deletes an object. It asks first if that destroys infrastructure.
+    Delete(delete::Options),
+    /// Opens a shell in the module's folder, in a runner with the object's state and identity.
+    #[command(visible_aliases = ["bg"], aliases = ["break-the-glass", "btg"])]
+    BreakGlass(glass::Options),
+    /// Lists, reads, brings in, moves and restores state.
+    State(state::Options),
+    /// Frees a lock whose holder has died.
+    ForceUnlock(unlock::Options),
+    /// Reports what taking over from tofu-controller would do, and changes nothing. Exits with 3 if something blocks.
+    Migrate(migrate::Options),
+    /// Tells whether the installation is healthy. Exits with 4 if it is not.
+    Check,
+    /// `show plan` is tfctl's spelling of `plan`.
+    #[command(hide = true, subcommand)]
+    Show(Show),
+}
+
+#[derive(Subcommand)]
+enum Show {
+    /// The same as `plan`.
+    Plan(plan::Options),
+}
+
+/// What a pipeline can branch on. 1 is any error, and 2 a mistake in the arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Done = 0,
+    WaitsForPerson = 3,
+    Failed = 4,
+    TimedOut = 5,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        (exit as u8).into()
+    }
 }
 
 /// Runs the `nigari` program with the arguments of the process.
 pub fn main() -> ExitCode {
-    match execute(Arguments::parse().command) {
-        Ok(code) => code,
-        Err(error) => {
-            eprintln!("nigari: {error:#}");
-            ExitCode::FAILURE
+    choose_tls_provider();
+    let outcome = match invocation::is_completer() {
+        true => block_on(Builder::new_current_thread(), complete::for_kubectl()).map(|()| ExitCode::SUCCESS),
+        false => {
+            let command = Arguments::command().bin_name(invocation::program());
+            let matches = command.get_matches_from(invocation::command_first(std::env::args_os().collect()));
+            execute(Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
         }
-    }
+    };
+    outcome.unwrap_or_else(|error| {
+        Page::default().block("", PLAIN, format!("nigari: {error:#}")).tell();
+        ExitCode::FAILURE
+    })
 }
 
 /// Must come before any TLS client is made.
@@ -63,33 +185,114 @@ pub fn choose_tls_provider() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
-fn execute(command: Command) -> anyhow::Result<ExitCode> {
-    choose_tls_provider();
+fn execute(Arguments { command, flags }: Arguments) -> Result<ExitCode> {
+    if matches!(command, Command::Controller(_) | Command::Runner(_)) {
+        let is_chosen = flags.kubeconfig.is_some() || flags.context.is_some();
+        ensure!(!is_chosen, "this command runs in a pod, and takes neither --kubeconfig nor --context");
+    }
+    let one_thread = Builder::new_current_thread();
     match command {
-        Command::Migrate(options) => return block_on(Builder::new_current_thread(), migrate::run(options)),
-        Command::Logs(options) => block_on(Builder::new_current_thread(), logs::run(options)),
-        Command::Plan(options) => block_on(Builder::new_current_thread(), plan::run(options)),
-        Command::State(options) => block_on(Builder::new_current_thread(), state::run(options)),
-        Command::ForceUnlock(options) => block_on(Builder::new_current_thread(), unlock::run(options)),
+        Command::InCluster(command) => {
+            return block_on(one_thread, flags.with(async |cluster| in_cluster(cluster, command).await));
+        }
+        Command::Create(options) => block_on(one_thread, create::run(flags, options)),
+        Command::Version { client } => block_on(one_thread, check::version(flags, client)),
+        Command::Completion { shell } => complete::script(shell),
         Command::Controller(options) => block_on(Builder::new_multi_thread(), controller::run(*options)),
-        Command::Runner(options) => block_on(Builder::new_current_thread(), runner::run(options)),
+        Command::Runner(options) => block_on(one_thread, runner::run(options)),
         Command::InstallRunner { path } => runner::install(&path),
         Command::Generate(options) => generate::run(&options),
+        Command::Install(_) => bail!(
+            "nigari is installed by its Helm chart, or with `kubectl apply -k deploy/nigari`: see docs/install.md. \
+             If the cluster has tofu-controller, run `nigari migrate` first. Afterwards, run `nigari check`"
+        ),
+        Command::Uninstall(_) => bail!(
+            "remove nigari as it was installed, such as with `helm uninstall nigari -n {}`. Keep its CRDs, since \
+             deleting them deletes every object, and its namespace, which has the versions of state",
+            flags.controller_namespace
+        ),
     }?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// A reader that stops early, such as `head`, is no error.
-fn print(text: &[u8]) -> anyhow::Result<()> {
-    match std::io::stdout().write_all(text) {
+async fn in_cluster(cluster: &Cluster, command: ClusterCommand) -> Result<ExitCode> {
+    use ClusterCommand::*;
+    let done = |()| Exit::Done;
+    let exit = match command {
+        Get(options) => get::objects(cluster, options).await.map(done),
+        Describe { name } => describe::run(cluster, &name).await.map(done),
+        Runs(options) => get::runs(cluster, options).await.map(done),
+        Plan(options) | Show(self::Show::Plan(options)) => plan::run(cluster, options).await.map(done),
+        Logs(options) => logs::run(cluster, options).await.map(done),
+        Outputs(options) => outputs::run(cluster, options).await.map(done),
+        Tree(options) => tree::run(cluster, options).await.map(done),
+        Approve(options) => approve::run(cluster, options).await,
+        Reject(options) => approve::stop(cluster, StopAction::Reject, options).await.map(done),
+        Cancel(options) => approve::stop(cluster, StopAction::Cancel, options).await.map(done),
+        Reconcile(options) => steer::reconcile(cluster, options).await,
+        Replan(options) => errands::replan(cluster, options).await,
+        Run(options) => errands::run(cluster, options).await,
+        Rollback(options) => errands::rollback(cluster, options).await,
+        Suspend(several) => steer::suspend(cluster, several).await.map(done),
+        Resume(several) => steer::resume(cluster, several).await.map(done),
+        Delete(options) => delete::run(cluster, options).await,
+        BreakGlass(options) => return glass::run(cluster, options).await,
+        State(options) => state::run(cluster, options).await.map(done),
+        ForceUnlock(options) => unlock::run(cluster, options).await.map(done),
+        Migrate(options) => migrate::run(cluster, options).await,
+        Check => check::run(cluster).await,
+    };
+    Ok(exit?.into())
+}
+
+/// Bytes as they are. A reader that stops early, such as `head`, is no error.
+fn print(text: &[u8]) -> Result<()> {
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(text).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
 }
 
-fn block_on<T>(mut builder: Builder, task: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+fn block_on<T>(mut builder: Builder, task: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = builder.enable_all().build()?;
     let result = runtime.block_on(task);
     runtime.shutdown_background();
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_flags_collide() {
+        Arguments::command().debug_assert();
+    }
+
+    #[test]
+    fn tfctls_spellings_and_flags_in_any_place_are_understood() {
+        for line in [
+            "-n team show plan app",
+            "-A -o wide -l a=b get",
+            "-owide --context=prod get app",
+            "get get app",
+            "create app --source GitRepository/code --path ./a --interval 1m --export",
+            "suspend --all",
+            "resume -A",
+            "approve app -f app.yaml",
+            "force-unlock app --lock-id 1 -n team",
+            "break-the-glass app",
+            "btg app",
+            "logs --name app --runner -f --tail 5",
+            "logs --level error --since 5m -A --controller-namespace x",
+            "install --version v1 --export",
+            "state -n team list",
+        ] {
+            let words = format!("nigari {line}").split(' ').map(Into::into).collect();
+            Arguments::try_parse_from(invocation::command_first(words))
+                .map_err(|error| format!("{line}: {error}"))
+                .unwrap();
+        }
+    }
 }

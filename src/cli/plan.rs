@@ -1,36 +1,114 @@
 //! `nigari plan`.
 
-use anyhow::Context;
-use kube::Api;
+use anyhow::{Context, Result};
+use kube::ResourceExt;
+use serde_json::json;
 
+use super::{
+    cluster::{Cluster, Named},
+    view::{self, BOLD, DIM, GREEN, PLAIN, Page, RED, YELLOW, format::Data, words},
+};
 use crate::{
-    api::{gzip, run::TerraformRun},
+    api::{diff::Diff, gzip, inputs::BlobRef, run::TerraformRun, run_status::Phase, terraform::Terraform},
+    desk::{self, Desk, situation::Situation},
     store::{self, BlobKind},
 };
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The name of the preview's TerraformRun, as the comment gives it.
-    run: String,
-    /// Its namespace. The default is the kubeconfig's.
+    /// A Terraform object, for its waiting plan or else its latest, or a TerraformRun.
+    name: String,
+    /// Prints the changes as data.
     #[arg(short, long)]
-    namespace: Option<String>,
+    output: Option<Data>,
 }
 
-pub async fn run(Options { run: name, namespace }: Options) -> anyhow::Result<()> {
-    let client = store::client::connect().await?;
-    let namespace = &namespace.unwrap_or_else(|| client.default_namespace().to_owned());
-    let run = Api::<TerraformRun>::namespaced(client.clone(), namespace).get_opt(&name).await?;
-    let run = run.with_context(|| {
-        format!(
-            "namespace {namespace} has no TerraformRun {name}: a preview goes when it is replaced, merged or closed"
-        )
-    })?;
-    let text = run.state().plan_text.as_ref().with_context(|| {
-        format!(
-            "{name} has no plan text, which only a preview with changes has: try `nigari logs {name} -n {namespace}`"
-        )
-    })?;
-    let packed = store::read_blob(&Api::namespaced(client, namespace), BlobKind::PlanText, text).await?;
-    super::print(&gzip::unpack(&packed)?)
+pub async fn run(cluster: &Cluster, Options { name, output }: Options) -> Result<()> {
+    let run = match cluster.named(&name).await? {
+        Named::Object(object) => latest(cluster, &object).await?,
+        Named::Run(run) => *run,
+    };
+    let state = run.state();
+    if state.plan.is_none() && state.phase != Phase::NoChanges {
+        let logs = cluster.suggest("logs", &cluster.key(&run.name_any()));
+        anyhow::bail!("{} has no plan. {} See `{logs}`", run.name_any(), crate::api::text::sentence(&state.message));
+    }
+    if let Some(format) = output {
+        let (changes, omitted) = changes(cluster, &run).await?;
+        return format.show(&json!({
+            "run": run.name_any(), "phase": state.phase, "revision": run.spec.revision, "planId": state.plan_id,
+            "counts": state.counts(), "changes": changes, "omitted": omitted,
+        }));
+    }
+    match &state.plan_text {
+        Some(blob) => match whole_text(cluster, blob).await {
+            Err(desk::Error::Refused(why)) if run.state().diff.is_none() => {
+                view::note(format!("The preview's text cannot be read: {why}"));
+                show(cluster, &run).await
+            }
+            Err(desk::Error::Refused(_)) => show(cluster, &run).await,
+            page => page?.show(),
+        },
+        None => show(cluster, &run).await,
+    }
+}
+
+async fn latest(cluster: &Cluster, object: &Terraform) -> Result<TerraformRun> {
+    if let Some(waiting) = object.status.as_ref().and_then(|status| status.runs.waiting.as_ref()) {
+        return cluster.run_of(object, &waiting.name).await;
+    }
+    let has_result = |run: &TerraformRun| run.state().plan.is_some() || run.state().phase.has_ended();
+    let found = cluster.desk.runs(object).await?.into_iter().find(|run| !run.is_preview() && has_result(run));
+    found.with_context(|| format!("{} has no plan yet: {}", object.name_any(), Situation::of(object).message))
+}
+
+async fn whole_text(cluster: &Cluster, blob: &BlobRef) -> desk::Result<Page> {
+    let packed = store::read_blob(&cluster.desk.api(&cluster.namespace), BlobKind::PlanText, blob).await?;
+    let text = gzip::unpack(&packed).map_err(|error| desk::Error::Refused(error.to_string()))?;
+    let mut page = Page::default();
+    for line in String::from_utf8_lossy(&text).lines() {
+        let style = match line.split_whitespace().next() {
+            Some("+") => GREEN,
+            Some("-" | "-/+" | "+/-") => RED,
+            Some("~") => YELLOW,
+            _ => PLAIN,
+        };
+        page.line(style, line);
+    }
+    Ok(page)
+}
+
+/// The diff, or else the list of changes and how many that leaves out.
+async fn changes(cluster: &Cluster, run: &TerraformRun) -> Result<(Diff, u32)> {
+    let Some(plan) = &run.state().plan else { return Ok(Default::default()) };
+    let why = match cluster.desk.diff(run).await {
+        Ok(Some(diff)) => return Ok((diff, 0)),
+        Ok(None) => "this run has none stored".into(),
+        Err(desk::Error::Refused(why)) if why.contains("forbidden") => {
+            format!("they are kept in Secrets, which you may not read in {}. The console shows them", cluster.namespace)
+        }
+        Err(desk::Error::Refused(why)) => why,
+        Err(error) => return Err(error.into()),
+    };
+    view::note(format!("The attributes are not shown: {why}."));
+    Ok((Desk::outline(run), plan.omitted))
+}
+
+pub async fn show(cluster: &Cluster, run: &TerraformRun) -> Result<()> {
+    let (mut page, state) = (Page::default(), run.state());
+    let (diff, omitted) = changes(cluster, run).await?;
+    let (style, phase) = words::phase(state.phase);
+    page.put(BOLD, run.name_any()).put(PLAIN, format!(" at {}  ", words::short(&run.spec.revision))).line(style, phase);
+    page.end_line();
+    if state.plan.is_none() {
+        return page.line(GREEN, "No changes.").show();
+    }
+    page.diff(&diff);
+    if omitted > 0 {
+        page.line(YELLOW, format!("    and {omitted} more changes"));
+    }
+    page.end_line();
+    state.warnings.iter().for_each(|warning| _ = page.line(YELLOW, format!("Warning: {warning}")));
+    page.put(BOLD, format!("Plan: {}.", state.counts()));
+    page.line(DIM, state.plan_id.as_ref().map(|id| format!("  {id}")).unwrap_or_default()).show()
 }

@@ -7,15 +7,16 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, api::Patch};
 use serde_json::json;
 
+use super::cluster::Cluster;
 use crate::{
     api::{
         self, backend,
-        names::{FORCE_UNLOCK_ANNOTATION, ObjectKey, REQUEST_ANNOTATION},
+        names::{FORCE_UNLOCK_ANNOTATION, REQUEST_ANNOTATION},
         run::TerraformRun,
         run_status::Phase,
         terraform::Terraform,
     },
-    store::{self, States},
+    store::States,
 };
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -27,18 +28,13 @@ pub struct Options {
     /// The lock's id. Without it, the lock is only shown.
     #[arg(long)]
     lock_id: Option<String>,
-    /// The object's namespace. The default is the kubeconfig's.
-    #[arg(short, long)]
-    namespace: Option<String>,
 }
 
-pub async fn run(Options { name, lock_id, namespace }: Options) -> anyhow::Result<()> {
-    let client = store::client::connect().await?;
-    let key = ObjectKey::new(namespace.unwrap_or_else(|| client.default_namespace().into()), &name);
+pub async fn run(cluster: &Cluster, Options { name, lock_id }: Options) -> anyhow::Result<()> {
+    let key = cluster.key(&name);
     // It reads no version, and so needs no home.
-    let (namespace, states) = (&key.namespace, States::new(client, ""));
-    let object = states.api::<Terraform>(namespace).get_opt(&name).await?;
-    let object = object.with_context(|| format!("namespace {namespace} has no Terraform {name}"))?;
+    let (namespace, states) = (&key.namespace, States::new(cluster.client(), ""));
+    let object = cluster.object(&name).await?;
     let state = backend::state_name(&name, &object.spec).validate().map_err(anyhow::Error::msg)?;
     let held = match state.own_backend {
         true => object.status.as_ref().and_then(|status| status.last_result.as_ref()?.lock.clone()),

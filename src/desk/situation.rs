@@ -115,3 +115,82 @@ impl Situation {
         Self { standing, reason: why.into(), message: message.into(), next }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::{Standing::*, *};
+
+    /// How an object stands that has this `Ready`, with `more` merged into it.
+    fn judge(truth: &str, why: &str, more: Value) -> (Standing, Next) {
+        let mut object =
+            json!({"metadata": {"generation": 2}, "spec": {"interval": "1h"}, "status": {"observedGeneration": 2}});
+        json_patch::merge(&mut object, &more);
+        let mut conditions = object["status"]["conditions"].as_array().cloned().unwrap_or_default();
+        conditions.push(condition(READY, truth, why));
+        object["status"]["conditions"] = conditions.into();
+        let situation = Situation::of(&serde_json::from_value(object).unwrap());
+        (situation.standing, situation.next)
+    }
+
+    fn condition(kind: &str, truth: &str, why: &str) -> Value {
+        json!({"type": kind, "status": truth, "reason": why, "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"})
+    }
+
+    fn after(phase: &str, why: &str) -> Value {
+        json!({"status": {"lastResult": {
+            "run": "app-1", "trigger": "Commit", "phase": phase, "reason": why, "message": "", "generation": 2,
+            "fingerprint": {"files": "", "variables": "", "spec": ""},
+        }}})
+    }
+
+    fn with_run(which: &str, spec: Value) -> Value {
+        json!({"spec": spec, "status": {"runs": {which: {"name": "app-1", "uid": "1"}}}})
+    }
+
+    #[test]
+    fn a_status_of_an_older_spec_counts_for_nothing() {
+        assert_eq!(judge("True", reason::APPLIED, json!({})), (Ready, Next::Nothing));
+        let stale = json!({"status": {"observedGeneration": 1, "conditions": [condition(STALLED, "True", "")]}});
+        assert_eq!(judge("False", reason::INVALID_SPEC, stale), (Running, Next::Nothing));
+    }
+
+    #[test]
+    fn a_waiting_plan_needs_approval_unless_it_can_have_none_or_is_held_up() {
+        let waiting = |truth, why, spec| judge(truth, why, with_run("waiting", spec));
+        let review = || Next::Review("app-1".into());
+        assert_eq!(waiting("Unknown", reason::PLANNED_WITH_CHANGES, json!({})), (NeedsApproval, review()));
+        assert_eq!(waiting("Unknown", reason::PLANNED_WITH_CHANGES, json!({"planOnly": true})), (Drifted, review()));
+        assert_eq!(waiting("False", reason::DRIFT_DETECTED, json!({"approvePlan": "disable"})), (Drifted, review()));
+        assert_eq!(waiting("False", reason::LOCK_HELD, json!({})), (Waiting, Next::AsTheMessageSays));
+    }
+
+    #[test]
+    fn a_failure_points_to_its_run_only_while_that_is_the_cause() {
+        let (mut failed, inspect) = (after("Failed", reason::PLAN_FAILED), || Next::Inspect("app-1".into()));
+        assert_eq!(judge("False", reason::PLAN_FAILED, failed.clone()), (Failing, inspect()));
+        assert_eq!(judge("False", reason::ARTIFACT_FAILED, failed.clone()), (Failing, Next::AsTheMessageSays));
+        failed["status"]["conditions"] = json!([condition(STALLED, "True", reason::RETRY_LIMIT)]);
+        assert_eq!(judge("False", reason::RETRY_LIMIT, failed), (Halted, inspect()));
+    }
+
+    #[test]
+    fn a_suspended_object_is_running_until_its_run_ends() {
+        let suspended = json!({"suspend": true});
+        assert_eq!(judge("False", reason::PLAN_FAILED, json!({"spec": suspended})), (Suspended, Next::Resume));
+        let applying = judge("Unknown", reason::PROGRESSING, with_run("current", suspended));
+        assert_eq!(applying, (Running, Next::Follow("app-1".into())));
+    }
+
+    #[test]
+    fn rejections_holds_and_failed_health_checks_are_not_plain_failure_or_success() {
+        let mut rejected = after("Rejected", reason::PLAN_REJECTED);
+        assert_eq!(judge("False", reason::PLAN_REJECTED, rejected.clone()), (Drifted, Next::Reconcile));
+        rejected["metadata"] = json!({"annotations": {crate::api::errand::PLAN_AT_ANNOTATION: "abc"}});
+        assert_eq!(judge("False", reason::PLAN_REJECTED, rejected.clone()), (Drifted, Next::Resume));
+        assert_eq!(judge("True", reason::APPLIED, rejected), (Held, Next::Resume));
+        let unhealthy = json!({"status": {"conditions": [condition(HEALTH_CHECK, "False", reason::UNHEALTHY)]}});
+        assert_eq!(judge("True", reason::APPLIED, unhealthy), (Unhealthy, Next::AsTheMessageSays));
+    }
+}

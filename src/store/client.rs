@@ -13,7 +13,10 @@ use tokio::sync::OnceCell;
 use tower::{BoxError, ServiceBuilder};
 
 pub async fn connect() -> anyhow::Result<Client> {
-    let config = Config::infer().await.context("no cluster was found: set KUBECONFIG")?;
+    connect_to(Config::infer().await.context("no cluster was found: set KUBECONFIG")?)
+}
+
+pub fn connect_to(config: Config) -> anyhow::Result<Client> {
     // Made on first use, as most clusters are reached by address.
     let resolver = Arc::new(OnceCell::new());
     let resolve = tower::service_fn(move |name: Name| {

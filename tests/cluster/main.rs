@@ -5,6 +5,7 @@ mod approval;
 mod backends;
 mod chart;
 mod checks;
+mod commands;
 mod compatibility;
 mod console;
 mod deletion;

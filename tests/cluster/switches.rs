@@ -36,6 +36,8 @@ fn what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_artifact()
     test.restart_controller();
     waiting.approve(&plan).unwrap();
     assert_eq!(waiting.wait_value("one")["status"]["plan"]["lastApplied"], *plan);
+    assert_contains!(test.cli("bg waiting").exits(1), "allowBreakTheGlass");
+    assert!(!waiting.get()["metadata"]["annotations"].to_string().contains("break-the-glass"));
     waiting.delete();
     waiting.wait_gone();
 
@@ -45,6 +47,7 @@ fn what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_artifact()
         assert_eq!(pod["spec"]["containers"][0]["image"], sandbox::OWN_TOFU_IMAGE);
         assert_contains!(pod["spec"]["containers"][0]["env"], "https_proxy", "proxy.test:3128");
         applies_are_notified(&notifications);
+        the_command_opens_a_shell_and_cleans_up(&test, &app);
         glass_is_broken_and_the_state_saved(&test, &app);
         a_crd_and_a_source_elsewhere_are_noticed(&test, &artifacts);
         app.delete();
@@ -84,6 +87,19 @@ fn applies_are_notified(notifications: &Server) {
     assert_eq!([event.text("/severity"), event.text("/involvedObject/kind")], ["info", "Terraform"]);
     assert_contains!(event["metadata"]["infra.contrib.fluxcd.io/revision"], "main@sha1:");
     assert!(["/timestamp", "/message", "/reportingController"].iter().all(|field| !event.text(field).is_empty()));
+}
+
+fn the_command_opens_a_shell_and_cleans_up(test: &Test, app: &Terraform) {
+    let shell = test.cli_on_terminal("break-glass app").until("Entering");
+    let printed = shell.type_in("pwd; tofu taint terraform_data.value; exit 7\n").exits(7);
+    assert_contains!(printed, &format!("/tmp/{}-app", test.namespace), "The glass is mended");
+    assert!(!app.get()["metadata"]["annotations"].to_string().contains("break-the-glass"));
+    // The taint was saved, so the next plan replaces the resource.
+    wait_for("a replacement", || {
+        let replaces = |run: &Object| run["status"]["plan"]["changes"][0]["action"] == "replace";
+        ensure(app.runs().iter().any(|run| replaces(run) && run.phase() == "Applied"), app.phases().join(" "))
+    });
+    app.wait_ready();
 }
 
 fn glass_is_broken_and_the_state_saved(test: &Test, app: &Terraform) {

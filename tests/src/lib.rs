@@ -13,6 +13,7 @@
 mod approval;
 mod bare_pod;
 mod browser;
+mod cli;
 pub mod console;
 mod engine;
 pub mod faults;

@@ -27,6 +27,9 @@ pub fn deploy_with(sandbox: &Sandbox, binary: &Path, values: &[String]) -> Resul
         let tag = &image.id[..12];
         image.load_into(sandbox, &format!("localhost/nigari:{tag}"))?;
         cmd!(sh, "install {binary}").arg(sandbox.path("bin/nigari")).capture()?;
+        for name in ["kubectl-nigari", "kubectl_complete-nigari"] {
+            cmd!(sh, "ln --symbolic --force nigari").arg(sandbox.path("bin").join(name)).capture()?;
+        }
 
         sandbox.create_restricted_namespace(NAMESPACE)?;
         // Helm installs a chart's CRDs once, and never upgrades them.

@@ -6,6 +6,7 @@ mod demo;
 mod deploy;
 mod image;
 mod manifests;
+mod package;
 mod paths;
 mod process;
 mod sandbox;
@@ -62,6 +63,8 @@ enum Task {
         #[arg(long)]
         debug: bool,
     },
+    /// Check that `cargo install` works from the packaged crate and from Git
+    Package,
     /// Write crds/ and docs/api.md from the API types, and deploy/ from the chart
     Generate,
     /// Be the first process of a sandbox
@@ -91,6 +94,7 @@ pub fn run() -> Result<()> {
         Task::Bench { here, names } => suite::bench(here, &names),
         Task::Soak(options) => suite::soak(&options),
         Task::Image { push, insecure, debug } => image::publish(Profile { release: !debug }, push.as_deref(), insecure),
+        Task::Package => package::check(),
         Task::Generate => {
             cargo::generate(&cargo::build_nigari(Profile::DEBUG)?)?;
             manifests::write()

@@ -32,7 +32,7 @@ pub fn findings(cluster: &Cluster) -> Vec<Finding> {
     findings
 }
 
-fn is_live(lease: &Lease, now: Time) -> bool {
+pub fn is_live(lease: &Lease, now: Time) -> bool {
     lease.spec.as_ref().is_some_and(|spec| {
         let renewed = spec.renew_time.as_ref().map_or(0, |time| time.0.as_second());
         let is_held = spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty());

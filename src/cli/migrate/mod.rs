@@ -11,32 +11,28 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-use std::process::ExitCode;
-
+pub use self::installation::is_live;
 use self::report::Report;
-use crate::{api::names, store};
-
-/// 1 is any command's failure, and 2 a mistake in its arguments.
-const BLOCKED: u8 = 3;
+use super::{Exit, cluster::Cluster};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Reports only this namespace's objects. The default is every namespace.
-    #[arg(short, long)]
-    namespace: Option<String>,
+    /// Reports on every namespace, as it does unless -n is given.
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
     /// Prints only the Roles and RoleBindings that modules need, for `kubectl apply -f`.
     #[arg(long)]
     roles: bool,
 }
 
-pub async fn run(Options { namespace, roles }: Options) -> anyhow::Result<ExitCode> {
-    namespace.iter().try_for_each(|name| names::check("--namespace", name)).map_err(anyhow::Error::msg)?;
-    let cluster = read::cluster(store::client::connect().await?, namespace.as_deref()).await?;
+pub async fn run(target: &Cluster, Options { all_namespaces, roles }: Options) -> anyhow::Result<Exit> {
+    let namespace = target.flags.namespace.as_deref().filter(|_| !all_namespaces);
+    let cluster = read::cluster(target.client(), namespace).await?;
     let report = Report::of(&cluster);
     if roles {
         super::print(report.roles()?.as_bytes())?;
-        return Ok(ExitCode::SUCCESS);
+        return Ok(Exit::Done);
     }
     super::print(report.text()?.as_bytes())?;
-    Ok(if report.blockers() == 0 { ExitCode::SUCCESS } else { BLOCKED.into() })
+    Ok(if report.blockers() == 0 { Exit::Done } else { Exit::WaitsForPerson })
 }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 
+use super::cluster::Cluster;
 use crate::{
     api::{
         backend,
@@ -14,22 +15,16 @@ use crate::{
         names::{self, ObjectKey},
         terraform::Terraform,
     },
-    store::{self, States, Version},
+    store::{States, Version},
 };
 
 #[derive(clap::Args)]
 pub struct Options {
     #[command(subcommand)]
     command: Command,
-    /// The object's namespace. The default is the kubeconfig's.
-    #[arg(short, long, global = true)]
-    namespace: Option<String>,
     /// The workspace, for an object that does not exist.
     #[arg(long, global = true)]
     workspace: Option<String>,
-    /// Where nigari is installed, and keeps the versions.
-    #[arg(long, global = true, env = "NIGARI_NAMESPACE", default_value = "nigari-system")]
-    controller_namespace: String,
 }
 
 #[derive(clap::Subcommand)]
@@ -98,11 +93,9 @@ struct Subject {
     state: StateName,
 }
 
-pub async fn run(Options { command, namespace, workspace, controller_namespace }: Options) -> anyhow::Result<()> {
-    let client = store::client::connect().await?;
-    let namespace = namespace.unwrap_or_else(|| client.default_namespace().into());
-    names::check("the namespace", &namespace).map_err(anyhow::Error::msg)?;
-    let place = Place { states: States::new(client.clone(), &controller_namespace), client, namespace, workspace };
+pub async fn run(cluster: &Cluster, Options { command, workspace }: Options) -> anyhow::Result<()> {
+    let states = States::new(cluster.client(), &cluster.flags.controller_namespace);
+    let place = Place { states, client: cluster.client(), namespace: cluster.namespace.clone(), workspace };
     let text = match command {
         Command::List { name } => place.list(name).await?.into_bytes(),
         Command::Show(choice) => place.show(&choice).await?.into_bytes(),

@@ -1,0 +1,7 @@
+//! `kubectl nigari`.
+
+mod launcher;
+
+fn main() -> std::process::ExitCode {
+    launcher::start()
+}
