@@ -30,7 +30,7 @@ pub struct Options {
     #[arg(long)]
     pub console_addr: Option<std::net::SocketAddr>,
     /// Where people reach the console. Comments and commit statuses then link to it.
-    #[arg(long, requires = "console_addr")]
+    #[arg(long, requires = "console_addr", overrides_with = "console_url")]
     pub console_url: Option<ConsoleUrl>,
     #[command(flatten)]
     oidc: oidc::Options,

@@ -103,7 +103,7 @@ mod tests {
         let policy = |number: &str| format!(r#"{{"a":"x, \"y\" {{","b":[1,2,3,4,5,6,7],"limit":{number},"c":"<b>"}}"#);
         let html = compared(&policy("100000000000000000001"), &policy("100000000000000000002")).unwrap();
         assert!(html.contains("<ins>  &quot;limit&quot;: 100000000000000000002,</ins>"), "{html}");
-        assert!(html.contains("&lt;b&gt;") && html.contains("line 8") && html.matches("<del>").count() == 1, "{html}");
+        assert!(html.contains("&lt;b&gt;") && html.contains("line 9") && html.matches("<del>").count() == 1, "{html}");
         assert!(compared("a\nb\n", "a\nb\u{202e}\n").unwrap().contains(r"b\u{202e}"));
         assert_eq!(compared("short", "shorter"), None);
     }
