@@ -40,6 +40,9 @@ fn a_person_signs_in_through_gitea_finds_an_error_and_approves_a_plan() {
     ];
     let mut browser = Browser::start();
     test.with_controller(&flags, json!([]), || {
+        wait_for("the replicas with no provider to go", || {
+            ensure(!kube::controller_pods().iter().any(kube::is_going), "one still answers")
+        });
         let stranger = Visitor::anonymous();
         assert_contains!(stranger.get("/sign-in/start").header("location"), "code_challenge_method=S256", "nonce=");
         assert_contains!(stranger.get("/sign-in/callback?code=a&state=b").body, "began in another browser");

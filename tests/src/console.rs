@@ -46,6 +46,8 @@ pub struct Visitor {
 impl Visitor {
     pub fn anonymous() -> Self {
         let base = format!("http://{}", address());
+        // The Service's routes follow a rollout by a moment.
+        wait_for("the console", || sandbox::inside(|| AGENT.get(&base).call()).map_err(|error| error.to_string()));
         Self { origin: base.clone(), cookies: String::new(), base }
     }
 

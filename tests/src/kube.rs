@@ -184,7 +184,7 @@ pub fn leader_pod() -> Object {
     })
 }
 
-pub(crate) fn is_going(object: &Object) -> bool {
+pub fn is_going(object: &Object) -> bool {
     object["metadata"]["deletionTimestamp"].is_string()
 }
 
