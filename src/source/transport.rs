@@ -14,7 +14,7 @@ use std::{
 use super::Credentials;
 use crate::api::git::{Protocol, Remote};
 
-const SETTINGS: [(&str, &str); 7] = [
+const SETTINGS: [(&str, &str); 9] = [
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
     // A pack appears whole or not at all, so a killed fetch leaves no half of a commit.
@@ -23,6 +23,9 @@ const SETTINGS: [(&str, &str); 7] = [
     ("core.fsync", "none"),
     ("core.bigFileThreshold", "8m"),
     ("core.deltaBaseCacheLimit", "16m"),
+    // Or all of a pack that is read stays mapped.
+    ("core.packedGitWindowSize", "4m"),
+    ("core.packedGitLimit", "16m"),
     ("pack.threads", "1"),
 ];
 

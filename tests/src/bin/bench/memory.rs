@@ -14,7 +14,7 @@ const MB: usize = 1_000_000;
 const ENDLESS_LOG: &str = r#"
 resource "terraform_data" "noise" {
   provisioner "local-exec" {
-    command = "timeout 20 base64 -w 1000 /dev/urandom || true"
+    command = "timeout SECONDS base64 -w 1000 /dev/urandom || true"
   }
 }
 "#;
@@ -38,7 +38,7 @@ pub fn run() {
     let tiny = [("main.tf", module.as_str())];
     let large = Vec::from_iter(noise.iter().map(|(path, text)| (path.as_str(), text.as_str())).chain(tiny));
 
-    let from_git = |name, files: &[(&str, &str)]| {
+    let from_git = |name: &str, files: &[(&str, &str)]| {
         let repo = test.repo(files);
         measure(&test, || test.auto(name, &repo, quiet()))
     };
@@ -46,11 +46,13 @@ pub fn run() {
         artifacts.publish(&test, Kind::GIT_REPOSITORY, name, "main@sha1:0a1b", files);
         measure(&test, || test.sourced(name, json!({"kind": "GitRepository", "name": name}), json!({})))
     };
+    let with_log = |name, seconds| from_git(name, &[tiny[0], ("noise.tf", &ENDLESS_LOG.replace("SECONDS", seconds))]);
     let (git, artifact) = (from_git("tiny-git", &tiny), from_flux("tiny-artifact", &tiny));
     let cases = [
         ("Git, one small file", &git, &git),
         ("Git, 100 MB", &from_git("large-git", &large), &git),
-        ("Git, a log without pause for 20 s", &from_git("log", &[tiny[0], ("noise.tf", ENDLESS_LOG)]), &git),
+        ("A log without pause for 10 s", &with_log("short-log", "10"), &git),
+        ("A log without pause for 40 s", &with_log("long-log", "40"), &git),
         ("Artifact, one small file", &artifact, &artifact),
         ("Artifact, 100 MB", &from_flux("large-artifact", &large), &artifact),
     ];
