@@ -116,6 +116,9 @@ pub struct TerraformRunStatus {
     /// What makes the result less than it seems.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
+    /// Why the plan waits for a person, whatever the object's mode.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub caution: Option<String>,
     /// The saved plan and the files that go with it, kept until the run ends.
     #[serde(default, skip_serializing_if = "is_default")]
     pub saved_plan: Option<BlobRef>,

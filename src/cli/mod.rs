@@ -43,7 +43,7 @@ const EXIT_CODES: &str = "Exit codes: 0 done or ready, 1 error, 2 wrong argument
 
 /// Keeps infrastructure equal to the Terraform or OpenTofu code in Git.
 #[derive(Parser)]
-#[command(name = "nigari", version, after_help = EXIT_CODES)]
+#[command(name = "nigari", version, after_help = EXIT_CODES, args_override_self = true)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,

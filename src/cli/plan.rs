@@ -108,7 +108,11 @@ pub async fn show(cluster: &Cluster, run: &TerraformRun) -> Result<()> {
         page.line(YELLOW, format!("    and {omitted} more changes"));
     }
     page.end_line();
-    state.warnings.iter().for_each(|warning| _ = page.line(YELLOW, format!("Warning: {warning}")));
+    state
+        .caution
+        .iter()
+        .chain(&state.warnings)
+        .for_each(|warning| _ = page.line(YELLOW, format!("Warning: {warning}")));
     page.put(BOLD, format!("Plan: {}.", state.counts()));
     page.line(DIM, state.plan_id.as_ref().map(|id| format!("  {id}")).unwrap_or_default()).show()
 }

@@ -55,8 +55,8 @@ pub async fn resume(cluster: &Cluster, several: Several) -> Result<()> {
     for object in several.objects(cluster).await? {
         let key = ObjectKey::of(&object.metadata);
         view::say(match object.held_at() {
-            // Ending everyone's suspension must not bring back a commit that someone went back from.
-            Some(commit) if !are_named => {
+            // Ending a suspension must not bring back a commit that someone went back from.
+            Some(commit) if !are_named || object.spec.suspend => {
                 cluster.desk.patch(&object, json!({"spec": {"suspend": null}})).await?;
                 format!("{key} stays held at {commit:.10}: `{}` ends that.", cluster.suggest("resume", &key))
             }

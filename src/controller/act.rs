@@ -71,7 +71,9 @@ impl Controller {
                 self.start_pod(current()?, *stage).await?
             }
             Action::StartPod(_) => {}
-            Action::DismissPod => store.update_run(current()?, |status, _| status.pod = None).await?,
+            Action::DismissPod { caution } => {
+                store.update_run(current()?, |status, _| (status.pod, status.caution) = (None, caution.clone())).await?
+            }
             Action::InterruptPod => {
                 store::remove(&store.api::<Pod>(namespace), &needed(&current()?.state().pod)?.name).await?
             }

@@ -52,7 +52,9 @@ pub enum Action {
     StartRun(Trigger),
     StartPod(Stage),
     /// Take the run from its pod, which then ends without applying.
-    DismissPod,
+    DismissPod {
+        caution: Option<String>,
+    },
     /// Delete the pod, so that its runner interrupts the engine once and saves state.
     InterruptPod,
     Approve {

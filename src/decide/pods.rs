@@ -157,7 +157,7 @@ impl Draft<'_> {
                 Some(Step::Rest(self.blocked(problem)))
             }
             Health::Lost(_) if stage == Stage::Apply && run.state().may_have_another_pod() => {
-                Some(Step::Act(Action::DismissPod))
+                Some(Step::Act(Action::DismissPod { caution: run.state().caution.clone() }))
             }
             Health::Lost(why) => Some(Step::Act(Action::EndRun { run: Which::Current, phase: Phase::Failed, why })),
         }

@@ -208,7 +208,10 @@ impl Draft<'_> {
             self.demand = Demand::Running;
             Step::Rest(self.planning(run))
         } else if run.state().pod.is_some() {
-            Step::Act(Action::DismissPod)
+            let held = || {
+                run.spec.inputs.is_held.then(|| "It goes back to an earlier commit, and holds the object there.".into())
+            };
+            Step::Act(Action::DismissPod { caution: self.doubt(run).or_else(held).filter(|_| !run.spec.plan_only) })
         } else {
             self.record_wait(run)
         }

@@ -72,10 +72,12 @@ impl Desk {
         self.patch(object, json!({"spec": {"suspend": true}})).await
     }
 
-    /// Ends a suspension, and a hold at a commit.
+    /// Ends a suspension, or else a hold at a commit. Never both, as that could bring back what someone went back from.
     pub async fn resume(&self, object: &Terraform) -> Result<Terraform> {
-        self.patch(object, json!({"metadata": {"annotations": {PLAN_AT_ANNOTATION: null}}, "spec": {"suspend": null}}))
-            .await
+        if object.spec.suspend {
+            return self.patch(object, json!({"spec": {"suspend": null}})).await;
+        }
+        self.patch(object, json!({"metadata": {"annotations": {PLAN_AT_ANNOTATION: null}}})).await
     }
 
     /// Returns what the run will have in `spec.inputs.oneOff`.

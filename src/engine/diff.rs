@@ -11,7 +11,9 @@ use crate::api::{
     text,
 };
 
-const LONGEST_VALUE: usize = 16 << 10;
+const LONGEST_VALUE: usize = 64 << 10;
+/// How much of what two long values share is kept around their difference.
+const CONTEXT: usize = 500;
 const MOST_ATTRIBUTES: usize = 500;
 /// Past it, resources are listed without their attributes.
 const BUDGET: usize = 6 << 20;
@@ -42,7 +44,9 @@ pub fn diff(plan: &Value, changes: Vec<Change>, masker: &mut Masker) -> Diff {
             Some(name) => &plan["output_changes"][name],
             None => &resource["change"],
         };
-        let mut walk = Walk { masker, replace_paths: &values["replace_paths"], path: Vec::new(), found: Vec::new() };
+        let secrets = marked_values(values).iter().flat_map(leaves).map(Value::to_string).collect();
+        let mut walk =
+            Walk { masker, secrets, replace_paths: &values["replace_paths"], path: Vec::new(), found: Vec::new() };
         walk.compare(
             ["before", "after", "before_sensitive", "after_sensitive", "after_unknown"].map(|key| &values[key]),
         );
@@ -75,6 +79,8 @@ fn why(resource: &Value, masker: &Masker) -> Option<String> {
 struct Walk<'a> {
     masker: &'a Masker,
     replace_paths: &'a Value,
+    /// The JSON of each marked text and number of the resource, even those too short for the masker.
+    secrets: BTreeSet<String>,
     /// Keys and indexes.
     path: Vec<Value>,
     found: Vec<AttributeDiff>,
@@ -101,10 +107,12 @@ impl Walk<'_> {
         };
         if steps.is_empty() && (before != after || *unknown == true) {
             // A value of another shape may have marked parts, and is shown whole.
-            let hidden = is_secret || has_mark(all[2]) || has_mark(all[3]);
+            let is_copy =
+                [before, after].into_iter().flat_map(leaves).any(|leaf| self.secrets.contains(&leaf.to_string()));
+            let hidden = is_secret || is_copy || has_mark(all[2]) || has_mark(all[3]);
             let after = if *unknown == true { Shown::Unknown } else { self.shown(after, hidden) };
-            let (path, before, forces_replacement) =
-                (self.path_text(), self.shown(before, hidden), self.forces_replacement());
+            let [before, after] = fit([self.shown(before, hidden), after]);
+            let (path, forces_replacement) = (self.path_text(), self.forces_replacement());
             self.found.push(AttributeDiff { path, before, after, forces_replacement });
         }
         for step in steps {
@@ -119,12 +127,11 @@ impl Walk<'_> {
     }
 
     fn shown(&self, value: &Value, hidden: bool) -> Shown {
-        let clean = |words: &str| text::clip(&self.masker.mask(words), LONGEST_VALUE);
         match value {
             Value::Null => Shown::Absent,
             _ if hidden => Shown::Sensitive,
-            Value::String(words) => Shown::Text(clean(words)),
-            other => Shown::Literal(clean(&other.to_string())),
+            Value::String(words) => Shown::Text(self.masker.mask(words)),
+            other => Shown::Literal(self.masker.mask(&other.to_string())),
         }
     }
 
@@ -142,6 +149,44 @@ impl Walk<'_> {
         };
         text::clip(&self.path.iter().enumerate().map(part).collect::<String>(), 400)
     }
+}
+
+fn leaves(value: &Value) -> Vec<&Value> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(leaves).collect(),
+        Value::Object(fields) => fields.values().flat_map(leaves).collect(),
+        Value::Null | Value::Bool(_) => Vec::new(),
+        leaf => Vec::from_iter(Some(leaf).filter(|leaf| **leaf != "")),
+    }
+}
+
+/// Long values lose what they share before anything else, so that their difference is seen. Every cut says so.
+fn fit(mut sides: [Shown; 2]) -> [Shown; 2] {
+    let mut texts = sides.each_mut().map(|side| match side {
+        Shown::Text(text) | Shown::Literal(text) => Some(text),
+        _ => None,
+    });
+    if let [Some(old), Some(new)] = &mut texts
+        && old.len().max(new.len()) > LONGEST_VALUE
+    {
+        let same = |(old, new): &(u8, u8)| old == new;
+        let start = old.bytes().zip(new.bytes()).take_while(same).count();
+        let end = old.bytes().skip(start).rev().zip(new.bytes().skip(start).rev()).take_while(same).count();
+        for text in [old, new] {
+            let tail = text.ceil_char_boundary(text.len() - end.saturating_sub(CONTEXT));
+            if tail < text.len() {
+                text.replace_range(tail.., "\n[the rest is unchanged]");
+            }
+            if start > CONTEXT {
+                text.replace_range(..text.floor_char_boundary(start - CONTEXT), "[the start is unchanged]\n");
+            }
+        }
+    }
+    for text in texts.into_iter().flatten().filter(|text| text.len() > LONGEST_VALUE) {
+        let cut = text.floor_char_boundary(LONGEST_VALUE);
+        text.replace_range(cut.., &format!("\n[{} more bytes are NOT SHOWN, and may change too]", text.len() - cut));
+    }
+    sides
 }
 
 fn has_mark(marks: &Value) -> bool {
@@ -185,16 +230,24 @@ mod tests {
     }
 
     #[test]
+    fn a_change_deep_in_a_long_value_is_seen() {
+        let long = |word: &str| json!({"text": format!("{0}{word}{0}", "é\n".repeat(LONGEST_VALUE))});
+        let line = lines(json!({"before": long("ONE"), "after": long("TWO")})).remove(0);
+        assert!(line.contains("ONE") && line.contains("TWO") && line.len() < 8 * CONTEXT, "{line}");
+        assert!(lines(json!({"before": null, "after": long("new")}))[0].contains("NOT SHOWN"));
+    }
+
+    #[test]
     fn a_sensitive_value_is_hidden_on_both_sides_in_copies_and_inside_another_shape() {
         let change = json!({
-            "before": {"key": "old-secret", "copy": "old-secret", "shape": "text"},
+            "before": {"key": "k9z", "copy": "k9z", "shape": "text"},
             "after": {"key": "new-secret", "copy": null, "shape": {"pin": 1}},
             "before_sensitive": {"key": true}, "after_sensitive": {"shape": {"pin": true}},
         });
         let hidden = "(sensitive value) -> (sensitive value)";
         assert_eq!(
             lines(change),
-            [r#"copy: "***" -> null"#.into(), format!("key: {hidden}"), format!("shape: {hidden}")]
+            ["copy: (sensitive value) -> null".into(), format!("key: {hidden}"), format!("shape: {hidden}")]
         );
     }
 }

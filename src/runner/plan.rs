@@ -48,6 +48,14 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     let arguments = &fixed.into_iter().chain(options.iter().map(String::as_str)).collect::<Vec<_>>();
     let call = Call { arguments, success: &[0, 2], failure_reason: reason::PLAN_FAILED, output: None };
     let (code, transcript) = backend::call_locking(session, call).await?;
+    let changes = transcript.changes(job.module.refresh_only);
+    // The engines pass over such an address in silence.
+    if let Some(address) = job.module.replace.iter().find(|it| changes.iter().all(|change| change.address != it.trim()))
+    {
+        let message =
+            format!("{address} is to be replaced, but no resource has that address: `nigari state show` lists them");
+        return Err(Problem::new(reason::PLAN_FAILED, message).into());
+    }
     if job.preview.is_none() {
         session.read_outputs(state.file).await?;
     }
@@ -61,10 +69,7 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
         return Ok(Outcome::NoChanges);
     }
 
-    let plan = PlanSummary {
-        state_digest: state.digest,
-        ..summarise(session, transcript.changes(job.module.refresh_only), json).await?
-    };
+    let plan = PlanSummary { state_digest: state.digest, ..summarise(session, changes, json).await? };
     if job.preview == Some(Detail::Plan) {
         let text = text::clip(&masked_text(session).await?, LONGEST_TEXT);
         session.findings.borrow_mut().plan_text = Some(text);

@@ -7,7 +7,7 @@ fn value(text: &str) -> Value {
 }
 
 #[test]
-fn a_plan_is_applied_from_its_stored_bytes_after_its_pod_and_the_controller_have_gone() {
+fn alone_a_plan_is_applied_from_its_stored_bytes_after_its_pod_and_the_controller_have_gone() {
     let test = Test::start_alone();
     let plans = Gate::opened();
     // The provider's data source runs only while planning, and leaves a file that the apply reads.

@@ -12,7 +12,7 @@ fn page_of(run: &Object) -> String {
 }
 
 #[test]
-fn a_person_signs_in_through_gitea_finds_an_error_and_approves_a_plan() {
+fn alone_a_person_signs_in_through_gitea_finds_an_error_and_approves_a_plan() {
     let (test, gate) = (Test::start_alone(), Gate::closed());
     // The quotes keep the last words out of the command, which is logged too.
     let command = format!("echo '{MARKUP}'; {} && echo passed' 'through", gate.command());

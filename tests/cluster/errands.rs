@@ -20,10 +20,15 @@ fn a_one_off_plan_waits_even_under_auto_and_is_made_once() {
     assert_contains!(app.wait_reason("InvalidSpec"), "nigari.dev/one-off");
     annotate(&test, "nigari.dev/one-off", json!(r#"{"replace": ["terraform_data.thing"]}"#));
     let plan = app.wait_plan("");
+    assert_contains!(test.nigari(&["plan", "app"]).unwrap(), "It is a one-off plan");
     assert_eq!((app.run_of(&plan).text("/spec/trigger"), made.count()), ("OneOff", 1));
     app.approve(&plan).unwrap();
     app.wait_run("NoChanges");
     assert_eq!((app.phases(), made.count()), (["Applied", "Applied", "NoChanges"].map(String::from).into(), 2));
+    assert_contains!(
+        test.nigari(&["run", "app", "--replace", "terraform_data.typo"]).unwrap_err(),
+        "no resource has that address"
+    );
 }
 
 #[test]

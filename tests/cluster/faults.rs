@@ -92,12 +92,12 @@ fn survive_alone(fault: Fault) {
 }
 
 #[test]
-fn the_controller_is_killed() {
+fn alone_the_controller_is_killed() {
     survive_alone(Fault::ControllerKilled);
 }
 
 #[test]
-fn the_api_server_is_away() {
+fn alone_the_api_server_is_away() {
     survive_alone(Fault::ApiServerAway);
 }
 

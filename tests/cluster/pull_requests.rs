@@ -104,7 +104,7 @@ fn fork_and_imitation(test: &Test, forge: &dyn TestForge) -> u64 {
 }
 
 #[test]
-fn gitea_a_life_across_a_restart() {
+fn alone_gitea_a_life_across_a_restart() {
     let test = Test::start_alone();
     life_of_a_pull_request(&test, &Gitea::new(&test, &[("README.md", "")]), || test.restart_controller());
 }

@@ -176,7 +176,7 @@ plan { method = method.aes_gcm.method }
 }
 
 #[test]
-fn one_switch_stops_all_applies_and_a_quota_is_waited_for() {
+fn alone_one_switch_stops_all_applies_and_a_quota_is_waited_for() {
     let test = Test::start_alone();
     let switches = Api::namespaced(Kind::CONFIG_MAP, sandbox::CONTROLLER_NAMESPACE);
     let quotas = test.api(Kind::new("v1", "ResourceQuota"));

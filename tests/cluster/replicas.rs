@@ -62,7 +62,7 @@ impl Drop for Usurper {
 }
 
 #[test]
-fn a_leader_without_the_lease_stops_acting_and_followers_serve_every_kind_of_source() {
+fn alone_a_leader_without_the_lease_stops_acting_and_followers_serve_every_kind_of_source() {
     flux::install_crds();
     let (test, artifacts, gate) = (Test::start_alone(), flux::Artifacts::start(), Gate::closed());
     let waiter =

@@ -25,7 +25,7 @@ fn assert_applied_once(test: &Test, app: &Terraform, gate: &Gate) {
 }
 
 #[test]
-fn an_apply_carries_on_through_the_leaders_end_and_an_upgrade_with_a_new_authority() {
+fn alone_an_apply_carries_on_through_the_leaders_end_and_an_upgrade_with_a_new_authority() {
     let test = Test::start_alone();
     let gate = Gate::closed();
     let repo = test.repo(&[("main.tf", &(gate.in_apply("slow", "1") + &module::output("one")))]);
@@ -60,7 +60,7 @@ fn an_apply_carries_on_through_the_leaders_end_and_an_upgrade_with_a_new_authori
 }
 
 #[test]
-fn an_apply_that_ends_with_no_controller_is_recorded_by_the_next() {
+fn alone_an_apply_that_ends_with_no_controller_is_recorded_by_the_next() {
     let test = Test::start_alone();
     let gate = Gate::closed();
     let repo = test.repo(&[("main.tf", &(gate.in_apply("slow", "1") + &module::output("one")))]);
@@ -78,7 +78,7 @@ fn an_apply_that_ends_with_no_controller_is_recorded_by_the_next() {
 }
 
 #[test]
-fn an_uninstall_keeps_state_copies_and_keys_and_nothing_runs_again() {
+fn alone_an_uninstall_keeps_state_copies_and_keys_and_nothing_runs_again() {
     let test = Test::start_alone();
     let repo = test.repo(&[("main.tf", &module::output("one"))]);
     let app = test.auto("app", &repo, json!({}));

@@ -7,7 +7,7 @@ use nigari_tests::server::{Server, reply};
 use nigari_tests::*;
 
 #[test]
-fn what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_artifact() {
+fn alone_what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_artifact() {
     let test = Test::start_alone();
     install_crds();
     let artifacts = Artifacts::start();

@@ -208,7 +208,7 @@ fn go_back(test: &Test) {
 }
 
 #[test]
-fn a_real_namespace_is_taken_over_and_can_be_handed_back() {
+fn alone_a_real_namespace_is_taken_over_and_can_be_handed_back() {
     let test = Test::start_alone();
     flux::install_crds();
     let artifacts = Artifacts::start();

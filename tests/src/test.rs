@@ -34,6 +34,9 @@ impl Test {
 
     /// For a test that disturbs the controller, or needs the whole node: no other runs meanwhile.
     pub fn start_alone() -> Self {
+        // Such tests get a pass of their own. Among the others, each would wait for the slowest while the rest idle.
+        let test = thread::current().name().and_then(|name| Some(name.rsplit_once("::")?.1.to_owned()));
+        assert!(test.is_none_or(|name| name.starts_with("alone_")), "the name of such a test must start with alone_");
         Self::take(Turn::Alone { _guard: CONTROLLER.write().unwrap_or_else(PoisonError::into_inner) })
     }
 

@@ -136,9 +136,15 @@ fn run_cluster_tests(sandbox: &Sandbox, filters: &[String]) -> Result<()> {
         let threads = (2 * std::thread::available_parallelism()?.get()).min(8);
         sh.set_var("RUST_TEST_THREADS", threads.to_string());
     }
-    step("Running cluster tests", || {
-        Ok(cargo(&sh, "test", CLUSTER_TESTS).args(["--test", "cluster", "--"]).args(filters).run()?)
-    })
+    let tests = || cargo(&sh, "test", CLUSTER_TESTS).args(["--test", "cluster", "--"]);
+    if !filters.is_empty() {
+        return step("Running cluster tests", || Ok(tests().args(filters).run()?));
+    }
+    let shared = step("Running cluster tests", || Ok(tests().args(["--skip", "::alone_"]).run()?));
+    let alone = step("Running those that need the cluster alone", || {
+        Ok(tests().args(["::alone_", "--test-threads=1"]).run()?)
+    });
+    shared.and(alone)
 }
 
 fn load_own_images(sandbox: &Sandbox) -> Result<()> {

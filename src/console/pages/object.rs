@@ -63,7 +63,7 @@ pub async fn show(
             @if may_operate {
                 div.actions {
                     @if object.spec.suspend || object.held_at().is_some() {
-                        (button("resume", "Resume", situation.next == Next::Resume))
+                        (button("resume", if object.spec.suspend { "Resume" } else { "End the hold, and run the newest commit" }, situation.next == Next::Resume))
                     }
                     @if !object.spec.suspend {
                         (button("reconcile", "Reconcile", situation.next == Next::Reconcile))

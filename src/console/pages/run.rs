@@ -79,7 +79,7 @@ pub async fn show(
                 (facts(&run))
             }
             @for (index, diagnostic) in state.diagnostics.iter().enumerate() { (problem(index, diagnostic)) }
-            @for warning in &state.warnings { p.notice.warn { (parts::message(warning)) } }
+            @for warning in state.caution.iter().filter(|_| state.phase == Phase::Planned).chain(&state.warnings) { p.notice.warn { (parts::message(warning)) } }
         }
         // The bar stays in view for as long as the plan does.
         div {

@@ -258,7 +258,7 @@ impl World {
                     self.run(uid).status.get_or_insert_default().assign_pod(name.clone(), name, stage, now);
                 }
             }
-            Action::DismissPod => self.run(uid).status.get_or_insert_default().pod = None,
+            Action::DismissPod { .. } => self.run(uid).status.get_or_insert_default().pod = None,
             Action::Approve { by, .. } => {
                 assert!(self.has_consent(index, seen, run), "approved with no consent: {seen:#?}");
                 self.approve_run(uid, by);
