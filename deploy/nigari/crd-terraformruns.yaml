@@ -300,6 +300,9 @@ spec:
                 description: When the lock was taken for the apply.
                 format: date-time
                 type: string
+              caution:
+                description: Why the plan waits for a person, whatever the object's mode.
+                type: string
               conditions:
                 description: "`Ready`, and `Stalled` after a failure."
                 items:

@@ -9,11 +9,12 @@ use crate::{
     api::{
         backend,
         conditions::{Problem, reason},
-        inputs::InputsRef,
+        inputs::{InputsRef, StateName},
         names::{self, LABEL_LIMIT, ObjectKey, POD_FINALIZER, RUN_FINALIZER, TERRAFORM_FINALIZER, TERRAFORM_LABEL},
         run::{TerraformRun, TerraformRunSpec, Trigger, run_name},
         run_status::{Phase, Stage},
         settings::Mode,
+        terraform::Terraform,
         upstream,
     },
     decide::{self, Action, Event, Record, Snapshot, Which},
@@ -88,15 +89,22 @@ impl Controller {
                 let name = backend::state_name(&seen.key.name, &object.spec);
                 if let Some(whole) = store.states.whole_of_torn(&seen.key, &name).await? {
                     store.states.save(namespace, &name, &whole.packed, ("repair", 0), &Default::default()).await?;
-                    let message =
-                        format!("A write of {} was cut short, and was finished from its version", name.secret());
-                    self.publish(
-                        object,
-                        Event { warning: true, reason: reason::STATE_REPAIRED.into(), message, run: None },
-                    );
+                    self.announce_repair(object, &name);
                 }
             }
-            Action::ReleaseLock => store.states.unlock(current()?).await?,
+            Action::ReleaseLock => {
+                let run = current()?;
+                if run.state().lost_track {
+                    match store.states.finish_checkpoint(run).await {
+                        Ok(true) => self.announce_repair(object, &run.spec.inputs.state),
+                        Ok(false) => {}
+                        Err(error @ Error::Kube(_)) if error.refusal().is_none() => return Err(error),
+                        // The version stays, and what state lacks is named as possibly created.
+                        Err(error) => tracing::warn!(object = %seen.key, "the last checkpoint was not saved: {error}"),
+                    }
+                }
+                store.states.unlock(run).await?;
+            }
             Action::BreakLock => {
                 let lock = needed(&seen.lock)?;
                 store.states.free_lock(namespace, &lock.state, &lock.id).await?;
@@ -130,6 +138,11 @@ impl Controller {
             }
         }
         Ok(None)
+    }
+
+    fn announce_repair(&self, object: &Terraform, name: &StateName) {
+        let message = format!("A write of {} was cut short, and was finished from its version", name.secret());
+        self.publish(object, Event { warning: true, reason: reason::STATE_REPAIRED.into(), message, run: None });
     }
 
     /// A pod that cannot be marked still applies: the marks only make faults rarer, and recovery quicker.

@@ -118,8 +118,9 @@ impl Draft<'_> {
                 let error = self.status.last_result.as_ref().map(|last| text::sentence(&last.message));
                 format!(
                     "{} spec.remediation.retries is used up, after {failures} failures. To try again, push a commit, \
-                     edit the spec, or set the annotation reconcile.fluxcd.io/requestedAt to a new value.",
-                    error.unwrap_or_default()
+                     edit the spec, or run: {}",
+                    error.unwrap_or_default(),
+                    self.reconcile_command()
                 )
             }
             _ => return Ok(next),

@@ -195,6 +195,10 @@ impl<'a> Draft<'a> {
         })
     }
 
+    fn reconcile_command(&self) -> String {
+        format!("nigari reconcile {} -n {}", self.seen.key.name, self.seen.key.namespace)
+    }
+
     fn wake_at(&mut self, time: Time) {
         self.wake = Some(self.wake.map_or(time, |earlier| earlier.min(time)));
     }

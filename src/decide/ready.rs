@@ -111,7 +111,7 @@ impl Draft<'_> {
         };
         let (reason, message) = match (&self.seen.outputs, last.phase) {
             (_, Phase::Rejected | Phase::Cancelled) if self.seen.deletion.is_none() => {
-                let advice = "To plan again now, set the annotation reconcile.fluxcd.io/requestedAt to a new value.";
+                let advice = format!("To plan the spec again now: {}", self.reconcile_command());
                 return (
                     Truth::False,
                     Problem::new(&last.reason, format!("{} {advice}", text::sentence(&last.message))),

@@ -19,6 +19,7 @@ use crate::api::{
     inputs::StateName,
     lineage::{Expected, StateSummary},
     names::{self, ObjectKey},
+    run::TerraformRun,
 };
 
 /// A digest of the namespace and name of the state, so that its history follows it and not its object.
@@ -154,6 +155,25 @@ impl States {
             }
         }
         Ok(None)
+    }
+
+    /// Saves the last checkpoint of an apply whose runner died between the write of the version and that of the state.
+    /// The run still holds the lock. Tells whether there was one to save.
+    pub async fn finish_checkpoint(&self, run: &TerraformRun) -> Result<bool> {
+        let (owner, name) = (run.object_key(), &run.spec.inputs.state);
+        let newest = self.versions(&owner, name).await?.into_iter().next();
+        let Some(version) = newest.filter(|it| it.series.as_deref() == Some(run.id())) else { return Ok(false) };
+        if let Some(stored) = self.load(&owner.namespace, name).await? {
+            let is_behind =
+                |it: StateSummary| it.lineage == version.summary.lineage && it.serial < version.summary.serial;
+            if !stored.summary().await.is_some_and(is_behind) {
+                return Ok(false);
+            }
+        }
+        let state = self.read_version(&owner.namespace, &version).await?;
+        // The highest number, so that an earlier write which is still on its way is dropped.
+        self.save(&owner.namespace, name, &state.packed, (run.id(), u64::MAX), &run.spec.inputs.state_labels).await?;
+        Ok(true)
     }
 
     /// Only those of the lineage that was destroyed: any other may be the last record of its resources.

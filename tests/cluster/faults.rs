@@ -84,6 +84,12 @@ fn runners_and_forges_fail() {
     assert!(failed.is_empty(), "to repeat what failed, set NIGARI_FAULTS={}", failed.join(","));
 }
 
+#[test]
+fn a_first_apply_that_is_killed_between_its_version_and_its_state_loses_neither() {
+    let case = Case { fault: Fault::Killed, moment: Moment::Saving, engine: Engine::Tofu };
+    survive(&Test::start(), &[case], Lengths::BRIEF);
+}
+
 fn survive_alone(fault: Fault) {
     let (cases, lengths) = choose(&[fault]);
     if !cases.is_empty() {

@@ -28,7 +28,11 @@ impl Data {
                     |c: char| if c != '\n' && is_harmful(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
                 serde_json::to_string_pretty(value)?.chars().map(escape).collect::<String>() + "\n"
             }
-            Self::Yaml => serde_saphyr::to_string(value)?,
+            Self::Yaml => match serde_saphyr::to_string(value)? {
+                // JSON is YAML too, and has an escape for every character.
+                text if text.contains(|c| c != '\n' && is_harmful(c)) => Self::Json.text(value)?,
+                text => text,
+            },
         })
     }
 
@@ -43,10 +47,10 @@ mod tests {
 
     #[test]
     fn data_keeps_its_value_and_holds_no_control_character() {
-        let value = serde_json::json!({"a": "x\x1b[2J\u{9b}", "b": "one\n\x1b[1mtwo\n"});
+        let value = serde_json::json!({"a": "x\x1b[2J\u{9b}", "b": "one\n\x1b[1mtwo\n", "c": "\u{202e}"});
         for format in [Data::Json, Data::Yaml] {
             let text = format.text(&value).unwrap();
-            assert!(!text.contains(['\x1b', '\u{9b}']), "{text:?}");
+            assert!(!text.contains(['\x1b', '\u{9b}', '\u{202e}']), "{text:?}");
             assert_eq!(serde_saphyr::from_str::<serde_json::Value>(&text).unwrap(), value);
         }
     }
