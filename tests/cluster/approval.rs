@@ -150,7 +150,7 @@ fn a_rejected_plan_is_not_offered_again_until_someone_asks() {
     let plan = app.wait_plan("");
     assert_eq!(app.wait_for_checks(1)["status"]["plan"]["pending"], plan, "a check keeps the waiting plan");
     app.stop(&app.run_of(&plan), "Reject").unwrap();
-    assert_contains!(app.wait_reason("PlanRejected"), "Rejected by approver: not today", "requestedAt");
+    assert_contains!(app.wait_reason("PlanRejected"), "Rejected by approver: not today", "nigari reconcile app");
     assert_eq!(app.wait_for_checks(1).reason(), "PlanRejected");
 
     let request = app.request();
