@@ -22,6 +22,8 @@ runner:
 replicas: 2
 # How many runner pods may exist at once, in the whole cluster.
 maxConcurrentRuns: 16
+# The same for any one namespace. Without it, one namespace can take every slot.
+maxRunsPerNamespace: null
 # How many ended runs are kept for each object, with their logs.
 historyLimit: 10
 # Lets an object refer to objects in other namespaces.

@@ -15,11 +15,14 @@ pub const HEALTH_CHECK: &str = "HealthCheck";
 pub const STATE_LOCKED: &str = "StateLocked";
 pub const APPROVAL: &str = "Approval";
 pub const DRIFTED: &str = "Drifted";
+pub const QUEUED: &str = "Queued";
 pub const RECURRING: &str = "Recurring";
 
 pub mod reason {
     pub const PROGRESSING: &str = "Progressing";
     pub const RETRYING: &str = "ProgressingWithRetry";
+    pub const RUN_LIMIT: &str = "RunLimit";
+    pub const NAMESPACE_RUN_LIMIT: &str = "NamespaceRunLimit";
     pub const SUSPENDED: &str = "Suspended";
     pub const PLANNED_WITH_CHANGES: &str = "TerraformPlannedWithChanges";
     pub const PLANNED_NO_CHANGES: &str = "TerraformPlannedNoChanges";

@@ -17,7 +17,7 @@ use crate::{
         terraform::Terraform,
         upstream,
     },
-    decide::{self, Action, Event, Record, Snapshot, Which},
+    decide::{self, Action, Event, Record, Snapshot, Which, priority::Priority},
     store::{self, BlobKind, Error, Result},
 };
 
@@ -68,11 +68,13 @@ impl Controller {
                 };
                 store::replace_finalizers(&store.api(namespace), object, hold).await?;
             }
-            Action::StartPod(stage) if self.slots.take(&Slot::own(&seen.key)) => {
-                self.start_pod(current()?, *stage).await?
+            Action::StartPod(stage) => {
+                if self.slots.take(&Slot::own(&seen.key), Priority::of(current()?, *stage, &seen.status)) {
+                    self.start_pod(current()?, *stage).await?;
+                }
             }
-            Action::StartPod(_) => {}
             Action::DismissPod { caution } => {
+                self.index.untidy().insert(seen.key.clone());
                 store.update_run(current()?, |status, _| (status.pod, status.caution) = (None, caution.clone())).await?
             }
             Action::InterruptPod => {

@@ -34,11 +34,10 @@ impl Controller {
         let uid = observed.map_or("", |it| &it.seen.uid);
         let (runs_api, pods_api) =
             (self.store.api::<TerraformRun>(&key.namespace), self.store.api::<Pod>(&key.namespace));
-        let of_object = ListParams::default().fields(&format!("spec.terraform={}", key.name));
         let owned = ListParams::default().labels(&format!("{OWNER_LABEL}={}", owner_id(key)));
-        let (runs, pods) = tokio::try_join!(runs_api.list(&of_object), pods_api.list_metadata(&owned))?;
+        let (runs, pods) = tokio::try_join!(self.runs_of(key, observed), pods_api.list_metadata(&owned))?;
 
-        let mut kept = history::kept(&runs.items, uid, &status, self.options.history_limit.get());
+        let mut kept = history::kept(&runs, uid, &status, self.options.history_limit.get());
         let mut live: Vec<_> = runs.iter().filter(|run| status.names(run.id())).collect();
         for run in runs.iter().filter(|run| !status.names(run.id())) {
             if self.settle_stray(run, uid).await? {
@@ -74,10 +73,38 @@ impl Controller {
                 store::remove(&runs_api, &run.name_any()).await?;
             }
         }
-        if is_quiet {
-            self.index.untidy().remove(key);
-        }
+        // A run that is still busy makes the object untidy again when it ends.
+        self.index.untidy().remove(key);
         Ok(())
+    }
+
+    /// With an old etcd, a fresh list reads every run of the namespace from it. So the API server's cache is asked
+    /// first, and believed if it has the newest run and shows none that could still change.
+    async fn runs_of(&self, key: &ObjectKey, observed: Option<&Observed>) -> kube::Result<Vec<TerraformRun>> {
+        let runs = self.store.api::<TerraformRun>(&key.namespace);
+        let of_object = ListParams::default().fields(&format!("spec.terraform={}", key.name));
+        if let Some(Observed { object, seen, .. }) = observed
+            && let Some(status) = &object.status
+        {
+            let cached = runs.list(&of_object.clone().match_any()).await?.items;
+            let is_known = |run: &TerraformRun| {
+                run.state().phase.has_ended()
+                    || (run.is_preview() && !run.state().is_planning())
+                    || seen.current.iter().chain(&seen.waiting).any(|named| named == run)
+            };
+            let previews = status.branch_planner.previews.iter().map(|preview| &preview.run);
+            let mut named = status.runs.current.iter().chain(&status.runs.waiting).chain(previews);
+            let is_newest = |run: &TerraformRun| {
+                run.spec.terraform_uid == seen.uid && !run.is_preview() && run.spec.number == status.runs.count
+            };
+            if cached.iter().all(is_known)
+                && cached.iter().any(is_newest)
+                && named.all(|named| cached.iter().any(|run| run.id() == named.uid))
+            {
+                return Ok(cached);
+            }
+        }
+        Ok(runs.list(&of_object).await?.items)
     }
 
     /// Tells whether a run that no status names is applying all the same, as when its object was removed by force.

@@ -16,7 +16,7 @@ use kube::{
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{Controller, index::Kind, wanted::Setback};
+use super::{Controller, index::Kind, triage::News, wanted::Setback};
 use crate::{
     api::{
         conditions::{Problem, reason},
@@ -92,7 +92,14 @@ impl Controller {
         let mut events = pin!(watcher::watcher(sources, watcher::Config::default()));
         watched().insert(kind, resource);
         while let Some(Ok(event)) = events.next().await {
-            self.wake_referrers(Kind::Source(kind), &event);
+            match event {
+                watcher::Event::Apply(found) => {
+                    let key = ObjectKey::of(&found.metadata);
+                    let referrers = self.index.fleet().referrers(Kind::Source(kind), &key);
+                    let _ = self.news.send(News::Source(FluxSource { kind, key }, found.data, referrers));
+                }
+                event => self.wake_referrers(Kind::Source(kind), &event),
+            }
         }
         watched().remove(&kind);
     }

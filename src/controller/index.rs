@@ -2,11 +2,12 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use tokio_util::sync::CancellationToken;
 
+use super::{queue::Urgency, triage::Sighting};
 use crate::{
     api::{
         backend,
@@ -16,7 +17,7 @@ use crate::{
         settings::{self, Source},
         terraform::{Terraform, VarsKind},
     },
-    decide::fleet::{Member, Members},
+    decide::fleet::{Member, Members, Standing},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +43,7 @@ pub struct Index {
     /// Objects whose leftovers could not all be collected yet.
     untidy: Mutex<HashSet<ObjectKey>>,
     summaries: Mutex<Summaries>,
+    sightings: Mutex<HashMap<ObjectKey, Arc<Sighting>>>,
 }
 
 #[derive(Default)]
@@ -58,6 +60,10 @@ impl Index {
         self.fleet.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn sightings(&self) -> MutexGuard<'_, HashMap<ObjectKey, Arc<Sighting>>> {
+        self.sightings.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn summaries(&self) -> MutexGuard<'_, Summaries> {
         self.summaries.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -68,6 +74,12 @@ impl Index {
 }
 
 impl Fleet {
+    /// For a cause that may be no news at all, such as a restart. Those that were Ready can wait for the others.
+    pub fn urgency(&self, key: &ObjectKey) -> Urgency {
+        let is_settled = self.members.get(key).is_some_and(|it| it.standing == Standing::Ready && !it.is_deleted);
+        if is_settled { Urgency::Routine } else { Urgency::Prompt }
+    }
+
     pub fn referrers(&self, kind: Kind, key: &ObjectKey) -> Vec<ObjectKey> {
         let reference = (kind, key.clone());
         [&self.referrers, &self.learned].into_iter().filter_map(|map| map.get(&reference)).flatten().cloned().collect()

@@ -22,6 +22,7 @@ mod safety;
 mod slots;
 mod source;
 mod supplies;
+mod triage;
 mod upstream;
 mod variables;
 mod wanted;
@@ -40,9 +41,10 @@ use self::{
     flux::Flux,
     index::Index,
     notify::Notifier,
-    queue::Waker,
+    queue::{Urgency, Waker},
     replica::{Replica, patiently},
-    slots::Slots,
+    slots::{Caps, Slots},
+    triage::{News, Newsdesk},
     upstream::Upstream,
 };
 use crate::{
@@ -94,6 +96,9 @@ pub struct Options {
     /// The most runner pods at once.
     #[arg(long, default_value = "16")]
     max_concurrent_runs: NonZeroUsize,
+    /// The most runner pods at once in any one namespace.
+    #[arg(long)]
+    max_runs_per_namespace: Option<NonZeroUsize>,
     /// How many ended runs each object keeps.
     #[arg(long, default_value = "10")]
     history_limit: NonZeroUsize,
@@ -143,6 +148,7 @@ struct Controller {
     index: Index,
     slots: Slots,
     waker: Waker,
+    news: Newsdesk,
     flux: Flux,
     upstream: Upstream,
     notifier: Option<Notifier>,
@@ -156,16 +162,18 @@ impl Controller {
         let Replica { options, gateway, keyring } = replica;
         let (store, (waker, queue)) = (gateway.store.clone(), queue::new());
         let with_pods = patiently(async || Ok(watch::objects_with_pods(&store).await?)).await?;
-        let wake = || {
-            let waker = waker.clone();
-            move |key| waker.wake(key)
+        let (news, heard) = tokio::sync::mpsc::unbounded_channel();
+        let (heads, planned) = (news.clone(), waker.clone());
+        let caps = Caps {
+            overall: options.max_concurrent_runs.get(),
+            per_namespace: options.max_runs_per_namespace.map(NonZeroUsize::get),
         };
         let term = CancellationToken::new();
         let _ends_term = term.clone().drop_guard();
         let (index, flux, upstream) = Default::default();
         let controller = Arc::new(Self {
             options: Arc::clone(options),
-            sources: gateway.sources.with_own_followers(wake()),
+            sources: gateway.sources.with_own_followers(move |key| drop(heads.send(News::Head(key)))),
             keyring: keyring.clone(),
             planner: Planner::new(
                 store.clone(),
@@ -173,14 +181,15 @@ impl Controller {
                 options.cluster_name.clone(),
                 options.console.console_url.clone(),
                 term,
-                wake(),
+                move |key| planned.wake_with(key, Urgency::Routine),
             ),
-            slots: Slots::new(options.max_concurrent_runs.get(), with_pods),
+            slots: Slots::new(caps, with_pods),
             notifier: options.events_addr.clone().map(Notifier::new).transpose()?,
             _acting: acting,
             store,
             index,
             waker,
+            news,
             flux,
             upstream,
         });
@@ -193,6 +202,7 @@ impl Controller {
         tokio::select! {
             () = controller.watch() => bail!("a watch stopped"),
             () = controller.watch_hooks() => bail!("the watch on webhooks stopped"),
+            () = controller.triage(heard) => bail!("the news of sources stopped"),
             () = work => bail!("the queue stopped"),
         }
     }

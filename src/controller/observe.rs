@@ -6,6 +6,7 @@ use kube::{Api, ResourceExt};
 use super::{
     Controller,
     index::Kind,
+    safety::Halt,
     slots::Slot,
     source::Version,
     wanted::{Recipe, sort_out},
@@ -57,7 +58,7 @@ impl Controller {
             request: object.annotations().get(REQUEST_ANNOTATION).cloned(),
             policy: Policy::of(&object),
             timing: settings.as_ref().ok().map(|settings| settings.timing.clone()),
-            may_start_pod: self.slots.would_admit(&Slot::own(&key)),
+            room: self.slots.room(&Slot::own(&key)),
             key,
             deletion,
             status,
@@ -80,6 +81,19 @@ impl Controller {
             self.outputs(&observed, settings.as_ref().ok()),
             self.parents_and_recipe(&observed, &settings),
         )?;
+        let halt = match (halt, &recipe, &settings) {
+            (Halt::UnlessItHasNoPast(found), Ok(Some(_)), Ok(settings)) => {
+                self.check_past(&observed, &settings.state, found).await?
+            }
+            (Halt::Because(problem), ..) => Some(problem),
+            _ => None,
+        };
+        if !matches!(recipe, Ok(Some(_))) {
+            self.index.sightings().remove(&observed.seen.key);
+        }
+        if let (Gate::Lagging(_), Ok(_)) = (&parents, &settings) {
+            Member::of(&observed.object).parents.into_iter().for_each(|parent| self.waker.hasten(parent));
+        }
         let seen = &mut observed.seen;
         (seen.pod, seen.lock, seen.state, seen.parents) = (pod, lock, state, parents);
         (seen.outputs, observed.outputs) = outputs;

@@ -25,6 +25,7 @@ use crate::{
         Demand, Event, Record, Then,
         pods::PodView,
         previews::{self, Move, Need, Seen},
+        priority::Priority,
     },
     planner::Stake,
     store::{Error, Result},
@@ -123,7 +124,7 @@ impl Controller {
                     Some(run) => self.pod_of(run).await?,
                     None => PodView::Gone,
                 },
-                may_start_pod: self.slots.would_admit(&slot),
+                may_start_pod: self.slots.room(&slot).refuses(Priority::Preview).is_none(),
                 base_run: observed.seen.current.as_ref(),
                 detail: me.spec.detail,
                 retry_after,
@@ -182,7 +183,9 @@ impl Controller {
                 self.edit_previews(observed, |it| it.previews.retain(|it| it.pull_request != number)).await
             }
             (Move::Extend(head), ..) => self.edit_entry(observed, number, |entry| entry.head = head).await,
-            (Move::StartPod, .., Some(run)) if self.slots.take(slot) => self.start_pod(run, Stage::Plan).await,
+            (Move::StartPod, .., Some(run)) if self.slots.take(slot, Priority::Preview) => {
+                self.start_pod(run, Stage::Plan).await
+            }
             (Move::End(phase, why), .., Some(run)) => {
                 self.store.update_run(run, |status, now| status.end(phase, why, now)).await
             }

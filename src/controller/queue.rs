@@ -1,115 +1,271 @@
-//! The objects to look at. Each is looked at by one task at a time, however often it is woken.
+//! The objects to look at, the urgent first. Each is looked at by one task at a time, however often it is woken.
 //!
 //! kube's `Controller` would do this only for objects that it holds whole in memory, and not for deleted ones.
 
 use std::{
-    collections::{HashMap, HashSet, VecDeque},
+    collections::{HashMap, VecDeque},
     time::Duration,
 };
 
 use futures::StreamExt;
-use tokio::{sync::mpsc, task::JoinSet};
+use tokio::{
+    sync::mpsc,
+    task::JoinSet,
+    time::{Instant, sleep_until},
+};
 use tokio_util::time::{DelayQueue, delay_queue};
 
 use crate::api::names::ObjectKey;
 
 const WORKERS: usize = 32;
+/// For looks that are not prompt. More would only make a line at the API server, in which prompt ones wait too.
+const BACKGROUND_WORKERS: usize = 6;
+/// Between the starts of two looks at leisure.
+const LEISURE_PAUSE: Duration = Duration::from_millis(25);
 /// Timers are set again when they fire, so this only bounds what a clock that jumps can cost.
 const LONGEST_SLEEP: Duration = Duration::from_secs(6 * 3_600);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    /// Only the revision in its status has to move forward.
+    Leisure,
+    /// A timer, a restart, or something else that wakes many at once.
+    Routine,
+    Prompt,
+}
+
+/// Why an object is to be looked at.
+#[derive(Clone, Debug)]
+struct Due {
+    urgency: Urgency,
+    is_untidy: bool,
+    /// The object's version, if the only cause is that the watch showed it.
+    shown: Option<String>,
+}
+
+impl Due {
+    fn at(urgency: Urgency) -> Self {
+        Self { urgency, is_untidy: false, shown: None }
+    }
+
+    fn and(self, later: Self) -> Self {
+        Self {
+            urgency: self.urgency.max(later.urgency),
+            is_untidy: self.is_untidy || later.is_untidy,
+            shown: self.shown.and(later.shown),
+        }
+    }
+}
+
+enum Call {
+    Wake(Due),
+    Hasten,
+}
+
 #[derive(Clone)]
-pub struct Waker(mpsc::UnboundedSender<(ObjectKey, bool)>);
+pub struct Waker(mpsc::UnboundedSender<(ObjectKey, Call)>);
 
 impl Waker {
     pub fn wake(&self, key: ObjectKey) {
-        let _ = self.0.send((key, false));
+        self.wake_with(key, Urgency::Prompt);
+    }
+
+    pub fn wake_with(&self, key: ObjectKey, urgency: Urgency) {
+        let _ = self.0.send((key, Call::Wake(Due::at(urgency))));
     }
 
     /// The object may also have runs, pods or blobs to collect.
     pub fn wake_untidy(&self, key: ObjectKey) {
-        let _ = self.0.send((key, true));
+        let _ = self.0.send((key, Call::Wake(Due { is_untidy: true, ..Due::at(Urgency::Prompt) })));
+    }
+
+    /// The watch has shown this version of the object.
+    pub fn wake_for_version(&self, key: ObjectKey, version: Option<String>) {
+        let _ = self.0.send((key, Call::Wake(Due { shown: version, ..Due::at(Urgency::Prompt) })));
+    }
+
+    /// Another object waits for this one: if it is due, it is so promptly.
+    pub fn hasten(&self, key: ObjectKey) {
+        let _ = self.0.send((key, Call::Hasten));
     }
 }
 
 /// How a look at an object went.
 pub enum Next {
-    After(Option<Duration>),
+    /// `written` is the version that the look left, if it wrote one.
+    Rest {
+        delay: Option<Duration>,
+        written: Option<String>,
+    },
     Backoff,
 }
 
 pub struct Queue {
-    woken: mpsc::UnboundedReceiver<(ObjectKey, bool)>,
-    /// The objects that are due, and whether each is untidy. Those that are not `busy` are in `order` too.
-    due: HashMap<ObjectKey, bool>,
-    order: VecDeque<ObjectKey>,
-    busy: HashSet<ObjectKey>,
+    calls: mpsc::UnboundedReceiver<(ObjectKey, Call)>,
+    due: HashMap<ObjectKey, Due>,
+    /// By urgency. An entry counts only while its object is due with that urgency, and is not busy.
+    lines: [VecDeque<ObjectKey>; 3],
+    busy: HashMap<ObjectKey, Urgency>,
+    /// What looks at leisure wrote. The watch will show it, and that needs no further look.
+    echoes: HashMap<ObjectKey, String>,
+    next_leisure: Instant,
     timers: DelayQueue<(ObjectKey, bool)>,
     timer_keys: HashMap<ObjectKey, delay_queue::Key>,
     failures: HashMap<ObjectKey, u32>,
 }
 
 pub fn new() -> (Waker, Queue) {
-    let (sender, woken) = mpsc::unbounded_channel();
-    let (due, order, busy, timers, timer_keys, failures) = Default::default();
-    (Waker(sender), Queue { woken, due, order, busy, timers, timer_keys, failures })
+    let (sender, calls) = mpsc::unbounded_channel();
+    let (due, lines, busy, echoes, timers, timer_keys, failures) = Default::default();
+    let next_leisure = Instant::now();
+    (Waker(sender), Queue { calls, due, lines, busy, echoes, next_leisure, timers, timer_keys, failures })
 }
 
 impl Queue {
     pub async fn run<F: Future<Output = Next> + Send + 'static>(mut self, look: impl Fn(ObjectKey, bool) -> F) {
         let (mut tasks, mut keys) = (JoinSet::new(), HashMap::new());
         loop {
-            while tasks.len() < WORKERS
-                && let Some(key) = self.order.pop_front()
-            {
-                let is_untidy = self.due.remove(&key).unwrap_or_default();
-                self.busy.insert(key.clone());
-                keys.insert(tasks.spawn(look(key.clone(), is_untidy)).id(), key);
+            // All that has come counts before any is chosen, so that a burst is ordered as a whole.
+            while let Ok((key, call)) = self.calls.try_recv() {
+                self.hear(key, call);
             }
+            let now = Instant::now();
+            while let Some((key, due)) = self.begin_next(now) {
+                keys.insert(tasks.spawn(look(key.clone(), due.is_untidy)).id(), key);
+            }
+            let is_pacing = !self.lines[Urgency::Leisure as usize].is_empty() && now < self.next_leisure;
             tokio::select! {
-                woken = self.woken.recv() => match woken {
-                    Some((key, is_untidy)) => self.mark_due(key, is_untidy),
+                call = self.calls.recv() => match call {
+                    Some((key, call)) => self.hear(key, call),
                     None => return,
                 },
                 Some(expired) = self.timers.next() => {
                     let (key, is_untidy) = expired.into_inner();
                     self.timer_keys.remove(&key);
-                    self.mark_due(key, is_untidy);
+                    self.mark_due(key, Due { is_untidy, ..Due::at(Urgency::Routine) });
                 }
                 Some(done) = tasks.join_next_with_id() => {
                     let (id, next) = done.unwrap_or_else(|panic| (panic.id(), Next::Backoff));
-                    keys.remove(&id).into_iter().for_each(|key| self.finish(key, &next));
+                    if let Some(key) = keys.remove(&id) {
+                        self.finish(key, next);
+                    }
                 }
+                () = sleep_until(self.next_leisure), if is_pacing => {}
             }
         }
     }
 
-    fn mark_due(&mut self, key: ObjectKey, is_untidy: bool) {
-        if !self.due.contains_key(&key) && !self.busy.contains(&key) {
-            self.order.push_back(key.clone());
+    fn hear(&mut self, key: ObjectKey, call: Call) {
+        match call {
+            Call::Wake(due) => self.mark_due(key, due),
+            Call::Hasten if self.due.contains_key(&key) => self.mark_due(key, Due::at(Urgency::Prompt)),
+            Call::Hasten => {}
         }
-        *self.due.entry(key).or_default() |= is_untidy;
     }
 
-    fn finish(&mut self, key: ObjectKey, next: &Next) {
-        self.busy.remove(&key);
+    fn mark_due(&mut self, key: ObjectKey, due: Due) {
+        if due.shown.is_some() && self.echoes.remove(&key) == due.shown {
+            return;
+        }
+        let before = self.due.remove(&key);
+        if before.as_ref().is_none_or(|before| before.urgency < due.urgency) && !self.busy.contains_key(&key) {
+            self.lines[due.urgency as usize].push_back(key.clone());
+        }
+        self.due.insert(key, before.map_or(due.clone(), |before| before.and(due)));
+    }
+
+    fn begin_next(&mut self, now: Instant) -> Option<(ObjectKey, Due)> {
+        let in_background = self.busy.values().filter(|urgency| **urgency != Urgency::Prompt).count();
+        for urgency in [Urgency::Prompt, Urgency::Routine, Urgency::Leisure] {
+            let has_room = match urgency {
+                _ if self.busy.len() >= WORKERS => false,
+                Urgency::Prompt => true,
+                Urgency::Routine => in_background < BACKGROUND_WORKERS,
+                Urgency::Leisure => in_background < BACKGROUND_WORKERS && self.next_leisure <= now,
+            };
+            while has_room && let Some(key) = self.lines[urgency as usize].pop_front() {
+                if self.busy.contains_key(&key) || self.due.get(&key).is_none_or(|due| due.urgency != urgency) {
+                    continue;
+                }
+                if urgency == Urgency::Leisure {
+                    self.next_leisure = now + LEISURE_PAUSE;
+                }
+                self.echoes.remove(&key);
+                self.busy.insert(key.clone(), urgency);
+                return self.due.remove_entry(&key);
+            }
+        }
+        None
+    }
+
+    fn finish(&mut self, key: ObjectKey, next: Next) {
+        let urgency = self.busy.remove(&key);
         let failures = self.failures.remove(&key).unwrap_or_default();
         let (delay, failed) = match next {
-            Next::After(delay) => (*delay, false),
+            Next::Rest { delay, written } => {
+                self.echoes.extend(written.filter(|_| urgency == Some(Urgency::Leisure)).map(|it| (key.clone(), it)));
+                (delay, false)
+            }
             Next::Backoff => (Some((Duration::from_millis(250) * (1 << failures.min(8))).min(LONGEST_BACKOFF)), true),
         };
         if failed {
             self.failures.insert(key.clone(), failures.saturating_add(1));
         }
         let replaced = self.timer_keys.remove(&key).map(|timer| self.timers.remove(&timer).into_inner());
-        if !failed && replaced.is_some_and(|(_, was_untidy)| was_untidy) {
-            self.due.insert(key.clone(), true);
-        }
         if let Some(delay) = delay {
             self.timer_keys.insert(key.clone(), self.timers.insert((key.clone(), failed), delay.min(LONGEST_SLEEP)));
         }
-        if self.due.contains_key(&key) {
-            self.order.push_back(key);
+        if let Some(due) = self.due.remove(&key) {
+            self.mark_due(key.clone(), due);
         }
+        if !failed && replaced.is_some_and(|(_, was_untidy)| was_untidy) {
+            self.mark_due(key, Due { is_untidy: true, ..Due::at(Urgency::Routine) });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Urgency::*, *};
+
+    fn key(name: impl ToString) -> ObjectKey {
+        ObjectKey::new("team", name.to_string())
+    }
+
+    fn begun(queue: &mut Queue, now: Instant) -> Vec<String> {
+        std::iter::from_fn(|| queue.begin_next(now)).map(|(key, _)| key.name).collect()
+    }
+
+    #[tokio::test]
+    async fn a_prompt_look_passes_any_number_of_others_and_always_finds_a_worker() {
+        let (_, mut queue) = new();
+        (0..1_000).for_each(|number| queue.mark_due(key(number), Due::at(Routine)));
+        assert_eq!(begun(&mut queue, Instant::now()).len(), BACKGROUND_WORKERS);
+        queue.mark_due(key("pushed"), Due::at(Prompt));
+        queue.hear(key(999), Call::Hasten);
+        queue.hear(key("at rest"), Call::Hasten);
+        assert_eq!(begun(&mut queue, Instant::now()), ["pushed", "999"]);
+    }
+
+    #[tokio::test]
+    async fn looks_at_leisure_are_paced_and_only_their_own_write_wakes_nobody() {
+        let (_, mut queue) = new();
+        let start = Instant::now();
+        let shown = |version: &str| Due { shown: Some(version.into()), ..Due::at(Prompt) };
+        let wrote = || Next::Rest { delay: None, written: Some("7".into()) };
+        for (turn, name) in (0..).zip(["early", "late", "edited", "woken"]) {
+            ["early", "late", "edited", "woken"][turn as usize..]
+                .iter()
+                .for_each(|name| queue.mark_due(key(name), Due::at(Leisure)));
+            assert_eq!(begun(&mut queue, start + LEISURE_PAUSE * turn), [name]);
+        }
+        queue.mark_due(key("early"), shown("7"));
+        queue.mark_due(key("woken"), Due::at(Prompt));
+        queue.mark_due(key("woken"), shown("7"));
+        ["early", "late", "edited", "woken"].into_iter().for_each(|name| queue.finish(key(name), wrote()));
+        queue.mark_due(key("late"), shown("7"));
+        queue.mark_due(key("edited"), shown("8"));
+        assert_eq!(begun(&mut queue, start), ["woken", "edited"]);
     }
 }

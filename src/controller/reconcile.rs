@@ -14,6 +14,7 @@ use crate::{
         self, Time,
         conditions::{Conditions, Problem, READY, STALLED, Truth, reason},
         names::{ObjectKey, TERRAFORM_FINALIZER},
+        status::TerraformStatus,
         terraform::Terraform,
     },
     decide::{self, Decision, Demand, Record, Then},
@@ -24,24 +25,28 @@ use crate::{
 const MOST_STEPS: usize = 30;
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
 
+fn rest(until: Option<Time>, written: Option<String>) -> Option<Next> {
+    Some(Next::Rest { delay: until.map(|until| (until - api::now()).to_std().unwrap_or_default()), written })
+}
+
 impl Controller {
     pub(super) async fn reconcile(self: Arc<Self>, key: ObjectKey, is_untidy: bool) -> Next {
         if is_untidy {
             self.index.untidy().insert(key.clone());
         }
         match tokio::time::timeout(TIME_LIMIT, self.bring_to_rest(&key)).await {
-            Ok(Ok(until)) => return Next::After(until.map(|until| (until - api::now()).to_std().unwrap_or_default())),
+            Ok(Ok(next)) => return next,
             Ok(Err(error)) => tracing::warn!(object = %key, "will try again: {error}"),
             Err(_) => tracing::warn!(object = %key, "will try again: timed out"),
         }
         Next::Backoff
     }
 
-    async fn bring_to_rest(&self, key: &ObjectKey) -> Result<Option<Time>> {
+    async fn bring_to_rest(&self, key: &ObjectKey) -> Result<Next> {
         for _ in 0..MOST_STEPS {
             match self.step(key).await {
-                Ok(Then::LookAgain) => {}
-                Ok(Then::Rest { until, .. }) => return Ok(until),
+                Ok(None) => {}
+                Ok(Some(next)) => return Ok(next),
                 // The decision was made on something that has changed since.
                 Err(error) if error.is_conflict() => tracing::debug!(object = %key, "{error}"),
                 Err(error) => return Err(error),
@@ -50,8 +55,9 @@ impl Controller {
         Err(store::Error::Unusable("it does not come to rest".into()))
     }
 
-    async fn step(&self, key: &ObjectKey) -> Result<Then> {
-        let idle = Then::Rest { until: None, demand: Demand::None };
+    /// `None` means that another step is to follow.
+    async fn step(&self, key: &ObjectKey) -> Result<Option<Next>> {
+        let idle = rest(None, None);
         let is_let_go = |object: &Terraform| {
             object.meta().deletion_timestamp.is_some()
                 && !object.finalizers().iter().any(|it| it == TERRAFORM_FINALIZER)
@@ -65,6 +71,7 @@ impl Controller {
             _ => {
                 self.sources.forget(key);
                 self.index.summaries().remove(key);
+                self.index.sightings().remove(key);
                 self.planner.declare(key, None);
                 self.planner.excuse(key);
                 self.give_up_slots(key);
@@ -75,15 +82,19 @@ impl Controller {
         let is_in_a_run = object.status.as_ref().is_some_and(|status| status.runs.current.is_some());
         if let Some(until) = self.upstream.leads_until().filter(|_| !is_in_a_run) {
             self.give_up_slots(key);
-            return Ok(Then::Rest { until: Some(until), demand: Demand::None });
+            return Ok(rest(Some(until), None));
         }
+        if !is_in_a_run {
+            self.slots.release(&Slot::own(key)).into_iter().for_each(|next| self.waker.wake(next));
+        }
+        let version = object.resource_version();
         let mut observed = self.observe(object).await?;
         let record = match decide::decide(&observed.seen) {
             Decision::Record(record) => record,
             Decision::Act(action) => {
                 tracing::debug!(object = %key, "{action:?}");
                 match self.act(&observed, &action).await {
-                    Ok(None) => return Ok(Then::LookAgain),
+                    Ok(None) => return Ok(None),
                     Ok(Some(record)) => record,
                     Err(error) => match error.refusal() {
                         Some(why) => decide::hindered(&observed.seen, super::act::refused(&action, why)),
@@ -93,14 +104,14 @@ impl Controller {
             }
         };
         let Then::Rest { until, demand } = self.record(&mut observed.object, *record).await? else {
-            return Ok(Then::LookAgain);
+            return Ok(None);
         };
         self.settle_slots(key, Lane::Own, &[(Slot::own(key), demand)]);
         let until = until.into_iter().chain(self.tend_previews(&mut observed).await?).min();
         if self.index.untidy().contains(key) {
             self.collect(key, Some(&observed)).await?;
         }
-        Ok(Then::Rest { until, demand })
+        Ok(rest(until, observed.object.resource_version().filter(|now| Some(now) != version.as_ref())))
     }
 
     pub(super) fn settle_slots(&self, key: &ObjectKey, lane: Lane, demands: &[(Slot, Demand)]) {
@@ -116,7 +127,13 @@ impl Controller {
         let key = ObjectKey::of(&object.metadata);
         let old = object.status.as_ref();
         if old != Some(&status) {
-            if old.is_some_and(|old| old.runs != status.runs || old.branch_planner != status.branch_planner) {
+            let lets_go = |old: &TerraformStatus| {
+                let is_dropped = |old: &Option<_>, new| old.is_some() && old != new;
+                is_dropped(&old.runs.current, &status.runs.current)
+                    || is_dropped(&old.runs.waiting, &status.runs.waiting)
+                    || old.branch_planner != status.branch_planner
+            };
+            if old.is_some_and(lets_go) {
                 self.index.untidy().insert(key.clone());
             }
             *object = store::replace_status(&self.store.api(&key.namespace), object, &status).await?;

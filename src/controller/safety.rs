@@ -17,16 +17,20 @@ use crate::{
         text,
     },
     decide::{Safety, Snapshot},
-    store::{Error, Result},
+    store::{Error, Result, Version},
 };
 
+/// Whether the state keeps any run from starting.
+pub enum Halt {
+    No,
+    Because(Problem),
+    /// This state has no resources, and the object remembers none. That is also how an object looks that was made
+    /// again after its namespace was deleted.
+    UnlessItHasNoPast(Option<StateSummary>),
+}
+
 impl Controller {
-    /// The problem keeps any run from starting.
-    pub(super) async fn safety(
-        &self,
-        observed: &Observed,
-        settings: Option<&Settings>,
-    ) -> Result<(Safety, Option<Problem>)> {
+    pub(super) async fn safety(&self, observed: &Observed, settings: Option<&Settings>) -> Result<(Safety, Halt)> {
         let Observed { object, seen, .. } = observed;
         let mut safety = Safety { dead_locks: Breakable::of(object).ids, ..Safety::default() };
         let can_apply = |run: &&TerraformRun| run.state().phase == Phase::Planned && !run.spec.plan_only;
@@ -42,16 +46,22 @@ impl Controller {
         // A run checks the state itself, and one that applies is changing it.
         let is_idle = seen.current.is_none() && !seen.policy.suspended && !object.is_clone();
         let Some(name) = settings.map(|settings| &settings.state).filter(|name| is_idle && !name.own_backend) else {
-            return Ok((safety, None));
+            return Ok((safety, Halt::No));
         };
         let halt = match self.summary(&seen.key, name).await {
-            Ok(_) if seen.deletion.is_some() => None,
-            Ok(found) => self.check_lineage(observed, name, found).await?,
+            Ok(_) if seen.deletion.is_some() => Halt::No,
+            Ok(found) => match Expected::of(object) {
+                Some(expected) => expected.check(&seen.key, name, found.as_ref()).err().map_or(Halt::No, Halt::Because),
+                None if seen.policy.mode.never_applies() || found.as_ref().is_some_and(StateSummary::has_resources) => {
+                    Halt::No
+                }
+                None => Halt::UnlessItHasNoPast(found),
+            },
             Err(Error::Unusable(why)) => {
                 let may_write = !seen.policy.mode.never_applies()
                     && self.store.states.lock(&seen.key.namespace, name).await?.is_none();
                 safety.is_torn = may_write && self.store.states.whole_of_torn(&seen.key, name).await?.is_some();
-                seen.deletion.is_none().then(|| Problem::new(reason::STATE_UNREADABLE, why))
+                seen.deletion.map_or(Halt::Because(Problem::new(reason::STATE_UNREADABLE, why)), |_| Halt::No)
             }
             Err(error) => return Err(error),
         };
@@ -88,22 +98,22 @@ impl Controller {
         Ok(Some(summary))
     }
 
-    async fn check_lineage(
+    pub(super) async fn check_past(
         &self,
         Observed { object, seen, .. }: &Observed,
         name: &StateName,
         found: Option<StateSummary>,
     ) -> Result<Option<Problem>> {
-        let mut expected = Expected::of(object);
-        // The object remembers nothing if it was made again, as it is after its namespace was deleted.
-        if expected.is_none()
-            && !seen.policy.mode.never_applies()
-            && !found.as_ref().is_some_and(StateSummary::has_resources)
-        {
-            let newest = self.store.states.versions(&seen.key, name).await?.into_iter().next();
-            expected = newest.filter(|it| it.summary.has_resources()).map(|it| it.expected().for_object(object));
+        let check = |versions: Vec<Version>| {
+            let newest = versions.into_iter().next().filter(|it| it.summary.has_resources())?;
+            newest.expected().for_object(object).check(&seen.key, name, found.as_ref()).err()
+        };
+        // A cache will do only for an object that has been past this point before, and only for good news.
+        let states = &self.store.states;
+        if seen.status.applied.is_some() && check(states.cached_versions(&seen.key, name).await?).is_none() {
+            return Ok(None);
         }
-        Ok(expected.and_then(|expected| expected.check(&seen.key, name, found.as_ref()).err()))
+        Ok(check(states.versions(&seen.key, name).await?))
     }
 
     async fn pause(&self, key: &ObjectKey) -> Result<Option<String>> {

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Controller, index::Kind, source::Version};
+use super::{Controller, index::Kind, source::Version, triage::Sighting};
 use crate::{
     api::{
         backend::{Backend, BackendConfigsFrom},
@@ -103,7 +103,10 @@ impl Controller {
         settings: &Settings,
         version: Version,
     ) -> Result<Recipe, Setback> {
-        let files = self.digest_of_files(&ObjectKey::of(&object.metadata), &version, &settings.scope).await?;
+        let key = ObjectKey::of(&object.metadata);
+        let files = self.digest_of_files(&key, &version, &settings.scope).await?;
+        let sighting = Sighting { version: version.clone(), scope: settings.scope.clone(), digest: files.clone() };
+        self.index.sightings().insert(key, sighting.into());
         let mut recipe = self.recipe_for(object, settings, version, &files, Identity::own(object)).await?;
         if object.metadata.deletion_timestamp.is_some() {
             return Ok(recipe);

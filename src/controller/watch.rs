@@ -18,16 +18,19 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 
-use super::{Controller, index::Kind};
+use super::{Controller, index::Kind, queue::Urgency};
 use crate::{
     api::{
-        names::{ObjectKey, RUN_LABEL, TERRAFORM_ANNOTATION},
+        names::{ObjectKey, RUN_FINALIZER, RUN_LABEL, TERRAFORM_ANNOTATION},
         run::TerraformRun,
         terraform::Terraform,
     },
     planner,
     store::{self, Store},
 };
+
+/// A page of a listing is in memory several times over while it is parsed, and the heap seldom shrinks again.
+const PAGE: u32 = 100;
 
 /// The objects that have a runner pod from before this start.
 pub async fn objects_with_pods(store: &Store) -> store::Result<HashSet<ObjectKey>> {
@@ -50,7 +53,7 @@ pub async fn follow<K>(api: Api<K>, config: watcher::Config, mut on_event: impl 
 where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let mut events = pin!(watcher::watcher(api, config).default_backoff());
+    let mut events = pin!(watcher::watcher(api, config.page_size(PAGE)).default_backoff());
     while let Some(event) = events.next().await {
         match event {
             Ok(event) => on_event(event),
@@ -62,8 +65,19 @@ where
 impl Controller {
     pub(super) async fn watch(&self) {
         let runs = self.follow(None, |event: Event<DeserializeGuard<TerraformRun>>| {
-            if let Some(DeserializeGuard(Ok(run))) = changed(&event) {
-                self.waker.wake_untidy(run.object_key());
+            let Some(DeserializeGuard(Ok(run))) = changed(&event) else { return };
+            // Ours has the finalizer from its start until it has been tidied up after.
+            let is_open = run.finalizers().iter().any(|name| name == RUN_FINALIZER);
+            match event {
+                _ if run.is_preview() || is_open == run.state().phase.has_ended() => {
+                    self.waker.wake_untidy(run.object_key());
+                }
+                Event::Delete(_) => self.waker.wake_untidy(run.object_key()),
+                _ if run.metadata.deletion_timestamp.is_some() => self.waker.wake_untidy(run.object_key()),
+                _ if is_open => self.waker.wake(run.object_key()),
+                // Its object may have gone while nobody watched.
+                Event::InitApply(_) => self.waker.wake_with(run.object_key(), Urgency::Routine),
+                _ => {}
             }
         });
         let pods = self.follow(Some(RUN_LABEL), |event: Event<PartialObjectMeta<Pod>>| {
@@ -94,26 +108,39 @@ impl Controller {
     }
 
     async fn watch_objects(&self) {
-        let update = |key: ObjectKey, object: Option<&Terraform>| {
+        let update = |key: &ObjectKey, object: Option<&Terraform>| {
             // A mistake in the address leaves the object where it was, so that the check does not pass without it.
             if let Ok(address) = object.and_then(planner::address).transpose() {
-                self.planner.enrol(&key, address);
+                self.planner.enrol(key, address);
             }
-            let affected = self.index.fleet().update(&key, object);
-            affected.into_iter().chain([key]).for_each(|key| self.waker.wake(key));
+            let mut fleet = self.index.fleet();
+            fleet
+                .update(key, object)
+                .into_iter()
+                .for_each(|key| self.waker.wake_with(key.clone(), fleet.urgency(&key)));
+        };
+        let forget = |key: ObjectKey| {
+            update(&key, None);
+            self.waker.wake(key);
         };
         // What a new listing does not mention was deleted while the watch was down.
         let mut unlisted = HashSet::new();
         let on_event = |event: Event<DeserializeGuard<Terraform>>| match event {
             Event::Init => unlisted = self.index.fleet().members.keys().cloned().collect(),
-            Event::InitApply(object) | Event::Apply(object) => {
+            Event::InitApply(object) => {
                 let key = ObjectKey::of(object.meta());
                 unlisted.remove(&key);
-                update(key, object.0.as_ref().ok());
+                update(&key, object.0.as_ref().ok());
+                self.waker.wake_with(key.clone(), self.index.fleet().urgency(&key));
             }
-            Event::Delete(object) => update(ObjectKey::of(object.meta()), None),
+            Event::Apply(object) => {
+                let key = ObjectKey::of(object.meta());
+                update(&key, object.0.as_ref().ok());
+                self.waker.wake_for_version(key, object.meta().resource_version.clone());
+            }
+            Event::Delete(object) => forget(ObjectKey::of(object.meta())),
             Event::InitDone => {
-                unlisted.drain().for_each(|key| update(key, None));
+                unlisted.drain().for_each(forget);
                 self.index.synced.cancel();
             }
         };
@@ -128,14 +155,16 @@ impl Controller {
     }
 
     pub(super) fn wake_referrers(&self, kind: Kind, event: &Event<impl Resource>) {
-        let woken = match event {
+        let fleet = self.index.fleet();
+        match event {
             Event::Apply(object) | Event::Delete(object) => {
-                self.index.fleet().referrers(kind, &ObjectKey::of(object.meta()))
+                fleet.referrers(kind, &ObjectKey::of(object.meta())).into_iter().for_each(|key| self.waker.wake(key));
             }
             // Anything may have changed, or gone, while the watch was down.
-            Event::InitDone => self.index.fleet().all_referrers(kind).into_iter().collect(),
-            Event::Init | Event::InitApply(_) => return,
-        };
-        woken.into_iter().for_each(|key| self.waker.wake(key));
+            Event::InitDone => {
+                fleet.all_referrers(kind).into_iter().for_each(|key| self.waker.wake_with(key, Urgency::Routine));
+            }
+            Event::Init | Event::InitApply(_) => {}
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! An object with no run in progress: is one due?
 
-use super::{Action, Activity, Draft, OutputsView, Step, Wanted, fleet::Gate, timing};
+use super::{Action, Activity, Draft, OutputsView, Step, Wanted, fleet::Gate, priority::Priority, timing};
 use crate::api::{
     Time,
     conditions::{Problem, READY, RECURRING, Truth, reason},
@@ -53,7 +53,10 @@ impl Draft<'_> {
         let is_due = self.has_come(at);
         self.status.next_run_at = (!is_due).then_some(at);
         match &seen.parents {
-            Gate::Open if is_due => Step::Act(Action::StartRun(trigger)),
+            // A check that has to wait gets no run yet: that would be written for nothing if a commit came first.
+            Gate::Open if is_due && (trigger != Trigger::Schedule || self.queue(Priority::Drift).is_none()) => {
+                Step::Act(Action::StartRun(trigger))
+            }
             Gate::Open => {
                 self.move_forward(revision);
                 Step::Rest(Activity::Settled)

@@ -10,6 +10,7 @@ pub mod history;
 mod idle;
 pub mod pods;
 pub mod previews;
+pub mod priority;
 mod ready;
 mod record;
 mod runs;
@@ -20,6 +21,7 @@ mod tests;
 mod timing;
 mod unaccounted;
 
+use self::priority::Priority;
 pub use self::snapshot::{Deletion, Lock, OutputsView, Safety, Snapshot, StateView, Wanted};
 use crate::api::{
     Time,
@@ -105,7 +107,7 @@ pub enum Then {
 pub enum Demand {
     #[default]
     None,
-    Queued,
+    Queued(Priority),
     Running,
 }
 
@@ -169,11 +171,13 @@ struct Draft<'a> {
     events: Vec<Event>,
     wake: Option<Time>,
     demand: Demand,
+    /// Why it waits for a slot.
+    queued: Option<Problem>,
 }
 
 impl<'a> Draft<'a> {
     fn new(seen: &'a Snapshot) -> Self {
-        Self { seen, status: seen.status.clone(), events: Vec::new(), wake: None, demand: Demand::None }
+        Self { seen, status: seen.status.clone(), events: Vec::new(), wake: None, demand: Demand::None, queued: None }
     }
 
     fn next(&mut self) -> Step {

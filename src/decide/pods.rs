@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 
 use super::{
     Action, Activity, Demand, Draft, Step, Wanted, Which,
+    priority::Priority,
     runs::{applying, end},
     timing,
 };
@@ -171,13 +172,12 @@ impl Draft<'_> {
             self.wake_at(self.seen.now + timing::after_refusal(self.seen));
             return Step::Rest(self.blocked(problem.clone()));
         }
-        if self.seen.may_start_pod {
+        let Some(queued) = self.queue(Priority::of(run, stage, &self.seen.status)) else {
             return Step::Act(Action::StartPod(stage));
-        }
-        self.demand = Demand::Queued;
+        };
         Step::Rest(match self.planning(run) {
             Activity::Settled if stage == Stage::Plan => Activity::Settled,
-            _ => Activity::Working("Queued: the most runs allowed at once are in progress".into()),
+            _ => Activity::Working(queued),
         })
     }
 

@@ -143,7 +143,7 @@ fn tend(seen: &Seen, entry: &PreviewRef, run: &TerraformRun) -> Move {
     match &state.pod {
         _ if !is_unfinished(run) => rest(Some(outcome(run, seen.detail)), None, Demand::None),
         None if seen.may_start_pod => Move::StartPod,
-        None => rest(Some(Outcome::Queued), None, Demand::Queued),
+        None => rest(Some(Outcome::Queued), None, Demand::Queued(super::Priority::Preview)),
         Some(pod) => match Health::of(run, pod, &seen.pod, seen.now) {
             Health::Well { until } => rest(planning(None), Some(until), Demand::Running),
             Health::Delayed { problem, until, demand } => rest(planning(Some(problem.message)), Some(until), demand),

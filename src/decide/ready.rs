@@ -3,7 +3,8 @@
 use super::{Activity, Draft, OutputsView, deletion, runs::Hold};
 use crate::api::{
     conditions::{
-        APPROVAL, HEALTH_CHECK, OUTPUT, Problem, READY, RECONCILING, RECURRING, STALLED, STATE_LOCKED, Truth, reason,
+        APPROVAL, HEALTH_CHECK, OUTPUT, Problem, QUEUED, READY, RECONCILING, RECURRING, STALLED, STATE_LOCKED, Truth,
+        reason,
     },
     names::ObjectKey,
     plan::PlanSummary,
@@ -39,6 +40,10 @@ impl Draft<'_> {
     pub(super) fn show(&mut self, activity: Activity) {
         let now = self.seen.now;
         let is_blocked = matches!(activity, Activity::Blocked(_));
+        match &self.queued {
+            Some(why) => _ = self.status.conditions.set(QUEUED, Truth::True, &why.reason, &why.message, now),
+            None => self.status.conditions.remove(QUEUED),
+        }
         let has_ready = self.status.conditions.get(READY).is_some();
         if has_ready && matches!(activity, Activity::Unchanged) {
             if self.seen.policy.suspended {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{fleet::Gate, pods::PodView};
+use super::{fleet::Gate, pods::PodView, priority::Room};
 use crate::api::{
     Time,
     conditions::Problem,
@@ -42,8 +42,7 @@ pub struct Snapshot {
     pub state: StateView,
     pub safety: Safety,
     pub outputs: OutputsView,
-    /// The queue would admit a pod of this object.
-    pub may_start_pod: bool,
+    pub room: Room,
 }
 
 /// What stands between a plan and its apply, or between a killed apply and the next one.

@@ -105,6 +105,11 @@ impl Followers {
         Head::Fetching
     }
 
+    pub fn head(&self, who: &ObjectKey) -> Option<Head> {
+        let state = lock(&self.state);
+        Some(state.groups.get(state.mirror_of.get(who)?)?.members.get(who)?.head.clone())
+    }
+
     pub fn forget(&self, who: &ObjectKey) {
         let mut state = lock(&self.state);
         if let Some(id) = state.mirror_of.remove(who) {

@@ -102,6 +102,11 @@ impl Sources {
         self.followers.follow(who, source, credentials, freshness)
     }
 
+    /// The last answer to `who`'s subscription.
+    pub fn head(&self, who: &ObjectKey) -> Option<Head> {
+        self.followers.head(who)
+    }
+
     /// Ends a subscription, or the hold on an artifact. A mirror that nobody follows or uses leaves disk and memory.
     pub fn forget(&self, who: &ObjectKey) {
         self.followers.forget(who);

@@ -68,6 +68,10 @@ fn state_id(owner: &ObjectKey, name: &StateName) -> String {
     names::sha256(format!("{place}/{}", name.secret()))[..16].to_owned()
 }
 
+fn of_state(owner: &ObjectKey, name: &StateName) -> ListParams {
+    ListParams::default().labels(&format!("{STATE_LABEL}={}", state_id(owner, name)))
+}
+
 fn part_name(namespace: &str, version: &Version, index: usize) -> String {
     format!(
         "nigari-state-{}-{}-{index}",
@@ -86,7 +90,8 @@ impl States {
         by: &str,
         series: Option<&str>,
     ) -> Result<()> {
-        let mut found = self.find(&format!("{STATE_LABEL}={}", state_id(owner, name))).await?;
+        // What a cache misses is kept once more, or pruned the next time.
+        let mut found = self.find(of_state(owner, name).match_any()).await?;
         if found.iter().find(|it| is_whole(it)).is_some_and(|(newest, _)| newest.digest == state.digest) {
             return Ok(());
         }
@@ -123,12 +128,18 @@ impl States {
 
     /// Newest first.
     pub async fn versions(&self, owner: &ObjectKey, name: &StateName) -> Result<Vec<Version>> {
-        self.find_whole(&format!("{STATE_LABEL}={}", state_id(owner, name))).await
+        self.find_whole(of_state(owner, name)).await
+    }
+
+    /// From the API server's cache. With an old etcd, a fresh list reads every Secret of our namespace from it.
+    pub async fn cached_versions(&self, owner: &ObjectKey, name: &StateName) -> Result<Vec<Version>> {
+        self.find_whole(of_state(owner, name).match_any()).await
     }
 
     /// Those of every state that is, or was, in `namespace`, newest first.
     pub async fn versions_in(&self, namespace: &str) -> Result<Vec<Version>> {
-        self.find_whole(&format!("{BLOB_LABEL}={},{NAMESPACE_LABEL}={namespace}", BlobKind::State.word())).await
+        let selector = format!("{BLOB_LABEL}={},{NAMESPACE_LABEL}={namespace}", BlobKind::State.word());
+        self.find_whole(ListParams::default().labels(&selector)).await
     }
 
     pub async fn read_version(&self, namespace: &str, version: &Version) -> Result<StoredState> {
@@ -178,20 +189,20 @@ impl States {
 
     /// Only those of the lineage that was destroyed: any other may be the last record of its resources.
     pub async fn forget_versions(&self, owner: &ObjectKey, name: &StateName, lineage: Option<&String>) -> Result<()> {
-        let mut found = self.find(&format!("{STATE_LABEL}={}", state_id(owner, name))).await?;
+        let mut found = self.find(of_state(owner, name)).await?;
         found.retain(|(version, _)| Some(&version.summary.lineage) == lineage || !version.summary.has_resources());
         // The newest goes last, or a crash would leave one that has resources in its place.
         self.remove_all(found.into_iter().rev().flat_map(|(_, secrets)| secrets).collect()).await
     }
 
-    async fn find_whole(&self, selector: &str) -> Result<Vec<Version>> {
+    async fn find_whole(&self, selector: ListParams) -> Result<Vec<Version>> {
         Ok(self.find(selector).await?.into_iter().filter(is_whole).map(|(version, _)| version).collect())
     }
 
     /// A version in a format that this release does not know is left alone.
-    async fn find(&self, selector: &str) -> Result<Vec<Found>> {
+    async fn find(&self, selector: ListParams) -> Result<Vec<Found>> {
         let mut found = BTreeMap::<_, Found>::new();
-        for part in self.api::<Secret>(&self.home).list_metadata(&ListParams::default().labels(selector)).await? {
+        for part in self.api::<Secret>(&self.home).list_metadata(&selector).await? {
             let is_known = part.annotations().get(FORMAT.0).is_some_and(|format| format == FORMAT.1);
             let Some(text) = part.annotations().get(ANNOTATION).filter(|_| is_known) else { continue };
             if let Ok(version) = serde_json::from_str(text) {

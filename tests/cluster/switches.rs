@@ -26,6 +26,7 @@ fn alone_what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_arti
     let flags = [
         "--allow-cross-namespace-refs",
         "--allow-break-the-glass",
+        "--max-runs-per-namespace=1",
         &format!("--events-addr=http://{}/", notifications.host),
         &format!("--polling-configmap={}/branch-planner", test.namespace),
         &format!("--engine-image={}", sandbox::OWN_TOFU_IMAGE),
@@ -50,6 +51,7 @@ fn alone_what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_arti
         the_command_opens_a_shell_and_cleans_up(&test, &app);
         glass_is_broken_and_the_state_saved(&test, &app);
         a_crd_and_a_source_elsewhere_are_noticed(&test, &artifacts);
+        a_commit_passes_a_check_in_the_queue(&test);
         app.delete();
         app.wait_gone();
     });
@@ -132,4 +134,25 @@ fn a_crd_and_a_source_elsewhere_are_noticed(test: &Test, artifacts: &Artifacts) 
     artifacts.publish(test, Kind::EXTERNAL_ARTIFACT, "code", "v1@sha256:1", &[("main.tf", &module::output("one"))]);
     wait("plan only mode");
     elsewhere.delete(name);
+}
+
+fn a_commit_passes_a_check_in_the_queue(test: &Test) {
+    let gate = Gate::closed();
+    let repo = test.repo(&[("checked/main.tf", &module::output("one")), ("slow/main.tf", &gate.in_apply("slow", "1"))]);
+    let checked = test.auto("checked", &repo, json!({"path": "checked"}));
+    checked.wait_ready();
+    test.auto("slow", &repo, json!({"path": "slow"}));
+    gate.wait_for_arrivals(1);
+    checked.patch(json!({"interval": "1s"}));
+    let queued = |object: &Object| object.condition("Queued")["reason"] == "NamespaceRunLimit";
+    assert_eq!(checked.wait_until("its check to be queued", queued).condition("Ready")["status"], "True");
+    let pushed = test.auto("pushed", &repo, json!({"path": "checked"}));
+    assert_contains!(pushed.wait_until("its plan to be queued", queued).message(), "maxRunsPerNamespace is 1");
+
+    let before = checked.pods_started().len();
+    gate.open();
+    let check = wait_for("the check", || checked.pods_started().get(before).cloned().ok_or("it has no pod".into()));
+    let version = |pod: &Object| pod.text("/metadata/resourceVersion").parse::<u64>().unwrap();
+    assert!(version(&pushed.pods_started()[0]) < version(&check));
+    checked.patch(json!({"interval": "1h"}));
 }

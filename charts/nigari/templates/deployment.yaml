@@ -50,6 +50,9 @@ spec:
             {{- end }}
             - --cache-dir=/cache
             - --max-concurrent-runs={{ int .Values.maxConcurrentRuns }}
+            {{- with .Values.maxRunsPerNamespace }}
+            - --max-runs-per-namespace={{ int . }}
+            {{- end }}
             - --history-limit={{ int .Values.historyLimit }}
             {{- if .Values.allowCrossNamespaceRefs }}
             - --allow-cross-namespace-refs

@@ -78,7 +78,8 @@ fn live(seed: u64) -> World {
     world
 }
 
-/// With the faults gone, and one object left to apply, the world must come to rest with nobody's help.
+/// With the faults gone, and one object left to apply, the world must come to rest. It gets help only with what a
+/// killed apply may have created.
 fn recover(world: &mut World) {
     (world.is_fetching, world.source_is_down, world.queue_is_full) = (false, false, false);
     world.lock.take_if(|holder| holder == LAPTOP);
@@ -86,6 +87,11 @@ fn recover(world: &mut World) {
     world.edit(1, |object| (object.policy.suspended, object.policy.mode) = (false, Mode::PlanOnly));
     for _ in 0..4 {
         world.settle();
+        let status = world.objects[0].status.clone();
+        if let Some(run) = status.runs.waiting.filter(|_| !status.possibly_created.is_empty()) {
+            world.approve_run(&run.uid, "someone");
+            world.settle();
+        }
         world.pass(INTERVAL * 2);
     }
     world.settle();

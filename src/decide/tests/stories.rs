@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::world::{INTERVAL, World};
 use crate::{
     api::{
-        conditions::{APPROVAL, DRIFTED, Problem, RECURRING, STATE_LOCKED, Truth, reason},
+        conditions::{APPROVAL, DRIFTED, Problem, QUEUED, RECURRING, STATE_LOCKED, Truth, reason},
         names::ObjectKey,
         run::{StopAction, Trigger, bare_plan_id},
         run_status::Phase,
@@ -295,4 +295,22 @@ fn a_lost_state_is_not_taken_for_a_destroyed_one_even_while_it_is_being_restored
     world.state = copy;
     world.settle();
     assert!(world.objects[0].is_gone() && world.real.is_none());
+}
+
+#[test]
+fn a_check_waits_for_a_slot_with_no_run_and_a_commit_says_that_it_waits() {
+    let mut world = settled(Mode::Auto);
+    world.queue_is_full = true;
+    world.pass(INTERVAL * 2);
+    world.settle();
+    let queued = |world: &World| world.objects[0].status.conditions.get(QUEUED).map(|it| it.message.clone());
+    assert!(queued(&world).unwrap().contains("the check waits"));
+    assert_eq!((world.objects[0].status.runs.count, world.objects[0].ready().status), (1, Truth::True));
+
+    world.push(true);
+    world.settle();
+    assert!(world.objects[0].ready().message.contains("the plan waits for a free slot"));
+    world.queue_is_full = false;
+    world.settle();
+    assert_eq!((queued(&world), world.applied.len()), (None, 2));
 }

@@ -17,7 +17,13 @@ use crate::{
         status::{RunRef, TerraformStatus},
         terraform::Terraform,
     },
-    decide::{self, fleet::Gate, pods::PodView, *},
+    decide::{
+        self,
+        fleet::Gate,
+        pods::PodView,
+        priority::{Full, Room},
+        *,
+    },
 };
 
 pub const INTERVAL: Duration = Duration::from_secs(3_600);
@@ -185,7 +191,7 @@ impl World {
             state: self.state.as_ref().map_or(StateView::Missing, present),
             safety: self.safety.clone(),
             outputs: OutputsView::NotWanted,
-            may_start_pod: !self.queue_is_full,
+            room: Room([self.queue_is_full.then_some(Full::Overall(1)); 4]),
         }
     }
 

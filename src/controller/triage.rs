@@ -1,0 +1,77 @@
+//! Sorting the objects of a source that has moved, with no call to the API server. It decides only who is looked at
+//! first: every object is, so a mistake here costs time and nothing else.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+use super::{Controller, queue::Urgency, source::Version};
+use crate::{
+    api::{flux::FluxSource, git::Scope, names::ObjectKey},
+    source::Head,
+};
+
+/// The files that an object had at its last look.
+pub struct Sighting {
+    pub version: Version,
+    pub scope: Scope,
+    pub digest: String,
+}
+
+pub enum News {
+    /// A poll has changed what this object's ref points to.
+    Head(ObjectKey),
+    /// One of Flux's sources as it is now, and the objects that name it.
+    Source(FluxSource, Value, Vec<ObjectKey>),
+}
+
+pub type Newsdesk = mpsc::UnboundedSender<News>;
+
+impl Controller {
+    /// Batches run side by side, since an artifact has to be downloaded first.
+    pub(super) async fn triage(&self, mut news: mpsc::UnboundedReceiver<News>) {
+        let (mut batches, mut heard) = (FuturesUnordered::new(), Vec::new());
+        loop {
+            tokio::select! {
+                1.. = news.recv_many(&mut heard, usize::MAX) => {}
+                Some(()) = batches.next() => continue,
+                else => return,
+            }
+            let mut heads = Vec::new();
+            for news in heard.drain(..) {
+                match news {
+                    News::Head(key) => heads.push(key),
+                    News::Source(source, found, keys) => {
+                        batches.push(self.sort(keys, source.artifact(&found).ok().map(Version::Artifact)));
+                    }
+                }
+            }
+            batches.push(self.sort(heads, None));
+        }
+    }
+
+    async fn sort(&self, keys: Vec<ObjectKey>, artifact: Option<Version>) {
+        for key in keys {
+            let urgency = match self.is_affected(&key, artifact.as_ref()).await {
+                Some(true) => Urgency::Prompt,
+                Some(false) => Urgency::Leisure,
+                None => self.index.fleet().urgency(&key),
+            };
+            self.waker.wake_with(key, urgency);
+        }
+    }
+
+    async fn is_affected(&self, key: &ObjectKey, artifact: Option<&Version>) -> Option<bool> {
+        let last: Arc<Sighting> = self.index.sightings().get(key)?.clone();
+        let version = match (&last.version, self.sources.head(key)) {
+            (Version::Commit(repository, credentials, _), Some(Head::Found(revision))) => {
+                &Version::Commit(repository.clone(), credentials.clone(), revision)
+            }
+            (Version::Artifact(_), _) => artifact?,
+            (Version::Commit(..), _) => return None,
+        };
+        Some(self.digest_of_files(key, version, &last.scope).await.ok()? != last.digest)
+    }
+}
