@@ -20,7 +20,11 @@ runner:
 
 # Pods of the controller. One leads, and all serve runners.
 replicas: 2
-# How many runner pods may exist at once, in the whole cluster.
+# One more Deployment for each name, which serves the objects whose label sharding.fluxcd.io/key has it.
+shards: []
+# The namespaces to serve, which must exist, with a Role in each. The default is all, with a ClusterRole.
+watchNamespaces: []
+# How many runner pods may exist at once, in the whole cluster or in each shard.
 maxConcurrentRuns: 16
 # The same for any one namespace. Without it, one namespace can take every slot.
 maxRunsPerNamespace: null

@@ -26,8 +26,6 @@ spec:
             matchLabels:
               kubernetes.io/metadata.name: "nigari-system"
           podSelector:
-            matchLabels:
-              app.kubernetes.io/name: nigari
-              app.kubernetes.io/component: controller
+            matchLabels: { app.kubernetes.io/name: nigari }
       ports:
         - { protocol: TCP, port: 9090 }

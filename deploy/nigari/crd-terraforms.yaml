@@ -1897,6 +1897,11 @@ spec:
                     - uid
                     type: object
                 type: object
+              shard:
+                description: >-
+                  The one shard that may act on the object. Without it, that is the main
+                  controller.
+                type: string
               takeover:
                 description: Set while tofu-controller's work has yet to be confirmed by a run.
                 properties:
@@ -3797,6 +3802,11 @@ spec:
                     - uid
                     type: object
                 type: object
+              shard:
+                description: >-
+                  The one shard that may act on the object. Without it, that is the main
+                  controller.
+                type: string
               takeover:
                 description: Set while tofu-controller's work has yet to be confirmed by a run.
                 properties:

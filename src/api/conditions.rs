@@ -69,6 +69,7 @@ pub mod reason {
     pub const FORCE_UNLOCK: &str = "ForceUnlock";
     pub const GLASS_BROKEN: &str = "GlassBroken";
     pub const TAKEN_OVER: &str = "TakenOver";
+    pub const SHARD_CHANGED: &str = "ShardChanged";
     pub const LEFTOVER_CLONE: &str = "LeftoverClone";
     pub const BACKEND_NOT_CHOSEN: &str = "BackendNotChosen";
     pub const STATE_UNREADABLE: &str = "StateUnreadable";

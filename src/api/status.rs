@@ -25,6 +25,9 @@ pub struct TerraformStatus {
     /// `Ready` says what the object is doing or why it is not. The others give detail.
     #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Conditions,
+    /// The one shard that may act on the object. Without it, that is the main controller.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shard: String,
     /// The last value of the annotation `reconcile.fluxcd.io/requestedAt` that was acted on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_handled_reconcile_at: Option<String>,

@@ -19,13 +19,23 @@ use super::{
     migrate::is_live,
     view::{self, BOLD, GREEN, Page, RED, YELLOW, plain},
 };
-use crate::api::{self, crd, names::PAUSE_CONFIG_MAP, upstream};
+use crate::{
+    api::{
+        self, crd,
+        names::{ObjectKey, PAUSE_CONFIG_MAP},
+        namespaces::Namespaces,
+        shard,
+        terraform::Terraform,
+        text, upstream,
+    },
+    store,
+};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// The chart's name for the Deployment and the Service.
+/// The chart's name for the main Deployment.
 const NAME: &str = "nigari";
 const POLICY: &str = "nigari-signed-by-caller";
-const LEADER_LEASE: &str = "nigari-leader";
+const SHARDS: &str = "app.kubernetes.io/name=nigari,app.kubernetes.io/component=shard";
 
 enum Finding {
     Good(String),
@@ -39,13 +49,15 @@ use Finding::{Bad, Good, Odd};
 pub async fn run(cluster: &Cluster) -> Result<Exit> {
     let findings = [
         ("CRDs", crds(cluster).await),
-        ("Controller", controller(cluster).await),
-        ("Leader", leader(cluster).await),
-        ("Gateway", gateway(cluster).await),
+        ("Controller", controller(cluster, shard::MAIN).await),
+        ("Leader", leader(cluster, shard::MAIN).await),
+        ("Gateway", gateway(cluster, shard::MAIN).await),
         ("Admission policy", policy(cluster).await),
         ("Pause", pause(cluster).await),
         ("tofu-controller", predecessor(cluster).await),
     ];
+    let mut findings = Vec::from(findings.map(|(subject, finding)| (subject.to_owned(), finding)));
+    findings.extend(division(cluster).await);
     let (mut rows, mut exit) = (Vec::new(), Exit::Done);
     for (subject, finding) in findings {
         let (style, word, text) = match finding {
@@ -61,7 +73,7 @@ pub async fn run(cluster: &Cluster) -> Result<Exit> {
             }
             Err(error) => return Err(error.into()),
         };
-        rows.push(vec![(style, word.into()), (BOLD, subject.into()), plain(text)]);
+        rows.push(vec![(style, word.into()), (BOLD, subject), plain(text)]);
     }
     Page::default().table("", &[], rows).show()?;
     Ok(exit)
@@ -97,8 +109,72 @@ fn version_of(deployment: &Deployment) -> &str {
     deployment.labels().get("app.kubernetes.io/version").map_or("of unknown version", String::as_str)
 }
 
-async fn controller(cluster: &Cluster) -> kube::Result<Finding> {
-    let Some(deployment) = cluster.desk.api::<Deployment>(home(cluster)).get_opt(NAME).await? else {
+/// The values that a Deployment gives to one of the controller's flags.
+fn flag(deployment: &Deployment, name: &str) -> Vec<String> {
+    let pod = deployment.spec.as_ref().and_then(|spec| spec.template.spec.as_ref());
+    let arguments = pod.iter().flat_map(|pod| &pod.containers).flat_map(|it| it.args.iter().flatten());
+    arguments.filter_map(|it| Some(it.strip_prefix(name)?.strip_prefix('=')?.to_owned())).collect()
+}
+
+/// Nothing, unless there are shards or only some namespaces are served.
+async fn division(cluster: &Cluster) -> Vec<(String, kube::Result<Finding>)> {
+    let deployments = cluster.desk.api::<Deployment>(home(cluster));
+    let Ok(main) = deployments.get(NAME).await else { return Vec::new() };
+    let (namespaces, mut findings) = (Namespaces::new(flag(&main, "--watch-namespace")), Vec::new());
+    let mut shards = None;
+    if !flag(&main, "--shard").is_empty() {
+        match deployments.list(&ListParams::default().labels(SHARDS)).await {
+            Ok(found) => shards = Some(Vec::from_iter(found.iter().flat_map(|it| flag(it, "--shard")))),
+            Err(error) => return vec![("Shards".into(), Err(error))],
+        }
+    }
+    for shard in shards.iter().flatten() {
+        let parts = tokio::try_join!(controller(cluster, shard), leader(cluster, shard), gateway(cluster, shard));
+        let worst = parts.map(|parts| match parts {
+            (bad @ Bad(_), ..) | (_, bad @ Bad(_), _) | (.., bad @ Bad(_)) => bad,
+            (replicas, ..) => replicas,
+        });
+        findings.push((format!("Shard {shard}"), worst));
+    }
+    if shards.is_some() || !namespaces.are_all() {
+        findings.push(("Objects".into(), unserved(cluster, &namespaces, shards.as_deref()).await));
+    }
+    findings
+}
+
+async fn unserved(cluster: &Cluster, namespaces: &Namespaces, shards: Option<&[String]>) -> kube::Result<Finding> {
+    let list = async |namespace| {
+        let objects = store::api_in::<Terraform>(cluster.client(), namespace);
+        objects.list_metadata(&Default::default()).await.map(|list| list.items)
+    };
+    let objects = match list(None).await {
+        Err(error) if store::is_forbidden(&error) && !namespaces.are_all() => {
+            futures::future::try_join_all(namespaces.each().into_iter().map(list)).await?.concat()
+        }
+        objects => objects?,
+    };
+    let (mut stray, mut outside) = (Vec::new(), Vec::new());
+    for object in &objects {
+        let (name, key) = (ObjectKey::of(&object.metadata), shard::key_of(&object.metadata));
+        if !namespaces.cover(&name.namespace) {
+            outside.push(name.to_string());
+        } else if key != shard::MAIN && shards.is_some_and(|shards| shards.iter().all(|shard| shard != key)) {
+            stray.push(format!("{name} ({key})"));
+        }
+    }
+    Ok(if !stray.is_empty() {
+        let advice = format!("change the label {}, or add its value to the chart value shards", shard::KEY_LABEL);
+        Bad(format!("No shard serves {}: {advice}", text::list(stray)))
+    } else if !outside.is_empty() {
+        Odd(format!("Not served, as the chart value watchNamespaces leaves them out: {}", text::list(outside)))
+    } else {
+        Good(format!("All {} that you can list are served", objects.len()))
+    })
+}
+
+async fn controller(cluster: &Cluster, shard: &str) -> kube::Result<Finding> {
+    let Some(deployment) = cluster.desk.api::<Deployment>(home(cluster)).get_opt(&shard::deployment(shard)).await?
+    else {
         return Ok(Bad(format!("The {}", not_installed(cluster))));
     };
     let wanted = deployment.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1);
@@ -113,20 +189,22 @@ async fn controller(cluster: &Cluster) -> kube::Result<Finding> {
     })
 }
 
-async fn leader(cluster: &Cluster) -> kube::Result<Finding> {
-    let lease = cluster.desk.api::<Lease>(home(cluster)).get_opt(LEADER_LEASE).await?;
+async fn leader(cluster: &Cluster, shard: &str) -> kube::Result<Finding> {
+    let name = shard::lease(shard);
+    let lease = cluster.desk.api::<Lease>(home(cluster)).get_opt(&name).await?;
     Ok(match lease.filter(|lease| is_live(lease, api::now())).and_then(|lease| lease.spec?.holder_identity) {
         Some(holder) => Good(format!("{holder} leads")),
-        None => Bad(format!("No replica is renewing the Lease {LEADER_LEASE}: see `nigari logs`")),
+        None => Bad(format!("No replica is renewing the Lease {name}: see `nigari logs`")),
     })
 }
 
-async fn gateway(cluster: &Cluster) -> kube::Result<Finding> {
-    let of_service = ListParams::default().labels(&format!("kubernetes.io/service-name={NAME}"));
+async fn gateway(cluster: &Cluster, shard: &str) -> kube::Result<Finding> {
+    let name = shard::deployment(shard);
+    let of_service = ListParams::default().labels(&format!("kubernetes.io/service-name={name}"));
     let slices = serde_json::json!(cluster.desk.api::<EndpointSlice>(home(cluster)).list(&of_service).await?.items);
     let endpoints = slices.as_array().into_iter().flatten().filter_map(|slice| slice["endpoints"].as_array()).flatten();
     Ok(match endpoints.filter(|endpoint| endpoint["conditions"]["ready"] != false).count() {
-        0 => Bad(format!("The Service {NAME} has no ready endpoint, so runners cannot start or save state")),
+        0 => Bad(format!("The Service {name} has no ready endpoint, so runners cannot start or save state")),
         count => Good(format!("Ready endpoints: {count}")),
     })
 }

@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-const CONTROLLER_PODS: &str = "app.kubernetes.io/name=nigari,app.kubernetes.io/component=controller";
+const CONTROLLER_PODS: &str = "app.kubernetes.io/name=nigari,app.kubernetes.io/component in (controller,shard)";
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -1,4 +1,4 @@
-//! A line about each object in the cluster. The watch that keeps them starts with the first visit.
+//! A line about each object that is served. The watches that keep them start with the first visit.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
@@ -22,8 +22,9 @@ use super::{
     rights::{Right, Visitor},
 };
 use crate::{
-    api::{Time, conditions::reason, names::ObjectKey, settings, terraform::Terraform, text},
+    api::{Time, conditions::reason, names::ObjectKey, namespaces::Namespaces, settings, terraform::Terraform, text},
     desk::situation::{Next, Situation, Standing},
+    store,
 };
 
 const REVIEWS_AT_ONCE: usize = 16;
@@ -71,24 +72,29 @@ impl Entry {
 type Entries = Option<BTreeMap<ObjectKey, Arc<Entry>>>;
 
 pub struct Fleet {
-    client: Client,
     started: Once,
-    entries: watch::Sender<Entries>,
+    /// One for each namespace that is served, in their order, or one for the cluster.
+    parts: Vec<(Objects, watch::Sender<Entries>)>,
 }
 
+type Objects = Api<DeserializeGuard<Terraform>>;
+
 impl Fleet {
-    pub fn new(client: Client) -> Self {
-        Self { client, started: Once::new(), entries: watch::Sender::new(None) }
+    pub fn new(client: Client, namespaces: Namespaces) -> Self {
+        let part = |namespace| (store::api_in(client.clone(), namespace), watch::Sender::new(None));
+        Self { started: Once::new(), parts: namespaces.each().into_iter().map(part).collect() }
     }
 
     /// The only way to the entries: those of the namespaces where `visitor` may list objects, in the order of their keys.
     pub async fn visible_to(&self, visitor: &Visitor) -> Reply<Vec<Arc<Entry>>> {
-        self.started.call_once(|| drop(tokio::spawn(follow(self.client.clone(), self.entries.clone()))));
-        let mut entries: Vec<_> = {
-            let mut receiver = self.entries.subscribe();
+        let start = |(objects, entries)| drop(tokio::spawn(follow(objects, entries)));
+        self.started.call_once(|| self.parts.iter().cloned().for_each(start));
+        let mut entries = Vec::new();
+        for (_, part) in &self.parts {
+            let mut receiver = part.subscribe();
             let listed = receiver.wait_for(Option::is_some).await.map_err(Failure::fault)?;
-            listed.iter().flat_map(BTreeMap::values).cloned().collect()
-        };
+            entries.extend(listed.iter().flat_map(BTreeMap::values).cloned());
+        }
         if !visitor.may_list(Right::ListObjects, None).await? {
             let namespaces = BTreeSet::from_iter(entries.iter().map(|entry| entry.key.namespace.clone()));
             let reviews = stream::iter(namespaces).map(|namespace| async move {
@@ -102,8 +108,8 @@ impl Fleet {
     }
 }
 
-async fn follow(client: Client, entries: watch::Sender<Entries>) {
-    let objects = Api::<DeserializeGuard<Terraform>>::all(client);
+async fn follow(objects: Objects, entries: watch::Sender<Entries>) {
+    let is_one_of_several = objects.namespace().is_some();
     let mut events = pin!(watcher::watcher(objects, watcher::Config::default().page_size(200)).default_backoff());
     let mut listing = BTreeMap::new();
     while let Some(event) = events.next().await {
@@ -120,6 +126,10 @@ async fn follow(client: Client, entries: watch::Sender<Entries>) {
             Ok(Event::InitDone) => drop(entries.send_replace(Some(std::mem::take(&mut listing)))),
             Ok(Event::Apply(object)) => set(&object, Some(Entry::new(&object))),
             Ok(Event::Delete(object)) => set(&object, None),
+            // A namespace that was deleted took our Role with it, and must not hide the others.
+            Err(watcher::Error::InitialListFailed(error)) if is_one_of_several && store::is_forbidden(&error) => {
+                entries.send_replace(Some(BTreeMap::new()));
+            }
             Err(error) => tracing::warn!("the console's watch failed, and starts again: {error}"),
         }
     }

@@ -110,7 +110,12 @@ async fn identify(console: &Console, headers: &HeaderMap) -> Reply<Option<Visito
             Some(UserInfo { username: Some(name), groups: Some(groups), ..UserInfo::default() })
         }
     };
-    Ok(user.map(|user| Visitor { user, form_token, client: console.store.client() }))
+    Ok(user.map(|user| Visitor {
+        user,
+        form_token,
+        client: console.store.client(),
+        namespaces: console.namespaces.clone(),
+    }))
 }
 
 fn explain(mut response: Response, visitor: Option<&Visitor>, back: &str) -> Response {

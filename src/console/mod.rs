@@ -21,7 +21,11 @@ use axum::{
 };
 
 use self::{failure::Failure, fleet::Fleet, oidc::Provider, rights::Visitor, session::Jar};
-use crate::{api::links::ConsoleUrl, desk::Desk, store::Store};
+use crate::{
+    api::{links::ConsoleUrl, namespaces::Namespaces},
+    desk::Desk,
+    store::Store,
+};
 
 #[derive(Clone, clap::Args)]
 #[group(id = "console")]
@@ -38,6 +42,7 @@ pub struct Options {
 
 struct Shared {
     store: Store,
+    namespaces: Namespaces,
     desk: Desk,
     fleet: Fleet,
     jar: Jar,
@@ -48,14 +53,14 @@ struct Shared {
 
 type Console = Arc<Shared>;
 
-pub fn router(store: Store, options: &Options) -> anyhow::Result<Router> {
+pub fn router(store: Store, namespaces: Namespaces, options: &Options) -> anyhow::Result<Router> {
     let url = options.console_url.clone();
     let provider = Provider::new(&options.oidc, url.as_ref())?;
     // Another way of naming people ends the sessions that have the old names.
     let key = store.keys().digest("console cookies", options.oidc.naming().as_bytes());
     let jar = Jar::new(key.as_bytes(), url.as_ref().is_some_and(|url| url.origin().starts_with("https:")))?;
-    let (desk, fleet) = (Desk { client: store.client() }, Fleet::new(store.client()));
-    let console = Arc::new(Shared { store, desk, fleet, jar, url, provider });
+    let (desk, fleet) = (Desk { client: store.client() }, Fleet::new(store.client(), namespaces.clone()));
+    let console = Arc::new(Shared { store, namespaces, desk, fleet, jar, url, provider });
     let signed_in = Router::new()
         .route("/", get(pages::fleet::show))
         .route("/graph", get(pages::graph::show))

@@ -2,13 +2,14 @@
 
 use k8s_openapi::api::{
     authentication::v1::{TokenReview, TokenReviewSpec, UserInfo},
-    authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
+    authorization::v1::{LocalSubjectAccessReview, ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
 };
 use kube::{Api, Client, Resource};
 
 use super::failure::{Failure, Reply};
 use crate::api::{
     names::{self, ObjectKey},
+    namespaces::Namespaces,
     run::TerraformRun,
     terraform::Terraform,
 };
@@ -58,6 +59,7 @@ pub struct Visitor {
     pub user: UserInfo,
     pub form_token: String,
     pub client: Client,
+    pub namespaces: Namespaces,
 }
 
 impl Visitor {
@@ -68,6 +70,9 @@ impl Visitor {
     pub async fn may(&self, right: Right, key: &ObjectKey) -> Reply<bool> {
         if !names::is_name(&key.namespace) || !names::is_name(&key.name) {
             return Err(Failure::missing("Nothing in a cluster can have this name."));
+        }
+        if !self.namespaces.cover(&key.namespace) {
+            return Err(Failure::missing("nigari does not serve this namespace."));
         }
         self.review(right, Some(&key.namespace), Some(&key.name)).await
     }
@@ -106,10 +111,23 @@ impl Visitor {
             resource_attributes: Some(attributes),
             ..Default::default()
         };
-        let review = SubjectAccessReview { spec, ..Default::default() };
-        let reviews = Api::<SubjectAccessReview>::all(self.client.clone());
-        let answer = reviews.create(&Default::default(), &review).await.map_err(Failure::fault)?;
-        Ok(answer.status.is_some_and(|status| status.allowed))
+        let (client, params) = (self.client.clone(), Default::default());
+        let status = match namespace {
+            _ if self.namespaces.are_all() => {
+                let review = SubjectAccessReview { spec, ..Default::default() };
+                Api::all(client).create(&params, &review).await.map(|answer| answer.status)
+            }
+            // A Role can grant this kind of review.
+            Some(namespace) if self.namespaces.cover(namespace) => {
+                let review = LocalSubjectAccessReview { spec, ..Default::default() };
+                match Api::namespaced(client, namespace).create(&params, &review).await {
+                    Err(error) if crate::store::is_forbidden(&error) => Ok(None),
+                    answer => answer.map(|answer| answer.status),
+                }
+            }
+            _ => Ok(None),
+        };
+        Ok(status.map_err(Failure::fault)?.is_some_and(|status| status.allowed))
     }
 }
 

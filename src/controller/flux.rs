@@ -73,22 +73,26 @@ impl Controller {
     }
 
     pub(super) async fn watch_flux(&self) {
-        let watch = async |kind: SourceKind| {
+        let watch = async |kind: SourceKind, namespace: Option<&str>| {
             self.flux.needed[kind as usize].cancelled().await;
             loop {
                 if let Ok(Some(resource)) = self.discover(kind).await {
-                    self.watch_kind(kind, resource).await;
+                    self.watch_kind(kind, namespace, resource).await;
                 }
                 tokio::time::sleep(DISCOVERY_INTERVAL).await;
             }
         };
-        join_all(SourceKind::ALL.map(watch)).await;
+        let in_each = self.namespaces.each().into_iter();
+        join_all(in_each.flat_map(|namespace| SourceKind::ALL.map(|kind| watch(kind, namespace)))).await;
     }
 
     /// Ends at the first error, which may mean that the version is no longer served.
-    async fn watch_kind(&self, kind: SourceKind, resource: ApiResource) {
+    async fn watch_kind(&self, kind: SourceKind, namespace: Option<&str>, resource: ApiResource) {
         let watched = || self.flux.watched.lock().unwrap_or_else(PoisonError::into_inner);
-        let sources = Api::<DynamicObject>::all_with(self.store.client(), &resource);
+        let sources = match namespace {
+            Some(namespace) => Api::<DynamicObject>::namespaced_with(self.store.client(), namespace, &resource),
+            None => Api::all_with(self.store.client(), &resource),
+        };
         let mut events = pin!(watcher::watcher(sources, watcher::Config::default()));
         watched().insert(kind, resource);
         while let Some(Ok(event)) = events.next().await {

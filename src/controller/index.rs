@@ -40,6 +40,8 @@ pub struct Index {
     /// Set once every object has been listed.
     pub synced: CancellationToken,
     fleet: Mutex<Fleet>,
+    /// Namespaces whose first listing was forbidden. Nothing is decided in one until all its objects are known.
+    unlisted: Mutex<HashSet<String>>,
     /// Objects whose leftovers could not all be collected yet.
     untidy: Mutex<HashSet<ObjectKey>>,
     summaries: Mutex<Summaries>,
@@ -64,6 +66,10 @@ impl Index {
         self.sightings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn unlisted(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.unlisted.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn summaries(&self) -> MutexGuard<'_, Summaries> {
         self.summaries.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -78,6 +84,11 @@ impl Fleet {
     pub fn urgency(&self, key: &ObjectKey) -> Urgency {
         let is_settled = self.members.get(key).is_some_and(|it| it.standing == Standing::Ready && !it.is_deleted);
         if is_settled { Urgency::Routine } else { Urgency::Prompt }
+    }
+
+    /// This only spares a look. Who acts on an object is decided from the object itself.
+    pub fn is_foreign(&self, key: &ObjectKey) -> bool {
+        self.members.get(key).is_some_and(|member| member.is_foreign)
     }
 
     pub fn referrers(&self, kind: Kind, key: &ObjectKey) -> Vec<ObjectKey> {
@@ -96,8 +107,8 @@ impl Fleet {
     }
 
     /// Records an object, or that it is gone, and returns the others to which that may matter.
-    pub fn update(&mut self, key: &ObjectKey, object: Option<&Terraform>) -> BTreeSet<ObjectKey> {
-        let member = object.map(Member::of);
+    pub fn update(&mut self, key: &ObjectKey, object: Option<&Terraform>, is_foreign: bool) -> BTreeSet<ObjectKey> {
+        let member = object.map(|object| Member { is_foreign, ..Member::of(object) });
         let shape = |member: Option<&Member>| member.map(|it| (it.parents.clone(), it.is_deleted, it.claim.clone()));
         let has_changed = self.members.get(key) != member.as_ref();
         let is_reshaped = shape(self.members.get(key)) != shape(member.as_ref());
@@ -112,7 +123,12 @@ impl Fleet {
             self.learned.retain(|_, keys| !keys.remove(key) || !keys.is_empty());
         }
         if let (Some(object), Some(member)) = (object, member) {
-            let references = references(key, object);
+            let mut references = references(key, object);
+            if is_foreign {
+                references.retain(|(kind, _)| matches!(kind, Kind::Terraform | Kind::Lease));
+                references.dedup();
+                references.shrink_to_fit();
+            }
             for reference in &references {
                 self.referrers.entry(reference.clone()).or_default().insert(key.clone());
             }

@@ -1,7 +1,11 @@
 //! Which replica leads. No two clocks are compared: a Lease has lapsed when this replica has seen no change in it for
 //! its duration, and its holder stops well before that.
 
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
 
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
@@ -18,9 +22,11 @@ use tokio::{
 };
 
 use super::watch::follow;
-use crate::store::{self, Store};
+use crate::{
+    api::shard,
+    store::{self, Store},
+};
 
-const LEASE: &str = "nigari-leader";
 /// How long the others wait for a renewal.
 const DURATION: Duration = Duration::from_secs(15);
 /// How long the leader acts after it began its last renewal. The rest is for its writes that are under way.
@@ -31,15 +37,16 @@ const PATIENCE: Duration = Duration::from_secs(4);
 
 pub struct Election {
     leases: Api<Lease>,
+    name: String,
     candidate: Candidate,
     mandate_ends: Instant,
 }
 
 impl Election {
     /// No other process that is alive may have this `identity`.
-    pub fn new(store: &Store, identity: String) -> Self {
+    pub fn new(store: &Store, shard: &str, identity: String) -> Self {
         let candidate = Candidate { identity, rival: None };
-        Self { leases: store.api(store.home()), candidate, mandate_ends: Instant::now() }
+        Self { leases: store.api(store.home()), name: shard::lease(shard), candidate, mandate_ends: Instant::now() }
     }
 
     /// Returns when this replica leads.
@@ -52,7 +59,8 @@ impl Election {
             }
             _ => {}
         };
-        let watch = follow(self.leases.clone(), Config::default().fields(&format!("metadata.name={LEASE}")), on_event);
+        let by_name = Config::default().fields(&format!("metadata.name={}", self.name));
+        let watch = follow(self.leases.clone(), by_name, on_event);
         let stand = async {
             while self.claim().await != Some(true) {
                 let _ = timeout(PERIOD, released.notified()).await;
@@ -81,7 +89,7 @@ impl Election {
     /// Lets another replica lead at once. If that fails, the Lease lapses.
     pub async fn resign(&self) {
         let release = async || {
-            if let Some(mut lease) = self.leases.get_opt(LEASE).await?
+            if let Some(mut lease) = self.leases.get_opt(&self.name).await?
                 && holder(lease.spec.as_ref()) == Some(&self.candidate.identity)
             {
                 lease.spec.get_or_insert_default().holder_identity = None;
@@ -98,20 +106,20 @@ impl Election {
         match timeout(PATIENCE, self.try_claim()).await {
             Ok(Ok(is_ours)) => return Some(is_ours),
             Ok(Err(error)) if error.is_conflict() => {}
-            Ok(Err(error)) => tracing::warn!("cannot claim the Lease {LEASE}: {error}"),
-            Err(_) => tracing::warn!("cannot claim the Lease {LEASE}: the API server does not answer"),
+            Ok(Err(error)) => tracing::warn!("cannot claim the Lease {}: {error}", self.name),
+            Err(_) => tracing::warn!("cannot claim the Lease {}: the API server does not answer", self.name),
         }
         None
     }
 
     async fn try_claim(&mut self) -> store::Result<bool> {
-        let found = self.leases.get_opt(LEASE).await?;
+        let found = self.leases.get_opt(&self.name).await?;
         let began = Instant::now();
         if !self.candidate.may_claim(found.as_ref().map(|lease| lease.spec.clone().unwrap_or_default()), began) {
             return Ok(false);
         }
         let mut lease = found.unwrap_or_default();
-        lease.metadata.name = Some(LEASE.into());
+        lease.metadata.name = Some(self.name.clone());
         let is_renewal = holder(lease.spec.as_ref()) == Some(&self.candidate.identity);
         let (spec, now) = (lease.spec.get_or_insert_default(), Some(MicroTime(Timestamp::now())));
         if !is_renewal {
@@ -126,10 +134,28 @@ impl Election {
     }
 }
 
+/// What has been seen of other shards' Leases.
+#[derive(Default)]
+pub struct Peers(Mutex<HashMap<String, Candidate>>);
+
+impl Peers {
+    /// Whether all that `shard` began before this call has ended: its Lease is free, or has lapsed.
+    pub async fn has_stopped(&self, store: &Store, shard: &str) -> store::Result<bool> {
+        if shard::parse(shard).is_err() {
+            return Ok(true);
+        }
+        let found = store.api::<Lease>(store.home()).get_opt(&shard::lease(shard)).await?;
+        let mut peers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let onlooker = peers.entry(shard.to_owned()).or_default();
+        Ok(onlooker.may_claim(found.map(|lease| lease.spec.unwrap_or_default()), Instant::now()))
+    }
+}
+
 fn holder(spec: Option<&LeaseSpec>) -> Option<&String> {
     spec?.holder_identity.as_ref().filter(|holder| !holder.is_empty())
 }
 
+#[derive(Default)]
 struct Candidate {
     identity: String,
     /// The Lease as it was last seen while another replica may be leading, and when that lapses.

@@ -19,6 +19,7 @@ mod queue;
 mod reconcile;
 mod replica;
 mod safety;
+mod shards;
 mod slots;
 mod source;
 mod supplies;
@@ -40,6 +41,7 @@ pub use self::replica::run;
 use self::{
     flux::Flux,
     index::Index,
+    leader::Peers,
     notify::Notifier,
     queue::{Urgency, Waker},
     replica::{Replica, patiently},
@@ -48,7 +50,11 @@ use self::{
     upstream::Upstream,
 };
 use crate::{
-    api::names::{self, ObjectKey},
+    api::{
+        names::{self, ObjectKey},
+        namespaces::Namespaces,
+        shard,
+    },
     console,
     planner::{Keyring, Planner, hook},
     source::Sources,
@@ -63,6 +69,12 @@ pub struct Options {
     /// This replica's name in the leader's Lease. No two may have the same. The default is random.
     #[arg(long, env = "POD_NAME")]
     identity: Option<String>,
+    /// Serves only objects whose label `sharding.fluxcd.io/key` has this value, or with `--shard=` those that have none.
+    #[arg(long, value_parser = shard::parse)]
+    shard: Option<String>,
+    /// Serves only this namespace. It can be repeated.
+    #[arg(long, value_parser = namespace)]
+    watch_namespace: Vec<String>,
     /// The URL at which runners reach the gateway.
     #[arg(long)]
     gateway_url: url::Url,
@@ -124,6 +136,20 @@ pub struct Options {
     console: console::Options,
 }
 
+impl Options {
+    fn own_shard(&self) -> &str {
+        self.shard.as_deref().unwrap_or(shard::MAIN)
+    }
+
+    fn namespaces(&self) -> Namespaces {
+        Namespaces::new(self.watch_namespace.clone())
+    }
+}
+
+fn namespace(name: &str) -> Result<String, String> {
+    names::check("it", name).map(|()| name.to_owned())
+}
+
 fn cluster_name(name: &str) -> Result<String, &'static str> {
     let is_valid =
         (1..=40).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
@@ -141,6 +167,8 @@ fn object_key(text: &str) -> Result<ObjectKey, &'static str> {
 /// What the leader has, for one term.
 struct Controller {
     options: Arc<Options>,
+    namespaces: Namespaces,
+    peers: Peers,
     store: Store,
     sources: Sources,
     keyring: Keyring,
@@ -161,7 +189,10 @@ impl Controller {
     async fn lead(replica: &Replica, acting: DropGuard) -> anyhow::Result<()> {
         let Replica { options, gateway, keyring } = replica;
         let (store, (waker, queue)) = (gateway.store.clone(), queue::new());
-        let with_pods = patiently(async || Ok(watch::objects_with_pods(&store).await?)).await?;
+        let namespaces = options.namespaces();
+        let with_pods = patiently(async || Ok(watch::objects_with_pods(&store, &namespaces).await?)).await?;
+        // Those of other shards give their slots back.
+        with_pods.iter().for_each(|key| waker.wake(key.clone()));
         let (news, heard) = tokio::sync::mpsc::unbounded_channel();
         let (heads, planned) = (news.clone(), waker.clone());
         let caps = Caps {
@@ -179,13 +210,16 @@ impl Controller {
                 store.clone(),
                 keyring.clone(),
                 options.cluster_name.clone(),
+                options.own_shard(),
                 options.console.console_url.clone(),
                 term,
                 move |key| planned.wake_with(key, Urgency::Routine),
             ),
             slots: Slots::new(caps, with_pods),
             notifier: options.events_addr.clone().map(Notifier::new).transpose()?,
+            peers: Peers::default(),
             _acting: acting,
+            namespaces,
             store,
             index,
             waker,

@@ -225,7 +225,8 @@ impl Controller {
             let sharers = fleet.referrers(Kind::Lease, &ObjectKey::new(&seen.key.namespace, settings.state.lease()));
             let cross_namespace = self.options.allow_cross_namespace_refs;
             let gate = fleet::gate(&seen.key, &me, revision.as_deref(), &fleet.members, cross_namespace);
-            (gate, fleet::shared_state(&seen.key, &me, &sharers, &fleet.members))
+            let unseen = me.parents.iter().find_map(|parent| self.may_see("spec.dependsOn", parent).err());
+            (unseen.map_or(gate, Gate::Closed), fleet::shared_state(&seen.key, &me, &sharers, &fleet.members))
         };
         let recipe = match conflict.map_or(version, Err) {
             Ok(Some(version)) => sort_out(self.recipe(object, settings, version).await)?.map(Some),

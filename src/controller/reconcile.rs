@@ -2,18 +2,19 @@
 
 use std::{sync::Arc, time::Duration};
 
-use kube::{Resource, ResourceExt, core::DeserializeGuard};
+use kube::{ResourceExt, core::DeserializeGuard};
 
 use super::{
     Controller,
     queue::Next,
+    shards::is_let_go,
     slots::{Lane, Slot},
 };
 use crate::{
     api::{
         self, Time,
         conditions::{Conditions, Problem, READY, STALLED, Truth, reason},
-        names::{ObjectKey, TERRAFORM_FINALIZER},
+        names::ObjectKey,
         status::TerraformStatus,
         terraform::Terraform,
     },
@@ -58,24 +59,23 @@ impl Controller {
     /// `None` means that another step is to follow.
     async fn step(&self, key: &ObjectKey) -> Result<Option<Next>> {
         let idle = rest(None, None);
-        let is_let_go = |object: &Terraform| {
-            object.meta().deletion_timestamp.is_some()
-                && !object.finalizers().iter().any(|it| it == TERRAFORM_FINALIZER)
-        };
+        if self.index.unlisted().contains(&key.namespace) {
+            return Ok(idle);
+        }
         let object = match self.store.api::<DeserializeGuard<Terraform>>(&key.namespace).get_opt(&key.name).await? {
             Some(DeserializeGuard(Ok(object))) if !is_let_go(&object) => object,
             Some(DeserializeGuard(Err(invalid))) => {
                 self.give_up_slots(key);
+                if !self.is_meant_for_us(&invalid.metadata) {
+                    return Ok(idle);
+                }
                 return self.show_unreadable(key, &invalid).await.map(|()| idle);
             }
             _ => {
-                self.sources.forget(key);
-                self.index.summaries().remove(key);
-                self.index.sightings().remove(key);
-                self.planner.declare(key, None);
-                self.planner.excuse(key);
-                self.give_up_slots(key);
-                self.collect(key, None).await?;
+                self.forget(key);
+                if self.is_main() {
+                    self.collect(key, None).await?;
+                }
                 return Ok(idle);
             }
         };
@@ -83,6 +83,9 @@ impl Controller {
         if let Some(until) = self.upstream.leads_until().filter(|_| !is_in_a_run) {
             self.give_up_slots(key);
             return Ok(rest(Some(until), None));
+        }
+        if let Some(then) = self.unless_ours(key, &object).await? {
+            return Ok(if let Then::Rest { until, .. } = then { rest(until, None) } else { None });
         }
         if !is_in_a_run {
             self.slots.release(&Slot::own(key)).into_iter().for_each(|next| self.waker.wake(next));
@@ -118,7 +121,7 @@ impl Controller {
         self.slots.settle(key, lane, demands).into_iter().for_each(|next| self.waker.wake(next));
     }
 
-    fn give_up_slots(&self, key: &ObjectKey) {
+    pub(super) fn give_up_slots(&self, key: &ObjectKey) {
         [Lane::Own, Lane::Previews].into_iter().for_each(|lane| self.settle_slots(key, lane, &[]));
     }
 

@@ -72,6 +72,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 
 impl Replica {
     async fn open(options: Options) -> anyhow::Result<Self> {
+        let readable = options.namespaces().and(&options.namespace);
+        if let Some(map) = options.polling_configmap.as_ref().filter(|map| !readable.cover(&map.namespace)) {
+            bail!("the planner's ConfigMap {map} is in a namespace that is not served: add that to watchNamespaces");
+        }
         let client = store::client::connect().await?;
         let open = async || {
             tokio::try_join!(check_crd(&client, crd::terraform()), check_crd(&client, crd::terraform_run()))?;
@@ -102,7 +106,8 @@ impl Replica {
         servers.spawn(listener::serve_tls(bind(options.gateway_addr)?, tls, self.gateway.clone().router()));
         servers.spawn(listener::serve(bind(options.webhook_addr)?, hook::router(store.clone(), token)));
         if let Some(address) = options.console.console_addr {
-            servers.spawn(listener::serve(bind(address)?, console::router(store.clone(), &options.console)?));
+            let console = console::router(store.clone(), options.namespaces(), &options.console)?;
+            servers.spawn(listener::serve(bind(address)?, console));
         }
         servers.spawn(listener::serve(bind(options.health_addr)?, probes));
         Ok(servers)
@@ -111,7 +116,7 @@ impl Replica {
     /// Losing the Lease ends only the term, so runners keep their gateway and the pod is not restarted.
     async fn take_turns(&self, stop: &CancellationToken) -> anyhow::Result<()> {
         let identity = self.options.identity.clone().unwrap_or_else(names::random_hex::<8>);
-        let mut election = Election::new(&self.gateway.store, identity);
+        let mut election = Election::new(&self.gateway.store, self.options.own_shard(), identity);
         while stop.run_until_cancelled(election.win()).await.is_some() && !stop.is_cancelled() {
             tracing::info!("leading");
             self.gateway.is_leader.store(true, Relaxed);

@@ -137,7 +137,7 @@ impl Controller {
 
     pub(super) fn may_refer(&self, from: &ObjectKey, field: &str, to: &ObjectKey) -> Result<(), Problem> {
         if from.namespace == to.namespace || self.options.allow_cross_namespace_refs {
-            return Ok(());
+            return self.may_see(field, to);
         }
         let message =
             format!("{field} names {to}, in another namespace: that needs the chart value allowCrossNamespaceRefs");

@@ -2,10 +2,16 @@
 
 use std::{collections::HashSet, fmt::Debug, pin::pin};
 
-use futures::StreamExt;
-use k8s_openapi::api::{
-    coordination::v1::Lease,
-    core::v1::{ConfigMap, Pod, Secret, ServiceAccount},
+use futures::{
+    StreamExt,
+    future::{join_all, select_all},
+};
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::{
+        coordination::v1::Lease,
+        core::v1::{ConfigMap, Pod, Secret, ServiceAccount},
+    },
 };
 use kube::{
     Api, Resource, ResourceExt,
@@ -17,11 +23,13 @@ use kube::{
     },
 };
 use serde::de::DeserializeOwned;
+use tokio_util::sync::CancellationToken;
 
 use super::{Controller, index::Kind, queue::Urgency};
 use crate::{
     api::{
         names::{ObjectKey, RUN_FINALIZER, RUN_LABEL, TERRAFORM_ANNOTATION},
+        namespaces::Namespaces,
         run::TerraformRun,
         terraform::Terraform,
     },
@@ -33,9 +41,16 @@ use crate::{
 const PAGE: u32 = 100;
 
 /// The objects that have a runner pod from before this start.
-pub async fn objects_with_pods(store: &Store) -> store::Result<HashSet<ObjectKey>> {
-    let running = ListParams::default().labels(RUN_LABEL).fields("status.phase=Running");
-    Ok(Api::<Pod>::all(store.client()).list_metadata(&running).await?.iter().filter_map(object_of_pod).collect())
+pub async fn objects_with_pods(store: &Store, namespaces: &Namespaces) -> store::Result<HashSet<ObjectKey>> {
+    let (running, mut found) = (ListParams::default().labels(RUN_LABEL).fields("status.phase=Running"), HashSet::new());
+    for namespace in namespaces.each() {
+        match store::api_in::<Pod>(store.client(), namespace).list_metadata(&running).await {
+            // A namespace that was deleted took our Role with it, and must not stop the others.
+            Err(error) if namespace.is_some() && store::is_forbidden(&error) => {}
+            pods => found.extend(pods?.iter().filter_map(object_of_pod)),
+        }
+    }
+    Ok(found)
 }
 
 fn object_of_pod(pod: &PartialObjectMeta<Pod>) -> Option<ObjectKey> {
@@ -49,7 +64,14 @@ fn changed<K>(event: &Event<K>) -> Option<&K> {
     }
 }
 
-pub async fn follow<K>(api: Api<K>, config: watcher::Config, mut on_event: impl FnMut(Event<K>))
+pub async fn follow<K>(api: Api<K>, config: watcher::Config, on_event: impl FnMut(Event<K>))
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    follow_or(api, config, on_event, || {}).await;
+}
+
+async fn follow_or<K>(api: Api<K>, config: watcher::Config, mut on_event: impl FnMut(Event<K>), on_forbidden: impl Fn())
 where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
 {
@@ -57,41 +79,28 @@ where
     while let Some(event) = events.next().await {
         match event {
             Ok(event) => on_event(event),
-            Err(error) => tracing::warn!("the watch on {} failed, and starts again: {error}", K::plural(&())),
+            Err(error) => {
+                tracing::warn!("the watch on {} failed, and starts again: {error}", K::plural(&()));
+                if matches!(&error, watcher::Error::InitialListFailed(cause) if store::is_forbidden(cause)) {
+                    on_forbidden();
+                }
+            }
         }
     }
 }
 
+/// Ends when any of `watches` does.
+async fn all_of(watches: impl IntoIterator<Item = impl Future<Output = ()>>) {
+    select_all(watches.into_iter().map(Box::pin)).await;
+}
+
 impl Controller {
     pub(super) async fn watch(&self) {
-        let runs = self.follow(None, |event: Event<DeserializeGuard<TerraformRun>>| {
-            let Some(DeserializeGuard(Ok(run))) = changed(&event) else { return };
-            // Ours has the finalizer from its start until it has been tidied up after.
-            let is_open = run.finalizers().iter().any(|name| name == RUN_FINALIZER);
-            match event {
-                _ if run.is_preview() || is_open == run.state().phase.has_ended() => {
-                    self.waker.wake_untidy(run.object_key());
-                }
-                Event::Delete(_) => self.waker.wake_untidy(run.object_key()),
-                _ if run.metadata.deletion_timestamp.is_some() => self.waker.wake_untidy(run.object_key()),
-                _ if is_open => self.waker.wake(run.object_key()),
-                // Its object may have gone while nobody watched.
-                Event::InitApply(_) => self.waker.wake_with(run.object_key(), Urgency::Routine),
-                _ => {}
-            }
-        });
-        let pods = self.follow(Some(RUN_LABEL), |event: Event<PartialObjectMeta<Pod>>| {
-            let Some((pod, key)) = changed(&event).and_then(|pod| Some((pod, object_of_pod(pod)?))) else { return };
-            // Its run may be gone, and only we can let it go.
-            let is_held = pod.metadata.deletion_timestamp.is_some() && !pod.finalizers().is_empty();
-            if is_held { self.waker.wake_untidy(key) } else { self.waker.wake(key) }
-        });
         tokio::select! {
             () = self.watch_objects() => {}
             () = self.watch_flux() => {}
             () = self.watch_upstream() => {}
-            () = runs => {}
-            () = pods => {}
+            () = self.watch_runs_and_pods() => {}
             () = self.watch_referenced::<Secret>(Kind::Secret, None) => {}
             () = self.watch_referenced::<ConfigMap>(Kind::ConfigMap, None) => {}
             () = self.watch_referenced::<ServiceAccount>(Kind::ServiceAccount, None) => {}
@@ -99,70 +108,157 @@ impl Controller {
         }
     }
 
-    async fn follow<K>(&self, labels: Option<&str>, on_event: impl FnMut(Event<K>))
+    async fn follow<K>(&self, namespaces: &Namespaces, labels: Option<&str>, on_event: impl Fn(Event<K>))
     where
-        K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+        K: Clone + DeserializeOwned + Debug + Send + 'static,
     {
         let config = watcher::Config { label_selector: labels.map(Into::into), ..watcher::Config::default() };
-        follow(Api::<K>::all(self.store.client()), config, on_event).await;
+        let watch = |namespace| follow(store::api_in::<K>(self.store.client(), namespace), config.clone(), &on_event);
+        all_of(namespaces.each().into_iter().map(watch)).await;
     }
 
-    async fn watch_objects(&self) {
-        let update = |key: &ObjectKey, object: Option<&Terraform>| {
-            // A mistake in the address leaves the object where it was, so that the check does not pass without it.
-            if let Ok(address) = object.and_then(planner::address).transpose() {
-                self.planner.enrol(key, address);
+    async fn watch_runs_and_pods(&self) {
+        // Until then, every shard's runs would pass for ours.
+        if self.options.shard.is_some() {
+            self.index.synced.cancelled().await;
+        }
+        let runs = self.follow(&self.namespaces, None, |event: Event<DeserializeGuard<TerraformRun>>| {
+            let Some(DeserializeGuard(Ok(run))) = changed(&event) else { return };
+            let key = run.object_key();
+            // Ours has the finalizer from its start until it has been tidied up after.
+            let is_open = run.finalizers().iter().any(|name| name == RUN_FINALIZER);
+            match event {
+                _ if self.index.fleet().is_foreign(&key) => {}
+                _ if run.is_preview() || is_open == run.state().phase.has_ended() => self.waker.wake_untidy(key),
+                Event::Delete(_) => self.waker.wake_untidy(key),
+                _ if run.metadata.deletion_timestamp.is_some() => self.waker.wake_untidy(key),
+                _ if is_open => self.waker.wake(key),
+                // Its object may have gone while nobody watched.
+                Event::InitApply(_) => self.waker.wake_with(key, Urgency::Routine),
+                _ => {}
             }
-            let mut fleet = self.index.fleet();
-            fleet
-                .update(key, object)
-                .into_iter()
-                .for_each(|key| self.waker.wake_with(key.clone(), fleet.urgency(&key)));
+        });
+        let pods = self.follow(&self.namespaces, Some(RUN_LABEL), |event: Event<PartialObjectMeta<Pod>>| {
+            let Some((pod, key)) = changed(&event).and_then(|pod| Some((pod, object_of_pod(pod)?))) else { return };
+            // Its run may be gone, and only we can let it go.
+            let is_held = pod.metadata.deletion_timestamp.is_some() && !pod.finalizers().is_empty();
+            if !self.index.fleet().is_foreign(&key) {
+                if is_held { self.waker.wake_untidy(key) } else { self.waker.wake(key) }
+            }
+        });
+        tokio::select! {
+            () = runs => {}
+            () = pods => {}
+        }
+    }
+
+    /// Every shard sees every object. With a label selector, one that moved would look deleted, and dependencies and
+    /// shared state could not be checked.
+    async fn watch_objects(&self) {
+        let (mut watches, mut answers) = (Vec::new(), Vec::new());
+        for namespace in self.namespaces.each() {
+            let answered = CancellationToken::new();
+            answers.push(answered.clone().cancelled_owned());
+            watches.push(self.watch_objects_in(namespace, answered));
+        }
+        let sync = async {
+            join_all(answers).await;
+            self.index.synced.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = all_of(watches) => {}
+            () = sync => {}
+        }
+    }
+
+    async fn watch_objects_in(&self, namespace: Option<&str>, answered: CancellationToken) {
+        let known = || -> HashSet<ObjectKey> {
+            let fleet = self.index.fleet();
+            fleet.members.keys().filter(|key| namespace.is_none_or(|it| it == key.namespace)).cloned().collect()
         };
         let forget = |key: ObjectKey| {
-            update(&key, None);
+            self.note(&key, None);
             self.waker.wake(key);
         };
         // What a new listing does not mention was deleted while the watch was down.
-        let mut unlisted = HashSet::new();
+        let mut unmentioned = HashSet::new();
         let on_event = |event: Event<DeserializeGuard<Terraform>>| match event {
-            Event::Init => unlisted = self.index.fleet().members.keys().cloned().collect(),
+            Event::Init => unmentioned = known(),
             Event::InitApply(object) => {
                 let key = ObjectKey::of(object.meta());
-                unlisted.remove(&key);
-                update(&key, object.0.as_ref().ok());
-                self.waker.wake_with(key.clone(), self.index.fleet().urgency(&key));
+                unmentioned.remove(&key);
+                if self.note(&key, object.0.as_ref().ok()) {
+                    self.waker.wake_with(key.clone(), self.index.fleet().urgency(&key));
+                }
             }
             Event::Apply(object) => {
                 let key = ObjectKey::of(object.meta());
-                update(&key, object.0.as_ref().ok());
-                self.waker.wake_for_version(key, object.meta().resource_version.clone());
+                if self.note(&key, object.0.as_ref().ok()) {
+                    self.waker.wake_for_version(key, object.meta().resource_version.clone());
+                }
             }
             Event::Delete(object) => forget(ObjectKey::of(object.meta())),
             Event::InitDone => {
-                unlisted.drain().for_each(forget);
-                self.index.synced.cancel();
+                std::mem::take(&mut unmentioned).into_iter().for_each(forget);
+                if namespace.is_some_and(|namespace| self.index.unlisted().remove(namespace)) {
+                    known().into_iter().for_each(|key| self.waker.wake(key));
+                }
+                answered.cancel();
             }
         };
-        self.follow(None, on_event).await;
+        let on_forbidden = || {
+            if let Some(namespace) = namespace.filter(|_| !answered.is_cancelled()) {
+                self.index.unlisted().insert(namespace.to_owned());
+                answered.cancel();
+            }
+        };
+        follow_or(store::api_in(self.store.client(), namespace), Default::default(), on_event, on_forbidden).await;
+    }
+
+    /// Tells whether the object is this shard's business, or was until now.
+    fn note(&self, key: &ObjectKey, object: Option<&Terraform>) -> bool {
+        let own = object.filter(|object| self.is_meant_for_us(object.meta()));
+        // A mistake in the address leaves the object where it was, so that the check does not pass without it.
+        if let Ok(address) = own.and_then(planner::address).transpose() {
+            self.planner.enrol(key, address);
+        }
+        let (is_foreign, mut fleet) = (object.is_some_and(|object| self.is_foreign(object)), self.index.fleet());
+        let was_foreign = fleet.members.get(key).map(|member| member.is_foreign);
+        let mut affected = fleet.update(key, object, is_foreign);
+        affected.retain(|other| !fleet.is_foreign(other));
+        affected.into_iter().for_each(|other| self.waker.wake_with(other.clone(), fleet.urgency(&other)));
+        if was_foreign == Some(true) && !is_foreign {
+            // Its former shard may not have finished collecting.
+            self.waker.wake_untidy(key.clone());
+        }
+        !is_foreign || was_foreign == Some(false)
     }
 
     async fn watch_referenced<K>(&self, kind: Kind, labels: Option<&str>)
     where
-        K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+        K: Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        self.follow(labels, |event: Event<PartialObjectMeta<K>>| self.wake_referrers(kind, &event)).await;
+        // The pause is at home, and the planner's ConfigMap and its Secret may be.
+        let is_at_home_too = matches!(kind, Kind::Secret | Kind::ConfigMap);
+        let namespaces = if is_at_home_too { self.namespaces.and(self.store.home()) } else { self.namespaces.clone() };
+        self.follow(&namespaces, labels, |event: Event<PartialObjectMeta<K>>| self.wake_referrers(kind, &event)).await;
     }
 
     pub(super) fn wake_referrers(&self, kind: Kind, event: &Event<impl Resource>) {
         let fleet = self.index.fleet();
+        let is_own = |key: &ObjectKey| !fleet.is_foreign(key);
         match event {
             Event::Apply(object) | Event::Delete(object) => {
-                fleet.referrers(kind, &ObjectKey::of(object.meta())).into_iter().for_each(|key| self.waker.wake(key));
+                let referrers = fleet.referrers(kind, &ObjectKey::of(object.meta()));
+                referrers.into_iter().filter(is_own).for_each(|key| self.waker.wake(key));
             }
             // Anything may have changed, or gone, while the watch was down.
             Event::InitDone => {
-                fleet.all_referrers(kind).into_iter().for_each(|key| self.waker.wake_with(key, Urgency::Routine));
+                let referrers = fleet.all_referrers(kind);
+                referrers.into_iter().filter(is_own).for_each(|key| self.waker.wake_with(key, Urgency::Routine));
             }
             Event::Init | Event::InitApply(_) => {}
         }

@@ -23,6 +23,8 @@ pub struct Member {
     /// It stays at one commit, so it has no stream.
     pub is_held: bool,
     pub is_deleted: bool,
+    /// Another shard's, and known here only for the sake of those that it may affect.
+    pub is_foreign: bool,
     /// `spec.destroy`: its outputs name things that are gone, or soon will be.
     pub destroys: bool,
     /// The state Secret that it may write, and its claim to that: the lowest wins.
@@ -84,6 +86,7 @@ impl Member {
             is_suspended: object.spec.suspend,
             is_held: object.held_at().is_some(),
             is_deleted: object.metadata.deletion_timestamp.is_some(),
+            is_foreign: false,
             destroys: object.spec.destroy,
             claim: (!never_applies && !state.own_backend).then(|| (state.secret(), (is_new_to_it, created))),
         }

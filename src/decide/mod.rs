@@ -4,6 +4,7 @@
 //! next snapshot shows, and the controller needs no memory of its own.
 
 mod approval;
+pub mod custody;
 mod deletion;
 pub mod fleet;
 pub mod history;

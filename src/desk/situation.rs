@@ -4,6 +4,7 @@ use crate::api::{
     conditions::{HEALTH_CHECK, READY, STALLED, Truth, reason},
     run_status::Phase,
     settings::Policy,
+    shard,
     terraform::Terraform,
 };
 
@@ -81,9 +82,13 @@ impl Situation {
         let status = object.status.as_ref().unwrap_or(&fresh);
         let ready =
             status.conditions.get(READY).filter(|_| Some(status.observed_generation) == object.metadata.generation);
+        let unseen = match shard::key_of(&object.metadata) {
+            shard::MAIN => "The controller has yet to see this".into(),
+            key => format!("Shard {key} has yet to see this. If that lasts, `nigari check` tells whether it runs"),
+        };
         let (truth, why, message) = match ready {
             Some(ready) => (ready.status, ready.reason.as_str(), ready.message.as_str()),
-            None => (Truth::Unknown, reason::PROGRESSING, "The controller has yet to see this"),
+            None => (Truth::Unknown, reason::PROGRESSING, unseen.as_str()),
         };
         let (current, waiting) = (status.runs.current.as_ref(), status.runs.waiting.as_ref());
         let last = status.last_result.as_ref().filter(|last| last.reason == why || why == reason::RETRY_LIMIT);

@@ -30,6 +30,7 @@ use crate::{
         links::ConsoleUrl,
         names::ObjectKey,
         preview::{Findings, Pulls},
+        shard,
         terraform::Terraform,
     },
     forge::{Address, Login},
@@ -42,7 +43,7 @@ pub struct Planner(Arc<Shared>);
 struct Shared {
     store: Store,
     keyring: Keyring,
-    /// Tells this installation's comments and statuses from another cluster's.
+    /// Tells this installation's comments and statuses from another cluster's, and one shard's from another's.
     cluster: String,
     console: Option<ConsoleUrl>,
     /// Cancelled when this replica stops leading, which ends every poll.
@@ -98,11 +99,13 @@ impl Planner {
         store: Store,
         keyring: Keyring,
         cluster: Option<String>,
+        shard: &str,
         console: Option<ConsoleUrl>,
         term: CancellationToken,
         wake: impl Fn(ObjectKey) + Send + Sync + 'static,
     ) -> Self {
         let cluster = cluster.unwrap_or_else(|| store.keys().digest("installation", b"")[..8].to_owned());
+        let cluster = if shard == shard::MAIN { cluster } else { format!("{cluster}/{shard}") };
         Self(Arc::new(Shared {
             store,
             keyring,

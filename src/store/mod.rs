@@ -122,6 +122,21 @@ impl Store {
     }
 }
 
+/// In one namespace, or else in all.
+pub fn api_in<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(
+    client: Client,
+    namespace: Option<&str>,
+) -> Api<K> {
+    match namespace {
+        Some(namespace) => Api::namespaced(client, namespace),
+        None => Api::all(client),
+    }
+}
+
+pub fn is_forbidden(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 403)
+}
+
 pub type Data = BTreeMap<String, Vec<u8>>;
 
 pub fn plain(data: Option<BTreeMap<String, ByteString>>) -> Data {

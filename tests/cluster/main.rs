@@ -31,6 +31,7 @@ mod replicas;
 mod restart;
 mod runner_pod;
 mod sandbox;
+mod scale;
 mod state;
 mod supplies;
 mod switches;

@@ -216,6 +216,33 @@ impl Test {
         }
     }
 
+    /// Runs `meanwhile` with the release upgraded to more values, which are as for Helm's `--set`.
+    #[track_caller]
+    pub fn with_values(&self, values: &[&str], meanwhile: impl FnOnce()) {
+        let helm = |verb: &str| {
+            let mut helm = sandbox::program("helm");
+            helm.args([verb, "nigari", "--namespace", CONTROLLER_NAMESPACE, "--force-conflicts"]);
+            helm
+        };
+        let mut upgrade = helm("upgrade");
+        upgrade.arg(sandbox::in_checkout("charts/nigari")).arg("--reuse-values");
+        upgrade.args(values.iter().map(|value| format!("--set={value}")));
+        self.assert_alone();
+        let old = kube::controller_pods();
+        run(&mut upgrade);
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+            wait_for_controller(&old);
+            meanwhile();
+        }));
+        let logs = ["logs", "--namespace", CONTROLLER_NAMESPACE, "--selector=app.kubernetes.io/name=nigari"];
+        let log = try_run(sandbox::program("kubectl").args(logs).args(["--prefix", "--tail=40"]));
+        self.replace_controller(|| drop(run(&mut helm("rollback"))));
+        if let Err(panic) = outcome {
+            println!("{}", log.unwrap_or_else(|why| why));
+            panic::resume_unwind(panic);
+        }
+    }
+
     #[track_caller]
     fn assert_alone(&self) {
         assert!(matches!(self.turn, Turn::Alone { .. }), "a test that stops the controller needs Test::start_alone()");

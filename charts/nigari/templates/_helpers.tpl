@@ -5,6 +5,21 @@ app.kubernetes.io/name: nigari
 app.kubernetes.io/component: controller
 {{- end }}
 
+{{/* These take a shard's name, which is empty for the main controller. */}}
+{{- define "nigari.shardName" -}}
+nigari{{ with . }}-shard-{{ . }}{{ end }}
+{{- end }}
+
+{{- define "nigari.shardSelector" -}}
+{{- if . -}}
+app.kubernetes.io/name: nigari
+app.kubernetes.io/component: shard
+nigari.dev/shard: {{ quote . }}
+{{- else -}}
+{{ include "nigari.selector" . }}
+{{- end -}}
+{{- end }}
+
 {{- define "nigari.labels" -}}
 app.kubernetes.io/name: nigari
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

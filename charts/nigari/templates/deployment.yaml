@@ -1,10 +1,16 @@
 {{- include "nigari.checkCrd" . -}}
+{{- range $shard := prepend .Values.shards "" }}
+{{- with $ }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: nigari
+  name: {{ include "nigari.shardName" $shard }}
   namespace: {{ .Release.Namespace }}
   labels: {{- include "nigari.labels" . | nindent 4 }}
+    {{- if $shard }}
+    app.kubernetes.io/component: shard
+    {{- end }}
 spec:
   # One leads, and all serve runners.
   replicas: {{ int .Values.replicas }}
@@ -14,10 +20,10 @@ spec:
       maxSurge: 100%
       maxUnavailable: 50%
   selector:
-    matchLabels: {{- include "nigari.selector" . | nindent 6 }}
+    matchLabels: {{- include "nigari.shardSelector" $shard | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "nigari.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      labels: {{- merge (include "nigari.shardSelector" $shard | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -39,7 +45,13 @@ spec:
           args:
             - controller
             - --namespace={{ .Release.Namespace }}
-            - --gateway-url=https://nigari.{{ .Release.Namespace }}.svc:9443
+            {{- if .Values.shards }}
+            - --shard={{ $shard }}
+            {{- end }}
+            {{- range .Values.watchNamespaces }}
+            - --watch-namespace={{ . }}
+            {{- end }}
+            - --gateway-url=https://{{ include "nigari.shardName" $shard }}.{{ .Release.Namespace }}.svc:9443
             - --runner-image=$(NIGARI_RUNNER_IMAGE)
             - --runner-image-pull-policy={{ .Values.runner.imagePullPolicy | default .Values.image.pullPolicy }}
             {{- range .Values.runner.imagePullSecrets }}
@@ -155,7 +167,7 @@ spec:
               podAffinityTerm:
                 topologyKey: kubernetes.io/hostname
                 labelSelector:
-                  matchLabels: {{- include "nigari.selector" . | nindent 20 }}
+                  matchLabels: {{- include "nigari.shardSelector" $shard | nindent 20 }}
                 # The pods that an upgrade is about to remove do not count.
                 matchLabelKeys: [pod-template-hash]
         {{- end }}
@@ -164,3 +176,5 @@ spec:
       {{ $field }}: {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- end }}
+{{- end }}
+{{- end }}

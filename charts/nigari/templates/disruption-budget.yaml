@@ -1,7 +1,10 @@
+{{- range $shard := prepend .Values.shards "" }}
+{{- with $ }}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  name: nigari
+  name: {{ include "nigari.shardName" $shard }}
   namespace: {{ .Release.Namespace }}
   labels: {{- include "nigari.labels" . | nindent 4 }}
 spec:
@@ -9,4 +12,6 @@ spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
-    matchLabels: {{- include "nigari.selector" . | nindent 6 }}
+    matchLabels: {{- include "nigari.shardSelector" $shard | nindent 6 }}
+{{- end }}
+{{- end }}

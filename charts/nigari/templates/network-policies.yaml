@@ -11,7 +11,7 @@ metadata:
   labels: {{- include "nigari.labels" . | nindent 4 }}
 spec:
   podSelector:
-    matchLabels: {{- include "nigari.selector" . | nindent 6 }}
+    matchLabels: { app.kubernetes.io/name: nigari }
   policyTypes: [Ingress]
   ingress:
     # Runners, to the gateway.
@@ -58,7 +58,7 @@ spec:
             matchLabels:
               kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}
           podSelector:
-            matchLabels: {{- include "nigari.selector" . | nindent 14 }}
+            matchLabels: { app.kubernetes.io/name: nigari }
       ports:
         - { protocol: TCP, port: 9090 }
 {{- end }}

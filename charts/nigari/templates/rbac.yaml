@@ -1,16 +1,4 @@
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: nigari
-  namespace: {{ .Release.Namespace }}
-  labels: {{- include "nigari.labels" . | nindent 4 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: nigari-controller
-  labels: {{- include "nigari.labels" . | nindent 4 }}
-rules:
+{{- define "nigari.namespacedRules" }}
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms]
     verbs: [get, list, watch, patch]
@@ -50,6 +38,29 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+{{- end -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nigari
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "nigari.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nigari-controller
+  labels: {{- include "nigari.labels" . | nindent 4 }}
+rules:
+  {{- if .Values.watchNamespaces }}
+  # Whether tofu-controller is running. Its namespace may not exist, so no Role can grant this.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [1953de50.contrib.fluxcd.io]
+    verbs: [list, watch]
+  {{- else }}
+  {{- include "nigari.namespacedRules" . }}
+  {{- end }}
   # The controller refuses to start on CRDs that lack its fields.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -59,7 +70,7 @@ rules:
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
-  {{- if .Values.console.enabled }}
+  {{- if and .Values.console.enabled (not .Values.watchNamespaces) }}
   # The console asks what its user may do.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
@@ -79,3 +90,49 @@ subjects:
   - kind: ServiceAccount
     name: nigari
     namespace: {{ .Release.Namespace }}
+{{- if .Values.watchNamespaces }}
+{{- range append .Values.watchNamespaces .Release.Namespace | uniq }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: nigari-controller
+  namespace: {{ quote . }}
+  labels: {{- include "nigari.labels" $ | nindent 4 }}
+rules:
+  {{- if has . $.Values.watchNamespaces }}
+  {{- include "nigari.namespacedRules" $ }}
+  {{- if $.Values.console.enabled }}
+  - apiGroups: [authorization.k8s.io]
+    resources: [localsubjectaccessreviews]
+    verbs: [create]
+  {{- end }}
+  {{- else }}
+  # Keys, inputs, versions of state, the pause, webhooks and leaders.
+  - apiGroups: [""]
+    resources: [secrets, configmaps]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: nigari-controller
+  namespace: {{ quote . }}
+  labels: {{- include "nigari.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: nigari-controller
+subjects:
+  - kind: ServiceAccount
+    name: nigari
+    namespace: {{ $.Release.Namespace }}
+{{- end }}
+{{- end }}

@@ -138,6 +138,8 @@ fn values(cluster: &Cluster) -> Option<Finding> {
         |address: &str| if address.contains(['@', '?']) { "THE_SAME_ADDRESS".into() } else { address.to_owned() };
     values.extend(flag("--events-addr").map(|address| format!("eventsAddress={}", shown(address))));
     values.extend(flag("--concurrent").map(|count| format!("maxConcurrentRuns={count}")));
+    let confined = controller.iter().filter(|_| flag("--watch-all-namespaces") == Some("false"));
+    values.extend(confined.map(|it| format!("watchNamespaces[0]={}", it.key().namespace)));
     let leaders = cluster.leader_leases.iter().filter_map(|lease| lease.namespace());
     let home = controller.iter().map(|it| it.key().namespace).chain(leaders).next();
     values.extend(home.filter(|home| home != "flux-system").map(|home| format!("tofuControllerNamespace={home}")));
@@ -158,10 +160,6 @@ fn planner_config_map(cluster: &Cluster) -> Option<ObjectKey> {
 fn lost_settings(cluster: &Cluster) -> Vec<Finding> {
     let Some(controller) = cluster.controller() else { return Vec::new() };
     let mut findings = Vec::new();
-    if controller.flag("--watch-all-namespaces") == Some("false") {
-        let text = "tofu-controller watches one namespace. nigari serves them all, and will run the objects of others";
-        findings.push(Level::Differs.says(text));
-    }
     if cluster.planner().is_some_and(|planner| planner.flag("--allowed-namespaces").is_some()) {
         let text =
             "The planner's --allowed-namespaces has no equal: every object that its ConfigMap lists gets previews";
