@@ -60,6 +60,17 @@ console:
     # Lets the provider be reached without TLS. Whoever is on the path can then sign in as anyone.
     allowHTTP: false
 
+bucket:
+  # An S3-compatible bucket for plans and logs: https://NAME.s3.REGION.amazonaws.com or https://HOST/NAME.
+  url: ""
+  region: us-east-1
+  prefix: nigari
+  # A Secret in the release's namespace, with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps ca.crt.
+  # Without one, the controller needs a web identity: see serviceAccountAnnotations.
+  secretName: ""
+  # Whose command line may ask the controller for a plan or log. Each request also takes the right to read its Secret.
+  readerGroups: ["system:authenticated"]
+
 branchPlanner:
   # tofu-controller's planner ConfigMap, as namespace/name. Without it, only spec.branchPlanner turns previews on.
   configMap: ""
@@ -89,6 +100,7 @@ resources:
     memory: 1Gi
 # More environment variables. HTTP_PROXY, HTTPS_PROXY and NO_PROXY are copied to runners.
 env: []
+serviceAccountAnnotations: {}
 podAnnotations: {}
 podLabels: {}
 nodeSelector: {}

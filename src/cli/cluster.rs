@@ -58,7 +58,7 @@ impl Flags {
         names::check("--controller-namespace", &self.controller_namespace).map_err(anyhow::Error::msg)?;
         let address = config.cluster_url.to_string();
         let client = store::client::connect_to(config).context("the kubeconfig's credentials cannot be used")?;
-        let cluster = Cluster { desk: Desk { client }, namespace, flags: self };
+        let cluster = Cluster { desk: Desk { client, store: None }, namespace, flags: self };
         work(&cluster).await.map_err(|error| explain::with_next_step(error, &address))
     }
 

@@ -75,7 +75,7 @@ async fn read(cluster: &Cluster, object: &Terraform) -> Result<Outputs> {
         return Ok(Outputs::new());
     };
     let home = &cluster.flags.controller_namespace;
-    let why = match store::read_blob(&cluster.desk.api(home), BlobKind::Outputs, blob).await {
+    let why = match store::read_blob(&cluster.desk.api(home), None, BlobKind::Outputs, blob).await {
         // The parser's own message could quote a secret.
         Ok(packed) => return serde_json::from_slice(&gzip::unpack(&packed)?).ok().context("the outputs are damaged"),
         Err(error) => error.refusal().map(str::to_owned).ok_or(error)?,

@@ -63,7 +63,7 @@ async fn latest(cluster: &Cluster, object: &Terraform) -> Result<TerraformRun> {
 }
 
 async fn whole_text(cluster: &Cluster, blob: &BlobRef) -> desk::Result<Page> {
-    let packed = store::read_blob(&cluster.desk.api(&cluster.namespace), BlobKind::PlanText, blob).await?;
+    let packed = store::read_blob(&cluster.desk.api(&cluster.namespace), None, BlobKind::PlanText, blob).await?;
     let text = gzip::unpack(&packed).map_err(|error| desk::Error::Refused(error.to_string()))?;
     let mut page = Page::default();
     for line in String::from_utf8_lossy(&text).lines() {

@@ -59,7 +59,8 @@ pub fn router(store: Store, namespaces: Namespaces, options: &Options) -> anyhow
     // Another way of naming people ends the sessions that have the old names.
     let key = store.keys().digest("console cookies", options.oidc.naming().as_bytes());
     let jar = Jar::new(key.as_bytes(), url.as_ref().is_some_and(|url| url.origin().starts_with("https:")))?;
-    let (desk, fleet) = (Desk { client: store.client() }, Fleet::new(store.client(), namespaces.clone()));
+    let desk = Desk { client: store.client(), store: Some(store.clone()) };
+    let fleet = Fleet::new(store.client(), namespaces.clone());
     let console = Arc::new(Shared { store, namespaces, desk, fleet, jar, url, provider });
     let signed_in = Router::new()
         .route("/", get(pages::fleet::show))

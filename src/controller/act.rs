@@ -30,6 +30,9 @@ pub fn refused(action: &Action, why: &str) -> Problem {
         Action::StartPod(_) if why.contains("exceeded quota") => {
             (reason::QUOTA_EXHAUSTED, "The runner's pod waits for quota")
         }
+        Action::StartPod(_) if why.starts_with("The bucket") => {
+            (reason::RUNNER_NOT_STARTED, "The apply waits until its plan can be read")
+        }
         Action::StartPod(_) => (reason::RUNNER_NOT_STARTED, "The runner's pod was refused"),
         Action::StartRun(_) => (reason::RUNNER_NOT_STARTED, "The run cannot be created"),
         Action::Approve { .. } => (reason::APPROVAL_REFUSED, "The approval was refused"),
@@ -217,6 +220,7 @@ impl Controller {
     }
 
     pub(super) async fn start_pod(&self, run: &TerraformRun, stage: Stage) -> Result<()> {
+        self.store.check_plan_is_at_hand(run).await?;
         let key = run.object_key();
         let inputs = self.store.get_json(BlobKind::Inputs, &key, &run.spec.inputs.blob).await;
         let inputs = match inputs {

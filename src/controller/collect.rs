@@ -63,8 +63,9 @@ impl Controller {
         }
         // A runner may have stored a blob that its run does not name yet.
         let is_quiet = status.runs.current.is_none() && !live.iter().any(|run| run.state().is_planning());
+        let wanted = wanted_secrets(&status, &kept, &live);
         if is_quiet {
-            self.collect_blobs(key, &wanted_secrets(&status, &kept, &live), observed.is_none()).await?;
+            self.collect_blobs(key, &wanted, observed.is_none()).await?;
         }
         // Runs go last: after a crash they are what leads back to the rest.
         for run in runs.iter().filter(|run| !live.contains(run)) {
@@ -72,6 +73,13 @@ impl Controller {
             if !kept.contains(&run) {
                 store::remove(&runs_api, &run.name_any()).await?;
             }
+        }
+        // After the runs, so that a bucket that is down holds up no deletion.
+        if let Some(bucket) = self.store.bucket().filter(|_| is_quiet)
+            && let Err(error) = bucket.collect(key, &wanted).await
+        {
+            // An object that exists stays untidy until it is next looked at, so an outage wakes no fleet.
+            return if observed.is_some() { Ok(()) } else { Err(error) };
         }
         // A run that is still busy makes the object untidy again when it ends.
         self.index.untidy().remove(key);

@@ -134,6 +134,8 @@ pub struct Options {
     log_level: LevelFilter,
     #[command(flatten)]
     console: console::Options,
+    #[command(flatten)]
+    bucket: crate::store::bucket::Options,
 }
 
 impl Options {

@@ -25,7 +25,7 @@ use super::{Controller, Options, leader::Election};
 use crate::{
     api::{crd, names},
     console,
-    gateway::{Gateway, listener},
+    gateway::{self, Gateway, listener},
     planner::{Keyring, hook},
     source::Sources,
     store::{self, Store},
@@ -81,7 +81,7 @@ impl Replica {
             tokio::try_join!(check_crd(&client, crd::terraform()), check_crd(&client, crd::terraform_run()))?;
             Store::open(client.clone(), &options.namespace).await.context("cannot load the installation's keys")
         };
-        let store = patiently(open).await?;
+        let store = patiently(open).await?.with_bucket(&options.bucket)?;
         // The gateway follows nothing, so there is nobody to wake.
         let sources = Sources::new(options.cache_dir.clone(), drop)
             .with_context(|| format!("cannot use {} for mirrors", options.cache_dir.display()))?;
@@ -103,6 +103,9 @@ impl Replica {
         let probes = Router::new().route("/healthz", get("ok")).route("/readyz", get("ok"));
         let bind = |address| listener::bind(address, handle).with_context(|| format!("cannot listen on {address}"));
         let tls = listener::tls(certificates, key).await?;
+        if let Some(router) = store.bucket().cloned().map(gateway::bucket::router) {
+            servers.spawn(listener::serve_tls(bind(options.bucket.bucket_addr)?, tls.clone(), router));
+        }
         servers.spawn(listener::serve_tls(bind(options.gateway_addr)?, tls, self.gateway.clone().router()));
         servers.spawn(listener::serve(bind(options.webhook_addr)?, hook::router(store.clone(), token)));
         if let Some(address) = options.console.console_addr {

@@ -14,6 +14,8 @@ use crate::store;
 #[derive(Clone)]
 pub struct Desk {
     pub client: Client,
+    /// The controller's, for what is in its bucket. Without it, the controller is asked for that.
+    pub store: Option<store::Store>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -31,7 +33,10 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 impl From<store::Error> for Error {
     fn from(error: store::Error) -> Self {
-        error.refusal().map(|why| Self::Refused(why.into())).unwrap_or(Self::Fault(error))
+        match error {
+            store::Error::Bucket(why) => Self::Refused(why),
+            error => error.refusal().map(|why| Self::Refused(why.into())).unwrap_or(Self::Fault(error)),
+        }
     }
 }
 

@@ -47,7 +47,8 @@ impl Desk {
     /// `None` if the run has none stored, or none yet: [`Self::outline`] is then all that there is.
     pub async fn diff(&self, run: &TerraformRun) -> Result<Option<Diff>> {
         let Some(blob) = &run.state().diff else { return Ok(None) };
-        let packed = store::read_blob(&self.api(&run.object_key().namespace), BlobKind::Diff, blob).await?;
+        let packed =
+            store::read_blob(&self.api(&run.object_key().namespace), self.store.as_ref(), BlobKind::Diff, blob).await?;
         let diff = gzip::unpack(&packed).ok().and_then(|json| serde_json::from_slice(&json).ok());
         diff.map(Some).ok_or_else(|| Error::Refused("The stored diff cannot be parsed".into()))
     }
@@ -61,7 +62,7 @@ impl Desk {
     /// What has been logged so far, masked. A later answer mostly starts with an earlier one, but a long log loses its
     /// middle, and a secret that the apply made is masked in earlier lines too.
     pub async fn log(&self, run: &TerraformRun) -> Result<String> {
-        let log = store::read_log(&self.api(&run.object_key().namespace), run).await?;
+        let log = store::read_log(&self.api(&run.object_key().namespace), self.store.as_ref(), run).await?;
         Ok(String::from_utf8_lossy(&log).into_owned())
     }
 }

@@ -1,6 +1,7 @@
 //! What runners call. It remembers nothing, so a restart costs a runner only a retry.
 
 mod auth;
+pub mod bucket;
 mod files;
 mod job;
 pub mod listener;

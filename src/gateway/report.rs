@@ -49,6 +49,7 @@ pub async fn report(
         None => None,
     };
     let mut warnings = report.warnings;
+    warnings.extend(gateway.store.bucket().and_then(|bucket| bucket.warning()));
     if run.spec.inputs.files_too_large {
         warnings
             .push("The module's files are too large to keep, so a later apply or destroy needs the repository.".into());

@@ -6,11 +6,16 @@ use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{Api, ResourceExt, core::ObjectMeta};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Error, Result, Store, one_key, pairs, save, take_key};
+use super::{
+    Error, Result, Store,
+    bucket::{self, POINTER_KEY},
+    one_key, pairs, save, take_key,
+};
 use crate::api::{
     gzip,
     inputs::BlobRef,
     names::{self, LABEL_LIMIT, ObjectKey, TERRAFORM_LABEL},
+    run::TerraformRun,
 };
 
 /// The kind of blob.
@@ -40,6 +45,11 @@ pub enum BlobKind {
 }
 
 impl BlobKind {
+    /// These are kept in the object's namespace, or in the bucket.
+    fn is_of_plan(self) -> bool {
+        matches!(self, Self::Plan | Self::PlanText | Self::Diff)
+    }
+
     pub fn word(self) -> &'static str {
         match self {
             Self::Inputs => "inputs",
@@ -77,11 +87,7 @@ impl BlobRef {
 
 impl Store {
     fn place<'a>(&'a self, kind: BlobKind, owner: &'a ObjectKey) -> &'a str {
-        if matches!(kind, BlobKind::Plan | BlobKind::PlanText | BlobKind::Diff) {
-            &owner.namespace
-        } else {
-            self.home()
-        }
+        if kind.is_of_plan() { &owner.namespace } else { self.home() }
     }
 
     /// Stores `packed`, unless the owner has the same bytes stored already.
@@ -89,14 +95,19 @@ impl Store {
         let salt = self.keys.digest(&format!("blob of {owner}"), packed);
         let digest = salted_digest(salt.as_bytes(), packed);
         let name = format!("nigari-{}-{}", kind.word(), &digest[..24]);
-        let blob = BlobRef { name, digest, parts: packed.len().div_ceil(PART_SIZE).try_into().unwrap_or(u32::MAX) };
+        // A name of its own, as the same bytes may be in Secrets already.
+        let in_bucket = format!("{name}-bucket");
+        let pointer =
+            if kind.is_of_plan() { self.put_in_bucket(owner, &format!("{in_bucket}-0"), packed).await } else { None };
+        let (name, key, held) = pointer.as_ref().map_or((name, DATA_KEY, packed), |it| (in_bucket, POINTER_KEY, it));
+        let blob = BlobRef { name, digest, parts: held.len().div_ceil(PART_SIZE).try_into().unwrap_or(u32::MAX) };
         let secrets = self.api::<Secret>(self.place(kind, owner));
-        for (name, part) in blob.secrets().zip(packed.chunks(PART_SIZE)) {
+        for (name, part) in blob.secrets().zip(held.chunks(PART_SIZE)) {
             // For a small part, asking costs as much as sending.
             if part.len() > 32 << 10 && secrets.get_metadata_opt(&name).await?.is_some() {
                 continue;
             }
-            let (metadata, data) = (metadata(kind, owner, name), one_key(DATA_KEY, part));
+            let (metadata, data) = (metadata(kind, owner, name), one_key(key, part));
             let mut secret = Secret { metadata, data, immutable: Some(true), ..Secret::default() };
             secret.data.get_or_insert_default().insert(SALT_KEY.into(), ByteString(salt.clone().into_bytes()));
             match save(&secrets, &secret).await {
@@ -107,8 +118,23 @@ impl Store {
         Ok(blob)
     }
 
+    /// Returns the pointer to keep in their place, if there is a bucket and it took them.
+    pub(super) async fn put_in_bucket(&self, owner: &ObjectKey, name: &str, packed: &[u8]) -> Option<Vec<u8>> {
+        serde_json::to_vec(&self.bucket()?.put(owner, name, packed).await?).ok()
+    }
+
+    /// A pod that could not fetch its plan would only wait, and say why in its own log.
+    pub async fn check_plan_is_at_hand(&self, run: &TerraformRun) -> Result<()> {
+        let Some(plan) = run.state().saved_plan.as_ref().filter(|_| self.bucket().is_some()) else { return Ok(()) };
+        match self.get_blob(BlobKind::Plan, &run.object_key(), plan).await {
+            Err(Error::Bucket(why)) => Err(Error::Unusable(why)),
+            // Any other fault is the run's to report.
+            _ => Ok(()),
+        }
+    }
+
     pub async fn get_blob(&self, kind: BlobKind, owner: &ObjectKey, blob: &BlobRef) -> Result<Vec<u8>> {
-        read_blob(&self.api(self.place(kind, owner)), kind, blob).await
+        read_blob(&self.api(self.place(kind, owner)), Some(self), kind, blob).await
     }
 
     pub async fn put_json(&self, kind: BlobKind, owner: &ObjectKey, value: &impl Serialize) -> Result<BlobRef> {
@@ -124,8 +150,13 @@ impl Store {
     }
 }
 
-/// It needs none of our keys, so the command line can use it.
-pub async fn read_blob(secrets: &Api<Secret>, kind: BlobKind, blob: &BlobRef) -> Result<Vec<u8>> {
+/// The command line can use it, with no `store`.
+pub async fn read_blob(
+    secrets: &Api<Secret>,
+    store: Option<&Store>,
+    kind: BlobKind,
+    blob: &BlobRef,
+) -> Result<Vec<u8>> {
     let unusable = |name: &str, why: &str| {
         Error::Unusable(format!("The stored {} cannot be used: the Secret {name} {why}", kind.word()))
     };
@@ -136,7 +167,7 @@ pub async fn read_blob(secrets: &Api<Secret>, kind: BlobKind, blob: &BlobRef) ->
         if secret.annotations().get(FORMAT.0).is_some_and(|version| version != FORMAT.1) {
             return Err(unusable(&name, "was written by a newer release"));
         }
-        packed.extend(take_key(&mut secret, DATA_KEY).unwrap_or_default());
+        packed.extend(bucket::content(secrets, &mut secret, store).await?.unwrap_or_default());
         salt = take_key(&mut secret, SALT_KEY).unwrap_or_default();
     }
     if salted_digest(&salt, &packed) != blob.digest {

@@ -44,6 +44,11 @@ impl Keys {
         }
     }
 
+    #[cfg(test)]
+    pub(super) fn new() -> Self {
+        Self::read(&generate().unwrap()).unwrap()
+    }
+
     fn read(data: &Data) -> Result<Self> {
         let text = |key| {
             let text = data.get(key).and_then(|bytes| String::from_utf8(bytes.clone()).ok());

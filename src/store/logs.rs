@@ -6,13 +6,18 @@ use kube::{Api, ResourceExt, api::PostParams};
 use super::{
     BlobKind, Error, Result, Store,
     blobs::{DATA_KEY, metadata},
-    one_key, save, take_key,
+    bucket::{self, POINTER_KEY},
+    one_key, save,
 };
 use crate::api::{gzip, names::RUN_LABEL, run::TerraformRun, run_status::Stage};
 
 impl Store {
     pub async fn put_log(&self, run: &TerraformRun, stage: Stage, packed: &[u8]) -> Result<()> {
-        self.put_growing(BlobKind::Log, run, run.log_secret(stage), packed).await
+        let name = run.log_secret(stage);
+        // With the UID, an old ticket does not read the log of a later run of the same name.
+        let pointer = self.put_in_bucket(&run.object_key(), &format!("{name}/{}", run.id()), packed).await;
+        let (key, held) = pointer.as_ref().map_or((DATA_KEY, packed), |pointer| (POINTER_KEY, pointer));
+        self.put_growing(BlobKind::Log, run, name, key, held).await
     }
 
     /// Creates or replaces a Secret that belongs to `run`.
@@ -21,11 +26,12 @@ impl Store {
         kind: BlobKind,
         run: &TerraformRun,
         name: String,
-        packed: &[u8],
+        key: &str,
+        held: &[u8],
     ) -> Result<()> {
         let owner = run.object_key();
         let metadata = metadata(kind, &owner, name.clone());
-        let mut secret = Secret { metadata, data: one_key(DATA_KEY, packed), ..Secret::default() };
+        let mut secret = Secret { metadata, data: one_key(key, held), ..Secret::default() };
         secret.labels_mut().insert(RUN_LABEL.into(), run.name_any());
         let secrets = self.api::<Secret>(&owner.namespace);
         match save(&secrets, &secret).await {
@@ -37,10 +43,12 @@ impl Store {
 }
 
 /// What a run's pods have logged so far.
-pub async fn read_log(secrets: &Api<Secret>, run: &TerraformRun) -> Result<Vec<u8>> {
+pub async fn read_log(secrets: &Api<Secret>, store: Option<&Store>, run: &TerraformRun) -> Result<Vec<u8>> {
     let mut log = Vec::new();
     for name in [Stage::Plan, Stage::Apply].map(|stage| run.log_secret(stage)) {
-        if let Some(packed) = secrets.get_opt(&name).await?.and_then(|mut secret| take_key(&mut secret, DATA_KEY)) {
+        if let Some(mut secret) = secrets.get_opt(&name).await?
+            && let Some(packed) = bucket::content(secrets, &mut secret, store).await?
+        {
             log.extend(gzip::unpack(&packed).map_err(|error| Error::Unusable(format!("{name} is damaged: {error}")))?);
         }
     }

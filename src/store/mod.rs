@@ -1,6 +1,7 @@
 //! State, locks and blobs in Secrets, and the writes to runs that the controller and the gateway share.
 
 mod blobs;
+pub mod bucket;
 pub mod client;
 mod journal;
 mod keys;
@@ -36,6 +37,9 @@ pub enum Error {
     /// What is stored cannot be used, and trying again will not help.
     #[error("{0}")]
     Unusable(String),
+    /// The bucket is down, or refuses us. What is in it may be as good as ever.
+    #[error("{0}")]
+    Bucket(String),
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -57,7 +61,7 @@ impl Error {
             Self::Kube(kube::Error::Api(status)) if [400, 403, 413, 422].contains(&status.code) => {
                 Some(&status.message)
             }
-            Self::Kube(_) => None,
+            Self::Kube(_) | Self::Bucket(_) => None,
             Self::Unusable(message) => Some(message),
         }
     }
@@ -85,12 +89,13 @@ impl States {
 pub struct Store {
     pub states: States,
     keys: Arc<Keys>,
+    bucket: Option<Arc<bucket::Bucket>>,
 }
 
 impl Store {
     pub async fn open(client: Client, home: &str) -> Result<Self> {
         let keys = Keys::load_or_create(&Api::namespaced(client.clone(), home)).await?;
-        Ok(Self { states: States::new(client, home), keys: Arc::new(keys) })
+        Ok(Self { states: States::new(client, home), keys: Arc::new(keys), bucket: None })
     }
 
     pub fn client(&self) -> Client {

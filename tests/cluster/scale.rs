@@ -1,8 +1,9 @@
-//! Shards, and serving only some namespaces. They share one test, as each rollout holds up all the others.
+//! Shards, serving only some namespaces, and a bucket. They share one test, as each rollout holds up all the others.
 
 use nigari_forges::TestForge;
 use nigari_tests::console::Visitor;
 use nigari_tests::forge::Gitea;
+use nigari_tests::moto::Bucket;
 use nigari_tests::sandbox::CONTROLLER_NAMESPACE;
 use nigari_tests::*;
 
@@ -24,7 +25,7 @@ fn create_in<'a>(test: &'a Test, key: &str, name: &str, like: &Terraform, spec: 
 }
 
 #[test]
-fn alone_objects_move_between_shards_and_other_namespaces_are_left_be() {
+fn alone_shards_some_namespaces_and_a_bucket_are_turned_on_and_off() {
     let test = Test::start_alone();
     let (elsewhere, gate) = (test.another_namespace(), Gate::closed());
     let forge = Gitea::new(&test, &[("main.tf", &module::output("one"))]);
@@ -36,21 +37,39 @@ fn alone_objects_move_between_shards_and_other_namespaces_are_left_be() {
     let plan = app.wait_plan("");
     outsider.wait_value("one");
 
-    let watched = format!("watchNamespaces={{{}}}", test.namespace);
-    test.with_values(&["shards={a}", &watched, "allowCrossNamespaceRefs=true", "clusterName=here"], || {
+    let (bucket, secrets) = (Bucket::create(&test.namespace), Api::namespaced(Kind::SECRET, CONTROLLER_NAMESPACE));
+    let keys = json!({"AWS_ACCESS_KEY_ID": "test\n", "AWS_SECRET_ACCESS_KEY": "test"});
+    secrets.create(&test.namespace, json!({"stringData": keys}));
+    let values = [
+        "shards={a},allowCrossNamespaceRefs=true,clusterName=here",
+        &format!("watchNamespaces={{{}}}", test.namespace),
+        &format!("bucket.url={},bucket.secretName={}", bucket.url, test.namespace),
+    ];
+    test.with_values(&values, || {
         outsider.delete();
         let previewed = test.planned("previewed", &forge, json!({}));
         let child = create_in(&test, "a", "child", &previewed, json!({"dependsOn": [{"name": "app"}]}));
         a_waiting_plan_and_then_its_apply_move(&test, &app, &plan, &gate, &child);
         each_shard_has_its_own_comment_and_status(&forge, &previewed);
         state_is_not_shared_and_a_stray_is_found(&test, &previewed, &elsewhere.namespace);
-        only_the_served_namespace_is_seen(&test, &elsewhere);
+        let visitor = Visitor::with_role(&test, "viewer", "nigari-viewer");
+        only_the_served_namespace_is_seen(&test, &elsewhere, &visitor);
+        slow.push(&[("main.tf", &module::output("two"))]);
+        let plan = app.wait_plan(&plan);
+        people_read_the_bucket_by_their_rights(&test, &app.run_of(&plan), &bucket, &visitor);
+        an_outage_holds_up_only_a_stored_plan(&test, &app, &plan, &bucket, &previewed);
 
         previewed.delete();
         previewed.wait_gone();
+        wait_for("the bucket to be collected", || {
+            let left = [bucket.keys("/previewed/"), bucket.keys("/twin/"), bucket.keys("/nigari-plan-")].concat();
+            ensure(left.is_empty(), left.join(" "))
+        });
         assert_eq!((outsider.phases(), kube::is_going(&outsider.get())), (vec!["Applied".into()], true));
     });
+    secrets.delete(&test.namespace);
     outsider.wait_gone();
+    assert_contains!(test.cli("logs app").exits(1), "stored in a bucket", "bucket.url");
     let child = test.existing("child");
     child.wait_until("the main controller", |object| object["status"]["shard"].is_null() && object.is_ready());
     assert_eq!(child.get()["status"]["runs"]["count"], 1);
@@ -112,13 +131,46 @@ fn state_is_not_shared_and_a_stray_is_found(test: &Test, owner: &Terraform, else
     });
 }
 
-fn only_the_served_namespace_is_seen(test: &Test, elsewhere: &Test) {
+fn only_the_served_namespace_is_seen(test: &Test, elsewhere: &Test, visitor: &Visitor) {
     let controller = format!("system:serviceaccount:{CONTROLLER_NAMESPACE}:nigari");
     assert_eq!(elsewhere.api(Kind::SECRET).as_user(&controller).request("GET", "", None).unwrap_err().code, 403);
-    let visitor = Visitor::with_role(test, "viewer", "nigari-viewer");
     elsewhere.grant(&format!("system:serviceaccount:{}:viewer", test.namespace), "nigari-viewer");
     let fleet = visitor.wait_page("/", &format!("/terraforms/{}/child", test.namespace));
     assert!(!fleet.body.contains(&elsewhere.namespace));
     assert_eq!(visitor.get(&format!("/terraforms/{}/child", test.namespace)).status, 200);
     assert_contains!(visitor.get(&format!("/terraforms/{}/app", elsewhere.namespace)).body, "does not serve");
+}
+
+fn people_read_the_bucket_by_their_rights(test: &Test, run: &Object, bucket: &Bucket, visitor: &Visitor) {
+    let secrets = test.api(Kind::SECRET);
+    let log = format!("nigari-log-{}-plan", run.name());
+    for name in
+        [log, format!("{}-0", run.text("/status/savedPlan/name")), format!("{}-0", run.text("/status/diff/name"))]
+    {
+        assert!(secrets.get(&name)["data"]["data"].is_null(), "{name} is in etcd");
+        assert_eq!(bucket.keys(&format!("/{}/app/{name}", test.namespace)).len(), 1, "{name}");
+    }
+    assert_contains!(visitor.get(&format!("/runs/{}/{}/log", test.namespace, run.name())).body, "terraform_data.value");
+
+    let folder = tempfile::tempdir().unwrap();
+    let as_user = |user: &str, line: &str| test.cli(&format!("{} {line}", test.kubeconfig_of(user, folder.path())));
+    ["viewer", "editor"].iter().for_each(|user| test.grant(user, "nigari-viewer"));
+    test.grant("editor", "edit");
+    wait_for("the roles", || secrets.clone().as_user("editor").request("GET", "", None).map_err(|it| it.message));
+    assert_contains!(as_user("editor", "plan app").ok(), "\"two\"");
+    assert_contains!(as_user("editor", "logs app").ok(), "terraform_data.value");
+    assert_contains!(as_user("viewer", "logs app").exits(1), "secrets");
+}
+
+fn an_outage_holds_up_only_a_stored_plan(test: &Test, app: &Terraform, plan: &str, bucket: &Bucket, other: &Terraform) {
+    bucket.set_down(true);
+    app.approve(plan).unwrap();
+    other.request();
+    assert_contains!(app.wait_reason("RunnerNotStarted"), "The apply waits", &bucket.url);
+    assert_contains!(test.cli("logs app").exits(1), &format!("{} cannot be used", bucket.url));
+    let warned = other.wait_until("a warning", |object| object.is_ready() && object.message().contains("Warning"));
+    assert_contains!(warned.message(), &bucket.url, "go into Secrets");
+    assert_contains!(other.logs(), "No changes");
+    bucket.set_down(false);
+    assert_eq!(app.wait_value("two")["status"]["plan"]["lastApplied"], plan);
 }

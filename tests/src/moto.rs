@@ -1,5 +1,11 @@
 //! moto, which stands in for AWS. All tests share its one account, so names should start with the namespace.
 
+use std::io;
+use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+
 use crate::{http, sandbox};
 
 /// HCL that aims the real AWS provider at moto.
@@ -61,4 +67,41 @@ backend "s3" {{
 }}
 "#
     )
+}
+
+/// A new bucket, behind an address that a test can cut off.
+pub struct Bucket {
+    pub url: String,
+    name: String,
+    is_down: Arc<AtomicBool>,
+}
+
+impl Bucket {
+    pub fn create(name: &str) -> Self {
+        s3("PUT", name, "").unwrap();
+        let (listener, is_down) = (sandbox::listen(), Arc::<AtomicBool>::default());
+        let url = format!("http://{}/{name}", listener.local_addr().unwrap());
+        let bucket = Self { url, name: name.to_owned(), is_down: is_down.clone() };
+        thread::spawn(move || {
+            // moto closes each connection after one answer, so none outlasts the cut.
+            for caller in listener.incoming().flatten().filter(|_| !is_down.load(Relaxed)) {
+                let moto = TcpStream::connect(sandbox::read("addresses/moto")).unwrap();
+                for (mut from, mut to) in [(caller.try_clone().unwrap(), moto.try_clone().unwrap()), (moto, caller)] {
+                    thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Write)));
+                }
+            }
+        });
+        bucket
+    }
+
+    pub fn set_down(&self, is_down: bool) {
+        self.is_down.store(is_down, Relaxed);
+    }
+
+    /// The keys that have `part`.
+    pub fn keys(&self, part: &str) -> Vec<String> {
+        let listing = s3("GET", &format!("{}?list-type=2", self.name), "").unwrap();
+        let keys = listing.split('<').filter_map(|element| element.strip_prefix("Key>"));
+        keys.filter(|key| key.contains(part)).map(str::to_owned).collect()
+    }
 }

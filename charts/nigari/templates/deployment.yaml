@@ -107,6 +107,16 @@ spec:
             {{- end }}
             {{- end }}
             {{- end }}
+            {{- with .Values.bucket }}
+            {{- if .url }}
+            - {{ printf "--bucket-url=%s" .url | quote }}
+            - --bucket-prefix={{ .prefix }}
+            - --bucket-region={{ .region }}
+            {{- with .secretName }}
+            - --bucket-secret={{ . }}
+            {{- end }}
+            {{- end }}
+            {{- end }}
             - --log-level={{ .Values.logLevel }}
           env:
             # Kustomize can set an image in a variable, but not inside an argument.
@@ -122,6 +132,9 @@ spec:
             - { name: gateway, containerPort: 9443 }
             - { name: webhook, containerPort: 9292 }
             - { name: health, containerPort: 9440 }
+            {{- if .Values.bucket.url }}
+            - { name: bucket, containerPort: 9444 }
+            {{- end }}
             {{- if .Values.console.enabled }}
             - { name: console, containerPort: 8080 }
             {{- end }}

@@ -30,6 +30,11 @@ spec:
         {{- if .Values.console.enabled }}
         - { protocol: TCP, port: 8080 }
         {{- end }}
+    {{- if .Values.bucket.url }}
+    # The API server, which no selector can name, for the command line's reads of the bucket.
+    - ports:
+        - { protocol: TCP, port: 9444 }
+    {{- end }}
 {{- end }}
 {{- if and $fluxIsClosed (not $isBesideFlux) }}
 ---

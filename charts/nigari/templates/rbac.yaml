@@ -45,6 +45,9 @@ metadata:
   name: nigari
   namespace: {{ .Release.Namespace }}
   labels: {{- include "nigari.labels" . | nindent 4 }}
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
