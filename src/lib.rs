@@ -17,6 +17,7 @@ mod protocol;
 mod runner;
 mod source;
 mod store;
+mod telemetry;
 mod template;
 
 pub use cli::main;

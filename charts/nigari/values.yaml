@@ -41,6 +41,24 @@ tofuControllerNamespace: ""
 # This cluster's name in pull request comments and statuses. The default is an id of the installation.
 clusterName: ""
 logLevel: info
+# `console` or `json`.
+logEncoding: console
+
+# For traces, set OTEL_EXPORTER_OTLP_ENDPOINT in `env`.
+metrics:
+  # Serves /metrics on port 9464 of each replica, behind the Service nigari-metrics.
+  enabled: true
+  # Who may connect to that port where the chart makes a NetworkPolicy. The default is any pod but a runner.
+  allowFrom:
+    - namespaceSelector: {}
+      podSelector:
+        matchExpressions: [{ key: nigari.dev/run, operator: DoesNotExist }]
+  # These three need the Prometheus Operator. `endpoint` takes its fields, such as interval and metricRelabelings.
+  serviceMonitor: { enabled: false, namespace: "", labels: {}, endpoint: {} }
+  podMonitor: { enabled: false, namespace: "", labels: {}, endpoint: {} }
+  rules: { enabled: false, namespace: "", labels: {} }
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: { enabled: false, namespace: "", labels: { grafana_dashboard: "1" } }
 
 console:
   enabled: true
@@ -84,7 +102,7 @@ flux:
 
 networkPolicy:
   # Closes the controller's pods to all but runners, on the gateway's port, and pods of the cluster, on the webhooks'
-  # and the console's.
+  # and the console's. metrics.allowFrom says who may scrape.
   enabled: false
 
 admissionPolicy:

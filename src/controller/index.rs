@@ -7,7 +7,7 @@ use std::{
 
 use tokio_util::sync::CancellationToken;
 
-use super::{queue::Urgency, triage::Sighting};
+use super::{metrics::Vitals, queue::Urgency, triage::Sighting};
 use crate::{
     api::{
         backend,
@@ -51,6 +51,8 @@ pub struct Index {
 #[derive(Default)]
 pub struct Fleet {
     pub members: Members,
+    /// Of objects that cannot be read too, which are no members.
+    pub vitals: HashMap<ObjectKey, Vitals>,
     references: HashMap<ObjectKey, Vec<Reference>>,
     referrers: HashMap<Reference, BTreeSet<ObjectKey>>,
     /// What objects were found to need that their specs do not name. Only a deletion shrinks it.
@@ -106,7 +108,7 @@ impl Fleet {
         self.learned.entry(reference).or_default().insert(key.clone());
     }
 
-    /// Records an object, or that it is gone, and returns the others to which that may matter.
+    /// Records an object, or that it is gone or cannot be read, and returns the others to which that may matter.
     pub fn update(&mut self, key: &ObjectKey, object: Option<&Terraform>, is_foreign: bool) -> BTreeSet<ObjectKey> {
         let member = object.map(|object| Member { is_foreign, ..Member::of(object) });
         let shape = |member: Option<&Member>| member.map(|it| (it.parents.clone(), it.is_deleted, it.claim.clone()));
@@ -119,6 +121,7 @@ impl Fleet {
             }
         }
         self.members.remove(key);
+        self.vitals.insert(key.clone(), object.map_or(Vitals::UNREADABLE, Vitals::of));
         if object.is_none() {
             self.learned.retain(|_, keys| !keys.remove(key) || !keys.is_empty());
         }

@@ -8,6 +8,7 @@ mod flux;
 mod index;
 mod leader;
 mod logins;
+mod metrics;
 mod notify;
 mod observe;
 mod outputs;
@@ -59,6 +60,7 @@ use crate::{
     planner::{Keyring, Planner, hook},
     source::Sources,
     store::Store,
+    telemetry::logs,
 };
 
 #[derive(clap::Args)]
@@ -84,6 +86,9 @@ pub struct Options {
     /// Where `/healthz` and `/readyz` are served.
     #[arg(long, default_value = "0.0.0.0:9440")]
     health_addr: SocketAddr,
+    /// Where `/metrics` is served. Without it, nowhere.
+    #[arg(long)]
+    metrics_addr: Option<SocketAddr>,
     /// Where `/hook` takes forges' webhooks.
     #[arg(long, default_value = "0.0.0.0:9292")]
     webhook_addr: SocketAddr,
@@ -132,6 +137,9 @@ pub struct Options {
     /// `error`, `warn`, `info` or `debug`.
     #[arg(long, default_value = "info")]
     log_level: LevelFilter,
+    /// Text for people, or a JSON object on each line.
+    #[arg(long, default_value = "console")]
+    log_encoding: logs::Encoding,
     #[command(flatten)]
     console: console::Options,
     #[command(flatten)]
@@ -189,7 +197,7 @@ struct Controller {
 impl Controller {
     /// Acts until it is dropped. Nothing is carried over from an earlier term, since another replica may have led since.
     async fn lead(replica: &Replica, acting: DropGuard) -> anyhow::Result<()> {
-        let Replica { options, gateway, keyring } = replica;
+        let Replica { options, gateway, keyring, .. } = replica;
         let (store, (waker, queue)) = (gateway.store.clone(), queue::new());
         let namespaces = options.namespaces();
         let with_pods = patiently(async || Ok(watch::objects_with_pods(&store, &namespaces).await?)).await?;
@@ -229,11 +237,12 @@ impl Controller {
             flux,
             upstream,
         });
+        replica.term.begin(&controller);
         let work = async {
             // Decisions about one object depend on the others, so none is made until all are known.
             controller.index.synced.cancelled().await;
             controller.upstream.synced.cancelled().await;
-            queue.run(|key, is_untidy| Arc::clone(&controller).reconcile(key, is_untidy)).await;
+            queue.run(|key, is_untidy| metrics::timed(Arc::clone(&controller).reconcile(key, is_untidy))).await;
         };
         tokio::select! {
             () = controller.watch() => bail!("a watch stopped"),

@@ -18,10 +18,8 @@ use tokio::{
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-use super::{Controller, Options, leader::Election};
+use super::{Controller, Options, leader::Election, metrics};
 use crate::{
     api::{crd, names},
     console,
@@ -29,6 +27,7 @@ use crate::{
     planner::{Keyring, hook},
     source::Sources,
     store::{self, Store},
+    telemetry::{logs, traces},
 };
 
 /// A pod is told to stop a moment before its Service stops sending it connections.
@@ -40,13 +39,12 @@ pub struct Replica {
     pub options: Arc<Options>,
     pub gateway: Gateway,
     pub keyring: Keyring,
+    pub term: metrics::Term,
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    // Libraries stay at `warn`: below that they log whole objects, Secrets among them.
-    let levels =
-        Targets::new().with_default(LevelFilter::WARN.min(options.log_level)).with_target("nigari", options.log_level);
-    tracing_subscriber::registry().with(tracing_subscriber::fmt::layer().with_ansi(false)).with(levels).init();
+    logs::start(options.log_level, options.log_encoding);
+    traces::start();
     let (mut terminated, stop) = (signal(SignalKind::terminate())?, CancellationToken::new());
     let on_terminate = stop.clone();
     tokio::spawn(async move {
@@ -90,7 +88,7 @@ impl Replica {
         let git_credentials =
             Arc::new(move |name: &str, data: &_, source: &_| keys.git_credentials(name, data, source));
         let gateway = Gateway { store, sources, git_credentials, is_leader: Arc::default() };
-        Ok(Self { options: Arc::new(options), gateway, keyring })
+        Ok(Self { options: Arc::new(options), gateway, keyring, term: Default::default() })
     }
 
     /// The probes come last, so a replica that answers them takes calls. They ask nothing of the API server: a restart
@@ -111,6 +109,9 @@ impl Replica {
         if let Some(address) = options.console.console_addr {
             let console = console::router(store.clone(), options.namespaces(), &options.console)?;
             servers.spawn(listener::serve(bind(address)?, console));
+        }
+        if let Some(address) = options.metrics_addr {
+            servers.spawn(listener::serve(bind(address)?, metrics::router(self.term.clone())));
         }
         servers.spawn(listener::serve(bind(options.health_addr)?, probes));
         Ok(servers)

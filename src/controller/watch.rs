@@ -176,10 +176,12 @@ impl Controller {
     async fn watch_objects_in(&self, namespace: Option<&str>, answered: CancellationToken) {
         let known = || -> HashSet<ObjectKey> {
             let fleet = self.index.fleet();
-            fleet.members.keys().filter(|key| namespace.is_none_or(|it| it == key.namespace)).cloned().collect()
+            let all = fleet.members.keys().chain(fleet.vitals.keys());
+            all.filter(|key| namespace.is_none_or(|it| it == key.namespace)).cloned().collect()
         };
         let forget = |key: ObjectKey| {
             self.note(&key, None);
+            self.index.fleet().vitals.remove(&key);
             self.waker.wake(key);
         };
         // What a new listing does not mention was deleted while the watch was down.
@@ -227,6 +229,10 @@ impl Controller {
         let (is_foreign, mut fleet) = (object.is_some_and(|object| self.is_foreign(object)), self.index.fleet());
         let was_foreign = fleet.members.get(key).map(|member| member.is_foreign);
         let mut affected = fleet.update(key, object, is_foreign);
+        // One shard counts each object, or sums over shards would be wrong.
+        if is_foreign || (object.is_none() && !self.is_main()) {
+            fleet.vitals.remove(key);
+        }
         affected.retain(|other| !fleet.is_foreign(other));
         affected.into_iter().for_each(|other| self.waker.wake_with(other.clone(), fleet.urgency(&other)));
         if was_foreign == Some(true) && !is_foreign {

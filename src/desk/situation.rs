@@ -30,6 +30,11 @@ pub enum Standing {
 }
 
 impl Standing {
+    pub const ALL: [Self; 10] = {
+        use Standing::*;
+        [Halted, Failing, NeedsApproval, Drifted, Unhealthy, Waiting, Running, Suspended, Held, Ready]
+    };
+
     pub fn word(self) -> &'static str {
         match self {
             Self::Halted => "Halted",

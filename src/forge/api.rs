@@ -54,7 +54,7 @@ impl Api {
                 )));
             }
         };
-        let transport = Transport::new(address.provider, root, login)?;
+        let transport = Transport::new(address, root, login)?;
         Ok(Self { transport, bearer, address: address.clone(), cache: Mutex::default() })
     }
 

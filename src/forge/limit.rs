@@ -1,11 +1,14 @@
 //! Keeping quiet for as long as a forge's rate limit asks.
 
-use std::time::{Duration, Instant};
+use std::{
+    str::FromStr,
+    time::{Duration, Instant},
+};
 
 use http::StatusCode;
 
 use super::{ForgeError, Result, reply::Reply};
-use crate::api::Time;
+use crate::{api::Time, telemetry::forge::Quota};
 
 /// For a limit that names no time. It doubles each time that it was not enough.
 const FIRST_GUESS: Duration = Duration::from_secs(60);
@@ -29,7 +32,8 @@ impl RateLimit {
 
     /// Fails if the reply is a refusal by a rate limit.
     pub fn observe(&mut self, reply: &Reply) -> Result<()> {
-        let (asked, reset) = (retry_after(reply), time_to_reset(reply));
+        let is_spent = number::<u32>(reply, "remaining") == Some(0);
+        let (asked, reset) = (retry_after(reply), time_to_reset(reply).filter(|_| is_spent));
         let is_limited = match reply.status {
             StatusCode::TOO_MANY_REQUESTS => true,
             StatusCode::FORBIDDEN => asked.or(reset).is_some() || reply.complaint().contains("rate limit"),
@@ -66,12 +70,20 @@ fn retry_after(reply: &Reply) -> Option<Duration> {
     }
 }
 
-/// If the quota is spent. GitHub's headers start with `x-`, and GitLab's do not.
+/// GitHub's headers start with `x-`, and GitLab's do not.
+fn number<T: FromStr>(reply: &Reply, name: &str) -> Option<T> {
+    let header = reply.header(&format!("ratelimit-{name}")).or_else(|| reply.header(&format!("x-ratelimit-{name}")));
+    header?.parse().ok()
+}
+
 fn time_to_reset(reply: &Reply) -> Option<Duration> {
-    let header = |name| reply.header(name).or_else(|| reply.header(&format!("x-{name}")));
-    header("ratelimit-remaining").filter(|remaining| *remaining == "0")?;
-    let reset = Time::from_timestamp(header("ratelimit-reset")?.parse().ok()?, 0)?;
+    let reset = Time::from_timestamp(number(reply, "reset")?, 0)?;
     Some((reset - reply.date()).to_std().unwrap_or_default())
+}
+
+pub fn quota(reply: &Reply) -> Option<Quota> {
+    let resets_in = time_to_reset(reply)?.min(LONGEST);
+    Some(Quota { remaining: number(reply, "remaining")?, limit: number(reply, "limit")?, resets_in })
 }
 
 #[cfg(test)]

@@ -12,8 +12,15 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use reqwest::{Client, redirect};
 use url::Url;
 
-use super::{ForgeError, Login, Result, limit::RateLimit, reply::Reply};
-use crate::api::{forge::Provider, text};
+use super::{
+    Address, ForgeError, Login, Result,
+    limit::{self, RateLimit},
+    reply::Reply,
+};
+use crate::{
+    api::{forge::Provider, text},
+    telemetry,
+};
 
 const LARGEST_REPLY: usize = 32 << 20;
 const MOST_REDIRECTS: usize = 3;
@@ -36,6 +43,7 @@ impl Call {
 pub struct Transport {
     client: Client,
     provider: Provider,
+    repository: String,
     /// The API's root.
     pub root: String,
     /// The name of the credential's Secret.
@@ -44,7 +52,7 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(provider: Provider, root: &str, login: &Login) -> Result<Self> {
+    pub fn new(address: &Address, root: &str, login: &Login) -> Result<Self> {
         let mut client = Client::builder()
             .user_agent(concat!("nigari/", env!("CARGO_PKG_VERSION")))
             .hickory_dns(true)
@@ -60,7 +68,8 @@ impl Transport {
             let cause = root_cause(&error);
             ForgeError::Denied(format!("TLS cannot be set up ({cause}): check the certificates in Secret {secret}"))
         })?;
-        Ok(Self { client, provider, root: root.to_owned(), secret, limit: Mutex::default() })
+        let (provider, repository) = (address.provider, address.repository.clone());
+        Ok(Self { client, provider, repository, root: root.to_owned(), secret, limit: Mutex::default() })
     }
 
     pub fn limit(&self) -> MutexGuard<'_, RateLimit> {
@@ -73,8 +82,9 @@ impl Transport {
         // A renamed repository redirects. reqwest would follow that with a GET, and so drop a write unnoticed.
         for _ in 0..=MOST_REDIRECTS {
             self.limit().check()?;
-            let reply = self.exchange(url.clone(), call, token).await?;
-            self.limit().observe(&reply)?;
+            let reply = self.exchange(url.clone(), call, token).await;
+            let reply = reply.inspect_err(|_| telemetry::forge::count(self.provider, None, false))?;
+            self.observe(&reply)?;
             if !matches!(reply.status.as_u16(), 301 | 302 | 307 | 308) {
                 return Ok(reply);
             }
@@ -87,6 +97,16 @@ impl Transport {
             "{} redirects to another server, or without end: put the forge's own address in spec.branchPlanner.baseURL",
             self.root
         )))
+    }
+
+    /// Fails if the reply is a refusal by a rate limit.
+    fn observe(&self, reply: &Reply) -> Result<()> {
+        let verdict = self.limit().observe(reply);
+        telemetry::forge::count(self.provider, Some(reply.status), verdict.is_err());
+        if let Some(quota) = limit::quota(reply) {
+            telemetry::forge::note_quota(&self.root, &self.repository, quota);
+        }
+        verdict
     }
 
     async fn exchange(&self, url: Url, call: &Call, token: &str) -> Result<Reply> {

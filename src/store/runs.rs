@@ -10,10 +10,13 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{Error, Result, Store};
-use crate::api::{
-    self, Time,
-    run::{Approval, TerraformRun},
-    run_status::TerraformRunStatus,
+use crate::{
+    api::{
+        self, Time,
+        run::{Approval, TerraformRun},
+        run_status::TerraformRunStatus,
+    },
+    telemetry,
 };
 
 /// A JSON patch, as a typed replacement would drop any field that this release does not know.
@@ -53,6 +56,7 @@ impl Store {
         status.describe(run.metadata.generation.unwrap_or_default(), now);
         if status != *run.state() {
             replace_status(&self.api(&run.object_key().namespace), run, &status).await?;
+            telemetry::run_moved(run, &status);
         }
         Ok(())
     }

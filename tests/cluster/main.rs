@@ -23,6 +23,7 @@ mod habits;
 mod health_scripts;
 mod kills;
 mod logs;
+mod monitoring;
 mod previews;
 mod private_modules;
 mod pull_requests;

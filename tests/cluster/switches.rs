@@ -6,6 +6,8 @@ use nigari_tests::forge::{Gitea, wait_comment};
 use nigari_tests::server::{Server, reply};
 use nigari_tests::*;
 
+use crate::monitoring;
+
 #[test]
 fn alone_what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_artifact() {
     let test = Test::start_alone();
@@ -23,7 +25,9 @@ fn alone_what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_arti
     artifacts.publish(&test, Kind::OCI_REPOSITORY, "code", "v2@sha256:2", &[files[0], ("docs/README", "")]);
 
     let notifications = Server::http(|_| reply(202, json!({})));
+    let collector = Server::http(|_| reply(200, json!({})));
     let flags = [
+        "--log-encoding=json",
         "--allow-cross-namespace-refs",
         "--allow-break-the-glass",
         "--max-runs-per-namespace=1",
@@ -32,8 +36,11 @@ fn alone_what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_arti
         &format!("--engine-image={}", sandbox::OWN_TOFU_IMAGE),
         &format!("--tofu-controller-namespace={}", test.namespace),
     ];
-    let proxy =
-        json!([{"name": "HTTPS_PROXY", "value": "http://proxy.test:3128"}, {"name": "NO_PROXY", "value": ".test"}]);
+    let proxy = [
+        json!({"name": "HTTPS_PROXY", "value": "http://proxy.test:3128"}),
+        json!({"name": "NO_PROXY", "value": ".test"}),
+    ];
+    let env = Value::from_iter(proxy.into_iter().chain(monitoring::tracing_to(&collector)));
     test.restart_controller();
     waiting.approve(&plan).unwrap();
     assert_eq!(waiting.wait_value("one")["status"]["plan"]["lastApplied"], *plan);
@@ -42,12 +49,13 @@ fn alone_what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_arti
     waiting.delete();
     waiting.wait_gone();
 
-    test.with_controller(&flags, proxy, || {
+    test.with_controller(&flags, env, || {
         let app = listed_object_is_previewed(&test, &artifacts);
         let pod = app.pods_started().remove(0);
         assert_eq!(pod["spec"]["containers"][0]["image"], sandbox::OWN_TOFU_IMAGE);
         assert_contains!(pod["spec"]["containers"][0]["env"], "https_proxy", "proxy.test:3128");
         applies_are_notified(&notifications);
+        monitoring::an_apply_is_traced_and_logged_as_json(&app, &collector);
         the_command_opens_a_shell_and_cleans_up(&test, &app);
         glass_is_broken_and_the_state_saved(&test, &app);
         a_crd_and_a_source_elsewhere_are_noticed(&test, &artifacts);

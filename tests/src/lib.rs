@@ -27,6 +27,7 @@ pub mod module;
 pub mod moto;
 mod object;
 pub mod process;
+pub mod prometheus;
 mod report;
 pub mod sandbox;
 pub mod server;

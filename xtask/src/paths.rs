@@ -31,6 +31,16 @@ pub fn moto() -> PathBuf {
     cache().join("moto")
 }
 
+/// Debian's Prometheus, unpacked.
+pub fn prometheus() -> PathBuf {
+    cache().join("prometheus")
+}
+
+/// The Python environment with OTLP's schema.
+pub fn otlp() -> PathBuf {
+    cache().join("otlp")
+}
+
 /// npm's packages for driving Chromium, and for checking the types of scripts.
 pub fn browser() -> PathBuf {
     cache().join("browser")

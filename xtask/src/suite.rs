@@ -123,7 +123,12 @@ fn check_statically() -> Result<()> {
 fn run_cluster_tests(sandbox: &Sandbox, filters: &[String]) -> Result<()> {
     step("Preparing the sandbox for tests", || {
         moto::ensure_started(sandbox)?;
-        for (name, folder) in [("crds", paths::crds()), ("browser", paths::browser())] {
+        for (name, folder) in [
+            ("crds", paths::crds()),
+            ("browser", paths::browser()),
+            ("prometheus", paths::prometheus()),
+            ("otlp", paths::otlp()),
+        ] {
             if !sandbox.path(name).is_symlink() {
                 symlink(folder, sandbox.path(name))?;
             }

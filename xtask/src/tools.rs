@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use xshell::cmd;
+use xshell::{Shell, cmd};
 
 use crate::paths;
 use crate::process::{Capture, shell, step};
@@ -46,6 +46,7 @@ const CONDA_TEST_PACKAGES: &[&str] = &["terraform=1.15.5", "terraform-provider-a
 
 /// moto's `server` extra would bring the dependencies of every AWS service; its web server needs only Flask.
 const PYTHON_PACKAGES: &[&str] = &["moto[iam,s3,sts]==5.2.7", "flask~=3.1", "flask-cors~=6.0"];
+const OTLP_PACKAGES: &[&str] = &["opentelemetry-proto==1.45.2"];
 
 /// These run on Debian 12's Node.js.
 const NPM_PACKAGES: &[&str] =
@@ -77,13 +78,35 @@ pub fn install_for_tests() -> Result<()> {
             .map(drop)
     })?;
     install_conda("Installing Terraform and the AWS provider", &paths::test_tools(), CONDA_TEST_PACKAGES)?;
-    let moto = paths::moto();
-    install_once("Installing moto", &moto, PYTHON_PACKAGES, || {
-        let sh = shell()?;
-        cmd!(sh, "/usr/bin/python3 -m venv {moto}").capture()?;
-        cmd!(sh, "{moto}/bin/pip install --no-compile {PYTHON_PACKAGES...}").capture().map(drop)
-    })?;
+    install_python("Installing moto", &paths::moto(), PYTHON_PACKAGES)?;
+    install_python("Installing OTLP's schema", &paths::otlp(), OTLP_PACKAGES)?;
+    install_prometheus()?;
     install_crds()
+}
+
+fn install_python(title: &str, prefix: &Path, packages: &[&str]) -> Result<()> {
+    install_once(title, prefix, packages, || {
+        let sh = shell()?;
+        cmd!(sh, "/usr/bin/python3 -m venv {prefix}").capture()?;
+        cmd!(sh, "{prefix}/bin/pip install --no-compile {packages...}").capture().map(drop)
+    })
+}
+
+/// conda-forge's has no `promtool`. Debian's is only unpacked, since installing it would start a server on the host.
+fn install_prometheus() -> Result<()> {
+    let prefix = paths::prometheus();
+    install_once("Unpacking Prometheus", &prefix, &["prometheus"], || {
+        let sh = shell()?;
+        let downloads = sh.create_temp_dir()?;
+        sh.change_dir(downloads.path());
+        update_debian(&sh);
+        // From Debian 13, it is a package of its own.
+        let promtool =
+            cmd!(sh, "apt-cache show promtool").capture().is_ok_and(|it| !it.is_empty()).then_some("promtool");
+        cmd!(sh, "apt-get download prometheus {promtool...}").capture()?;
+        sh.create_dir(&prefix)?;
+        sh.read_dir(".")?.iter().try_for_each(|file| cmd!(sh, "dpkg-deb --extract {file} {prefix}").capture().map(drop))
+    })
 }
 
 fn install_crds() -> Result<()> {
@@ -144,13 +167,17 @@ fn install_debian(packages: &[&str]) -> Result<()> {
         return Ok(());
     }
     step(&format!("Installing Debian's {}", missing.join(", ")), || {
-        // One unreachable third-party source fails the update, although ours may be fine: the install will tell.
-        if let Err(error) = cmd!(sh, "apt-get update").capture() {
-            eprintln!("    warning: {error}");
-        }
+        update_debian(&sh);
         let install = cmd!(sh, "apt-get install --yes --no-install-recommends --no-remove {missing...}");
         install.env("DEBIAN_FRONTEND", "noninteractive").capture().map(drop)
     })
+}
+
+/// One unreachable third-party source fails the update, although ours may be fine: the next step will tell.
+fn update_debian(sh: &Shell) {
+    if let Err(error) = cmd!(sh, "apt-get update").capture() {
+        eprintln!("    warning: {error}");
+    }
 }
 
 fn install_conda(title: &str, prefix: &Path, packages: &[&str]) -> Result<()> {

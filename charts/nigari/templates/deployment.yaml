@@ -118,6 +118,10 @@ spec:
             {{- end }}
             {{- end }}
             - --log-level={{ .Values.logLevel }}
+            - --log-encoding={{ .Values.logEncoding }}
+            {{- if .Values.metrics.enabled }}
+            - --metrics-addr=0.0.0.0:9464
+            {{- end }}
           env:
             # Kustomize can set an image in a variable, but not inside an argument.
             - name: NIGARI_RUNNER_IMAGE
@@ -134,6 +138,9 @@ spec:
             - { name: health, containerPort: 9440 }
             {{- if .Values.bucket.url }}
             - { name: bucket, containerPort: 9444 }
+            {{- end }}
+            {{- if .Values.metrics.enabled }}
+            - { name: metrics, containerPort: 9464 }
             {{- end }}
             {{- if .Values.console.enabled }}
             - { name: console, containerPort: 8080 }

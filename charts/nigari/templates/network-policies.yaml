@@ -35,6 +35,11 @@ spec:
     - ports:
         - { protocol: TCP, port: 9444 }
     {{- end }}
+    {{- if .Values.metrics.enabled }}
+    - from: {{- toYaml .Values.metrics.allowFrom | nindent 8 }}
+      ports:
+        - { protocol: TCP, port: 9464 }
+    {{- end }}
 {{- end }}
 {{- if and $fluxIsClosed (not $isBesideFlux) }}
 ---

@@ -1,0 +1,85 @@
+# A rule file for Prometheus. With metrics.rules.enabled, the chart makes a PrometheusRule of it.
+groups:
+  - name: nigari.controller
+    rules:
+      - alert: NigariDown
+        expr: absent(nigari_leader)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No replica of nigari is being scraped
+          description: Look at the controller's pods, and at whether Prometheus may reach their port 9464.
+      - alert: NigariNoLeader
+        expr: max by (job) (nigari_leader) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No replica of nigari leads, so no run starts
+          description: The replicas' logs say why they cannot claim the Lease.
+      - alert: NigariReconcileErrors
+        expr: sum by (job) (rate(nigari_reconcile_errors_total[5m])) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: nigari keeps failing to read or write an object
+          description: Look for "will try again" in the leader's log.
+      - alert: NigariQueueBacklog
+        expr: sum by (job) (nigari_queued_runs{priority=~"apply|commit"}) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: Applies or commits have been queueing for 30 minutes
+          description: Raise maxConcurrentRuns, or look for runs that hold their slots for long.
+      - alert: NigariForgeQuotaLow
+        expr: min by (api, repository) (nigari_forge_quota_remaining / nigari_forge_quota_limit) < 0.1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Under a tenth of the API quota is left for {{ $labels.repository }}
+          description: Previews pause when it is spent. Add a webhook and poll less often, or give nigari its own credential.
+
+  - name: nigari.objects
+    rules:
+      - alert: NigariObjectHalted
+        expr: max by (object_namespace, object) (nigari_object_status{status="halted"})
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.object_namespace }}/{{ $labels.object }} has stopped, and only a person can mend it"
+          description: Run `nigari describe {{ $labels.object }} -n {{ $labels.object_namespace }}`.
+      # An object is running while it tries a failed apply again, and that must not start the 30 minutes anew.
+      - alert: NigariObjectFailing
+        expr: |
+          max by (object_namespace, object) (max_over_time(nigari_object_status{status="failing"}[1h]))
+          and on (object_namespace, object) nigari_object_status{status=~"failing|running"}
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.object_namespace }}/{{ $labels.object }} has been failing for 30 minutes"
+          description: Run `nigari describe {{ $labels.object }} -n {{ $labels.object_namespace }}`.
+      - alert: NigariObjectUnhealthy
+        expr: max by (object_namespace, object) (nigari_object_status{status="unhealthy"})
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.object_namespace }}/{{ $labels.object }} fails a health check"
+          description: Run `nigari describe {{ $labels.object }} -n {{ $labels.object_namespace }}`.
+      - alert: NigariObjectDrifted
+        expr: max by (object_namespace, object) (nigari_object_drifted)
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.object_namespace }}/{{ $labels.object }} was changed outside its code"
+          description: Run `nigari plan {{ $labels.object }} -n {{ $labels.object_namespace }}`.
+      - alert: NigariPlanWaiting
+        expr: time() - max by (object_namespace, object) (nigari_object_waiting_plan_timestamp_seconds) > 86400
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $labels.object_namespace }}/{{ $labels.object }} has waited a day for approval"
+          description: Run `nigari plan {{ $labels.object }} -n {{ $labels.object_namespace }}`.
+      - alert: NigariApplyInterrupted
+        expr: sum by (job) (increase(nigari_runs_total{phase="Interrupted"}[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: An apply was cut short, and may be partly done
+          description: Find it with `kubectl get tfrun -A`, and then run `nigari describe` on its object.

@@ -1,0 +1,143 @@
+//! `/metrics`. Every replica reports what it has counted, and the leader adds the fleet and the queue.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock, Mutex, PoisonError, Weak},
+    time::Instant,
+};
+
+use axum::{
+    Router,
+    http::{StatusCode, header::CONTENT_TYPE},
+    routing::get,
+};
+use bytes::Bytes;
+use prometheus_client::metrics::{counter::Counter, histogram::Histogram};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::{Controller, queue::Next, slots::Census};
+use crate::{
+    api::{
+        Time,
+        conditions::{DRIFTED, Truth},
+        names::ObjectKey,
+        terraform::Terraform,
+    },
+    desk::situation::{Situation, Standing},
+    telemetry::{self, Page},
+};
+
+/// A large fleet's page takes megabytes, so only so many may wait for their readers.
+static PAGES: Semaphore = Semaphore::const_new(8);
+static LOOKS: LazyLock<Histogram> = LazyLock::new(|| Histogram::new([0.01, 0.025, 0.05, 0.1, 0.25, 1., 5., 30., 300.]));
+static FAILED_LOOKS: LazyLock<Counter> = LazyLock::new(Counter::default);
+
+/// What metrics say of an object. The watch keeps it, so a scrape asks nothing of the API server.
+#[derive(Clone, Copy)]
+pub struct Vitals {
+    standing: Standing,
+    has_drift: bool,
+    waiting_since: Option<Time>,
+    last_success: Option<Time>,
+}
+
+impl Vitals {
+    pub const UNREADABLE: Self =
+        Self { standing: Standing::Halted, has_drift: false, waiting_since: None, last_success: None };
+
+    pub fn of(object: &Terraform) -> Self {
+        let (standing, status) = (Situation::of(object).standing, object.status.as_ref());
+        Self {
+            standing,
+            has_drift: status.is_some_and(|status| status.conditions.is(DRIFTED, Truth::True)),
+            waiting_since: status
+                .and_then(|status| status.last_plan_at)
+                .filter(|_| standing == Standing::NeedsApproval),
+            last_success: status.and_then(|status| status.last_successful_reconcile_at),
+        }
+    }
+}
+
+/// This replica's term as leader, for as long as that lasts.
+#[derive(Clone, Default)]
+pub struct Term(Arc<Mutex<Weak<Controller>>>);
+
+impl Term {
+    pub(super) fn begin(&self, controller: &Arc<Controller>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(controller);
+    }
+
+    fn page(&self) -> Page {
+        let (mut page, leader) = (telemetry::page(), self.0.lock().unwrap_or_else(PoisonError::into_inner).upgrade());
+        page.gauge("nigari_leader", "1 on the replica that leads", leader.is_some().into());
+        page.add("nigari_reconcile_duration_seconds", "The time of each look at an object", LOOKS.clone());
+        page.add("nigari_reconcile_errors", "Looks at an object that failed, and are repeated", FAILED_LOOKS.clone());
+        // Half a list would look like objects that were deleted.
+        if let Some(controller) = leader.filter(|controller| controller.index.synced.is_cancelled()) {
+            report_fleet(&mut page, &controller.index.fleet().vitals);
+            report_slots(&mut page, controller.slots.census());
+        }
+        page
+    }
+}
+
+pub fn router(term: Term) -> Router {
+    let scrape = move || async move {
+        let permit = PAGES.acquire().await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
+        let text = term.page().render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+        let body = Bytes::from_owner(Unread { text, _permit: permit });
+        Ok::<_, StatusCode>(([(CONTENT_TYPE, Page::CONTENT_TYPE)], body))
+    };
+    Router::new().route("/metrics", get(scrape))
+}
+
+struct Unread {
+    text: String,
+    _permit: SemaphorePermit<'static>,
+}
+
+impl AsRef<[u8]> for Unread {
+    fn as_ref(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+}
+
+pub async fn timed(look: impl Future<Output = Next>) -> Next {
+    let began = Instant::now();
+    let next = look.await;
+    LOOKS.observe(began.elapsed().as_secs_f64());
+    FAILED_LOOKS.inc_by(matches!(next, Next::Backoff).into());
+    next
+}
+
+fn report_slots(page: &mut Page, Census { limit, running, queued }: Census) {
+    page.gauge("nigari_slots", "The most runner pods at once", limit as f64);
+    page.gauge("nigari_slots_used", "Runs that hold a slot", running as f64);
+    let queued = queued.map(|(priority, runs)| ([priority.into()], runs as f64));
+    page.gauges("nigari_queued_runs", "Runs that wait for a slot", ["priority"], queued);
+}
+
+/// Prometheus gives each target a `namespace` of its own, and would rename ours.
+fn report_fleet(page: &mut Page, fleet: &HashMap<ObjectKey, Vitals>) {
+    let word = |standing: Standing| standing.word().to_lowercase().replace(' ', "_");
+    let count = |is_counted: &dyn Fn(&Vitals) -> bool| fleet.values().filter(|it| is_counted(it)).count() as f64;
+    let counts = Standing::ALL.map(|standing| ([word(standing)], count(&|it| it.standing == standing)));
+    page.gauges("nigari_objects", "Terraform objects, by how they stand", ["status"], counts);
+    page.gauge("nigari_drifted_objects", "Objects that were changed outside their code", count(&|it| it.has_drift));
+
+    let rows = fleet.iter().map(|(key, it)| ([key.namespace.clone(), key.name.clone(), word(it.standing)], 1.0));
+    page.gauges("nigari_object_status", "1 for how the object stands", ["object_namespace", "object", "status"], rows);
+    let mut each = |name, help, value: &dyn Fn(&Vitals) -> Option<f64>| {
+        let rows = fleet.iter().filter_map(|(key, it)| Some((value(it)?, key)));
+        let rows = rows.map(|(value, key)| ([key.namespace.clone(), key.name.clone()], value));
+        page.gauges(name, help, ["object_namespace", "object"], rows);
+    };
+    let seconds = |time: Time| time.timestamp() as f64;
+    each("nigari_object_drifted", "1 while the object has drift", &|it| it.has_drift.then_some(1.0));
+    each("nigari_object_waiting_plan_timestamp_seconds", "When the plan that needs approval was made", &|it| {
+        it.waiting_since.map(seconds)
+    });
+    each("nigari_object_last_success_timestamp_seconds", "When a run last gave a result that was no failure", &|it| {
+        it.last_success.map(seconds)
+    });
+}
