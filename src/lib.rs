@@ -12,6 +12,7 @@ mod desk;
 mod engine;
 mod forge;
 mod gateway;
+mod mirror;
 mod planner;
 mod protocol;
 mod runner;

@@ -17,6 +17,25 @@ runner:
   imagePullPolicy: ""
   # Names of pull Secrets for runner pods. They must exist in each namespace that has Terraform objects.
   imagePullSecrets: []
+  # A volume's source, such as `image: {reference: ...}`, with unpacked providers. Every runner mounts it read-only.
+  providersVolume: {}
+
+# The controller fetches each provider and engine once, and runners get them from it.
+mirror:
+  # Without it, runners fetch providers themselves. Engines still come through the controller.
+  enabled: true
+  # Hosts, or HOST=URL to ask elsewhere for one. The default is registry.opentofu.org and registry.terraform.io.
+  registries: []
+  # Of each replica's disk.
+  sizeMiB: 4096
+  # Where spec.engine.version is fetched from, and the armoured keys that sign it. The defaults are the makers' own.
+  tofu:
+    releasesURL: ""
+    indexURL: ""
+    signingKeys: ""
+  terraform:
+    releasesURL: ""
+    signingKeys: ""
 
 # Pods of the controller. One leads, and all serve runners.
 replicas: 2

@@ -10,6 +10,7 @@ use super::{
     backend::Backend,
     branch_planner::Detail,
     checks::{HealthCheck, Webhook},
+    engine::Engine,
     git::{GitSpec, Scope},
     is_default,
     pod_template::RunnerPodTemplate,
@@ -143,6 +144,8 @@ pub struct Module {
     /// From the repository's root.
     pub var_files: Vec<String>,
     pub upgrade: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub engine: Engine,
     pub webhooks: Vec<Webhook>,
     pub health_checks: Vec<HealthCheck>,
     pub inventory: bool,

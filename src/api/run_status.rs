@@ -7,6 +7,7 @@ use super::{
     Time,
     checks::Health,
     conditions::{self, Conditions, Problem, Truth, reason},
+    engine::EngineRelease,
     inputs::BlobRef,
     is_default,
     plan::{Diagnostic, PlanSummary},
@@ -104,6 +105,9 @@ pub struct TerraformRunStatus {
     /// When the run ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub finished_at: Option<Time>,
+    /// With `spec.engine.version`: the release that made the plan, which is the one that applies it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub engine: Option<EngineRelease>,
     /// The id to approve.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan_id: Option<String>,

@@ -13,6 +13,7 @@ use super::{
     branch_planner::BranchPlannerSpec,
     checks::{HealthCheckSpec, WebhookSpec},
     duration::DurationText,
+    engine::EngineSpec,
     flux::SourceRef,
     git::GitSpec,
     is_default,
@@ -128,6 +129,9 @@ pub struct TerraformSpec {
     /// Files to write from Secrets before init.
     #[serde(default, skip_serializing_if = "is_default")]
     pub file_mappings: Vec<FileMapping>,
+    /// The engine and its version. The default is the one in the image.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub engine: EngineSpec,
     /// The engine's CLI configuration.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cli_config_secret_ref: Option<CliConfigRef>,

@@ -237,6 +237,7 @@ impl Controller {
             pull_policy: &self.options.runner_image_pull_policy,
             pull_secrets: &self.options.runner_image_pull_secret,
             proxy: pod::proxy_variables(),
+            providers_volume: self.options.providers_volume.as_ref(),
         };
         // Strict, or a misspelt field of the pod template would be dropped without a word.
         let request = http::Request::post(format!("/api/v1/namespaces/{}/pods?fieldValidation=Strict", key.namespace));

@@ -56,7 +56,7 @@ use crate::{
         namespaces::Namespaces,
         shard,
     },
-    console,
+    console, mirror,
     planner::{Keyring, Planner, hook},
     source::Sources,
     store::Store,
@@ -107,7 +107,10 @@ pub struct Options {
     /// A Secret, in each object's namespace, for pulling that image. It can be repeated.
     #[arg(long)]
     runner_image_pull_secret: Vec<String>,
-    /// The folder for Git mirrors. Nothing in it has to last.
+    /// A volume's source in JSON, such as `{"image": {"reference": "..."}}`, with unpacked providers for every runner.
+    #[arg(long, value_parser = pod::volume_source)]
+    providers_volume: Option<serde_json::Value>,
+    /// The folder for Git mirrors, providers and engines. Nothing in it has to last.
     #[arg(long)]
     cache_dir: PathBuf,
     /// The most runner pods at once.
@@ -142,6 +145,8 @@ pub struct Options {
     log_encoding: logs::Encoding,
     #[command(flatten)]
     console: console::Options,
+    #[command(flatten)]
+    mirror: mirror::Options,
     #[command(flatten)]
     bucket: crate::store::bucket::Options,
 }

@@ -29,6 +29,16 @@ pub struct Site<'a> {
     pub pull_policy: &'a str,
     pub pull_secrets: &'a [String],
     pub proxy: Vec<(String, String)>,
+    pub providers_volume: Option<&'a Value>,
+}
+
+pub fn volume_source(text: &str) -> Result<Value, &'static str> {
+    let is_source =
+        |value: &Value| value.as_object().is_some_and(|it| it.len() == 1 && it.values().all(Value::is_object));
+    serde_json::from_str(text)
+        .ok()
+        .filter(is_source)
+        .ok_or(r#"write one source, such as {"image": {"reference": "..."}}"#)
 }
 
 /// The controller's own, in both cases: Go reads either, and Git reads `http_proxy` only in lower case.
@@ -50,6 +60,11 @@ pub fn build(run: &TerraformRun, stage: Stage, inputs: &Inputs, site: &Site) -> 
         mount("home", protocol::HOME, false),
         mount("nigari-token", protocol::TOKEN_FOLDER, true),
     ];
+    if let Some(mut volume) = site.providers_volume.cloned() {
+        volume["name"] = json!("nigari-providers");
+        volumes.push(volume);
+        mounts.push(mount("nigari-providers", protocol::UNPACKED_PROVIDERS, true));
+    }
     let mut runner = container(template, inputs, site);
     if let Some(image) = template.image.as_ref().filter(|image| **image != inputs.runner_image) {
         let (program, mut installer) = (format!("{GUEST_FOLDER}/nigari"), runner.clone());
@@ -194,6 +209,7 @@ mod tests {
             pull_policy: "Never",
             pull_secrets: &["site".into()],
             proxy,
+            providers_volume: Some(&json!({"image": {"reference": "providers"}})),
         };
         let mut run = TerraformRun::new("app-1", Default::default());
         run.spec.inputs.limits.grace_seconds = 77;
@@ -211,6 +227,14 @@ mod tests {
         assert_eq!(plain["spec"]["terminationGracePeriodSeconds"], 77);
         assert_eq!(named["spec"]["serviceAccountName"], "deployer");
         assert_eq!(named["spec"]["automountServiceAccountToken"], Value::Null);
+    }
+
+    #[test]
+    fn the_installations_providers_are_mounted_read_only() {
+        let spec = &pod(None, json!({}))["spec"];
+        assert_eq!(spec["volumes"][3], json!({"name": "nigari-providers", "image": {"reference": "providers"}}));
+        assert_eq!(spec["containers"][0]["volumeMounts"][3], mount("nigari-providers", "/nigari-providers", true));
+        assert!(["[]", "{}", r#"{"name": "x"}"#].iter().all(|wrong| volume_source(wrong).is_err()));
     }
 
     #[test]

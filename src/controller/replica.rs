@@ -24,6 +24,7 @@ use crate::{
     api::{crd, names},
     console,
     gateway::{self, Gateway, listener},
+    mirror::Mirror,
     planner::{Keyring, hook},
     source::Sources,
     store::{self, Store},
@@ -87,7 +88,8 @@ impl Replica {
         let keys = keyring.clone();
         let git_credentials =
             Arc::new(move |name: &str, data: &_, source: &_| keys.git_credentials(name, data, source));
-        let gateway = Gateway { store, sources, git_credentials, is_leader: Arc::default() };
+        let mirror = Mirror::new(&options.cache_dir.join("mirror"), options.mirror.clone());
+        let gateway = Gateway { store, sources, mirror, git_credentials, is_leader: Arc::default() };
         Ok(Self { options: Arc::new(options), gateway, keyring, term: Default::default() })
     }
 

@@ -166,6 +166,7 @@ impl Controller {
             backend,
             var_files: settings.var_files.clone(),
             upgrade: spec.upgrade_on_init.unwrap_or(spec.source_ref.is_some()),
+            engine: settings.engine.clone(),
             webhooks: settings.webhooks.clone(),
             health_checks: settings.health_checks.clone(),
             inventory: spec.enable_inventory,
@@ -241,6 +242,7 @@ impl Controller {
             service_account: self.service_account(object, object.spec.service_account_name.as_deref()).await?,
             pod_template: self.with_engine_image(object.spec.runner_pod_template.clone()),
             webhooks: settings.webhooks.clone(),
+            engine: settings.engine.clone(),
             ..inputs.module
         };
         // Credentials may have been rotated since, or deleted along with the object.

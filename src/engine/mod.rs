@@ -7,5 +7,6 @@ pub mod module;
 pub mod plan_json;
 pub mod process;
 pub mod redact;
+pub mod required_version;
 pub mod state_file;
 pub mod stream;

@@ -60,7 +60,7 @@ impl Declarations {
     pub fn check_code(&self, is_terraform: bool) -> Result<(), &'static str> {
         match (self.has_tf_files, self.has_tofu_files) {
             (false, true) if is_terraform => {
-                Err("The module has only .tofu files, which Terraform ignores: use an image with only tofu")
+                Err("The module has only .tofu files, which Terraform ignores: set spec.engine.name to tofu")
             }
             (false, false) => Err("The folder in spec.path has no .tf or .tofu file that can be read"),
             _ => Ok(()),
@@ -132,12 +132,12 @@ impl Declarations {
     }
 }
 
-fn parse(text: &str, is_json: bool) -> Option<Value> {
+pub(super) fn parse(text: &str, is_json: bool) -> Option<Value> {
     if is_json { serde_json::from_str(text).ok() } else { hcl::from_str(text).ok() }
 }
 
 /// A block that is repeated comes as a list.
-fn blocks(value: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn blocks(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter()
 }
 

@@ -75,6 +75,8 @@ pub async fn bind(
         preview: inputs.preview.map(|preview| preview.detail),
         values_key: run.spec.may_wait.then_some(values_key),
         state_digest: run.state().plan.as_ref().and_then(|plan| plan.state_digest.clone()),
+        planned_engine: run.state().engine.clone(),
+        mirrored_registries: gateway.mirror.registries(),
     }))
 }
 

@@ -5,6 +5,7 @@ pub mod bucket;
 mod files;
 mod job;
 pub mod listener;
+mod mirror;
 mod report;
 mod state;
 
@@ -30,6 +31,7 @@ use crate::{
         conditions::{Problem, reason},
         git::GitSource,
     },
+    mirror::Mirror,
     protocol::{self, route},
     source::{Credentials, Sources},
     store::{self, Store},
@@ -43,6 +45,7 @@ const BIND_TIME: Duration = Duration::from_secs(30);
 pub struct Gateway {
     pub store: Store,
     pub sources: Sources,
+    pub mirror: Arc<Mirror>,
     pub git_credentials: Arc<GitCredentials>,
     pub is_leader: Arc<AtomicBool>,
 }
@@ -53,12 +56,16 @@ type GitCredentials = dyn Fn(&str, &store::Data, &GitSource) -> Result<Credentia
 impl Gateway {
     pub fn router(self) -> Router {
         let at = |route| route::path("{namespace}", "{run}", route);
+        let by_leader = || from_fn_with_state(self.clone(), yield_to_leader);
         Router::new()
             .route(
                 &at(route::BIND),
                 post(job::bind).layer((DefaultBodyLimit::max(BIND_BYTES), from_fn(within_bind_time))),
             )
-            .route(&at(route::SOURCE), get(files::source).layer(from_fn_with_state(self.clone(), yield_to_leader)))
+            .route(&at(route::SOURCE), get(files::source).layer(by_leader()))
+            .route(&at(route::PROVIDER), get(mirror::provider).layer(by_leader()))
+            .route(&at(route::ENGINE), get(mirror::engine).layer(by_leader()))
+            .route(&at(route::ENGINE_VERSIONS), get(mirror::engine_versions).layer(by_leader()))
             .route(&at(route::STATE), get(state::get).put(state::put))
             .route(&at(route::PLAN), get(files::plan).put(files::put_plan))
             .route(&at(route::READABLE_PLAN), put(files::put_readable_plan))
@@ -77,7 +84,8 @@ async fn within_bind_time(request: Request, next: Next) -> Reply<Response> {
     tokio::time::timeout(BIND_TIME, next.run(request)).await.map_err(|_| Refusal::later("The call took too long"))
 }
 
-/// The leader has the source on disk. A follower would have to fetch it, and the server may have dropped it by now.
+/// The leader has sources, providers and engines on disk. A follower would have to fetch them, and the server may be
+/// down or have dropped them by now.
 async fn yield_to_leader(State(gateway): State<Gateway>, request: Request, next: Next) -> Response {
     if request.headers().contains_key(protocol::LEADER_ONLY_HEADER) && !gateway.is_leader.load(Relaxed) {
         return (StatusCode::NO_CONTENT, [(CONNECTION, "close")]).into_response();

@@ -61,6 +61,7 @@ pub async fn report(
         status.diff = diff.or(status.diff.take());
         status.pod.iter_mut().for_each(|pod| pod.owes_diff = owes_diff);
         status.plan_text = plan_text.or(status.plan_text.take());
+        status.engine = status.engine.take().or(report.engine);
         status.diagnostics.splice(..0, report.diagnostics);
         status.diagnostics.dedup();
         warnings.retain(|warning| !status.warnings.contains(warning));

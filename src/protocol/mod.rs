@@ -14,6 +14,7 @@ use crate::api::{
     checks::Health,
     conditions::Problem,
     diff::Diff,
+    engine::EngineRelease,
     inputs::{BlobRef, Extras, Limits, Module, StateName},
     lineage::Expected,
     outputs::Outputs,
@@ -35,7 +36,7 @@ pub const CA_VARIABLE: &str = "NIGARI_GATEWAY_CA";
 pub const SEQUENCE_HEADER: &str = "nigari-sequence";
 /// On a write of state: the digest of the state that it replaces, if there was one.
 pub const REPLACES_HEADER: &str = "nigari-replaces";
-/// On a read of the source: a replica that does not lead is to answer 204, and close the connection.
+/// On a read of the source or the mirror: a replica that does not lead is to answer 204, and close the connection.
 pub const LEADER_ONLY_HEADER: &str = "nigari-leader-only";
 /// The most that state, a saved plan or a report may weigh as sent.
 pub const BODY_LIMIT: usize = 32 << 20;
@@ -43,6 +44,8 @@ pub const BODY_LIMIT: usize = 32 << 20;
 pub const HOME: &str = "/home/runner";
 /// Sources are unpacked below it, and files that a plan leaves in it are saved with the plan.
 pub const TEMP: &str = "/tmp";
+/// A filesystem mirror that init prefers, if the pod has one there.
+pub const UNPACKED_PROVIDERS: &str = "/nigari-providers";
 
 pub mod route {
     pub const BIND: &str = "bind";
@@ -55,6 +58,12 @@ pub mod route {
     pub const JOURNAL: &str = "journal";
     pub const REPORT: &str = "report";
     pub const VERDICT: &str = "verdict";
+    /// With `path` and `architecture` in the query.
+    pub const PROVIDER: &str = "provider";
+    /// With `name`, `version` and `architecture`.
+    pub const ENGINE: &str = "engine";
+    /// With `name`.
+    pub const ENGINE_VERSIONS: &str = "engine-versions";
 
     pub fn path(namespace: &str, run: &str, route: &str) -> String {
         format!("/{}/runs/{namespace}/{run}/{route}", super::VERSION)
@@ -96,6 +105,12 @@ pub struct Job {
     pub values_key: Option<String>,
     /// For an apply: the digest of the state that was planned against.
     pub state_digest: Option<String>,
+    /// For an apply: the release that planned, if the spec has a version.
+    #[serde(default)]
+    pub planned_engine: Option<EngineRelease>,
+    /// The hosts whose providers the gateway serves.
+    #[serde(default)]
+    pub mirrored_registries: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -112,6 +127,8 @@ pub struct Report {
     /// The apply's engine began, and did not live to save its last state.
     #[serde(default)]
     pub lost_track: bool,
+    #[serde(default)]
+    pub engine: Option<EngineRelease>,
     pub inventory: Option<Inventory>,
     pub health: Option<Health>,
     pub lock: Option<HeldLock>,

@@ -23,6 +23,14 @@ const LONGEST_DELAY: Duration = Duration::from_secs(2);
 /// How often to dial for the leader before any replica will do. Each attempt takes a few milliseconds.
 const TRIES_FOR_LEADER: usize = 16;
 
+/// This processor, as the names of providers and engines have it.
+pub const ARCHITECTURE: &str = match std::env::consts::ARCH.as_bytes() {
+    b"x86_64" => "amd64",
+    b"aarch64" => "arm64",
+    b"x86" => "386",
+    _ => std::env::consts::ARCH,
+};
+
 type Answer<T> = Result<T, Problem>;
 
 pub struct Gateway {
@@ -122,6 +130,12 @@ impl Gateway {
             }
         }
         self.call(request, &save).await.map(drop)
+    }
+
+    /// Saves something from the mirror as `file`.
+    pub async fn download_with(&self, route: &str, query: &[(&str, &str)], file: &Path) -> Answer<()> {
+        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+        self.download(&format!("{route}?{query}"), file).await
     }
 
     pub async fn state(&self) -> Answer<Option<Bytes>> {

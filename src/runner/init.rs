@@ -1,7 +1,7 @@
 //! The engine's `init`.
 
 use super::{
-    backend, logins,
+    backend, logins, providers,
     session::{Call, Halt, Session},
 };
 use crate::api::conditions::reason;
@@ -26,9 +26,10 @@ async fn init(session: &Session, options: &[&str]) -> Result<(), Halt> {
         let arguments = [&["init", "-input=false", format], options].concat();
         session.call(Call::new(&arguments, reason::INIT_FAILED)).await.map(drop)
     };
-    match attempt("-json").await {
+    let in_any_format = async || match attempt("-json").await {
         // Older engines have no JSON for init.
         Err(Halt::Failed(problem)) if problem.message.contains("not defined: -json") => attempt("-no-color").await,
         result => result,
-    }
+    };
+    providers::install(session, in_any_format).await
 }

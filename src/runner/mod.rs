@@ -3,6 +3,8 @@
 mod apply;
 mod backend;
 mod bundle;
+mod cli_config;
+mod engine_choice;
 mod gateway;
 mod glass;
 mod health;
@@ -11,6 +13,8 @@ mod journal;
 mod log;
 mod logins;
 mod plan;
+mod providers;
+mod relay;
 mod saver;
 mod session;
 mod supplies;

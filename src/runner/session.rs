@@ -1,7 +1,7 @@
 //! What the steps of a run share: the engine, the masked log, and the findings that go into the report.
 
 use std::{
-    cell::{Cell, OnceCell, RefCell},
+    cell::{Cell, RefCell},
     collections::BTreeMap,
     ffi::OsString,
     fs::File,
@@ -21,7 +21,9 @@ use crate::{
         checks::Health,
         conditions::{Problem, reason},
         diff::Diff,
-        duration, gzip,
+        duration,
+        engine::EngineRelease,
+        gzip,
         journal::{Created, MOST_ENTRIES},
         lineage::StateSummary,
         names::ObjectKey,
@@ -98,6 +100,7 @@ pub struct Findings {
     pub plan_text: Option<String>,
     pub diff: Option<Diff>,
     pub lost_track: bool,
+    pub engine: Option<EngineRelease>,
 }
 
 pub struct Session {
@@ -112,7 +115,7 @@ pub struct Session {
     pub copies: RefCell<Vec<(String, String)>>,
     reaper: Reaper,
     stop: CancellationToken,
-    engine: OnceCell<PathBuf>,
+    engine: RefCell<Option<PathBuf>>,
     deadline: Cell<Instant>,
     is_applying: Cell<bool>,
     /// The newest state that was seen.
@@ -140,7 +143,7 @@ impl Session {
             gateway,
             reaper,
             stop,
-            engine: OnceCell::new(),
+            engine: RefCell::default(),
             is_applying: Cell::new(false),
             state: RefCell::default(),
             journal: RefCell::default(),
@@ -188,16 +191,12 @@ impl Session {
         }
     }
 
-    /// Terraform wins, as it did under tofu-controller: an image that has both was made for it.
-    pub fn engine(&self) -> Result<&Path, Problem> {
-        if let Some(path) = self.engine.get() {
-            return Ok(path);
-        }
-        let path = which::which("terraform").or_else(|_| which::which("tofu")).map_err(|_| {
-            let message = "The image has neither terraform nor tofu on its PATH: check runnerPodTemplate.spec.image";
-            Problem::new(reason::ENGINE_FAILED, message)
-        })?;
-        Ok(self.engine.get_or_init(|| path))
+    pub fn use_engine(&self, program: Option<PathBuf>) {
+        self.engine.replace(program);
+    }
+
+    pub fn engine(&self) -> Result<PathBuf, Problem> {
+        self.engine.borrow().clone().ok_or_else(|| Problem::new(reason::ENGINE_FAILED, "No engine has been chosen"))
     }
 
     /// Returns the exit code, and what the engine said.
@@ -327,8 +326,18 @@ impl Session {
 
     /// The log goes first, because the pod is deleted as soon as the run ends.
     pub async fn report(&self, mut outcome: Outcome) {
-        let Findings { mut diagnostics, warnings, outputs, inventory, mut health, lock, plan_text, diff, lost_track } =
-            self.findings.take();
+        let Findings {
+            mut diagnostics,
+            warnings,
+            outputs,
+            inventory,
+            mut health,
+            lock,
+            plan_text,
+            diff,
+            lost_track,
+            engine,
+        } = self.findings.take();
         // Masked before it is cut, so that no cut falls inside a secret.
         let tidy = |words: &str, limit| text::clip(&text::one_line(&self.masker.borrow().mask(words)), limit);
         match &mut outcome {
@@ -361,6 +370,7 @@ impl Session {
             lineage,
             serial,
             lost_track,
+            engine,
             inventory,
             health,
             lock,

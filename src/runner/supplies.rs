@@ -5,6 +5,7 @@ use std::{fs, io, path::Path};
 use serde_json::Value;
 
 use super::{
+    cli_config, engine_choice,
     session::{Halt, Session},
     templates,
     workdir::replace,
@@ -23,7 +24,7 @@ const VARIABLES_FILE: &str = "generated.auto.tfvars.json";
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// Returns what the module, as it then stands, declares.
-pub fn lay_out(session: &Session) -> Result<Declarations, Halt> {
+pub async fn lay_out(session: &Session) -> Result<Declarations, Halt> {
     let Session { job, workdir, masker, .. } = session;
     masker.borrow_mut().learn(job.supplies.inputs.values().cloned());
     write_files(session)?;
@@ -34,6 +35,7 @@ pub fn lay_out(session: &Session) -> Result<Declarations, Halt> {
     masker.borrow_mut().learn(Declarations::default().secrets(&variables));
     templates::render_module(session, &variables)?;
 
+    engine_choice::choose(session).await?;
     let declarations = Declarations::read(&workdir.module)?;
     let is_terraform = session.engine()?.ends_with("terraform");
     declarations.check_code(is_terraform).map_err(|why| Problem::new(reason::ARTIFACT_FAILED, why))?;
@@ -71,7 +73,7 @@ fn write_files(session: &Session) -> Result<(), Halt> {
         masker.borrow_mut().learn(tokens.map(Value::from));
         let path = workdir.private.join("cli.tfrc");
         replace(&path, config)?;
-        session.environment.borrow_mut().insert("TF_CLI_CONFIG_FILE".into(), path.into());
+        session.environment.borrow_mut().insert(cli_config::FILE_VARIABLE.into(), path.into());
     }
     Ok(())
 }

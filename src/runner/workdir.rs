@@ -76,7 +76,7 @@ pub async fn prepare(session: &Session) -> Result<StartingState, Halt> {
         return Err(Problem::new(reason::ARTIFACT_FAILED, message).into());
     }
 
-    let declarations = supplies::lay_out(session)?;
+    let declarations = supplies::lay_out(session).await?;
     backend::lay_out(session, declarations.backend.as_deref(), packed_state.is_some())?;
 
     let Some(packed) = packed_state else { return Ok(StartingState::default()) };

@@ -41,6 +41,11 @@ fn values_become_flags_that_the_controller_takes() {
         ("branchPlanner.configMap=flux-system/planner", "--polling-configmap=flux-system/planner"),
         ("runner.engineImage=localhost/own:1", "--engine-image=localhost/own:1"),
         ("tofuControllerNamespace=tofu", "--tofu-controller-namespace=tofu"),
+        ("runner.providersVolume.image.reference=p:1", r#"--providers-volume={"image":{"reference":"p:1"}}"#),
+        ("mirror.registries={a.test,b.test=https://c.test}", "--mirror-registries=a.test,b.test=https://c.test"),
+        ("mirror.tofu.releasesURL=https://a.test", "--tofu-releases-url=https://a.test"),
+        ("mirror.tofu.indexURL=https://a.test/api.json", "--tofu-index-url=https://a.test/api.json"),
+        ("mirror.terraform.releasesURL=https://b.test", "--terraform-releases-url=https://b.test"),
     ];
     let arguments = |values: &[&str]| -> Vec<String> {
         serde_json::from_value(controller(&render(&test.namespace, values).unwrap())["args"].take()).unwrap()
@@ -49,6 +54,7 @@ fn values_become_flags_that_the_controller_takes() {
     assert_eq!(all.len(), plain.len() + cases.len());
     cases.iter().for_each(|(_, flag)| assert!(all.iter().any(|it| it == flag), "no {flag} in {all:?}"));
     run(sandbox::program("nigari").args(all).arg("--help"));
+    assert!(arguments(&["mirror.enabled=false"]).contains(&"--mirror-registries=none".into()));
     assert_contains!(render(&test.namespace, &["branchPlanner.configMap=planner"]).unwrap_err(), "configMap");
 }
 

@@ -28,6 +28,7 @@ pub mod moto;
 mod object;
 pub mod process;
 pub mod prometheus;
+pub mod registry;
 mod report;
 pub mod sandbox;
 pub mod server;

@@ -204,8 +204,13 @@ impl Test {
         let more = |field: &str, items: Value| {
             Vec::from_iter([&usual[field], &items].into_iter().filter_map(Value::as_array).flatten().cloned())
         };
+        // One that is given replaces the chart's.
+        let name = |flag: &str| flag.split('=').next().map(str::to_owned);
+        let mut args = more("args", json!([]));
+        args.retain(|old| flags.iter().all(|flag| name(flag) != old.as_str().and_then(name)));
+        args.extend(flags.iter().map(|flag| json!(flag)));
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-            roll(merged(usual.clone(), json!({"args": more("args", json!(flags)), "env": more("env", env)})));
+            roll(merged(usual.clone(), json!({"args": args, "env": more("env", env)})));
             meanwhile();
         }));
         let log = kube::controller_log(40);

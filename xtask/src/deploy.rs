@@ -3,13 +3,16 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::{Value, json};
 use xshell::{Shell, cmd};
 
 use crate::process::{Capture, step, wait_for};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{NODE_IP, Sandbox};
 use crate::{cargo, image};
 
 const NAMESPACE: &str = "nigari-system";
+/// Where `tests/src/registry.rs` listens.
+const REGISTRY_PORT: u16 = 5010;
 
 pub fn deploy(sandbox: &Sandbox, binary: &Path) -> Result<()> {
     deploy_with(sandbox, binary, &[])
@@ -38,11 +41,33 @@ pub fn deploy_with(sandbox: &Sandbox, binary: &Path, values: &[String]) -> Resul
         }
         cmd!(sh, "helm upgrade --install nigari charts/nigari --namespace {NAMESPACE} --force-conflicts")
             .args(["--set", "image.repository=localhost/nigari", "--set-string", &format!("image.tag={tag}")])
+            .args(["--set-json", &format!("env={}", use_of_stand_in(&sh, sandbox)?)])
             .args(values.iter().flat_map(|value| ["--set", value]))
             .args(["--reset-then-reuse-values", "--history-max", "3"])
             .capture()?;
         wait_for_rollout(&sh)
     })
+}
+
+/// The variables that aim the mirror at the tests' registry and release server, and trust the key that those sign with.
+fn use_of_stand_in(sh: &Shell, sandbox: &Sandbox) -> Result<Value> {
+    let public = sandbox.path("pki/releases.asc");
+    if !public.exists() {
+        let key = cmd!(sh, "sqop generate-key sandbox").read()?;
+        sh.write_file(sandbox.path("pki/releases.key"), &key)?;
+        sh.write_file(&public, cmd!(sh, "sqop extract-cert").stdin(key).read()?)?;
+    }
+    let (url, key) = (format!("http://{NODE_IP}:{REGISTRY_PORT}"), sh.read_file(public)?);
+    let hosts = ["registry.opentofu.org", "registry.terraform.io", "registry.test"];
+    let variables = [
+        ("MIRROR_REGISTRIES", hosts.map(|host| format!("{host}={url}")).join(",")),
+        ("TOFU_RELEASES_URL", format!("{url}/tofu")),
+        ("TOFU_INDEX_URL", format!("{url}/tofu/api.json")),
+        ("TOFU_SIGNING_KEYS", key.clone()),
+        ("TERRAFORM_RELEASES_URL", format!("{url}/terraform")),
+        ("TERRAFORM_SIGNING_KEYS", key),
+    ];
+    Ok(variables.into_iter().map(|(name, value)| json!({"name": format!("NIGARI_{name}"), "value": value})).collect())
 }
 
 fn wait_for_rollout(sh: &Shell) -> Result<()> {

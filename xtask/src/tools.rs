@@ -22,6 +22,8 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "openssh-client",
     "runc",
     "socat",
+    "sqop",
+    "zip",
 ];
 const DEBIAN_TEST_PACKAGES: &[&str] = &["chromium", "lua5.1", "openssl", "python3-venv", "shellcheck"];
 

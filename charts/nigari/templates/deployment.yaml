@@ -60,6 +60,20 @@ spec:
             {{- with .Values.runner.engineImage }}
             - {{ printf "--engine-image=%s" . | quote }}
             {{- end }}
+            {{- with .Values.runner.providersVolume }}
+            - {{ printf "--providers-volume=%s" (toJson .) | quote }}
+            {{- end }}
+            {{- with .Values.mirror }}
+            - --mirror-size-mib={{ int .sizeMiB }}
+            {{- $flags := dict "mirror-registries" (.enabled | ternary (join "," .registries) "none") }}
+            {{- $flags = merge $flags (dict "tofu-releases-url" .tofu.releasesURL "tofu-index-url" .tofu.indexURL "tofu-signing-keys" .tofu.signingKeys) }}
+            {{- $flags = merge $flags (dict "terraform-releases-url" .terraform.releasesURL "terraform-signing-keys" .terraform.signingKeys) }}
+            {{- range $flag, $value := $flags }}
+            {{- with $value }}
+            - {{ printf "--%s=%s" $flag . | quote }}
+            {{- end }}
+            {{- end }}
+            {{- end }}
             - --cache-dir=/cache
             - --max-concurrent-runs={{ int .Values.maxConcurrentRuns }}
             {{- with .Values.maxRunsPerNamespace }}

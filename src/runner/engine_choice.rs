@@ -1,0 +1,140 @@
+//! Finding or fetching the engine that the spec asks for.
+
+use std::{
+    fs,
+    io::{self, BufReader, Read},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use flate2::bufread::{DeflateDecoder, GzDecoder};
+use rawzip::{CompressionMethod, ZipArchive};
+use semver::Version;
+use serde_json::Value;
+
+use super::{
+    gateway::ARCHITECTURE,
+    session::{Call, Halt, Session},
+};
+use crate::{
+    api::{
+        conditions::{Problem, reason},
+        engine::{EngineName, EngineRelease, WantedVersion},
+        text,
+    },
+    engine::required_version::RequiredVersion,
+    protocol::route,
+};
+
+/// Once the module's code is complete, as that may set the version.
+pub async fn choose(session: &Session) -> Result<(), Halt> {
+    let (wanted, planned) = (&session.job.module.engine, &session.job.planned_engine);
+    let name = planned.as_ref().map(|release| release.name).or(wanted.name);
+    // Terraform wins, as it did under tofu-controller: an image that has both was made for it.
+    let candidates =
+        [EngineName::Terraform, EngineName::Tofu].into_iter().filter(|it| name.is_none_or(|name| name == *it));
+    let in_image = candidates.filter_map(|name| Some((name, which::which(name.program()).ok()?))).next();
+    session.use_engine(in_image.as_ref().map(|(_, path)| path.clone()));
+    let pinned = planned.as_ref().map(|release| WantedVersion::Exact(release.version.clone()));
+    let Some(version) = pinned.or(wanted.version.clone()) else {
+        return in_image.map(drop).ok_or_else(|| not_in_image(name).into());
+    };
+
+    let name = name.or(in_image.as_ref().map(|(name, _)| *name)).unwrap_or(EngineName::Tofu);
+    let present = if in_image.is_some() { version_in_use(session).await? } else { None };
+    let version = match version {
+        WantedVersion::Exact(version) => version,
+        WantedVersion::Auto => follow_module(session, name, present.as_ref()).await?.to_string(),
+    };
+    if present.is_none_or(|present| present.to_string() != version) {
+        session.use_engine(Some(fetch(session, name, &version).await?));
+    }
+    session.say(&format!("Using {name} {version} at {}", session.engine()?.display()));
+    session.findings.borrow_mut().engine = Some(EngineRelease { name, version });
+    Ok(())
+}
+
+fn not_in_image(name: Option<EngineName>) -> Problem {
+    let lack = name.map_or("neither terraform nor tofu".into(), |name| format!("no {name}"));
+    failed(format!("The image has {lack} on its PATH: check runnerPodTemplate.spec.image, or set spec.engine.version"))
+}
+
+fn failed(message: String) -> Problem {
+    Problem::new(reason::ENGINE_FAILED, message)
+}
+
+/// Nothing, if the engine does not tell.
+async fn version_in_use(session: &Session) -> Result<Option<Version>, Halt> {
+    let shown = &session.workdir.shown;
+    match session.call(Call { output: Some(shown), ..Call::new(&["version", "-json"], reason::ENGINE_FAILED) }).await {
+        Ok(_) => {}
+        Err(Halt::Failed(_)) => return Ok(None),
+        Err(interrupted) => return Err(interrupted),
+    }
+    let told: Value = serde_json::from_slice(&fs::read(shown)?).unwrap_or_default();
+    Ok(told["terraform_version"].as_str().and_then(|version| version.parse().ok()))
+}
+
+/// The image's version is preferred, so that a range with no upper end does not take each release as it comes out.
+async fn follow_module(session: &Session, name: EngineName, present: Option<&Version>) -> Result<Version, Halt> {
+    let required = RequiredVersion::read(&session.workdir.module, name)?;
+    if let Some(version) = present.filter(|version| required.allows(version)) {
+        return Ok(version.clone());
+    }
+    let list = download(session, route::ENGINE_VERSIONS, &[("name", name.program())], "The list of releases").await?;
+    let releases: Vec<String> = serde_json::from_slice(&fs::read(list)?).map_err(io::Error::other)?;
+    required.newest(&releases).ok_or_else(|| {
+        let range = text::clip(&required.to_string(), 200);
+        failed(format!("No release of {name} meets required_version {range:?}: change it, or spec.engine")).into()
+    })
+}
+
+/// The gateway has checked its signature and checksum.
+async fn fetch(session: &Session, name: EngineName, version: &str) -> Result<PathBuf, Halt> {
+    let query = [("name", name.program()), ("version", version), ("architecture", ARCHITECTURE)];
+    let archive = download(session, route::ENGINE, &query, &format!("{name} {version}, for spec.engine,")).await?;
+    let program = session.workdir.private.join(name.program());
+    extract(name, &archive, &program)
+        .map_err(|error| failed(format!("{name} {version} cannot be unpacked: {error}")))?;
+    fs::remove_file(archive)?;
+    Ok(program)
+}
+
+async fn download(session: &Session, route: &str, query: &[(&str, &str)], what: &str) -> Result<PathBuf, Halt> {
+    let file = session.workdir.private.join("download");
+    let fetching = tokio::time::timeout_at(session.deadline(), session.gateway.download_with(route, query, &file));
+    let why = match session.unless_stopped(async { Ok(fetching.await) }).await? {
+        Ok(Ok(())) => return Ok(file),
+        Ok(Err(problem)) => problem.message,
+        Err(_) => "it took longer than spec.timeouts.plan".into(),
+    };
+    Err(failed(format!("{what} was not fetched: {why}")).into())
+}
+
+/// Only the program, whatever else the archive has.
+fn extract(name: EngineName, archive: &Path, program: &Path) -> anyhow::Result<()> {
+    let mut file = fs::File::options().write(true).create_new(true).mode(0o555).open(program)?;
+    let mut save = |content: &mut dyn Read| Ok(io::copy(content, &mut file).map(drop)?);
+    let is_program = |path: &[u8]| path.strip_prefix(b"./").unwrap_or(path) == name.program().as_bytes();
+    if name == EngineName::Tofu {
+        for entry in tar::Archive::new(GzDecoder::new(BufReader::new(fs::File::open(archive)?))).entries()? {
+            let mut entry = entry?;
+            if is_program(&entry.path_bytes()) {
+                return save(&mut entry);
+            }
+        }
+    } else {
+        let archive = ZipArchive::from_slice(fs::read(archive)?)?;
+        let mut headers = archive.entries();
+        while let Some(header) = headers.next_entry()? {
+            if is_program(header.file_path().as_ref()) {
+                let entry = archive.get_entry(header.wayfinder())?;
+                return match header.compression_method() {
+                    CompressionMethod::STORE => save(&mut entry.verifying_reader(entry.data())),
+                    _ => save(&mut entry.verifying_reader(DeflateDecoder::new(entry.data()))),
+                };
+            }
+        }
+    }
+    anyhow::bail!("the archive has no file {name}")
+}

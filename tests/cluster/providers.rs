@@ -1,0 +1,117 @@
+//! The mirror, and unpacked providers.
+
+use nigari_tests::registry::{self, Provider, SMALL_PROVIDER};
+use nigari_tests::*;
+
+/// Uses a provider from the sandbox's own folder, and looks for what init was given.
+const LOOKS_AROUND: &str = r#"
+resource "null_resource" "look" {
+  provisioner "local-exec" {
+    command = "! env | grep -e SSL_CERT -e init.tfrc && ! ls ~/.terraform.d/*.tfrc && ! grep ' 0A ' /proc/net/tcp"
+  }
+}
+"#;
+
+fn lock_file(provider: &Provider, hashes: &[&str]) -> String {
+    format!("provider {:?} {{\n  version = \"1.0.0\"\n  hashes = {hashes:?}\n}}\n", provider.address())
+}
+
+fn on_terraform(spec: Value) -> Value {
+    merged(json!({"runnerPodTemplate": {"spec": {"image": sandbox::OWN_TERRAFORM_IMAGE}}}), spec)
+}
+
+#[test]
+fn a_provider_is_fetched_once_and_is_served_with_the_registry_down() {
+    let (test, provider) = (Test::start(), Provider::unique());
+    let published = provider.publish("1.0.0", SMALL_PROVIDER);
+    let code = provider.module(">= 1.0") + LOOKS_AROUND;
+    let of_another_platform = format!("h1:{}=", "A".repeat(43));
+    let repo = test.repo(&[
+        ("free/main.tf", &code),
+        ("zh/main.tf", &provider.module("1.0.0")),
+        ("zh/.terraform.lock.hcl", &lock_file(&provider, &[&of_another_platform, &published.zh])),
+        ("h1/main.tf", &code),
+        ("h1/.terraform.lock.hcl", &lock_file(&provider, &[&published.h1])),
+    ]);
+    test.secret("cli", json!({"own.tfrc": "disable_checkpoint = true"}));
+    let waiting = test.terraform("waiting", &repo, on_terraform(json!({"path": "free"})));
+    let locked = test.auto("zh", &repo, json!({"path": "zh"}));
+    let plan = waiting.wait_plan("");
+    locked.wait_ready();
+    assert!(locked.runs()[0]["status"]["diagnostics"].is_null(), "{}", locked.runs()[0].0);
+
+    registry::take_down(&provider.namespace);
+    waiting.approve(&plan).unwrap();
+    test.auto("h1", &repo, json!({"path": "h1", "cliConfigSecretRef": {"name": "cli"}})).wait_ready();
+    waiting.wait_applied(&repo.head());
+    assert_eq!(test.pods_started().len(), 4, "a run had to be repeated");
+    assert_eq!(registry::requests(&published.archive).len(), 1);
+    assert!(registry::requests("/hashicorp/").is_empty(), "a provider that the pod has was asked for");
+}
+
+#[test]
+fn a_package_that_fails_a_check_is_not_installed() {
+    let (test, provider) = (Test::start(), Provider::unique());
+    registry::alter(&provider.publish("1.0.0", SMALL_PROVIDER).archive);
+    registry::alter(&provider.publish("2.0.0", SMALL_PROVIDER).sums);
+    let repo =
+        test.repo(&[("sum/main.tf", &provider.module("1.0.0")), ("signature/main.tf", &provider.module("2.0.0"))]);
+    let [sum, signature] =
+        ["sum", "signature"].map(|name| test.auto(name, &repo, json!({"path": name, "retryInterval": "1h"})));
+    assert_contains!(sum.wait_reason("TFExecInitFailed"), "amd64.zip does not have the checksum");
+    assert_contains!(signature.wait_reason("TFExecInitFailed"), "SHA256SUMS is not signed by a key");
+    assert_contains!(sum.logs(), "init is repeated without it");
+}
+
+/// The engine itself so holds the stand-in to the registry's protocol.
+#[test]
+fn a_users_own_configuration_goes_past_the_mirror() {
+    let (test, provider) = (Test::start(), Provider::unique());
+    provider.publish("1.0.0", SMALL_PROVIDER);
+    let repo = test.repo(&[("main.tf", &provider.module("1.0.0"))]);
+    let with = |name: &str, config: &str| {
+        test.secret(name, json!({"own.tfrc": config}));
+        test.auto(name, &repo, json!({"cliConfigSecretRef": {"name": name}, "retryInterval": "1h"}))
+    };
+    let (host, url) = (registry::HOST, registry::url());
+    let private = with(
+        "private",
+        &format!(
+            "host {host:?} {{\n services = {{ \"providers.v1\" = \"{url}/v1/providers/\" }}\n}}\n\
+             credentials {host:?} {{\n token = \"planted-token\"\n}}"
+        ),
+    );
+    let closed = with("closed", "provider_installation {\n filesystem_mirror { path = \"/home/runner\" }\n}");
+    assert_contains!(closed.wait_reason("TFExecInitFailed"), "not found in any of the search locations");
+    private.wait_ready();
+    let requests = registry::requests(&provider.namespace);
+    assert_contains!(requests[0].headers, "bearer planted-token");
+    assert!(requests.iter().all(|request| request.headers.contains("user-agent: opentofu")), "{requests:?}");
+}
+
+#[test]
+fn an_unpacked_provider_is_used_in_place_and_another_version_comes_from_the_mirror() {
+    let (test, provider) = (Test::start(), Provider::unique());
+    provider.publish("2.0.0", SMALL_PROVIDER);
+    let is_link = "resource \"terraform_data\" \"look\" {\n provisioner \"local-exec\" {\n \
+                   command = \"readlink .terraform/providers/*/*/*/*/* | grep ^/nigari-providers/\"\n }\n}";
+    let repo = test
+        .repo(&[("any/main.tf", &(provider.module(">= 1.0") + is_link)), ("newer/main.tf", &provider.module("2.0.0"))]);
+    let program = format!("/v/{}/1.0.0/linux_amd64/terraform-provider-random_v1.0.0", provider.address());
+    let filler = json!({
+        "name": "fill", "volumeMounts": [{"name": "providers", "mountPath": "/v"}],
+        "command": ["bash", "-c", "install -D <(echo \"$1\") $0", program, SMALL_PROVIDER], "env": null, "workingDir": null,
+    });
+    let pod = json!({"spec": {
+        "initContainers": [merged(bare_pod("", "")["spec"]["containers"][0].take(), filler)],
+        "volumes": [{"name": "providers", "emptyDir": {}}],
+        "volumeMounts": [{"name": "providers", "mountPath": "/nigari-providers", "readOnly": true}],
+    }});
+    let run = |name| test.auto(name, &repo, json!({"path": name, "runnerPodTemplate": pod}));
+    run("any").wait_ready();
+    assert!(registry::requests(&provider.namespace).is_empty());
+    let newer = run("newer");
+    newer.wait_ready();
+    assert_contains!(newer.logs(), "without the unpacked copy of");
+    assert_eq!(test.pods_started().len(), 2);
+}
