@@ -17,6 +17,8 @@ static AGENT: LazyLock<Agent> = LazyLock::new(|| {
         .root_certs(RootCerts::new_with_certs(&[authority]));
     let patience = Some(std::time::Duration::from_secs(90));
     let config = Agent::config_builder().tls_config(tls.build()).proxy(None).http_status_as_error(false);
+    // Or threads that call side by side would keep making new connections.
+    let config = config.max_idle_connections(32).max_idle_connections_per_host(16);
     config.timeout_connect(patience).timeout_send_body(patience).build().into()
 });
 

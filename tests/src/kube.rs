@@ -13,7 +13,7 @@ const FLUX_SOURCES: &str = "source.toolkit.fluxcd.io/v1";
 #[derive(Clone, Copy)]
 pub struct Kind {
     api_version: &'static str,
-    pub(crate) name: &'static str,
+    pub name: &'static str,
 }
 
 impl Kind {
@@ -140,7 +140,17 @@ impl Api {
         Ok(Object(serde_json::from_str(&text).unwrap()))
     }
 
-    pub(crate) fn text(&self, method: &str, rest: &str, body: &str) -> Result<String, Refusal> {
+    /// What etcd holds for an object: protobuf for Kubernetes' own kinds, and JSON for custom ones.
+    pub fn stored_bytes(&self, name: &str) -> usize {
+        let formats = "application/vnd.kubernetes.protobuf, application/json";
+        let headers = [("Authorization", &*authorization()), ("Accept", formats)];
+        let mut response = http::open("GET", &format!("{}/{name}", self.url), &headers, "");
+        assert!(response.status().is_success(), "GET {}/{name}: {}", self.url, response.status());
+        response.body_mut().read_to_vec().unwrap().len()
+    }
+
+    /// The same as [`Self::request`], without parsing.
+    pub fn text(&self, method: &str, rest: &str, body: &str) -> Result<String, Refusal> {
         let authorization = authorization();
         let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
         let mut headers = vec![("Authorization", authorization.as_str()), ("Content-Type", content_type)];

@@ -25,10 +25,15 @@ pub struct Watch {
 impl Watch {
     /// Records the changes from now on, until it is dropped.
     pub fn start(api: &Api) -> Self {
+        Self::select(api, "")
+    }
+
+    /// The same for the objects that a field selector such as `metadata.name=app` picks.
+    pub fn select(api: &Api, fields: &str) -> Self {
         let now = api.request("GET", "?limit=1", None).unwrap();
         // Unless it is asked for a limit, the server picks one, of half an hour or more.
-        let query =
-            format!("?watch=true&timeoutSeconds=7200&resourceVersion={}", now.text("/metadata/resourceVersion"));
+        let version = now.text("/metadata/resourceVersion");
+        let query = format!("?watch=true&timeoutSeconds=7200&resourceVersion={version}&fieldSelector={fields}");
         let lines = BufReader::new(api.stream(&query)).lines();
         let changes = Arc::new(Mutex::new(Vec::new()));
         let record = Arc::downgrade(&changes);
@@ -44,18 +49,23 @@ impl Watch {
     }
 
     pub fn changes(&self) -> Vec<Change> {
-        let changes = self.changes.lock().unwrap().clone();
+        self.read(<[Change]>::to_vec)
+    }
+
+    /// Looks at the changes so far without copying them.
+    pub fn read<T>(&self, look: impl FnOnce(&[Change]) -> T) -> T {
+        let changes = self.changes.lock().unwrap();
         if let Some(error) = changes.iter().find(|change| change.kind == "ERROR") {
             panic!("the watch broke: {}", error.object.0);
         }
-        changes
+        look(&changes)
     }
 
     /// The first change, past or to come, after which an object satisfies `wanted`.
     #[track_caller]
     pub fn first(&self, what: &str, wanted: impl Fn(&Object) -> bool) -> Change {
         wait_for(what, || {
-            self.changes().into_iter().find(|change| wanted(&change.object)).ok_or("no such change".into())
+            self.read(|all| all.iter().find(|change| wanted(&change.object)).cloned()).ok_or("no such change".into())
         })
     }
 }

@@ -38,7 +38,14 @@ pub fn test_here(filters: &[String]) -> Result<()> {
 
 pub fn bench(here: bool, names: &[String]) -> Result<()> {
     let measure = |sandbox: &Sandbox| {
+        if names.is_empty() || names.iter().any(|name| name == "aws") {
+            tools::install_aws()?;
+            moto::ensure_started(sandbox)?;
+        }
         let sh = sandbox.shell()?;
+        if !here {
+            sh.set_var("NIGARI_SANDBOX_IS_TEMPORARY", "true");
+        }
         step("Measuring", || {
             Ok(cargo(&sh, "run", CLUSTER_TESTS).args(["--quiet", "--bin", "bench", "--"]).args(names).run()?)
         })

@@ -25,7 +25,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "sqop",
     "zip",
 ];
-const DEBIAN_TEST_PACKAGES: &[&str] = &["chromium", "lua5.1", "openssl", "python3-venv", "shellcheck"];
+const DEBIAN_TEST_PACKAGES: &[&str] = &["chromium", "lua5.1", "openssl", "shellcheck"];
 
 const CONDA_PACKAGES: &[&str] = &[
     "cni-plugins=1.3.0",
@@ -79,11 +79,17 @@ pub fn install_for_tests() -> Result<()> {
             .capture()
             .map(drop)
     })?;
-    install_conda("Installing Terraform and the AWS provider", &paths::test_tools(), CONDA_TEST_PACKAGES)?;
-    install_python("Installing moto", &paths::moto(), PYTHON_PACKAGES)?;
+    install_aws()?;
     install_python("Installing OTLP's schema", &paths::otlp(), OTLP_PACKAGES)?;
     install_prometheus()?;
     install_crds()
+}
+
+/// The AWS provider, and moto for it to call.
+pub fn install_aws() -> Result<()> {
+    install_debian(&["python3-venv"])?;
+    install_conda("Installing Terraform and the AWS provider", &paths::test_tools(), CONDA_TEST_PACKAGES)?;
+    install_python("Installing moto", &paths::moto(), PYTHON_PACKAGES)
 }
 
 fn install_python(title: &str, prefix: &Path, packages: &[&str]) -> Result<()> {

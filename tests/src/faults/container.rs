@@ -37,6 +37,11 @@ impl Container {
         })
     }
 
+    /// A file of its first process in `/proc`, such as `status`.
+    pub fn proc_file(&self, name: &str) -> String {
+        fs::read_to_string(format!("/proc/{}/{name}", self.pid)).expect("the container has stopped")
+    }
+
     /// The other processes are ended with the first.
     pub fn kill(&self) {
         run(Command::new("sh").args(["-c", r#"kill -KILL "$0""#, &self.pid]));

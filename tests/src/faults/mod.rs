@@ -20,6 +20,7 @@ mod remote;
 mod state;
 mod subject;
 
+pub use container::Container;
 pub use inflict::{Lengths, inflict};
 pub use kinds::{Fault, Mode, Moment};
 pub use remote::Remote;

@@ -1,23 +1,48 @@
 //! The benchmarks. Each figure stands beside its baseline from the same run. An argument picks some by name.
 
+mod api_server;
+mod aws;
+mod commits;
 mod console;
+mod fingerprint;
+mod fleet;
+mod hundred;
 mod inits;
 mod measure;
 mod memory;
+mod mould;
 mod pull_requests;
 mod ready;
+mod replicas;
+mod seed;
+mod stored;
+mod table;
+mod timeline;
 
-fn main() {
-    let benchmarks: [(&str, fn()); 6] = [
-        ("ready", ready::run),
-        ("comment", pull_requests::push_to_comment),
-        ("idle", pull_requests::idle_cost),
-        ("memory", memory::run),
-        ("console", console::run),
-        ("inits", inits::run),
-    ];
-    let wanted: Vec<_> = std::env::args().skip(1).collect();
-    for (_, run) in benchmarks.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
-        run();
+use std::process::ExitCode;
+
+const BENCHMARKS: &[(&str, fn())] = &[
+    ("ready", ready::run),
+    ("hundred", hundred::run),
+    ("aws", aws::run),
+    ("inits", inits::run),
+    ("comment", pull_requests::push_to_comment),
+    ("idle", pull_requests::idle_cost),
+    ("memory", memory::run),
+    ("console", console::run),
+    ("fleet", fleet::thousand),
+    // Last, because it leaves its objects in a sandbox that is about to be removed.
+    ("fleet10k", fleet::ten_thousand),
+];
+
+fn main() -> ExitCode {
+    let (wanted, names) = (Vec::from_iter(std::env::args().skip(1)), Vec::from_iter(BENCHMARKS.iter().map(|it| it.0)));
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        eprintln!("There is no benchmark {unknown:?}: choose from {}.", names.join(", "));
+        return ExitCode::FAILURE;
     }
+    for (name, run) in BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
+        measure::step(&format!("All of {name}"), run);
+    }
+    ExitCode::SUCCESS
 }

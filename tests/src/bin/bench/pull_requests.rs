@@ -6,7 +6,9 @@ use nigari_forges::TestForge;
 use nigari_tests::forge::{Gitea, wait_comment};
 use nigari_tests::{Test, json, module};
 
-use crate::measure::{ROUNDS, floor, ordinary, print, quiet, wait_for_idle_node};
+use crate::measure::{ROUNDS, floor, objects, print, quiet, wait_for_idle_node};
+use crate::replicas::Replicas;
+use crate::seed::{self, Fleet};
 
 pub fn push_to_comment() {
     let test = Test::start_alone();
@@ -19,7 +21,7 @@ pub fn push_to_comment() {
 
     let mut times: [Vec<Duration>; 2] = Default::default();
     for value in (0..ROUNDS).map(|round| format!("round {round}")) {
-        times[0].push(floor(&test, "tofu init; tofu plan -out plan; tofu show plan", ordinary()));
+        times[0].push(floor(&test, "tofu init; tofu plan -out plan; tofu show plan"));
         wait_for_idle_node(&test);
         forge.push_to_pull(pull, &[("main.tf", &module::output(&value))]);
         let pushed = Instant::now();
@@ -31,19 +33,22 @@ pub fn push_to_comment() {
 }
 
 pub fn idle_cost() {
-    const WINDOW: Duration = Duration::from_secs(30);
+    const WINDOW: Duration = Duration::from_secs(20);
     let test = Test::start_alone();
-    let forges = [1, 200].map(|count| {
-        let forge = Gitea::new(&test, &[("app/main.tf", "locals {}")]);
+    let places = [&test, &test.another_namespace()];
+    let forges = [(1, places[0]), (objects(200), places[1])].map(|(count, place)| {
+        let forge = Gitea::new(place, &[]);
+        seed::push_folders(&forge.repo, count, &module::output("bench"));
         forge.commit("docs", &[("README.md", "An open pull request")]);
         forge.open_pull("docs");
-        let spec = json!({"path": "app", "git": {"interval": "2s"}});
-        let objects: Vec<_> =
-            (0..count).map(|number| test.planned(&format!("of-{count}-{number}"), &forge, spec.clone())).collect();
-        objects.iter().for_each(|object| drop(object.wait_ready()));
+        place.planned(&seed::name(0), &forge, json!({"path": seed::name(0), "git": {"interval": "2s"}})).wait_ready();
         (count, forge)
     });
-    wait_for_idle_node(&test);
+    let fleet = Fleet::of(&test, places[1], forges[1].0);
+    test.without_controller(|| fleet.seed(&forges[1].1.repo, seed::Extent::Whole));
+    fleet.wait_until_looked_at();
+    Replicas::find().wait_for_rest();
+    fleet.assert_up_to_date();
     let requests = || forges.each_ref().map(|(_, forge)| (forge.api_requests(), forge.git_requests()));
     let before = requests();
     std::thread::sleep(WINDOW);

@@ -1,44 +1,58 @@
-//! How long a new object takes to become Ready.
+//! How long one small module takes to be applied after its creation, a push and an approval.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use nigari_tests::{Kind, Repo, Test, Watch, json, module};
+use nigari_tests::forge::Gitea;
+use nigari_tests::{Kind, Object, Terraform, Test, json, module};
 
-use crate::measure::{ROUNDS, floor, ordinary, print, quiet, wait_for_idle_node};
-
-const ENGINE: &str = "tofu init; tofu plan -out plan; tofu apply plan";
+use crate::measure::{ENGINE, has_applied, quiet, rounds, run_bare};
+use crate::table::{Table, Target};
+use crate::timeline::{self, Case, Timeline, from_start_of};
 
 pub fn run() {
-    let test = Test::start_alone();
-    let module = module::output("bench");
-    let followed = test.repo(&[("main.tf", &module)]);
+    let (test, rounds, module) = (Test::start_alone(), rounds(5), module::output("bench"));
+    let (followed, pushed_to) = (test.repo(&[("main.tf", &module)]), Gitea::new(&test, &[("main.tf", &module)]));
+    pushed_to.add_webhook();
+    let timeline = Timeline::start(&test);
 
-    // The first of each fills the page cache, and leaves an object that follows the repository.
-    floor(&test, ENGINE, ordinary());
-    test.auto("follower", &followed, quiet()).wait_ready();
+    // These also fill the page cache, and make nigari follow the repository.
+    let pushed = test.auto("pushed", &pushed_to.repo, quiet());
+    let waiting =
+        Vec::from_iter((0..rounds).map(|round| test.terraform(&format!("manual-{round}"), &followed, quiet())));
+    pushed.wait_ready();
+    waiting.iter().for_each(|object| drop(object.wait_plan("")));
 
     // The cases take turns, so that a busy spell of the machine falls on all of them.
-    let mut times: [Vec<Duration>; 4] = Default::default();
-    for round in 0..ROUNDS {
-        let new = test.repo(&[("main.tf", &module)]);
-        times[0].push(floor(&test, ENGINE, ordinary()));
-        times[1].push(until_ready(&test, &format!("followed-{round}"), &followed));
-        times[2].push(until_ready(&test, &format!("new-{round}"), &new));
-        times[3].push(floor(&test, ENGINE, json!({})));
+    let [mut floor, mut create, mut push, mut approval] = <[Case; 4]>::default();
+    for (round, manual) in waiting.iter().enumerate() {
+        timeline.time_floor(&mut floor, || run_bare(&test, "floor", &module, &[ENGINE], json!([]))[0]);
+
+        let name = format!("new-{round}");
+        timeline.time(&mut create, &name, || from_start_of(|| test.auto(&name, &followed, quiet())), Object::is_ready);
+
+        let commit = pushed_to.repo.commit(&[("main.tf", &module::output(&format!("round {round}")))]);
+        let send = || {
+            pushed_to.repo.git(&["push", "origin", "HEAD"]);
+            Instant::now()
+        };
+        timeline.time(&mut push, &pushed.name, send, |object| has_applied(object, &commit));
+
+        time_approval(&test, &timeline, &mut approval, manual);
     }
-    let cases = [
-        "The floor",
-        "nigari, in a repository that it follows",
-        "nigari, in a new repository",
-        "A bare pod with no volume",
-    ];
-    print("From creation until Ready (target: 2 times the floor)", cases, times);
+
+    let mut table = Table::new(&format!("One `terraform_data`, median and range of {rounds} rounds"));
+    let works = ["Create, until Ready", "Push with a webhook, until applied", "Approval, until applied"];
+    for (work, case) in works.into_iter().zip([&create, &push, &approval]) {
+        table.row(work, case.total(), Some(("The floor", &floor.total())), Target::Times(1.4));
+    }
+    drop(table);
+    timeline::print(&[("Create", &create), ("Push", &push), ("Approval", &approval), ("The floor", &floor)]);
 }
 
-fn until_ready(test: &Test, name: &str, repo: &Repo) -> Duration {
-    wait_for_idle_node(test);
-    let watch = Watch::start(&test.api(Kind::TERRAFORM));
-    let created = Instant::now();
-    test.auto(name, repo, quiet());
-    watch.first("Ready", |object| object.name() == name && object.is_ready()).at - created
+/// Times the one write that approves the object's waiting plan, until the object is Ready.
+pub fn time_approval(test: &Test, timeline: &Timeline, case: &mut Case, object: &Terraform) {
+    let plan = object.wait_plan("");
+    let (run, patch) = (object.run_of(&plan), json!({"spec": {"approval": {"planId": plan, "by": "admin"}}}));
+    let approve = || from_start_of(|| test.api(Kind::RUN).patch(run.name(), patch));
+    timeline.time(case, &object.name, approve, |it| it.is_ready() && it["status"]["plan"]["lastApplied"] == plan);
 }

@@ -1,0 +1,63 @@
+//! One IAM user through the real AWS provider, where each call of the engine costs seconds.
+
+use nigari_tests::{Object, Test, json, merged, moto};
+
+use crate::measure::{make_due, quiet, rounds, run_bare, step};
+use crate::ready::time_approval;
+use crate::table::{Figure, Table, Target};
+use crate::timeline::{self, Case, Timeline, from_start_of};
+
+/// One pod gives all three floors. The last plan finds no change, or fails the pod.
+const STEPS: [&str; 4] = ["tofu init", "tofu plan -out plan", "tofu apply plan", "tofu plan -detailed-exitcode"];
+
+pub fn run() {
+    let (test, rounds) = (Test::start_alone(), rounds(3));
+    let module = |name: &str| {
+        format!("{}\nresource \"aws_iam_user\" \"ci\" {{\n  name = \"{}-{name}\"\n}}\n", moto::PROVIDER, test.namespace)
+    };
+    let names = (0..rounds).flat_map(|round| [format!("manual-{round}"), format!("new-{round}")]);
+    let files = Vec::from_iter(names.map(|name| (format!("{name}/main.tf"), module(&name))));
+    let repo = test.repo(&Vec::from_iter(files.iter().map(|(path, text)| (path.as_str(), text.as_str()))));
+    let env = json!([{"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}]);
+    let spec = |name: &str| merged(quiet(), json!({"path": name, "runnerPodTemplate": {"spec": {"env": env}}}));
+    let timeline = Timeline::start(&test);
+
+    // These also warm the caches.
+    let waiting = (0..rounds).map(|round| format!("manual-{round}"));
+    let waiting = Vec::from_iter(waiting.map(|name| test.terraform(&name, &repo, spec(&name))));
+    step("Making the plans to approve", || waiting.iter().for_each(|object| drop(object.wait_plan(""))));
+
+    let [mut floor, mut create, mut check, mut approval] = <[Case; 4]>::default();
+    let (mut floors_of_check, mut floors_of_approval) = (Vec::new(), Vec::new());
+    for (round, manual) in waiting.iter().enumerate() {
+        timeline.time_floor(&mut floor, || {
+            let ends = run_bare(&test, "floor", &module(&format!("floor-{round}")), &STEPS, env.clone());
+            let [init, plan, apply, clean_plan] = ends.try_into().unwrap();
+            floors_of_check.push(init + (clean_plan - apply));
+            floors_of_approval.push(init + (apply - plan));
+            apply
+        });
+
+        let name = format!("new-{round}");
+        timeline.time(&mut create, &name, || from_start_of(|| test.auto(&name, &repo, spec(&name))), Object::is_ready);
+
+        let is_checked = |object: &Object| {
+            let result = &object["status"]["lastResult"];
+            object.is_ready() && result["trigger"] == "Schedule" && result["phase"] == "NoChanges"
+        };
+        timeline.time(&mut check, &name, || from_start_of(|| make_due(&test, &name)), is_checked);
+
+        time_approval(&test, &timeline, &mut approval, manual);
+    }
+
+    let mut table = Table::new(&format!("One IAM user, with the AWS provider, median and range of {rounds} rounds"));
+    for (work, case, baseline, most) in [
+        ("Create, until Ready", &create, ("The floor", &floor.total()), 1.2),
+        ("A clean drift check", &check, ("A bare init and plan", &Figure::times(floors_of_check)), 1.1),
+        ("Approval, until applied", &approval, ("A bare init and apply", &Figure::times(floors_of_approval)), 1.2),
+    ] {
+        table.row(work, case.total(), Some(baseline), Target::Times(most));
+    }
+    drop(table);
+    timeline::print(&[("Create", &create), ("Check", &check), ("Approval", &approval), ("The floor", &floor)]);
+}
