@@ -140,7 +140,9 @@ fn only_an_approver_approves_and_only_the_plan_that_was_shown() {
     assert_eq!(act(&operator, &page, object.uid(), "suspend"), 303);
     assert_eq!(app.get()["spec"]["suspend"], true);
     assert_eq!(act(&operator, &page, object.uid(), "resume"), 303);
-    assert!(app.get()["spec"]["suspend"] != true && app.get()["metadata"]["annotations"]["nigari.dev/plan-at"].is_string());
+    assert!(
+        app.get()["spec"]["suspend"] != true && app.get()["metadata"]["annotations"]["nigari.dev/plan-at"].is_string()
+    );
     assert_eq!(["resume", "reconcile"].map(|action| act(&operator, &page, object.uid(), action)), [303; 2]);
     let annotations = &app.get()["metadata"]["annotations"];
     assert!(annotations["nigari.dev/plan-at"].is_null(), "{annotations}");

@@ -29,7 +29,7 @@ use crate::process::{Capture, last_lines, shell, step, wait_for};
 use crate::{image, paths, tools};
 
 /// The node's address on the pods' bridge. Everything that is not a pod listens here.
-const NODE_IP: &str = "10.244.0.1";
+pub const NODE_IP: &str = "10.244.0.1";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lifetime {
