@@ -185,6 +185,23 @@ subjects:
     name: nigari
     namespace: nigari-system
 ---
+# Headless, since each replica has counts of its own and must be scraped by itself.
+apiVersion: v1
+kind: Service
+metadata:
+  name: nigari-metrics
+  namespace: nigari-system
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: metrics
+spec:
+  clusterIP: None
+  selector: { app.kubernetes.io/name: nigari }
+  ports:
+    - { name: metrics, port: 9464, targetPort: metrics }
+---
 # The gateway, which runners call for their source, variables and state, and the port for forges' webhooks.
 apiVersion: v1
 kind: Service
@@ -267,11 +284,14 @@ spec:
             - --gateway-url=https://nigari.nigari-system.svc:9443
             - --runner-image=$(NIGARI_RUNNER_IMAGE)
             - --runner-image-pull-policy=IfNotPresent
+            - --mirror-size-mib=4096
             - --cache-dir=/cache
             - --max-concurrent-runs=16
             - --history-limit=10
             - --console-addr=0.0.0.0:8080
             - --log-level=info
+            - --log-encoding=console
+            - --metrics-addr=0.0.0.0:9464
           env:
             # Kustomize can set an image in a variable, but not inside an argument.
             - name: NIGARI_RUNNER_IMAGE
@@ -283,6 +303,7 @@ spec:
             - { name: gateway, containerPort: 9443 }
             - { name: webhook, containerPort: 9292 }
             - { name: health, containerPort: 9440 }
+            - { name: metrics, containerPort: 9464 }
             - { name: console, containerPort: 8080 }
           # Runners wait for the gateway while the controller restarts, so readiness is noticed early.
           startupProbe:

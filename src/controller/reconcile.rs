@@ -59,7 +59,8 @@ impl Controller {
     /// `None` means that another step is to follow.
     async fn step(&self, key: &ObjectKey) -> Result<Option<Next>> {
         let idle = rest(None, None);
-        if self.index.unlisted().contains(&key.namespace) {
+        // An object may name one in a namespace that is not served.
+        if !self.namespaces.cover(&key.namespace) || self.index.unlisted().contains(&key.namespace) {
             return Ok(idle);
         }
         let object = match self.store.api::<DeserializeGuard<Terraform>>(&key.namespace).get_opt(&key.name).await? {

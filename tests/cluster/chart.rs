@@ -18,8 +18,13 @@ pub fn documents(yaml: &str) -> Vec<Object> {
 
 /// What Helm would install, having looked at the cluster.
 pub fn render(namespace: &str, values: &[&str]) -> Result<Vec<Object>, String> {
+    render_for("server", namespace, values)
+}
+
+/// With `client`, it may have kinds that the cluster lacks.
+pub fn render_for(dry_run: &str, namespace: &str, values: &[&str]) -> Result<Vec<Object>, String> {
     let mut helm = sandbox::program("helm");
-    helm.args(["template", "nigari", "--dry-run=server", "--take-ownership", "--namespace", namespace]);
+    helm.args(["template", "nigari", &format!("--dry-run={dry_run}"), "--take-ownership", "--namespace", namespace]);
     helm.arg(sandbox::in_checkout("charts/nigari")).arg("--set=image.repository=localhost/nigari");
     try_run(helm.args(values.iter().map(|value| format!("--set={value}")))).map(|yaml| documents(&yaml))
 }

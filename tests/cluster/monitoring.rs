@@ -11,7 +11,7 @@ use nigari_tests::prometheus::{Prometheus, promtool, scrape, targets};
 use nigari_tests::server::Server;
 use nigari_tests::*;
 
-use crate::chart::{documents, render};
+use crate::chart::{documents, render_for};
 
 const RULES: &str = "charts/nigari/monitoring/rules.yaml";
 const DASHBOARD: &str = "charts/nigari/monitoring/dashboard.json";
@@ -122,7 +122,7 @@ fn promtool_passes_the_rules_and_each_of_them_has_a_test() {
 #[test]
 fn the_chart_s_monitors_find_the_port_and_it_ships_the_rules_and_the_dashboard_as_they_are() {
     let test = Test::start();
-    let rendered = |values: &[&str]| render(&test.namespace, values);
+    let rendered = |values: &[&str]| render_for("client", &test.namespace, values);
     let find = |objects: &[Object], kind: &str, suffix: &str| {
         objects.iter().find(|it| it["kind"] == kind && it.name().ends_with(suffix)).expect(kind).clone()
     };

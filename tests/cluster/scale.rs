@@ -170,7 +170,7 @@ fn an_outage_holds_up_only_a_stored_plan(test: &Test, app: &Terraform, plan: &st
     assert_contains!(test.cli("logs app").exits(1), &format!("{} cannot be used", bucket.url));
     let warned = other.wait_until("a warning", |object| object.is_ready() && object.message().contains("Warning"));
     assert_contains!(warned.message(), &bucket.url, "go into Secrets");
-    assert_contains!(other.logs(), "No changes");
+    assert_contains!(other.logs(), "0 to add, 0 to change");
     bucket.set_down(false);
     assert_eq!(app.wait_value("two")["status"]["plan"]["lastApplied"], plan);
 }
