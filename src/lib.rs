@@ -13,6 +13,7 @@ mod engine;
 mod forge;
 mod gateway;
 mod mirror;
+mod notifications;
 mod planner;
 mod protocol;
 mod runner;

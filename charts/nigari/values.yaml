@@ -55,6 +55,9 @@ allowCrossNamespaceRefs: false
 allowBreakTheGlass: false
 # Where Events are also posted, such as http://notification-controller.flux-system.svc.cluster.local./
 eventsAddress: ""
+# Receivers of waiting plans, drift, failures and recoveries. Each has a `type`, slack or webhook, and a `secretName` in
+# the release's namespace, and may have the filters `events`, `namespaces` and `matchLabels`.
+notifications: []
 # Where tofu-controller was installed, if not in flux-system. No run starts while it has a leader there.
 tofuControllerNamespace: ""
 # This cluster's name in pull request comments and statuses. The default is an id of the installation.

@@ -7,6 +7,7 @@ use super::{
     backend::BackendConfigsFrom,
     forge::Provider,
     git::{GitSpec, SecretRef},
+    inputs::Fingerprint,
     is_default,
     names::DEFAULT_ACCOUNT,
     pod_template::{RunnerPodSpec, RunnerPodTemplate},
@@ -158,6 +159,12 @@ pub struct PreviewRef {
     pub key: String,
     /// How many runs have had this key.
     pub attempt: u32,
+    /// The fingerprint that the object's own run would have, if the pull request were merged now.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inputs: Option<Fingerprint>,
+    /// The forge says that it was merged into the followed branch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_merged: bool,
     /// What the object applied after the merge. It is kept here, as that run may leave the history.
     #[serde(default, skip_serializing_if = "is_default")]
     pub applied: Option<Applied>,

@@ -78,6 +78,7 @@ pub mod reason {
     pub const STATE_REPAIRED: &str = "StateRepaired";
     pub const POSSIBLY_CREATED: &str = "PossiblyCreated";
     pub const APPLIES_PAUSED: &str = "AppliesPaused";
+    pub const WINDOW_CLOSED: &str = "WindowClosed";
     pub const STATE_SHARED: &str = "StateShared";
     pub const LOCK_HELD: &str = "LockHeld";
     pub const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";

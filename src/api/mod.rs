@@ -36,6 +36,7 @@ pub mod supplies;
 pub mod terraform;
 pub mod text;
 pub mod upstream;
+pub mod windows;
 
 /// The time type of our own fields.
 pub type Time = chrono::DateTime<chrono::Utc>;

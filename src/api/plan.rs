@@ -1,6 +1,6 @@
 //! What a plan would do, and what the engine complained of.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,23 +37,73 @@ pub struct Change {
 
 pub const OUTPUT_KIND: &str = "output";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct PlanSummary {
-    /// The counts, such as `1 to add, 0 to change, 2 to destroy`.
-    pub counts: String,
-    /// The first 500 changes: deletions and replacements, then drift, then the rest.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Total {
+    /// The resources' type, or `output`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// What the plan does to them.
+    pub action: ChangeAction,
+    /// They were changed outside, and the plan undoes that.
     #[serde(default, skip_serializing_if = "is_default")]
+    pub drifted: bool,
+    /// How many there are.
+    pub count: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "StoredSummary", into = "StoredSummary")]
+pub struct PlanSummary {
+    pub counts: String,
+    /// Perhaps only the first ones.
     pub changes: Vec<Change>,
+    pub omitted: u32,
+    pub totals: Vec<Total>,
+    pub values_digest: Option<String>,
+    pub state_digest: Option<String>,
+}
+
+// A list that was cut short goes under another name. So an admission rule that reads `changes` fails, and cannot pass
+// on what it did not see.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(inline)]
+struct StoredSummary {
+    /// The counts, such as `1 to add, 0 to change, 2 to destroy`.
+    counts: String,
+    /// Every change. It is absent if there are more than 500, or an address has more than 400 bytes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    changes: Option<Vec<Change>>,
+    /// In its place then, the first 500: deletions and replacements, then drift, then the rest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    first_changes: Vec<Change>,
     /// How many more changes there are.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub omitted: u32,
+    omitted: u32,
+    /// Every change, counted by type and action. It is never cut short.
+    #[serde(default)]
+    totals: Vec<Total>,
     /// Equal for two plans that set the same values. Only plans that may wait have it.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub values_digest: Option<String>,
+    values_digest: Option<String>,
     /// The digest of the state that was planned against, if there was one.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub state_digest: Option<String>,
+    state_digest: Option<String>,
+}
+
+impl From<PlanSummary> for StoredSummary {
+    fn from(PlanSummary { counts, changes, omitted, totals, values_digest, state_digest }: PlanSummary) -> Self {
+        let is_whole = omitted == 0 && changes.iter().all(|change| !change.address.ends_with("..."));
+        let (changes, first_changes) = if is_whole { (Some(changes), Vec::new()) } else { (None, changes) };
+        Self { counts, changes, first_changes, omitted, totals, values_digest, state_digest }
+    }
+}
+
+impl From<StoredSummary> for PlanSummary {
+    fn from(stored: StoredSummary) -> Self {
+        let StoredSummary { counts, changes, first_changes, omitted, totals, values_digest, state_digest } = stored;
+        Self { counts, changes: changes.unwrap_or(first_changes), omitted, totals, values_digest, state_digest }
+    }
 }
 
 impl PlanSummary {
@@ -75,17 +125,21 @@ impl PlanSummary {
         if changes.iter().all(|change| change.kind == OUTPUT_KIND) {
             counts = "outputs only".into();
         }
+        let mut totals = BTreeMap::<_, u32>::new();
+        changes.iter().for_each(|it| *totals.entry((it.action, it.kind.clone(), it.drifted)).or_default() += 1);
+        let totals = totals.into_iter().map(|((action, kind, drifted), count)| Total { kind, action, drifted, count });
         sort_for_review(&mut changes);
         let omitted = changes.len().saturating_sub(Self::MOST_CHANGES);
         changes.truncate(Self::MOST_CHANGES);
         for change in &mut changes {
             change.address = text::clip(&change.address, Self::LONGEST_ADDRESS);
         }
-        Self { counts, changes, omitted: omitted.try_into().unwrap_or(u32::MAX), ..Self::default() }
+        let omitted = omitted.try_into().unwrap_or(u32::MAX);
+        Self { counts, changes, omitted, totals: totals.collect(), ..Self::default() }
     }
 
     pub fn has_drift(&self) -> bool {
-        self.changes.iter().any(|change| change.drifted)
+        self.changes.iter().any(|change| change.drifted) || self.totals.iter().any(|total| total.drifted)
     }
 
     /// The resources that it does one of `actions` to.
@@ -188,6 +242,18 @@ mod tests {
         let plan = PlanSummary::new(changes);
         assert_eq!(plan.counts, "2 to add, 600 to change, 1 to destroy");
         assert_eq!((&*plan.changes[0].address, &*plan.changes[1].address, plan.omitted), ("z.old", "z.made", 102));
+    }
+
+    #[test]
+    fn only_a_whole_list_is_stored_as_changes() {
+        let update = |address: String| change(&address, ChangeAction::Update, false);
+        for (count, length, is_whole) in [(500, 3, true), (501, 3, false), (1, 401, false)] {
+            let plan = PlanSummary::new((0..count).map(|number| update(format!("{number:0length$}"))).collect());
+            let stored = serde_json::json!(plan);
+            assert_eq!((stored["changes"].is_array(), stored["firstChanges"].is_array()), (is_whole, !is_whole));
+            assert_eq!(stored["totals"], serde_json::json!([{"type": "thing", "action": "update", "count": count}]));
+            assert_eq!(serde_json::from_value::<PlanSummary>(stored).unwrap(), plan);
+        }
     }
 
     #[test]

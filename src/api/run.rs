@@ -10,7 +10,7 @@ use super::{
     inputs::InputsRef,
     is_default,
     names::{self, ObjectKey},
-    run_status::{Stage, TerraformRunStatus},
+    run_status::{Phase, Stage, TerraformRunStatus},
     status::RunRef,
 };
 
@@ -142,6 +142,11 @@ impl TerraformRun {
 
     pub fn is_for_deletion(&self) -> bool {
         self.spec.trigger == Trigger::Deletion
+    }
+
+    /// It has a plan that an approval would apply.
+    pub fn may_be_applied(&self) -> bool {
+        self.state().phase == Phase::Planned && !self.spec.plan_only
     }
 
     pub fn is_preview(&self) -> bool {

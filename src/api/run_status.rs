@@ -12,6 +12,7 @@ use super::{
     is_default,
     plan::{Diagnostic, PlanSummary},
     status::{HeldLock, Inventory},
+    text,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -65,6 +66,15 @@ pub struct RunPod {
     /// It is still working the diff out, which an apply need not wait for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub owes_diff: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ApprovalRefusal {
+    /// The API server's words.
+    pub message: String,
+    pub at: Time,
+    /// How many refusals there have been.
+    pub count: u32,
 }
 
 /// The outputs in the state that a runner last saw.
@@ -123,6 +133,9 @@ pub struct TerraformRunStatus {
     /// Why the plan waits for a person, whatever the object's mode.
     #[serde(default, skip_serializing_if = "is_default")]
     pub caution: Option<String>,
+    /// The last time that admission refused the controller's approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub refusal: Option<ApprovalRefusal>,
     /// The saved plan and the files that go with it, kept until the run ends.
     #[serde(default, skip_serializing_if = "is_default")]
     pub saved_plan: Option<BlobRef>,
@@ -197,6 +210,11 @@ impl TerraformRunStatus {
         if let Some(pod) = &mut self.pod {
             pod.ready = true;
         }
+    }
+
+    pub fn refuse_approval(&mut self, why: &str, at: Time) {
+        let count = self.refusal.as_ref().map_or(0, |refusal| refusal.count).saturating_add(1);
+        self.refusal = Some(ApprovalRefusal { message: text::clip(why, 2_000), at, count });
     }
 
     pub fn begin_apply(&mut self, now: Time) {

@@ -1,6 +1,9 @@
 //! A `Terraform` spec, validated once into the types that everything else uses.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +17,8 @@ use super::{
     inputs::{Limits, StateName},
     names::{self, ObjectKey},
     schedule::Schedule,
-    terraform::{OutputsSpec, RetryStrategy, Terraform, TerraformSpec, VarsFrom, VarsKind},
+    terraform::{DriftSpec, OutputsSpec, PlanKind, RetryStrategy, Terraform, TerraformSpec, VarsFrom, VarsKind},
+    windows::Windows,
 };
 
 /// What may happen to a plan.
@@ -50,6 +54,7 @@ impl Mode {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Policy {
     pub mode: Mode,
+    pub required_for: BTreeSet<PlanKind>,
     pub suspended: bool,
     pub destroy_on_deletion: bool,
     pub reports_drift: bool,
@@ -66,6 +71,7 @@ impl Policy {
         let spec = &object.spec;
         Self {
             mode: if object.is_clone() { Mode::PlanOnly } else { Mode::of(spec) },
+            required_for: spec.approval.required_for.iter().copied().collect(),
             suspended: spec.suspend,
             destroy_on_deletion: spec.destroy_resources_on_deletion,
             reports_drift: !spec.disable_drift_detection,
@@ -87,6 +93,7 @@ impl Policy {
 pub struct Timing {
     pub interval: Duration,
     pub schedule: Option<Schedule>,
+    pub windows: Windows,
     pub first_retry: Duration,
     pub longest_retry: Duration,
     /// How many attempts in a row may fail.
@@ -107,9 +114,10 @@ impl Timing {
             interval if interval.is_zero() || never_checks => duration::LONGEST,
             _ => spec.interval.at_least_a_second("spec.interval")?,
         };
-        let schedule = spec.drift.as_ref().map(Schedule::new).transpose()?.filter(|_| !never_checks);
+        let schedule = |drift: &DriftSpec| Schedule::new("spec.drift", &drift.schedule, drift.time_zone.as_deref());
+        let schedule = spec.drift.as_ref().map(schedule).transpose()?.filter(|_| !never_checks);
         let attempts = spec.remediation.as_ref().and_then(|remediation| remediation.retries.try_into().ok());
-        Ok(Self { interval, schedule, first_retry, longest_retry, attempts })
+        Ok(Self { interval, schedule, windows: Windows::new(&spec.windows)?, first_retry, longest_retry, attempts })
     }
 }
 

@@ -103,6 +103,9 @@ pub struct TerraformStatus {
     /// The inputs that were last applied, or found to need no change. Destroying on deletion uses them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub applied: Option<AppliedInputs>,
+    /// What notifications have told, so that none tells it again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notified: Notified,
     /// Previews of pull requests. They change nothing else in the status.
     #[serde(default, skip_serializing_if = "is_default")]
     pub branch_planner: BranchPlannerStatus,
@@ -310,4 +313,14 @@ pub struct AppliedInputs {
     /// The run's UID.
     #[serde(default, skip_serializing_if = "is_default")]
     pub run: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Notified {
+    /// The id of the last plan that was said to wait.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plan: Option<String>,
+    /// The reason and revision of the failure that has yet to be followed by a recovery.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failure: Option<String>,
 }

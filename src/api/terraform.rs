@@ -20,6 +20,7 @@ use super::{
     pod_template::RunnerPodTemplate,
     status::TerraformStatus,
     supplies::{CliConfigRef, FileMapping, InputsFromSecret, ModuleCredentials, ValueFrom},
+    windows::WindowSpec,
 };
 
 // A field that tofu-controller has is no stricter here than there, or objects that exist could not be updated.
@@ -68,6 +69,13 @@ pub struct TerraformSpec {
     /// Without it, plans wait for approval.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approve_plan: Option<String>,
+    /// What must never be applied without a person.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approval: ApprovalSpec,
+    /// When applies may start. Plans go on at any time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 16))]
+    pub windows: Vec<WindowSpec>,
     /// Plans but never applies or destroys, whatever else is set.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan_only: bool,
@@ -77,7 +85,7 @@ pub struct TerraformSpec {
     /// Makes every plan a plan to destroy. It is approved like any other.
     #[serde(default, skip_serializing_if = "is_default")]
     pub destroy: bool,
-    /// Destroys the infrastructure, with no approval, when this object is deleted.
+    /// Destroys the infrastructure, when this object is deleted. Only `approval.requiredFor` makes that wait.
     #[serde(default, skip_serializing_if = "is_default")]
     pub destroy_resources_on_deletion: bool,
     /// Limits plans to these addresses and what they depend on.
@@ -199,6 +207,34 @@ pub struct TerraformSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(schema_with = "any_json")]
     pub enterprise: Option<serde_json::Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ApprovalSpec {
+    /// Kinds of plan that wait for a person even under `approvePlan: auto` or `force`. `delete` does not cover `replace`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub required_for: Vec<PlanKind>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PlanKind {
+    Delete,
+    Replace,
+    Drift,
+    Unreviewed,
+}
+
+impl PlanKind {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Delete => "delete",
+            Self::Replace => "replace",
+            Self::Drift => "drift",
+            Self::Unreviewed => "unreviewed",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -35,7 +35,6 @@ pub fn refused(action: &Action, why: &str) -> Problem {
         }
         Action::StartPod(_) => (reason::RUNNER_NOT_STARTED, "The runner's pod was refused"),
         Action::StartRun(_) => (reason::RUNNER_NOT_STARTED, "The run cannot be created"),
-        Action::Approve { .. } => (reason::APPROVAL_REFUSED, "The approval was refused"),
         Action::WriteOutputs => (reason::OUTPUTS_FAILED, "The outputs Secret cannot be written"),
         _ => (reason::RECONCILIATION_FAILED, "A write was refused"),
     };
@@ -83,7 +82,15 @@ impl Controller {
             Action::InterruptPod => {
                 store::remove(&store.api::<Pod>(namespace), &needed(&current()?.state().pod)?.name).await?
             }
-            Action::Approve { run, by } => store.approve(run_of(seen, *run)?, by).await?,
+            Action::Approve { run, by } => {
+                let run = run_of(seen, *run)?;
+                if let Err(error) = store.approve(run, by).await {
+                    let Some(why) = error.refusal() else { return Err(error) };
+                    // The API server begins by saying that the run is forbidden, or invalid.
+                    let why = why.find("ValidatingAdmissionPolicy").map_or(why, |start| &why[start..]);
+                    store.update_run(run, |status, now| status.refuse_approval(why, now)).await?;
+                }
+            }
             Action::TakeLock => store.states.try_lock(current()?).await?,
             Action::BeginApply => {
                 self.shield_pod(current()?).await?;
@@ -171,7 +178,9 @@ impl Controller {
         let is_doubtful = seen.status.takeover.is_some()
             || !seen.status.possibly_created.is_empty()
             || recipe.reference.one_off.is_some()
-            || recipe.reference.is_held;
+            || recipe.reference.is_held
+            || !policy.required_for.is_empty()
+            || !observed.object.spec.windows.is_empty();
         let may_wait = is_doubtful || (policy.mode != Mode::Auto && trigger != Trigger::Deletion);
         let keeps_files = is_doubtful || policy.destroys() || matches!(policy.mode, Mode::Manual(_));
         let number = seen.status.runs.count + 1;

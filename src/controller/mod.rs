@@ -57,6 +57,7 @@ use crate::{
         shard,
     },
     console, mirror,
+    notifications::{Channel, Notifications},
     planner::{Keyring, Planner, hook},
     source::Sources,
     store::Store,
@@ -131,6 +132,9 @@ pub struct Options {
     /// The URL of Flux's notification-controller, which then gets the events too.
     #[arg(long)]
     events_addr: Option<url::Url>,
+    /// A receiver of notifications, in JSON, as an entry of the chart value `notifications`. It can be repeated.
+    #[arg(long, value_parser = Channel::parse)]
+    notify: Vec<Channel>,
     /// The ConfigMap of tofu-controller's branch planner, as `namespace/name`. The objects that it lists get previews.
     #[arg(long, value_parser = object_key)]
     polling_configmap: Option<ObjectKey>,
@@ -195,6 +199,7 @@ struct Controller {
     flux: Flux,
     upstream: Upstream,
     notifier: Option<Notifier>,
+    notifications: Arc<Notifications>,
     /// Tells the replica when the last task that could act has gone.
     _acting: DropGuard,
 }
@@ -232,6 +237,7 @@ impl Controller {
             ),
             slots: Slots::new(caps, with_pods),
             notifier: options.events_addr.clone().map(Notifier::new).transpose()?,
+            notifications: Arc::clone(&replica.notifications),
             peers: Peers::default(),
             _acting: acting,
             namespaces,

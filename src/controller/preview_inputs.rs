@@ -17,7 +17,7 @@ use crate::{
         inputs::PreviewInputs,
         names,
         preview::{Outcome, Proposal},
-        terraform::{ReadablePlan, Terraform, VarsKind},
+        terraform::{PlanKind, ReadablePlan, Terraform, VarsKind},
     },
     decide::{Wanted, previews::Need},
     source::SourceError,
@@ -102,7 +102,8 @@ impl Controller {
         recipe.inputs.module.readable_plan = ReadablePlan::None;
         // An apply changes the state, and with it what the pull request would do.
         let last_applied = object.status.as_ref().map(|status| &status.plan.last_applied);
-        let key = json!([recipe.reference.fingerprint, last_applied, proposal.replan, me.spec.detail]);
+        let is_review = observed.seen.policy.required_for.contains(&PlanKind::Unreviewed);
+        let key = json!([recipe.reference.fingerprint, last_applied, proposal.replan, me.spec.detail, is_review]);
         Ok((Need::Plan { head, key: names::sha256(key.to_string())[..20].to_owned() }, Some(recipe)))
     }
 }

@@ -16,13 +16,15 @@ use crate::{
         self, Time,
         branch_planner::{BranchPlannerStatus, PreviewRef},
         conditions::reason,
+        inputs::Fingerprint,
         names::PULL_REQUEST_LABEL,
         preview::{Aftermath, Finding, Findings, Outcome, PullView},
         run::{TerraformRun, TerraformRunSpec, Trigger, run_name},
         run_status::Stage,
+        terraform::PlanKind,
     },
     decide::{
-        Demand, Event, Record, Then,
+        Demand, Event, Record, Then, Wanted,
         pods::PodView,
         previews::{self, Move, Need, Seen},
         priority::Priority,
@@ -42,6 +44,14 @@ struct Standing {
 
 fn entry(observed: &Observed, number: u64) -> Option<PreviewRef> {
     observed.object.status.as_ref()?.branch_planner.previews.iter().find(|it| it.pull_request == number).cloned()
+}
+
+/// A preview's weaker identity is part of its fingerprint, and is no part of what was reviewed.
+fn as_own(wanted: &Wanted, previewed: &Fingerprint) -> Fingerprint {
+    match wanted {
+        Wanted::Inputs { fingerprint, .. } => Fingerprint { files: previewed.files.clone(), ..fingerprint.clone() },
+        _ => previewed.clone(),
+    }
 }
 
 impl Controller {
@@ -110,6 +120,12 @@ impl Controller {
             Some(PullView::Finished) => (Need::Nothing, None),
             None => (Need::Unknown, None),
         };
+        let is_merged = need == Need::Keep && matches!(view, Some(PullView::Merged { .. })) && me.branch().is_some();
+        if is_merged && entry(observed, number).is_some_and(|entry| entry.inputs.is_some() && !entry.is_merged) {
+            self.edit_entry(observed, number, |entry| entry.is_merged = true).await?;
+            // A plan may be waiting for this, and the object's own step has been taken already.
+            self.waker.wake(observed.seen.key.clone());
+        }
         let slot = Slot { object: observed.seen.key.clone(), pull_request: Some(number) };
         let retry_after = me.settings.timing.first_retry;
         for _ in 0..MOST_MOVES {
@@ -170,8 +186,16 @@ impl Controller {
             (Move::Start { attempt }, Need::Plan { head, key }, Some(recipe), _) => {
                 let run = self.start_preview(observed, recipe, number).await?;
                 let (head, key) = (head.clone(), key.clone());
-                let entry =
-                    PreviewRef { pull_request: number, head, run: run.reference(), key, attempt, applied: None };
+                let entry = PreviewRef {
+                    pull_request: number,
+                    head,
+                    run: run.reference(),
+                    key,
+                    attempt,
+                    inputs: run.spec.may_wait.then(|| as_own(&observed.seen.wanted, &run.spec.inputs.fingerprint)),
+                    is_merged: false,
+                    applied: None,
+                };
                 let replace = |status: &mut BranchPlannerStatus| {
                     status.previews.retain(|old| old.pull_request != number);
                     status.previews.push(entry);
@@ -205,6 +229,7 @@ impl Controller {
             trigger: Trigger::PullRequest,
             revision: recipe.revision.clone(),
             plan_only: true,
+            may_wait: seen.policy.required_for.contains(&PlanKind::Unreviewed),
             destroy: object.spec.destroy,
             inputs: self.store_inputs(&seen.key, recipe, false).await?,
             ..TerraformRunSpec::default()

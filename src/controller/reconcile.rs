@@ -19,6 +19,7 @@ use crate::{
         terraform::Terraform,
     },
     decide::{self, Decision, Demand, Record, Then},
+    notifications,
     store::{self, Result},
 };
 
@@ -127,9 +128,15 @@ impl Controller {
     }
 
     /// The one place that writes the status of an object that can be read.
-    pub(super) async fn record(&self, object: &mut Terraform, Record { status, events, then }: Record) -> Result<Then> {
+    pub(super) async fn record(
+        &self,
+        object: &mut Terraform,
+        Record { mut status, events, then }: Record,
+    ) -> Result<Then> {
         let key = ObjectKey::of(&object.metadata);
         let old = object.status.as_ref();
+        let notices =
+            if self.notifications.cover(object) { notifications::notices(object, &mut status) } else { Vec::new() };
         if old != Some(&status) {
             let lets_go = |old: &TerraformStatus| {
                 let is_dropped = |old: &Option<_>, new| old.is_some() && old != new;
@@ -142,6 +149,7 @@ impl Controller {
             }
             *object = store::replace_status(&self.store.api(&key.namespace), object, &status).await?;
             events.into_iter().for_each(|event| self.publish(object, event));
+            notices.into_iter().for_each(|notice| self.notifications.send(object, notice));
         }
         Ok(then)
     }

@@ -25,6 +25,7 @@ use crate::{
     console,
     gateway::{self, Gateway, listener},
     mirror::Mirror,
+    notifications::Notifications,
     planner::{Keyring, hook},
     source::Sources,
     store::{self, Store},
@@ -40,6 +41,7 @@ pub struct Replica {
     pub options: Arc<Options>,
     pub gateway: Gateway,
     pub keyring: Keyring,
+    pub notifications: Arc<Notifications>,
     pub term: metrics::Term,
 }
 
@@ -89,8 +91,10 @@ impl Replica {
         let git_credentials =
             Arc::new(move |name: &str, data: &_, source: &_| keys.git_credentials(name, data, source));
         let mirror = Mirror::new(&options.cache_dir.join("mirror"), options.mirror.clone());
+        let (console, cluster) = (options.console.console_url.clone(), options.cluster_name.clone());
+        let notifications = Notifications::start(&options.notify, &store, console, cluster).into();
         let gateway = Gateway { store, sources, mirror, git_credentials, is_leader: Arc::default() };
-        Ok(Self { options: Arc::new(options), gateway, keyring, term: Default::default() })
+        Ok(Self { options: Arc::new(options), gateway, keyring, notifications, term: Default::default() })
     }
 
     /// The probes come last, so a replica that answers them takes calls. They ask nothing of the API server: a restart

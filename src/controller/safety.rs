@@ -11,9 +11,8 @@ use crate::{
         lineage::{Expected, StateSummary},
         names::{ORIGIN_LABEL, ObjectKey, PAUSE_CONFIG_MAP},
         run::TerraformRun,
-        run_status::Phase,
         settings::Settings,
-        terraform::VarsKind,
+        terraform::{PlanKind, VarsKind},
         text,
     },
     decide::{Safety, Snapshot},
@@ -33,9 +32,9 @@ impl Controller {
     pub(super) async fn safety(&self, observed: &Observed, settings: Option<&Settings>) -> Result<(Safety, Halt)> {
         let Observed { object, seen, .. } = observed;
         let mut safety = Safety { dead_locks: Breakable::of(object).ids, ..Safety::default() };
-        let can_apply = |run: &&TerraformRun| run.state().phase == Phase::Planned && !run.spec.plan_only;
-        if let Some(run) = seen.current.iter().chain(&seen.waiting).find(can_apply) {
-            (safety.pause, safety.orphan) = tokio::try_join!(self.pause(&seen.key), self.orphan(seen, run))?;
+        if let Some(run) = seen.current.iter().chain(&seen.waiting).find(|run| run.may_be_applied()) {
+            (safety.pause, safety.orphan, safety.previews) =
+                tokio::try_join!(self.pause(&seen.key), self.orphan(seen, run), self.preview_runs(seen))?;
         }
         let has_to_account = |run: &&TerraformRun| {
             run.state().lost_track || (run.state().phase.has_ended() && !seen.status.possibly_created.is_empty())
@@ -66,6 +65,15 @@ impl Controller {
             Err(error) => return Err(error),
         };
         Ok((safety, halt))
+    }
+
+    async fn preview_runs(&self, seen: &Snapshot) -> Result<Vec<TerraformRun>> {
+        if !seen.policy.required_for.contains(&PlanKind::Unreviewed) {
+            return Ok(Vec::new());
+        }
+        let previews = seen.status.branch_planner.previews.iter();
+        let runs = previews.map(async |preview| self.run(&seen.key, &Some(preview.run.clone())).await);
+        Ok(futures::future::try_join_all(runs).await?.into_iter().flatten().collect())
     }
 
     async fn in_state(&self, run: &TerraformRun) -> Result<Option<BTreeSet<String>>> {

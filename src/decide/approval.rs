@@ -1,5 +1,7 @@
 //! Which plans the controller approves, and what it says of an `approvePlan` that approves none.
 
+use std::time::Duration;
+
 use super::{Draft, Wanted};
 use crate::api::{
     conditions::{APPROVAL, Truth, reason},
@@ -8,6 +10,8 @@ use crate::api::{
 };
 
 const REMEMBERED_REVISIONS: usize = 20;
+const FIRST_PAUSE: Duration = Duration::from_secs(15);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
 
 impl Draft<'_> {
     /// Who approves the plan without a person, if anyone.
@@ -22,7 +26,9 @@ impl Draft<'_> {
 
     /// Why a person must see a plan that would otherwise be applied unseen.
     pub(super) fn doubt(&self, run: &TerraformRun) -> Option<String> {
-        self.doubt_about_state(run).or_else(|| run.spec.inputs.one_off.as_ref().map(|_| "It is a one-off plan.".into()))
+        self.doubt_about_state(run)
+            .or_else(|| run.spec.inputs.one_off.as_ref().map(|_| "It is a one-off plan.".into()))
+            .or_else(|| self.rule_against(run))
     }
 
     pub(super) fn doubt_about_state(&self, run: &TerraformRun) -> Option<String> {
@@ -39,6 +45,14 @@ impl Draft<'_> {
         // With the inputs unknown, the plan may be out of date already.
         let is_current = matches!(self.seen.wanted, Wanted::Inputs { .. });
         (is_current && !run.spec.plan_only && self.spec_names_pending()).then_some(approver::APPROVE_PLAN)
+    }
+
+    /// Nothing tells us when an admission policy changes, so we ask again: less and less often, and after each check.
+    pub(super) fn may_ask_for_approval(&mut self, run: &TerraformRun) -> bool {
+        run.state().refusal.as_ref().is_none_or(|refusal| {
+            let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(refusal.count.saturating_sub(1)));
+            self.status.last_checked_at > Some(refusal.at) || self.has_come(refusal.at + pause.min(LONGEST_PAUSE))
+        })
     }
 
     fn id_in_spec(&self) -> Option<&String> {

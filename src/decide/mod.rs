@@ -14,6 +14,7 @@ pub mod previews;
 pub mod priority;
 mod ready;
 mod record;
+mod rules;
 mod runs;
 mod snapshot;
 mod takeover;
@@ -30,6 +31,7 @@ use crate::api::{
     run::{TerraformRun, Trigger},
     run_status::{Phase, Stage},
     status::{RunRef, TerraformStatus},
+    windows::Closure,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -174,11 +176,24 @@ struct Draft<'a> {
     demand: Demand,
     /// Why it waits for a slot.
     queued: Option<Problem>,
+    /// Why `spec.windows` holds a plan now.
+    closure: Option<Closure>,
 }
 
 impl<'a> Draft<'a> {
     fn new(seen: &'a Snapshot) -> Self {
-        Self { seen, status: seen.status.clone(), events: Vec::new(), wake: None, demand: Demand::None, queued: None }
+        let has_plan = seen.current.iter().chain(&seen.waiting).any(TerraformRun::may_be_applied);
+        let closure = seen.timing.as_ref().filter(|_| has_plan).and_then(|timing| timing.windows.closure_at(seen.now));
+        let wake = closure.as_ref().map(|closure| closure.until);
+        Self {
+            seen,
+            status: seen.status.clone(),
+            events: Vec::new(),
+            wake,
+            demand: Demand::None,
+            queued: None,
+            closure,
+        }
     }
 
     fn next(&mut self) -> Step {

@@ -250,6 +250,8 @@ mod tests {
             run: run.reference(),
             key: "k1".into(),
             attempt,
+            inputs: None,
+            is_merged: false,
             applied: None,
         };
         decide(&Seen {

@@ -83,8 +83,10 @@ impl Draft<'_> {
             }
             _ => conditions.remove(RECONCILING),
         }
-        if is_news && (is_blocked || [reason::LOCK_HELD, reason::OUTPUTS_FAILED].contains(&said.reason.as_str())) {
-            self.announce(said.reason != reason::DEPENDENCY_NOT_READY, &said.reason, &said.message, None);
+        let holds = [reason::LOCK_HELD, reason::OUTPUTS_FAILED, reason::APPROVAL_REFUSED, reason::WINDOW_CLOSED];
+        if is_news && (is_blocked || holds.contains(&said.reason.as_str())) {
+            let is_expected = [reason::DEPENDENCY_NOT_READY, reason::WINDOW_CLOSED].contains(&said.reason.as_str());
+            self.announce(!is_expected, &said.reason, &said.message, None);
         }
         self.observe_generation();
     }
@@ -146,6 +148,15 @@ impl Draft<'_> {
             None => {}
         }
         let state = run.state();
+        let is_refused = run.spec.approval.is_none() && self.approver_of_waiting(run).is_some();
+        if let Some(refusal) = state.refusal.as_ref().filter(|_| is_refused) {
+            let message = format!(
+                "The approval was refused: {} The plan waits for a commit that mends it, or for someone whom that policy \
+                 lets approve it.",
+                text::sentence(&refusal.message)
+            );
+            return (Truth::False, Problem::new(reason::APPROVAL_REFUSED, message));
+        }
         let report = state.plan.as_ref().map(PlanSummary::report).unwrap_or_default();
         if self.seen.policy.mode == Mode::Disabled {
             return (Truth::False, Problem::new(reason::DRIFT_DETECTED, self.with_warnings(report, &state.warnings)));
@@ -167,6 +178,11 @@ impl Draft<'_> {
     pub(super) fn prompt(&self, run: &TerraformRun) -> String {
         match &run.state().plan_id {
             _ if run.spec.plan_only => "Plan generated: This object is in the plan only mode.".into(),
+            // Setting `approvePlan` would end `auto`.
+            Some(id) if self.rule_against(run).is_some() => {
+                let ObjectKey { namespace, name } = &self.seen.key;
+                format!("Plan generated: run `nigari approve {name} -n {namespace}` to approve {id}.")
+            }
             Some(id) if self.automatic_approver(run).is_none() => {
                 format!("Plan generated: set approvePlan: \"{id}\" to approve this plan.")
             }

@@ -36,7 +36,7 @@ impl Draft<'_> {
         }
         if run.spec.approval.is_none() {
             let by = self.approver_of_waiting(run)?;
-            return Some(Step::Act(Action::Approve { run: Which::Waiting, by }));
+            return self.may_ask_for_approval(run).then_some(Step::Act(Action::Approve { run: Which::Waiting, by }));
         }
         if self.hold(run).is_some() {
             return None;
@@ -103,7 +103,9 @@ impl Draft<'_> {
     fn obsolete(&self, run: &TerraformRun) -> Option<String> {
         let seen = self.seen;
         let had = &run.spec.inputs.fingerprint;
-        let by_auto = run.spec.approval.as_ref().is_some_and(|approval| approval.by == approver::AUTO);
+        let by = run.spec.approval.as_ref().map(|approval| approval.by.as_str());
+        let (by_auto, by_controller) =
+            (by == Some(approver::AUTO), matches!(by, Some(approver::AUTO | approver::DELETION)));
         let why = match (&seen.wanted, seen.deletion) {
             (_, Some(_)) if !run.is_for_deletion() => "The object is being deleted",
             (_, Some(deletion)) if deletion.namespace_is_terminating => "The namespace is being deleted",
@@ -112,6 +114,7 @@ impl Draft<'_> {
             _ if run.spec.inputs.breaks_glass && seen.policy.breaks_glass => return None,
             _ if seen.policy.mode.never_applies() && !run.spec.plan_only => "The object no longer applies",
             _ if by_auto && seen.policy.mode != Mode::Auto => "The object no longer applies by itself",
+            _ if by_controller && self.rule_against(run).is_some() => "The plan now needs a person's approval",
             (Wanted::Inputs { revision, fingerprint }, _) if fingerprint.files != had.files => {
                 return Some(format!("The code changed in {revision}"));
             }
@@ -142,6 +145,9 @@ impl Draft<'_> {
         if let Some(why) = &seen.safety.pause {
             return Some(Hold::Long(Problem::new(reason::APPLIES_PAUSED, why)));
         }
+        if let Some(closure) = &self.closure {
+            return Some(Hold::Long(Problem::new(reason::WINDOW_CLOSED, &closure.message)));
+        }
         let parents = if run.is_for_deletion() { &Gate::Open } else { &seen.parents };
         match (parents, &seen.wanted, &seen.state, seen.foreign_lock()) {
             (Gate::Closed(problem), ..) | (_, Wanted::Blocked(problem), ..) => Some(Hold::Long(problem.clone())),
@@ -157,11 +163,17 @@ impl Draft<'_> {
         if let Some(step) = self.compare_with_earlier_plans(run) {
             return step;
         }
-        let by = self.automatic_approver(run);
-        if run.spec.approval.is_none() && by.is_none() {
-            return self.park(run);
-        }
         let status = run.state();
+        let by = self.automatic_approver(run).filter(|_| status.refusal.is_none());
+        if run.spec.approval.is_none() && by.is_none() {
+            return match self.awaited_merge(run).filter(|_| self.seen.pod.is_alive()) {
+                Some(number) if !self.has_come(status.planned_at.unwrap_or_default() + BRIEF) => {
+                    self.demand = Demand::Running;
+                    Step::Rest(Activity::Working(format!("Waiting to hear that pull request {number} was merged")))
+                }
+                _ => self.park(run),
+            };
+        }
         match (self.hold(run), &status.pod, by) {
             (Some(Hold::Brief(why)), Some(pod), _)
                 if !self.has_come(status.planned_at.unwrap_or_default().max(pod.created_at) + BRIEF) =>

@@ -52,6 +52,8 @@ pub struct Safety {
     pub pause: Option<String>,
     /// State of the same source and path that no object claims, beside a first plan.
     pub orphan: Option<StateName>,
+    /// The runs of its previews, if plans must equal one.
+    pub previews: Vec<TerraformRun>,
     /// A write of ours stopped half way, and its version is whole.
     pub is_torn: bool,
     /// The locks that someone has declared dead.

@@ -20,7 +20,7 @@ pub enum Standing {
     Drifted,
     /// It is equal to its code, but a health check fails.
     Unhealthy,
-    /// For another object, a lock, or the end of a pause.
+    /// For another object, a lock, a window, or the end of a pause.
     Waiting,
     Running,
     Suspended,
@@ -104,6 +104,7 @@ impl Situation {
             reason::DEPENDENCY_NOT_READY,
             reason::LOCK_HELD,
             reason::APPLIES_PAUSED,
+            reason::WINDOW_CLOSED,
             reason::DELETION_BLOCKED_BY_DEPENDANTS,
         ];
         let (standing, next) = match (truth, waiting) {
@@ -112,6 +113,7 @@ impl Situation {
             (_, Some(run)) if [reason::PLANNED_WITH_CHANGES, reason::DRIFT_DETECTED].contains(&why) => {
                 (if policy.mode.never_applies() { Drifted } else { NeedsApproval }, Next::Review(run.name.clone()))
             }
+            (_, Some(run)) if why == reason::APPROVAL_REFUSED => (Failing, Next::Review(run.name.clone())),
             (Truth::False, _) if is_waiting.contains(&why) => (Waiting, Next::AsTheMessageSays),
             (Truth::False, _) if last.is_some_and(|last| matches!(last.phase, Phase::Rejected | Phase::Cancelled)) => {
                 (Drifted, if policy.held_at.is_some() { Next::Resume } else { Next::Reconcile })

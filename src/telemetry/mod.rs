@@ -2,6 +2,7 @@
 
 pub mod forge;
 pub mod logs;
+pub mod notifications;
 mod page;
 mod process;
 mod runs;
@@ -31,6 +32,7 @@ pub fn page() -> Page {
     process::report(&mut page);
     runs::report(&mut page);
     forge::report(&mut page);
+    notifications::report(&mut page);
     traces::report(&mut page);
     page
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use nigari_tests::*;
 
 /// Pushes an example to a repository of the test's own, applies its manifests, and waits until it is Ready.
-fn apply<'a>(test: &'a Test, example: &str) -> (Repo, Terraform<'a>) {
+pub fn apply<'a>(test: &'a Test, example: &str) -> (Repo, Terraform<'a>) {
     let read = |file: &str| fs::read_to_string(sandbox::in_checkout("examples").join(example).join(file)).unwrap();
     let repo = test.repo(&[(&format!("{example}/main.tf"), &read("main.tf"))]);
     let manifests = tempfile::NamedTempFile::new().unwrap();
@@ -17,7 +17,7 @@ fn apply<'a>(test: &'a Test, example: &str) -> (Repo, Terraform<'a>) {
     (repo, object)
 }
 
-fn edit(repo: &Repo, file: &str, old: &str, new: &str) -> String {
+pub fn edit(repo: &Repo, file: &str, old: &str, new: &str) -> String {
     let text = fs::read_to_string(repo.path().join(file)).unwrap();
     assert_contains!(text, old);
     repo.push(&[(file, &text.replace(old, new))])
@@ -27,7 +27,10 @@ fn edit(repo: &Repo, file: &str, old: &str, new: &str) -> String {
 fn every_folder_has_a_test_here() {
     let folders = fs::read_dir(sandbox::in_checkout("examples")).unwrap().map(|entry| entry.unwrap().path());
     for folder in folders.filter(|path| Path::is_dir(path)) {
-        assert_contains!(include_str!("examples.rs"), &format!("apply(&test, {:?})", folder.file_name().unwrap()));
+        assert_contains!(
+            concat!(include_str!("examples.rs"), include_str!("guard_rails.rs")),
+            &format!("apply(&test, {:?})", folder.file_name().unwrap())
+        );
     }
 }
 

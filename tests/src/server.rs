@@ -1,5 +1,6 @@
 //! An HTTP or HTTPS server in the sandbox, which answers as a test tells it to and remembers what it was asked.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -14,6 +15,8 @@ use crate::sandbox;
 pub struct Request {
     pub path: String,
     pub authorization: String,
+    /// By their names in lower case.
+    pub headers: BTreeMap<String, String>,
     pub body: String,
 }
 
@@ -73,15 +76,13 @@ pub fn reply(status: u16, body: serde_json::Value) -> Answer {
 fn serve(stream: impl Read + Write, answer: &impl Fn(Request) -> Answer) -> Option<()> {
     let mut reader = BufReader::new(stream);
     let head = Vec::from_iter(reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()));
-    let header = |name: &str| {
-        let found =
-            head.iter().filter_map(|line| line.split_once(": ")).find(|(key, _)| key.eq_ignore_ascii_case(name));
-        found.map(|(_, value)| value.to_owned()).unwrap_or_default()
-    };
+    let headers = head.iter().filter_map(|line| line.split_once(": "));
+    let headers = BTreeMap::from_iter(headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())));
+    let header = |name: &str| headers.get(name).cloned().unwrap_or_default();
     let mut body = String::new();
     reader.by_ref().take(header("content-length").parse().unwrap_or(0)).read_to_string(&mut body).ok()?;
     let path = head.first()?.split(' ').nth(1)?.to_owned();
-    let (status, headers, body) = answer(Request { path, authorization: header("authorization"), body });
+    let (status, headers, body) = answer(Request { path, authorization: header("authorization"), headers, body });
     let response =
         format!("HTTP/1.1 {status} \r\nConnection: close\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len());
     reader.get_mut().write_all(response.as_bytes()).and_then(|()| reader.get_mut().flush()).ok()

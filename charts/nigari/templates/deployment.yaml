@@ -89,6 +89,9 @@ spec:
             {{- with .Values.eventsAddress }}
             - {{ printf "--events-addr=%s" . | quote }}
             {{- end }}
+            {{- range .Values.notifications }}
+            - {{ printf "--notify=%s" (toJson .) | quote }}
+            {{- end }}
             {{- with .Values.branchPlanner.configMap }}
             - --polling-configmap={{ . }}
             {{- end }}

@@ -11,7 +11,6 @@ use crate::{
         run_status::Phase,
         schedule::Schedule,
         settings::Mode,
-        terraform::DriftSpec,
     },
     decide::{fleet::Gate, pods::PodView},
 };
@@ -68,9 +67,8 @@ fn a_hundred_clean_checks_change_no_condition_and_say_nothing() {
 #[test]
 fn a_schedule_follows_its_time_zone_across_a_change_of_clocks() {
     let mut world = World::with(&[Mode::Auto]);
-    let spec = DriftSpec { schedule: "0 6 * * MON".into(), time_zone: Some("Europe/Paris".into()) };
     (world.now, world.objects[0].timing.schedule) =
-        ("2026-03-22T00:00:00Z".parse().unwrap(), Schedule::new(&spec).ok());
+        ("2026-03-22T00:00:00Z".parse().unwrap(), Schedule::new("", "0 6 * * MON", Some("Europe/Paris")).ok());
     world.settle();
     for expected in ["2026-03-23 05:0", "2026-03-30 04:0"] {
         world.sleep();

@@ -72,6 +72,7 @@ pub struct World {
     pub is_fetching: bool,
     pub source_is_down: bool,
     pub queue_is_full: bool,
+    pub admission_refuses: bool,
     /// Every plan has a change, as with `timestamp()`.
     pub never_settles: bool,
     pub lock: Option<String>,
@@ -89,7 +90,14 @@ impl World {
         let (first_retry, longest_retry) = (Duration::from_secs(15), Duration::from_secs(900));
         let object = |mode: &Mode| Object {
             policy: Policy { mode: mode.clone(), ..Policy::of(&Terraform::new("app", Default::default())) },
-            timing: Timing { interval: INTERVAL, schedule: None, first_retry, longest_retry, attempts: None },
+            timing: Timing {
+                interval: INTERVAL,
+                schedule: None,
+                windows: Default::default(),
+                first_retry,
+                longest_retry,
+                attempts: None,
+            },
             destroy: false,
             generation: 1,
             request: None,
@@ -265,6 +273,9 @@ impl World {
                 }
             }
             Action::DismissPod { .. } => self.run(uid).status.get_or_insert_default().pod = None,
+            Action::Approve { .. } if self.admission_refuses => {
+                self.run(uid).status.get_or_insert_default().refuse_approval("not this one", now)
+            }
             Action::Approve { by, .. } => {
                 assert!(self.has_consent(index, seen, run), "approved with no consent: {seen:#?}");
                 self.approve_run(uid, by);

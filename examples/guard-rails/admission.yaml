@@ -1,0 +1,37 @@
+# In namespaces with the label environment=production, nobody can approve a plan that destroys one of these types.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: protected-types
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: { environment: production }
+    resourceRules:
+      - apiGroups: [nigari.dev]
+        apiVersions: ["*"]
+        resources: [terraformruns]
+        operations: [UPDATE]
+  matchConditions:
+    - name: is-the-approval
+      expression: has(object.spec.approval) && !has(oldObject.spec.approval)
+  variables:
+    - name: lost
+      expression: >-
+        object.status.plan.totals
+        .filter(total, total.action in ["delete", "replace"])
+        .map(total, total.type)
+        .filter(kind, kind in ["aws_db_instance", "aws_kms_key", "tls_private_key"])
+  validations:
+    - expression: size(variables.lost) == 0
+      messageExpression: >-
+        "the plan destroys a protected type: " + variables.lost[0]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: protected-types
+spec:
+  policyName: protected-types
+  validationActions: [Deny]

@@ -1,0 +1,66 @@
+//! Slack and signed webhooks.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use base64::prelude::*;
+use nigari_tests::sandbox::CONTROLLER_NAMESPACE;
+use nigari_tests::server::{Server, reply};
+use nigari_tests::*;
+use ring::hmac;
+
+#[test]
+fn alone_each_change_is_told_once_across_retries_and_a_restart() {
+    let (test, was_down) = (Test::start_alone(), AtomicBool::new(false));
+    let hook = Server::https(move |_| reply(if was_down.swap(true, Relaxed) { 200 } else { 503 }, json!({})));
+    let slack = Server::http(|_| reply(200, json!({})));
+    let secrets = Api::namespaced(Kind::SECRET, CONTROLLER_NAMESPACE);
+    let [to_hook, to_slack] = ["hook", "slack"].map(|name| format!("{}-{name}", test.namespace));
+    let address = format!("https://{}/a-secret-path\n", hook.host);
+    let data = json!({"address": address, "token": "a-token\n", "ca.crt": sandbox::read("pki/ca.crt")});
+    secrets.create(&to_hook, json!({"stringData": data}));
+    secrets.create(&to_slack, json!({"stringData": {"address": format!("http://{}/services", slack.host)}}));
+    let [hooks, slacks] = [
+        json!({"type": "webhook", "secretName": to_hook, "namespaces": [test.namespace]}),
+        json!({"type": "slack", "secretName": to_slack, "namespaces": [test.namespace], "events": ["failure"]}),
+    ]
+    .map(|channel| format!("--notify={channel}"));
+    let bodies = || Vec::from_iter(hook.requests().iter().map(|it| serde_json::from_str::<Value>(&it.body).unwrap()));
+    let wait_told = |count| wait_for("a notification", || ensure(bodies().len() >= count, json!(bodies())));
+
+    test.with_controller(&[&hooks, &slacks, "--console-url=https://nigari.example.com"], json!([]), || {
+        let repo = test.repo(&[("main.tf", "locals {")]);
+        let app = test.terraform("app", &repo, json!({"retryInterval": "1s", "retryStrategy": "StaticInterval"}));
+        app.wait_until("a retry", |object| object["status"]["reconciliationFailures"].as_u64() >= Some(2));
+        wait_told(2);
+        assert!(!kube::controller_log(1_000).contains("a-secret-path"));
+        test.restart_controller();
+        app.wait_for_checks(0);
+
+        // The file is lost with each pod, which the next plan takes for drift.
+        repo.push(&[(
+            "main.tf",
+            "resource \"local_file\" \"note\" {\n  filename = \"/tmp/note\"\n  content = \"x\"\n}",
+        )]);
+        app.approve(&app.wait_plan("")).unwrap();
+        app.wait_ready();
+        app.request();
+        wait_told(6);
+    });
+
+    let (bodies, requests) = (bodies(), hook.requests());
+    let types = Vec::from_iter(bodies.iter().map(|body| &body["type"]));
+    assert_eq!(types, ["failure", "failure", "waiting", "recovery", "drift", "waiting"]);
+    assert_eq!(bodies[0], bodies[1], "the one that was refused is sent again as it was");
+    assert_contains!(bodies[1]["message"], "main.tf:1");
+    assert_contains!(bodies[2]["url"], &format!("https://nigari.example.com/runs/{}/app-", test.namespace));
+    for request in requests {
+        let [id, time, signature] =
+            ["id", "timestamp", "signature"].map(|it| &request.headers[&format!("webhook-{it}")]);
+        let tag = BASE64_STANDARD.decode(signature.strip_prefix("v1,").unwrap()).unwrap();
+        let key = hmac::Key::new(hmac::HMAC_SHA256, b"a-token");
+        hmac::verify(&key, format!("{id}.{time}.{}", request.body).as_bytes(), &tag).unwrap();
+    }
+    let [told] = slack.requests().try_into().unwrap();
+    assert_contains!(told.body, &format!("{}/app is failing", test.namespace), "main.tf:1");
+    [to_hook, to_slack].iter().for_each(|name| secrets.delete(name));
+}
