@@ -13,7 +13,10 @@ use super::{
     follow::{self, Awaited, Waiting},
     view::{self, Page, RED},
 };
-use crate::api::{settings::Policy, terraform::Terraform};
+use crate::api::{
+    settings::Policy,
+    terraform::{PlanKind, Terraform},
+};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -35,9 +38,9 @@ pub async fn run(cluster: &Cluster, Options { name, yes, keep, waiting }: Option
         object = cluster.desk.patch(&object, json!({"spec": {"destroyResourcesOnDeletion": false}})).await?;
     }
     if Policy::of(&object).destroys() {
-        Page::default()
-            .line(RED.bold(), format!("Deleting {key} destroys its infrastructure, with no approval."))
-            .show()?;
+        let waits = object.spec.approval.required_for.contains(&PlanKind::Delete);
+        let when = if waits { "once its plan is approved" } else { "with no approval" };
+        Page::default().line(RED.bold(), format!("Deleting {key} destroys its infrastructure, {when}.")).show()?;
         if !yes {
             ensure!(view::can_ask(), "there is no terminal to ask on. Add --yes to destroy, or --keep not to");
             view::confirm(&format!("Type {name} to destroy it:"), &[&name], "nothing was deleted")?;

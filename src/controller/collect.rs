@@ -58,6 +58,7 @@ impl Controller {
             }
             let is_kept = kept_run.is_some() && pod.labels().get(RUN_LABEL) == kept_run.as_ref();
             if !is_kept && pod.metadata.deletion_timestamp.is_none() {
+                self.index.collected_pods().extend(pod.uid());
                 store::remove(&pods_api, &pod.name_any()).await?;
             }
         }

@@ -44,6 +44,8 @@ pub struct Index {
     unlisted: Mutex<HashSet<String>>,
     /// Objects whose leftovers could not all be collected yet.
     untidy: Mutex<HashSet<ObjectKey>>,
+    /// The UIDs of pods that no run needs, and that are on their way out.
+    collected_pods: Mutex<HashSet<String>>,
     summaries: Mutex<Summaries>,
     sightings: Mutex<HashMap<ObjectKey, Arc<Sighting>>>,
 }
@@ -70,6 +72,10 @@ impl Index {
 
     pub fn unlisted(&self) -> MutexGuard<'_, HashSet<String>> {
         self.unlisted.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn collected_pods(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.collected_pods.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn summaries(&self) -> MutexGuard<'_, Summaries> {

@@ -53,14 +53,20 @@ impl Controller {
     }
 
     async fn sort(&self, keys: Vec<ObjectKey>, artifact: Option<Version>) {
+        let mut unaffected = Vec::new();
         for key in keys {
             let urgency = match self.is_affected(&key, artifact.as_ref()).await {
                 Some(true) => Urgency::Prompt,
-                Some(false) => Urgency::Leisure,
+                Some(false) => {
+                    unaffected.push(key);
+                    continue;
+                }
                 None => self.index.fleet().urgency(&key),
             };
             self.waker.wake_with(key, urgency);
         }
+        // Last, so that looking at these does not slow down finding the others.
+        unaffected.into_iter().for_each(|key| self.waker.wake_with(key, Urgency::Leisure));
     }
 
     async fn is_affected(&self, key: &ObjectKey, artifact: Option<&Version>) -> Option<bool> {

@@ -28,11 +28,13 @@ use tokio_util::sync::CancellationToken;
 use super::{Controller, index::Kind, queue::Urgency};
 use crate::{
     api::{
+        self,
         names::{ObjectKey, RUN_FINALIZER, RUN_LABEL, TERRAFORM_ANNOTATION},
         namespaces::Namespaces,
         run::TerraformRun,
         terraform::Terraform,
     },
+    decide::pods,
     planner,
     store::{self, Store},
 };
@@ -53,7 +55,7 @@ pub async fn objects_with_pods(store: &Store, namespaces: &Namespaces) -> store:
     Ok(found)
 }
 
-fn object_of_pod(pod: &PartialObjectMeta<Pod>) -> Option<ObjectKey> {
+fn object_of_pod(pod: &impl Resource) -> Option<ObjectKey> {
     Some(ObjectKey::new(pod.namespace()?, pod.annotations().get(TERRAFORM_ANNOTATION)?))
 }
 
@@ -139,12 +141,21 @@ impl Controller {
                 _ => {}
             }
         });
-        let pods = self.follow(&self.namespaces, Some(RUN_LABEL), |event: Event<PartialObjectMeta<Pod>>| {
-            let Some((pod, key)) = changed(&event).and_then(|pod| Some((pod, object_of_pod(pod)?))) else { return };
-            // Its run may be gone, and only we can let it go.
-            let is_held = pod.metadata.deletion_timestamp.is_some() && !pod.finalizers().is_empty();
-            if !self.index.fleet().is_foreign(&key) {
-                if is_held { self.waker.wake_untidy(key) } else { self.waker.wake(key) }
+        let pods = self.follow(&self.namespaces, Some(RUN_LABEL), |event: Event<DeserializeGuard<Pod>>| {
+            let Some(pod) = changed(&event) else { return self.index.collected_pods().clear() };
+            let (meta, Some(key)) = (pod.meta(), object_of_pod(pod)) else { return };
+            let uid = meta.uid.as_deref().unwrap_or_default();
+            let was_collected = match event {
+                Event::Delete(_) => self.index.collected_pods().remove(uid),
+                _ => self.index.collected_pods().contains(uid),
+            };
+            match (&event, &pod.0) {
+                _ if self.index.fleet().is_foreign(&key) => {}
+                // Its run may be gone, and only we can let it go.
+                _ if meta.deletion_timestamp.is_some() && !pod.finalizers().is_empty() => self.waker.wake_untidy(key),
+                _ if was_collected => {}
+                (Event::Apply(_), Ok(pod)) if pods::is_uneventful(pod, api::now()) => {}
+                _ => self.waker.wake(key),
             }
         });
         tokio::select! {

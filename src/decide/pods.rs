@@ -75,6 +75,12 @@ impl PodView {
     }
 }
 
+/// A pod that is starting as it should changes several times, and no decision depends on which of those was seen.
+pub fn is_uneventful(pod: &Pod, now: Time) -> bool {
+    let age = pod.metadata.creation_timestamp.as_ref().map(|created| now.timestamp() - created.0.as_second());
+    PodView::of(pod).is_alive() && age.is_some_and(|age| age < CALL_EXPECTED.as_secs().cast_signed() / 2)
+}
+
 fn exit(container: &ContainerStatus) -> Option<(i32, String)> {
     let ended = container.state.as_ref()?.terminated.as_ref()?;
     let advice = match ended.reason.as_deref() {

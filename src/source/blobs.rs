@@ -2,11 +2,15 @@
 
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, ChildStdin, ChildStdout, Stdio},
+    sync::{Arc, Mutex},
+    time::Duration,
 };
 
-use super::{transport, tree::Entry};
+use tokio::time::{Instant, sleep_until};
+
+use super::{lock, transport, tree::Entry};
 
 /// Where the content of a tree's entries comes from. Calls block.
 pub trait Blobs {
@@ -66,6 +70,30 @@ impl Blobs for GitBlobs {
         process.answers.read_exact(&mut [0])?;
         self.process = Some(process);
         Ok(())
+    }
+}
+
+/// Readers that were in use a moment ago. After a restart every folder is read, and would start a `git` of its own.
+#[derive(Default)]
+pub struct SpareReaders(Arc<Mutex<Vec<(GitBlobs, Instant)>>>);
+
+impl SpareReaders {
+    const KEPT_FOR: Duration = Duration::from_millis(250);
+
+    pub fn take(&self, dir: &Path) -> GitBlobs {
+        lock(&self.0).pop().map_or_else(|| GitBlobs::new(dir.into()), |(blobs, _)| blobs)
+    }
+
+    pub fn give_back(&self, blobs: GitBlobs) {
+        if blobs.process.is_none() {
+            return;
+        }
+        let (spare, until) = (Arc::downgrade(&self.0), Instant::now() + Self::KEPT_FOR);
+        lock(&self.0).push((blobs, until));
+        tokio::spawn(async move {
+            sleep_until(until).await;
+            spare.upgrade().inspect(|spare| lock(spare).retain(|(_, kept_until)| *kept_until > until));
+        });
     }
 }
 

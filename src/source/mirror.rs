@@ -15,7 +15,7 @@ use tokio::task::AbortHandle;
 
 use super::{
     Credentials, SourceError, archive,
-    blobs::GitBlobs,
+    blobs::{GitBlobs, SpareReaders},
     cache::Memo,
     checkout::Checkout,
     inputs::{Inputs, ParseCache},
@@ -78,6 +78,7 @@ pub struct Mirror {
     pub repository: Repository,
     pub followed: AtomicBool,
     pub scratch: Scratch,
+    readers: SpareReaders,
     /// With or without `.git`, whichever the server last took.
     origin: Mutex<Upstream>,
     /// The task that keeps it for a while after a use without followers.
@@ -137,6 +138,7 @@ impl Mirrors {
             repository: Repository::new(dir, origin.credentials.clone(), shared.gates.clone(), shared.limits),
             followed: AtomicBool::new(false),
             scratch: Scratch::default(),
+            readers: SpareReaders::default(),
             origin: Mutex::new(origin),
             lingering: Mutex::default(),
             shared,
@@ -248,9 +250,11 @@ impl Mirror {
         work: impl FnOnce(&Tree, &mut GitBlobs, &ParseCache) -> Result<T, SourceError> + Send + 'static,
     ) -> Result<T, SourceError> {
         let tree = self.tree(&key.commit, key.submodules).await?;
-        let mut blobs = GitBlobs::new(self.repository.dir().await?.to_owned());
-        let shared = self.shared.clone();
-        self.shared.gates.compute(move || work(&tree, &mut blobs, &shared.parsed)).await?
+        let (mut blobs, shared) = (self.readers.take(self.repository.dir().await?), self.shared.clone());
+        let (result, blobs) =
+            self.shared.gates.compute(move || (work(&tree, &mut blobs, &shared.parsed), blobs)).await?;
+        self.readers.give_back(blobs);
+        result
     }
 
     fn key(&self, commit: &str, submodules: bool) -> TreeKey {

@@ -45,10 +45,7 @@ fn values_become_flags_that_the_controller_takes() {
         ("eventsAddress=http://events.test/", "--events-addr=http://events.test/"),
         ("branchPlanner.configMap=flux-system/planner", "--polling-configmap=flux-system/planner"),
         ("runner.engineImage=localhost/own:1", "--engine-image=localhost/own:1"),
-        (
-            "notifications[0].type=slack,notifications[0].secretName=s",
-            r#"--notify={"secretName":"s","type":"slack"}"#,
-        ),
+        ("notifications[0].type=slack,notifications[0].secretName=s", r#"--notify={"secretName":"s","type":"slack"}"#),
         ("tofuControllerNamespace=tofu", "--tofu-controller-namespace=tofu"),
         ("runner.providersVolume.image.reference=p:1", r#"--providers-volume={"image":{"reference":"p:1"}}"#),
         ("mirror.registries={a.test,b.test=https://c.test}", "--mirror-registries=a.test,b.test=https://c.test"),

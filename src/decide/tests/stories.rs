@@ -196,7 +196,7 @@ fn a_rejected_plan_is_not_offered_again_until_someone_asks() {
 fn a_plan_that_comes_back_is_named_and_runs_no_faster_than_the_interval() {
     let mut world = World::with(&[Mode::Auto]);
     world.never_settles = true;
-    world.objects[0].timing.schedule = Schedule::new(&DriftSpec { schedule: "* * * * *".into(), time_zone: None }).ok();
+    world.objects[0].timing.schedule = Schedule::new("", "* * * * *", None).ok();
     world.settle();
     let waits = [(); 4].map(|()| world.sleep());
     assert!(waits[1] < Duration::from_secs(70) && waits[2] >= INTERVAL && waits[3] >= INTERVAL, "{waits:?}");

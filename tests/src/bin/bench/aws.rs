@@ -42,10 +42,12 @@ pub fn run() {
         timeline.time(&mut create, &name, || from_start_of(|| test.auto(&name, &repo, spec(&name))), Object::is_ready);
 
         let is_checked = |object: &Object| {
-            let result = &object["status"]["lastResult"];
-            object.is_ready() && result["trigger"] == "Schedule" && result["phase"] == "NoChanges"
+            let runs = &object["status"]["runs"];
+            object.is_ready() && runs["count"] == 2 && runs["current"].is_null()
         };
         timeline.time(&mut check, &name, || from_start_of(|| make_due(&test, &name)), is_checked);
+
+        assert_eq!(test.existing(&name).phases(), ["Applied", "NoChanges"]);
 
         time_approval(&test, &timeline, &mut approval, manual);
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use nigari_tests::{Change, Gate, Kind, Repo, Test, Watch, ensure, json, wait_for};
+use nigari_tests::{Gate, Kind, Object, Repo, Test, Watch, json};
 
 use crate::api_server::controller_requests;
 use crate::measure::{
@@ -51,54 +51,34 @@ impl Commits<'_> {
         table.row("Memory of the leader after those commits", replicas.leader.memory("VmRSS"), None, Target::None);
     }
 
-    /// The closed gate holds the first checks in their slots until the rest are queued. Then they all run as usual.
+    /// The closed gate holds the first checks in their slots, so no slot comes free while the commit is timed.
     pub fn while_checks_are_due(&self, table: &mut Table) {
-        let (name, slots, replicas) = (seed::name(self.count - 1), concurrency(), Replicas::find());
+        let (name, replicas) = (seed::name(self.count - 1), Replicas::find());
         let commit = self.commit(&name, "ahead of the checks");
         self.gate.close();
+        let (before, arrivals) = (self.fleet.pods_started(), self.gate.count());
         step("Making the checks due", || {
-            let arrivals = self.gate.count();
             in_parallel(4, self.count - 1, |number| make_due(self.test, &seed::name(number)));
             self.gate.wait_for_arrivals(arrivals + 1);
+            self.gate.wait_for_arrivals(arrivals + self.fleet.pods_started() - before);
             replicas.wait_for_rest();
         });
-        let memory = replicas.leader.memory("VmRSS");
+        let (memory, checks) = (replicas.leader.memory("VmRSS"), self.fleet.pods_started() - before);
         let (object, pods) = (self.watch(&name), Watch::start(&self.test.api(Kind::POD)));
-        let runs = Watch::select(&self.test.api(Kind::RUN), &format!("spec.terraform={name}"));
         let pushed = self.push();
+        let is_ours = |pod: &Object| pod["metadata"]["annotations"]["nigari.dev/terraform"] == name;
+        let started = pods.first("the commit's pod", is_ours).at;
+        let ahead =
+            pods.read(|all| all.iter().filter(|it| it.kind == "ADDED" && (pushed..started).contains(&it.at)).count());
         self.gate.open();
+        object.first("the commit", |object| has_applied(object, &commit));
 
-        let is_ours = |pod: &Change| pod.object["metadata"]["annotations"]["nigari.dev/terraform"] == name;
-        // When the commit's pod was created, and when each that came before it was.
-        let (started, ahead) = wait_for("the commit's pod", || {
-            pods.read(|all| {
-                let created = all.iter().filter(|pod| pod.kind == "ADDED");
-                let ahead = Vec::from_iter(created.clone().take_while(|pod| !is_ours(pod)).map(|pod| pod.at));
-                let started = created.clone().find(|pod| is_ours(pod)).map(|pod| pod.at);
-                // Behind the whole queue, it would take many minutes.
-                ensure(started.is_some() || ahead.len() > 4 * slots, ahead.len()).map(|()| (started, ahead))
-            })
-        });
         let work = |what| format!("A commit while {} checks are due: {what}", self.count - 1);
         table.row("Memory of the leader with the checks queued", memory, None, Target::None);
-        let Some(started) = started else {
-            let work = work("checks that started first, before the benchmark gave up");
-            return table.row(&work, Figure::counts([ahead.len()]), None, Target::AtMost(0.0));
-        };
-        let queued = runs.first("the commit's run", |run| run.text("/spec/revision").ends_with(&commit)).at;
-        let overtakers = Figure::counts([ahead.iter().filter(|at| **at > queued).count()]);
-        let applied = object.first("the commit", |object| has_applied(object, &commit)).at;
-        table.row(&work("checks that started between its run and its pod"), overtakers, None, Target::AtMost(0.0));
-        let (ahead, slots) = (Figure::counts([ahead.len()]), Figure::counts([slots]));
-        table.row(
-            &work("checks that started between the push and its pod"),
-            ahead,
-            Some(("Slots", &slots)),
-            Target::None,
-        );
-        for (what, at) in [("until its run", queued), ("until its pod", started), ("until applied", applied)] {
-            table.row(&work(what), Figure::times([at - pushed]), None, Target::None);
-        }
+        let slots = Figure::counts([concurrency()]);
+        table.row(&work("checks that hold a slot"), Figure::counts([checks]), Some(("Slots", &slots)), Target::None);
+        table.row(&work("checks that start before it"), Figure::counts([ahead]), None, Target::AtMost(0.0));
+        table.row(&work("until its pod"), Figure::times([started - pushed]), None, Target::None);
     }
 
     /// Of one object. Reading the whole fleet's changes would take CPU from the work.
