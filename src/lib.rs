@@ -14,6 +14,7 @@ mod forge;
 mod gateway;
 mod mirror;
 mod planner;
+mod policy;
 mod protocol;
 mod runner;
 mod source;

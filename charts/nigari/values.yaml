@@ -53,6 +53,10 @@ historyLimit: 10
 allowCrossNamespaceRefs: false
 # Lets spec.breakTheGlass hold a runner for `kubectl exec`.
 allowBreakTheGlass: false
+# Rego that every object's plans must pass, such as [{configMap: baseline}]. The ConfigMaps are in the release's namespace.
+policies: []
+# With any such policy, breaking the glass takes this too, since no policy binds whoever is in that shell.
+breakTheGlassPastPolicies: false
 # Where Events are also posted, such as http://notification-controller.flux-system.svc.cluster.local./
 eventsAddress: ""
 # Where tofu-controller was installed, if not in flux-system. No run starts while it has a leader there.

@@ -62,6 +62,9 @@ pub mod reason {
     pub const TEMPLATE_FAILED: &str = "TemplateGenerationFailed";
     pub const WORKSPACE_FAILED: &str = "SelectWorkspaceFailed";
     pub const WEBHOOK_FAILED: &str = "PostPlanningWebhookFailed";
+    pub const POLICY_DENIED: &str = "PolicyDenied";
+    pub const POLICY_FAILED: &str = "PolicyFailed";
+    pub const HOOK_FAILED: &str = "HookFailed";
     pub const HEALTHY: &str = "HealthChecksSucceed";
     pub const UNHEALTHY: &str = "HealthChecksFailed";
     pub const RETRY_LIMIT: &str = "RetryLimitReached";

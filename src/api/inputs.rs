@@ -12,8 +12,10 @@ use super::{
     checks::{HealthCheck, Webhook},
     engine::Engine,
     git::{GitSpec, Scope},
+    hooks::Hooks,
     is_default,
     pod_template::RunnerPodTemplate,
+    policies::PolicySource,
     settings::Rename,
     supplies::{HostLogin, Supplies},
     terraform::ReadablePlan,
@@ -28,6 +30,9 @@ pub struct Fingerprint {
     pub variables: String,
     /// The fields of the spec that matter to a plan.
     pub spec: String,
+    /// The policies. They change no plan, only whether it may be applied, so a result in sync outlasts them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub policies: String,
 }
 
 /// Bytes that are kept, compressed, in the Secrets `<name>-0`, `<name>-1` and so on.
@@ -147,6 +152,8 @@ pub struct Module {
     #[serde(default, skip_serializing_if = "is_default")]
     pub engine: Engine,
     pub webhooks: Vec<Webhook>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hooks: Hooks,
     pub health_checks: Vec<HealthCheck>,
     pub inventory: bool,
     pub service_account: Option<String>,
@@ -199,6 +206,8 @@ pub struct Inputs {
     pub module: Module,
     pub supplies: Supplies,
     pub extras: Extras,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub policies: Vec<PolicySource>,
     /// The controller's runner image. A saved plan needs the very engine that made it, even after an upgrade.
     pub runner_image: String,
 }

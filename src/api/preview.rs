@@ -67,6 +67,8 @@ pub enum Outcome {
         plan: PlanSummary,
         text: Option<BlobRef>,
         warnings: Vec<String>,
+        /// What policies have against it.
+        denials: Vec<String>,
     },
     Failed {
         run: Option<String>,

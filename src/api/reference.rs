@@ -33,6 +33,9 @@ pub fn markdown() -> String {
 const OPAQUE: [&str; 10] =
     ["conditions", "diff", "outputs", "applied", "inputs", "savedPlan", "planText", "pod", "fingerprint", "rejected"];
 
+/// Lists whose items are described once, under `beforeInit`.
+const REPEATED: [&str; 6] = ["afterInit", "beforePlan", "afterPlan", "beforeApply", "afterApply", "onFailure"];
+
 fn rows(page: &mut String, prefix: &str, schema: &Value) {
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         if description(field).is_empty() {
@@ -42,7 +45,7 @@ fn rows(page: &mut String, prefix: &str, schema: &Value) {
         let required = if required { ", required" } else { "" };
         let _ = writeln!(page, "| `{prefix}{name}` | {}{required} | {} |", type_name(field), description(field));
         match field.get("items") {
-            _ if OPAQUE.contains(&name.as_str()) => {}
+            _ if OPAQUE.contains(&name.as_str()) || REPEATED.contains(&name.as_str()) => {}
             Some(items) => rows(page, &format!("{prefix}{name}[]."), items),
             None => rows(page, &format!("{prefix}{name}."), field),
         }

@@ -114,7 +114,7 @@ pub struct TerraformRunStatus {
     /// What the plan would do.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan: Option<PlanSummary>,
-    /// The engine's first errors and warnings.
+    /// The engine's first errors and warnings, and the first denials of policies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub diagnostics: Vec<Diagnostic>,
     /// What makes the result less than it seems.

@@ -11,8 +11,10 @@ use super::{
     engine::Engine,
     flux::FluxSource,
     git::{GitSource, Scope},
+    hooks::Hooks,
     inputs::{Limits, StateName},
     names::{self, ObjectKey},
+    policies::PolicyRef,
     schedule::Schedule,
     terraform::{OutputsSpec, RetryStrategy, Terraform, TerraformSpec, VarsFrom, VarsKind},
 };
@@ -172,6 +174,8 @@ pub struct Settings {
     pub engine: Engine,
     pub cli_config: Option<ObjectKey>,
     pub webhooks: Vec<Webhook>,
+    pub policies: Vec<PolicyRef>,
+    pub hooks: Hooks,
     pub health_checks: Vec<HealthCheck>,
     pub state: StateName,
     pub state_labels: BTreeMap<String, String>,
@@ -204,7 +208,8 @@ impl Settings {
         if !(0..=86_400).contains(&grace) {
             return Err(format!("spec.runnerTerminationGracePeriodSeconds is {grace}: write a number from 0 to 86400"));
         }
-        let scope = Scope::new(spec.path.as_deref(), &spec.watch_paths)?;
+        let hooks = spec.hooks.validate()?;
+        let scope = hooks.widen(Scope::new(spec.path.as_deref(), &spec.watch_paths)?);
         let (scope, var_files) = scope.with_files("an entry of spec.tfVarsFiles", &spec.tf_vars_files)?;
         let cli_config = spec.cli_config_secret_ref.as_ref().map(|secret| {
             names::reference("spec.cliConfigSecretRef", &secret.name, secret.namespace.as_deref(), &key.namespace)
@@ -223,6 +228,8 @@ impl Settings {
             engine: spec.engine.validate()?,
             cli_config: cli_config.transpose()?,
             webhooks: webhooks.map(WebhookSpec::validate).collect::<Result<_, _>>()?,
+            policies: spec.policies.iter().map(|it| it.validate("spec.policies[]")).collect::<Result<_, _>>()?,
+            hooks,
             health_checks: spec.health_checks.iter().map(HealthCheckSpec::validate).collect::<Result<_, _>>()?,
             state: backend::state_name(&key.name, spec).validate()?,
             state_labels,
@@ -260,6 +267,7 @@ pub fn data_references(spec: &TerraformSpec) -> Vec<(&'static str, VarsKind, &St
     let field = "spec.moduleCredentials[].secretRef.name";
     found.extend(spec.module_credentials.iter().map(|it| (field, Secret, &it.secret_ref.name)));
     found.extend(spec.backend_configs_from.iter().map(|it| ("spec.backendConfigsFrom[].name", it.kind, &it.name)));
+    found.extend(spec.policies.iter().map(|it| ("spec.policies[].configMap", ConfigMap, &it.config_map)));
     if let Some(planner) = &spec.branch_planner {
         found.extend(planner.secret_ref.iter().map(|it| ("spec.branchPlanner.secretRef.name", Secret, &it.name)));
         let field = "spec.branchPlanner.backendConfigsFrom[].name";

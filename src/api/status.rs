@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Time,
     branch_planner::BranchPlannerStatus,
-    conditions::Conditions,
+    conditions::{Conditions, reason},
     inputs::{BlobRef, Fingerprint, InputsRef},
     is_default,
     journal::Created,
@@ -289,6 +289,12 @@ impl RunResult {
 
     pub fn is_failure(&self) -> bool {
         matches!(self.phase, Phase::Failed | Phase::Interrupted)
+    }
+
+    /// Policies stopped it, and `wanted` has others.
+    pub fn is_overruled(&self, wanted: &Fingerprint) -> bool {
+        [reason::POLICY_DENIED, reason::POLICY_FAILED].contains(&self.reason.as_str())
+            && self.fingerprint.policies != wanted.policies
     }
 }
 

@@ -16,8 +16,10 @@ use super::{
     engine::EngineSpec,
     flux::SourceRef,
     git::GitSpec,
+    hooks::HooksSpec,
     is_default,
     pod_template::RunnerPodTemplate,
+    policies::PolicySpec,
     status::TerraformStatus,
     supplies::{CliConfigRef, FileMapping, InputsFromSecret, ModuleCredentials, ValueFrom},
 };
@@ -141,6 +143,13 @@ pub struct TerraformSpec {
     /// Servers that can reject a plan.
     #[serde(default, skip_serializing_if = "is_default")]
     pub webhooks: Vec<WebhookSpec>,
+    /// Rego that each plan with changes must pass, beside the cluster's own policies.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 16))]
+    pub policies: Vec<PolicySpec>,
+    /// Commands that the runner runs around init, plan and apply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hooks: HooksSpec,
     /// Checks that the runner makes, in order, after each apply and each plan that finds nothing to change.
     #[serde(default, skip_serializing_if = "is_default")]
     pub health_checks: Vec<HealthCheckSpec>,

@@ -125,6 +125,11 @@ impl Glass<'_> {
                 {
                     bail!("breaking the glass is not allowed in this cluster: set the chart value allowBreakTheGlass")
                 }
+                (Situation { message, .. }, _) if message.contains("breakTheGlassPastPolicies") => {
+                    bail!(
+                        "this cluster has policies, so breaking the glass takes the chart value breakTheGlassPastPolicies"
+                    )
+                }
                 (situation, _) if situation.standing.needs_attention() => format!("Waiting. {}", situation.message),
                 _ => "Waiting for a runner".into(),
             };

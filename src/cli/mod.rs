@@ -22,6 +22,7 @@ mod plan;
 mod selection;
 mod state;
 mod steer;
+mod test_policy;
 mod tree;
 mod unlock;
 mod view;
@@ -57,6 +58,8 @@ enum Command {
     InCluster(ClusterCommand),
     /// Creates a Terraform object, or prints its manifest.
     Create(create::Options),
+    /// Evaluates a folder of Rego on a plan, as a runner would. Exits with 4 if the plan does not pass.
+    TestPolicy(test_policy::Options),
     /// Prints the version of this program and of the controller.
     Version {
         /// Leaves the cluster alone.
@@ -196,6 +199,7 @@ fn execute(Arguments { command, flags }: Arguments) -> Result<ExitCode> {
             return block_on(one_thread, flags.with(async |cluster| in_cluster(cluster, command).await));
         }
         Command::Create(options) => block_on(one_thread, create::run(flags, options)),
+        Command::TestPolicy(options) => return test_policy::run(options).map(Into::into),
         Command::Version { client } => block_on(one_thread, check::version(flags, client)),
         Command::Completion { shell } => complete::script(shell),
         Command::Controller(options) => block_on(Builder::new_multi_thread(), controller::run(*options)),

@@ -9,7 +9,10 @@ use super::{
     view::{self, BOLD, DIM, GREEN, PLAIN, Page, RED, YELLOW, format::Data, words},
 };
 use crate::{
-    api::{diff::Diff, gzip, inputs::BlobRef, run::TerraformRun, run_status::Phase, terraform::Terraform},
+    api::{
+        conditions::reason, diff::Diff, gzip, inputs::BlobRef, run::TerraformRun, run_status::Phase,
+        terraform::Terraform,
+    },
     desk::{self, Desk, situation::Situation},
     store::{self, BlobKind},
 };
@@ -38,6 +41,7 @@ pub async fn run(cluster: &Cluster, Options { name, output }: Options) -> Result
         return format.show(&json!({
             "run": run.name_any(), "phase": state.phase, "revision": run.spec.revision, "planId": state.plan_id,
             "counts": state.counts(), "changes": changes, "omitted": omitted,
+            "diagnostics": state.diagnostics, "warnings": state.warnings,
         }));
     }
     match &state.plan_text {
@@ -47,7 +51,7 @@ pub async fn run(cluster: &Cluster, Options { name, output }: Options) -> Result
                 show(cluster, &run).await
             }
             Err(desk::Error::Refused(_)) => show(cluster, &run).await,
-            page => page?.show(),
+            page => objections(&mut page?, &run).show(),
         },
         None => show(cluster, &run).await,
     }
@@ -76,6 +80,19 @@ async fn whole_text(cluster: &Cluster, blob: &BlobRef) -> desk::Result<Page> {
         page.line(style, line);
     }
     Ok(page)
+}
+
+/// What a reader of the plan must not miss.
+fn objections<'a>(page: &'a mut Page, run: &TerraformRun) -> &'a mut Page {
+    let state = run.state();
+    for warning in state.caution.iter().chain(&state.warnings) {
+        page.line(YELLOW, format!("Warning: {warning}"));
+    }
+    match state.phase {
+        Phase::Failed if state.reason == reason::POLICY_DENIED => page.diagnostics(run).end_line(),
+        Phase::Failed => page.line(RED, &state.message),
+        _ => page,
+    }
 }
 
 /// The diff, or else the list of changes and how many that leaves out.
@@ -108,11 +125,7 @@ pub async fn show(cluster: &Cluster, run: &TerraformRun) -> Result<()> {
         page.line(YELLOW, format!("    and {omitted} more changes"));
     }
     page.end_line();
-    state
-        .caution
-        .iter()
-        .chain(&state.warnings)
-        .for_each(|warning| _ = page.line(YELLOW, format!("Warning: {warning}")));
+    objections(&mut page, run);
     page.put(BOLD, format!("Plan: {}.", state.counts()));
     page.line(DIM, state.plan_id.as_ref().map(|id| format!("  {id}")).unwrap_or_default()).show()
 }

@@ -14,6 +14,7 @@ mod observe;
 mod outputs;
 mod participant;
 mod pod;
+mod policies;
 mod preview_inputs;
 mod previews;
 mod queue;
@@ -54,6 +55,7 @@ use crate::{
     api::{
         names::{self, ObjectKey},
         namespaces::Namespaces,
+        policies::PolicyRef,
         shard,
     },
     console, mirror,
@@ -128,6 +130,12 @@ pub struct Options {
     /// Lets `breakTheGlass` hold a runner for a person.
     #[arg(long)]
     allow_break_the_glass: bool,
+    /// A policy for every object, from the controller's namespace: an entry of `spec.policies` in JSON. It can be repeated.
+    #[arg(long, value_parser = PolicyRef::of_cluster)]
+    policy: Vec<PolicyRef>,
+    /// Lets the glass be broken even so, though those policies do not bind whoever is in that shell.
+    #[arg(long)]
+    break_the_glass_past_policies: bool,
     /// The URL of Flux's notification-controller, which then gets the events too.
     #[arg(long)]
     events_addr: Option<url::Url>,

@@ -100,6 +100,7 @@ impl Controller {
         recipe.revision = Revision { name: Some(head_ref.clone()), commit: head.clone() }.to_string();
         recipe.inputs.preview = Some(PreviewInputs { head_ref, head: head.clone(), detail: me.spec.detail });
         recipe.inputs.module.readable_plan = ReadablePlan::None;
+        recipe.inputs.module.hooks.keep_for_preview();
         // An apply changes the state, and with it what the pull request would do.
         let last_applied = object.status.as_ref().map(|status| &status.plan.last_applied);
         let key = json!([recipe.reference.fingerprint, last_applied, proposal.replan, me.spec.detail]);

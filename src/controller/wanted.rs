@@ -130,6 +130,7 @@ impl Controller {
                                spec.breakTheGlass and the annotation break-the-glass.tf-controller/requestedAt";
                 return Err(Problem::new(reason::ACCESS_DENIED, message).into());
             }
+            self.may_break_glass_past_policies()?;
             recipe.reference.breaks_glass = true;
             recipe.reference.fingerprint.spec += "-glass";
         }
@@ -145,13 +146,14 @@ impl Controller {
         files: &str,
         identity: Identity<'_>,
     ) -> Result<Recipe, Setback> {
-        let spec = &object.spec;
-        let (supplies, service_account, extras) = tokio::join!(
+        let (spec, key) = (&object.spec, ObjectKey::of(&object.metadata));
+        let (supplies, service_account, extras, policies) = tokio::join!(
             self.supplies(object, settings, &identity),
             self.service_account(object, identity.account),
             self.extras(object, settings),
+            self.policies(&key, settings, &[]),
         );
-        let (supplies, mut backend) = (supplies?, settings.backend.clone());
+        let (supplies, policies, mut backend) = (supplies?, policies?, settings.backend.clone());
         if let Backend::Cloud(cloud) = &mut backend
             && !identity.has_tokens
         {
@@ -168,6 +170,7 @@ impl Controller {
             upgrade: spec.upgrade_on_init.unwrap_or(spec.source_ref.is_some()),
             engine: settings.engine.clone(),
             webhooks: settings.webhooks.clone(),
+            hooks: settings.hooks.clone(),
             health_checks: settings.health_checks.clone(),
             inventory: spec.enable_inventory,
             service_account: service_account?,
@@ -180,12 +183,21 @@ impl Controller {
             files: digest("files", json!(files)),
             variables: digest("variables", json!(supplies)),
             spec: digest("spec", json!([module, settings.state, spec.destroy, Mode::of(spec).never_applies()])),
+            policies: self.digest_of_policies(&policies),
         };
         let (state, state_labels, limits) = (settings.state.clone(), settings.state_labels.clone(), settings.limits);
         let runner_image = self.options.runner_image.clone();
         Ok(Recipe {
             revision: version.revision(),
-            inputs: Inputs { source: version.pin(), preview: None, module, supplies, extras: extras?, runner_image },
+            inputs: Inputs {
+                source: version.pin(),
+                preview: None,
+                module,
+                supplies,
+                extras: extras?,
+                policies,
+                runner_image,
+            },
             reference: InputsRef { fingerprint, state, state_labels, limits, ..InputsRef::default() },
             origin: Some(version),
         })
@@ -242,9 +254,12 @@ impl Controller {
             service_account: self.service_account(object, object.spec.service_account_name.as_deref()).await?,
             pod_template: self.with_engine_image(object.spec.runner_pod_template.clone()),
             webhooks: settings.webhooks.clone(),
+            hooks: settings.hooks.clone(),
             engine: settings.engine.clone(),
             ..inputs.module
         };
+        // The object's ConfigMaps are often deleted along with it.
+        inputs.policies = self.policies(&seen.key, settings, &inputs.policies).await?;
         // Credentials may have been rotated since, or deleted along with the object.
         if let Ok(extras) = sort_out(self.extras(object, settings).await)? {
             inputs.extras = extras;
@@ -257,6 +272,7 @@ impl Controller {
         let mut reference =
             InputsRef { limits: settings.limits, one_off: None, is_held: false, ..applied.inputs.clone() };
         reference.fingerprint.spec = self.store.keys().digest("spec", json!(inputs.module).to_string().as_bytes());
+        reference.fingerprint.policies = self.digest_of_policies(&inputs.policies);
         Ok(Some(Recipe { revision: applied.revision.clone(), inputs, reference, origin: None }))
     }
 

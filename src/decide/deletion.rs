@@ -3,6 +3,7 @@
 use super::{Action, Activity, Deletion, Draft, Event, StateView, Step, Wanted, timing};
 use crate::api::{
     conditions::{Problem, reason},
+    inputs::Fingerprint,
     run::Trigger,
     run_status::Phase,
     text,
@@ -74,15 +75,16 @@ impl Draft<'_> {
             _ if seen.policy.suspended => blocked("The object is suspended: set spec.suspend to false to destroy"),
             (_, Wanted::Blocked(problem)) => problem.clone(),
             (_, Wanted::Unknown) => return Step::Rest(Activity::Unchanged),
-            (_, Wanted::Inputs { .. }) => return self.destroy(),
+            (_, Wanted::Inputs { fingerprint, .. }) => return self.destroy(fingerprint),
         };
         Step::Rest(self.blocked(problem))
     }
 
-    fn destroy(&mut self) -> Step {
+    fn destroy(&mut self, wanted: &Fingerprint) -> Step {
         let seen = self.seen;
         let last = seen.status.last_result.as_ref().filter(|last| last.trigger == Trigger::Deletion);
         let failed = last.filter(|last| last.phase != Phase::Superseded && last.generation == seen.generation);
+        let failed = failed.filter(|last| !last.is_overruled(wanted));
         if let Some(timing) = seen.timing.as_ref().filter(|_| failed.is_some() && !seen.has_new_request()) {
             let at = timing::next_retry(seen, timing);
             if !self.has_come(at) {

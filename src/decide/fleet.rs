@@ -60,7 +60,7 @@ impl Member {
         let key = ObjectKey::of(&object.metadata);
         let status = object.status.clone().unwrap_or_default();
         let never_applies = Policy::of(object).mode.never_applies();
-        let was_checked = [reason::PLANNED_WITH_CHANGES, reason::DRIFT_DETECTED];
+        let was_checked = [reason::PLANNED_WITH_CHANGES, reason::DRIFT_DETECTED, reason::POLICY_DENIED];
         let standing = match status.conditions.get(READY) {
             Some(_) if Some(status.observed_generation) != object.metadata.generation => Standing::Unobserved,
             Some(ready) if ready.status == Truth::True => Standing::Ready,

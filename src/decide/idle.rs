@@ -85,10 +85,15 @@ impl Draft<'_> {
             _ if last.fingerprint.variables != wanted.variables => Trigger::Variables,
             _ if seen.has_new_request() => Trigger::Request,
             Phase::Superseded => Trigger::Replan,
+            _ if last.is_overruled(wanted) => Trigger::Replan,
             // The state that ended the halt may not be the one that the last result was for.
             _ if was_halted && !(last.is_failure() && last.reason == ready_reason) => Trigger::Replan,
             // The edit may be the cure: a longer timeout, say.
             _ if last.is_failure() && last.generation != seen.generation => Trigger::Spec,
+            // The same plan would be denied again, until the world has changed.
+            _ if last.reason == reason::POLICY_DENIED => {
+                return (Trigger::Retry, timing::next_check(seen, timing, false));
+            }
             _ if last.is_failure() => return (Trigger::Retry, timing::next_retry(seen, timing)),
             // A run takes the snapshot that destroying on deletion needs.
             _ if last.is_in_sync() && seen.policy.destroys() && lacks_files => Trigger::Spec,

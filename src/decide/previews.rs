@@ -133,7 +133,8 @@ fn tend(seen: &Seen, entry: &PreviewRef, run: &TerraformRun) -> Move {
         return Move::End(Phase::Cancelled, Problem::new(reason::RUN_CANCELLED, message));
     }
     let is_in_the_code = state.diagnostics.iter().any(|it| it.severity == Severity::Error && it.file.is_some());
-    if state.phase == Phase::Failed && !is_in_the_code && entry.attempt < MOST_ATTEMPTS {
+    let would_recur = is_in_the_code || state.reason == reason::POLICY_DENIED;
+    if state.phase == Phase::Failed && !would_recur && entry.attempt < MOST_ATTEMPTS {
         let at = state.finished_at.unwrap_or(seen.now) + seen.retry_after;
         return match seen.now < at {
             true => rest(Some(outcome(run, seen.detail)), Some(at), Demand::None),
@@ -154,15 +155,25 @@ fn tend(seen: &Seen, entry: &PreviewRef, run: &TerraformRun) -> Move {
 
 fn outcome(run: &TerraformRun, detail: Detail) -> Outcome {
     let state = run.state();
-    if let Some(plan) = state.plan.clone().filter(|_| state.phase == Phase::Planned) {
+    let mut errors: Vec<Diagnostic> = state.diagnostics.clone();
+    errors.retain(|diagnostic| diagnostic.severity == Severity::Error);
+    let is_denied = state.reason == reason::POLICY_DENIED;
+    if let Some(plan) = state.plan.clone().filter(|_| state.phase == Phase::Planned || is_denied) {
         let text = state.plan_text.clone().filter(|_| detail == Detail::Plan);
-        return Outcome::Changes { run: run.name_any(), plan, text, warnings: state.warnings.clone() };
+        // A policy's message can quote values, and the name of its rule cannot.
+        let denial = |error: &Diagnostic| match detail {
+            Detail::Plan => format!("{} {}", error.detail, error.summary),
+            Detail::Addresses => error.detail.clone(),
+        };
+        let mut denials: Vec<_> = errors.iter().filter(|_| is_denied).map(denial).collect();
+        denials.dedup();
+        // The check must fail even if the run's status was given no denial.
+        denials.extend((is_denied && denials.is_empty()).then(|| state.reason.clone()));
+        return Outcome::Changes { run: run.name_any(), plan, text, warnings: state.warnings.clone(), denials };
     }
     if state.phase == Phase::NoChanges {
         return Outcome::NoChanges;
     }
-    let mut errors: Vec<Diagnostic> = state.diagnostics.clone();
-    errors.retain(|diagnostic| diagnostic.severity == Severity::Error);
     let mut message = state.message.clone();
     // An engine's own words can quote values.
     if detail == Detail::Addresses {
@@ -294,6 +305,18 @@ mod tests {
             Diagnostic { severity: Severity::Error, summary, detail, file: Some("main.tf".into()), line: Some(1) };
         failed.status.as_mut().unwrap().diagnostics.push(error);
         assert!(matches!(step(plan("h1", "k1"), &failed, 1), Move::Rest { until: None, .. }));
+    }
+
+    #[test]
+    fn a_denial_is_not_retried_and_shows_its_message_only_where_values_are_shown() {
+        let mut denied = run(Phase::Failed, Some(ChangeAction::Delete));
+        let (status, (summary, detail)) = (denied.status.as_mut().unwrap(), ("size 9".into(), "Denied by a.".into()));
+        status.reason = reason::POLICY_DENIED.into();
+        status.diagnostics.push(Diagnostic { severity: Severity::Error, summary, detail, file: None, line: None });
+        assert!(matches!(step(plan("h1", "k1"), &denied, 1), Move::Rest { until: None, .. }));
+        for (detail, shown) in [(Detail::Plan, "Denied by a. size 9"), (Detail::Addresses, "Denied by a.")] {
+            assert!(matches!(outcome(&denied, detail), Outcome::Changes { denials, .. } if denials == [shown]));
+        }
     }
 
     #[test]

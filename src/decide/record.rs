@@ -5,6 +5,7 @@ use kube::ResourceExt;
 use super::{Draft, Step, Which};
 use crate::api::{
     conditions::{APPLY, DRIFTED, HEALTH_CHECK, PLAN, RECURRING, Truth, reason},
+    hooks::Point,
     plan::PlanSummary,
     run::{TerraformRun, Trigger},
     run_status::Phase,
@@ -224,6 +225,9 @@ impl Draft<'_> {
         self.record_result(run, Phase::Applied, reason::APPLIED, message);
         self.set(APPLY, Truth::True, reason::APPLIED, message);
         self.announce(false, event, format!("{message}: {}: {}", run.spec.revision, state.counts()), Some(run));
+        for warning in state.warnings.iter().filter(|it| it.starts_with(&Point::AfterApply.subject())) {
+            self.announce(true, reason::HOOK_FAILED, warning, Some(run));
+        }
         self.status.last_applied_revision = Some(run.spec.revision.clone());
         self.status.plan.last_applied.clone_from(&state.plan_id);
         self.status.plan.last_applied_actions = state.plan.as_ref().map(|plan| plan.digest().actions);
@@ -237,7 +241,8 @@ impl Draft<'_> {
         let state = run.state();
         let reason = self.reason_for(run);
         self.record_result(run, state.phase, reason, &state.message);
-        if reason == reason::WEBHOOK_FAILED {
+        let was_refused = state.phase == Phase::Failed && state.plan.is_some() && state.plan_id.is_none();
+        if reason == reason::WEBHOOK_FAILED || was_refused {
             self.status.last_planned_revision = Some(run.spec.revision.clone());
             self.set(PLAN, Truth::False, reason, &state.message);
         }

@@ -117,6 +117,12 @@ impl Draft<'_> {
             }
             (Wanted::Inputs { fingerprint, .. }, _) if fingerprint.variables != had.variables => "A variable changed",
             (Wanted::Inputs { fingerprint, .. }, _) if fingerprint.spec != had.spec => "The spec changed",
+            // One that is still planning goes on: it may find nothing to change, and then no policy is asked.
+            (Wanted::Inputs { fingerprint, .. }, _)
+                if fingerprint.policies != had.policies && run.state().plan.is_some() =>
+            {
+                "A policy changed"
+            }
             _ if self.state_has_changed(run) => "The state changed",
             // This is how tfctl asks.
             _ if seen.waiting.as_ref() == Some(run) && seen.status.plan.pending.is_none() => "A replan was requested",

@@ -1,4 +1,4 @@
-//! The engine as a child of PID 1.
+//! The engine, or another command, as a child of PID 1.
 
 use std::{
     collections::HashMap,
@@ -48,6 +48,15 @@ pub struct Patience<'a> {
     pub stop: &'a CancellationToken,
     /// From the interrupt to the kill.
     pub grace: Duration,
+    pub manner: Manner,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Manner {
+    /// It alone gets SIGINT, and stops its providers itself.
+    Engine,
+    /// Its whole group gets SIGTERM, as a shell passes no signal on. What it leaves running is killed.
+    Command,
 }
 
 /// Owns every wait. PID 1 inherits orphans, so it must wait for any child, and no other code may wait for one.
@@ -115,13 +124,16 @@ impl Reaper {
             // Exactly one interrupt: at a second, the engine gives up on saving state.
             if cut.is_none() {
                 (cut, alarm) = (Some(cause), Some(Instant::now() + patience.grace));
-                let _ = kill(pid, Signal::SIGINT);
+                let _ = match patience.manner {
+                    Manner::Engine => kill(pid, Signal::SIGINT),
+                    Manner::Command => killpg(pid, Signal::SIGTERM),
+                };
             } else {
                 alarm = None;
                 let _ = killpg(pid, Signal::SIGKILL);
             }
         };
-        if matches!(exit, Exit::Killed(_)) {
+        if matches!(exit, Exit::Killed(_)) || patience.manner == Manner::Command {
             // Its providers would go on changing things after the lock is released.
             let _ = killpg(pid, Signal::SIGKILL);
         }

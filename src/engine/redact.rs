@@ -35,20 +35,35 @@ pub fn redact(plan: &mut Value) {
     }
 }
 
+/// Every value that is marked, anywhere in a plan.
+pub fn all_marked_values(plan: &Value) -> Vec<Value> {
+    let declared = &plan["configuration"]["root_module"]["variables"];
+    let variables = plan["variables"].as_object().into_iter().flatten();
+    let sensitive = variables.filter(|(name, _)| declared[name]["sensitive"] == true);
+    let (mut found, mut pending) = (Vec::from_iter(sensitive.map(|(_, it)| it["value"].clone())), vec![plan]);
+    while let Some(node) = pending.pop() {
+        found.extend(VALUES.iter().flat_map(|(values, marks)| collect(&node[values], &node[marks])));
+        pending.extend(node.as_array().into_iter().flatten());
+        pending.extend(node.as_object().into_iter().flat_map(|fields| fields.values()));
+    }
+    found
+}
+
 /// The sensitive values of one change, before and after.
 pub fn marked_values(change: &Value) -> Vec<Value> {
-    fn collect(value: &Value, marks: &Value) -> Vec<Value> {
-        match marks {
-            Value::Bool(true) => vec![value.clone()],
-            Value::Array(items) => {
-                items.iter().enumerate().flat_map(|(index, marks)| collect(&value[index], marks)).collect()
-            }
-            Value::Object(fields) => fields.iter().flat_map(|(name, marks)| collect(&value[name], marks)).collect(),
-            _ => Vec::new(),
-        }
-    }
     [collect(&change["before"], &change["before_sensitive"]), collect(&change["after"], &change["after_sensitive"])]
         .concat()
+}
+
+fn collect(value: &Value, marks: &Value) -> Vec<Value> {
+    match marks {
+        Value::Bool(true) => vec![value.clone()],
+        Value::Array(items) => {
+            items.iter().enumerate().flat_map(|(index, marks)| collect(&value[index], marks)).collect()
+        }
+        Value::Object(fields) => fields.iter().flat_map(|(name, marks)| collect(&value[name], marks)).collect(),
+        _ => Vec::new(),
+    }
 }
 
 fn walk(node: &mut Value, masker: &Masker) {
@@ -98,6 +113,11 @@ mod tests {
             "resource_changes": [{"change": change}],
             "prior_state": {"values": {"root_module": {"resources": [resource]}, "outputs": {"value": {"sensitive": true, "value": "s5"}}}},
         });
+        let marked = json!(all_marked_values(&plan)).to_string();
+        assert!(
+            ["s1", "s2", "s3", "s4", "s5"].iter().all(|it| marked.contains(it)) && !marked.contains("open"),
+            "{marked}"
+        );
         redact(&mut plan);
         let text = plan.to_string();
         assert!(["s1", "s2", "s3", "s4", "s5"].iter().all(|secret| !text.contains(secret)), "{text}");

@@ -77,6 +77,8 @@ pub async fn bind(
         state_digest: run.state().plan.as_ref().and_then(|plan| plan.state_digest.clone()),
         planned_engine: run.state().engine.clone(),
         mirrored_registries: gateway.mirror.registries(),
+        run: name,
+        policies: inputs.policies,
     }))
 }
 

@@ -66,6 +66,10 @@ pub async fn report(
         status.diagnostics.dedup();
         warnings.retain(|warning| !status.warnings.contains(warning));
         status.warnings.extend(warnings);
+        if let (Some(plan), Outcome::Failed(_), Phase::Planning) = (report.refused_plan, &report.outcome, status.phase)
+        {
+            (status.plan, status.planned_at) = (Some(plan), Some(now));
+        }
         advance(&run, status, report.outcome, now);
         status.lost_track = report.lost_track;
     });

@@ -19,6 +19,7 @@ use crate::api::{
     lineage::Expected,
     outputs::Outputs,
     plan::{Diagnostic, PlanSummary},
+    policies::PolicySource,
     run_status::Stage,
     status::{HeldLock, Inventory},
     supplies::Supplies,
@@ -111,6 +112,11 @@ pub struct Job {
     /// The hosts whose providers the gateway serves.
     #[serde(default)]
     pub mirrored_registries: Vec<String>,
+    /// The run's name.
+    #[serde(default)]
+    pub run: String,
+    #[serde(default)]
+    pub policies: Vec<PolicySource>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -136,6 +142,9 @@ pub struct Report {
     pub plan_text: Option<String>,
     /// Without it, a plan's diff follows by its own route.
     pub diff: Option<Diff>,
+    /// With a failure: the plan that a policy or a hook refused. It is shown, and is neither saved nor offered.
+    #[serde(default)]
+    pub refused_plan: Option<PlanSummary>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,13 +5,16 @@ use std::{fs, time::Duration};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    backend, health, init, journal,
+    backend, health, hooks, init, journal, plan,
     saver::StateSaver,
     session::{Call, Halt, Session},
     workdir,
 };
 use crate::{
-    api::conditions::{Problem, reason},
+    api::{
+        conditions::{Problem, reason},
+        hooks::Point,
+    },
     engine::state_file::StateFile,
     protocol::{Outcome, route},
 };
@@ -22,10 +25,17 @@ const STATE_INTERVAL: Duration = Duration::from_millis(500);
 pub async fn restore_plan(session: &Session) -> Result<Outcome, Halt> {
     let Session { job, workdir, gateway, .. } = session;
     let mut state = workdir::prepare(session).await?;
+    // Before the plan's files are unpacked, so that it meets what it met in the first pod, and they replace its own.
+    hooks::run(session, Point::BeforeInit, &[]).await?;
     let archive = workdir.private.join("plan.tar.gz");
     session.unless_stopped(async { Ok(gateway.download(route::PLAN, &archive).await?) }).await?;
     workdir::unpack(&archive, &workdir.temp)?;
+    plan::seal(session)?;
     init::for_apply(session).await?;
+    if job.module.hooks.any_from(Point::BeforeApply) {
+        plan::disclose(session, None).await?;
+    }
+    hooks::run(session, Point::AfterInit, &[]).await?;
     if job.state.own_backend {
         state = backend::pull(session, reason::APPLY_FAILED).await?;
     }
@@ -42,13 +52,18 @@ pub async fn apply(session: &Session, within: Duration) -> Outcome {
         if within.is_zero() {
             return Err(Problem::new(reason::APPLY_FAILED, "The time for the apply ran out before it began").into());
         }
+        hooks::run(session, Point::BeforeApply, &[]).await?;
+        plan::check_seal(session)?;
         let state =
             if session.job.state.own_backend { to_backend(session).await? } else { to_gateway(session).await? };
         session.read_outputs(state).await?;
+        hooks::after_apply(session).await;
         health::check(session).await;
         Ok(())
     };
-    finish.await.map_or_else(|halt: Halt| halt.into(), |()| Outcome::Applied)
+    let outcome = finish.await.map_or_else(|halt: Halt| halt.into(), |()| Outcome::Applied);
+    hooks::on_failure(session, &outcome).await;
+    outcome
 }
 
 async fn run_engine(session: &Session) -> Result<(), Halt> {

@@ -8,11 +8,13 @@ mod engine_choice;
 mod gateway;
 mod glass;
 mod health;
+mod hooks;
 mod init;
 mod journal;
 mod log;
 mod logins;
 mod plan;
+mod policies;
 mod providers;
 mod relay;
 mod saver;
@@ -86,6 +88,10 @@ async fn work(session: &Session) {
         Stage::Apply => apply::restore_plan(session).await,
     };
     let outcome = prepared.unwrap_or_else(Outcome::from);
+    // After an interruption, another pod may still apply the plan.
+    if matches!(outcome, Outcome::Failed(_)) {
+        hooks::on_failure(session, &outcome).await;
+    }
     let reported = session.unless_stopped(session.report(outcome.clone()).map(Ok)).await;
     let (applied, ()) = match (reported, &outcome) {
         (Ok(()), Outcome::Planned { saved: Some(_), .. } | Outcome::ReadyToApply) => {

@@ -5,7 +5,7 @@ use std::fs;
 use super::{
     backend,
     bundle::Listing,
-    health, init,
+    health, hooks, init, policies,
     session::{Call, Halt, Session},
     webhooks, workdir,
 };
@@ -15,11 +15,12 @@ use crate::{
         conditions::{Problem, reason},
         diff::Diff,
         gzip,
+        hooks::Point,
         plan::{Change, PlanSummary, sort_for_review},
         terraform::ReadablePlan,
         text,
     },
-    engine::{diff::diff, plan_json::PlanJson},
+    engine::{diff::diff, plan_json::PlanJson, redact::all_marked_values},
     protocol::{BODY_LIMIT, Outcome, route},
 };
 
@@ -30,7 +31,12 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     let Session { job, workdir, .. } = session;
     let mut state = workdir::prepare(session).await?;
     let before = Listing::take(&workdir.temp, &workdir.private);
+    hooks::run(session, Point::BeforeInit, &[]).await?;
     init::for_plan(session).await?;
+    hooks::run(session, Point::AfterInit, &[]).await?;
+    hooks::run(session, Point::BeforePlan, &[]).await?;
+    // A hook may have run an init of its own.
+    backend::check(session)?;
     if job.state.own_backend {
         state = backend::pull(session, reason::PLAN_FAILED).await?;
     }
@@ -48,6 +54,7 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     let arguments = &fixed.into_iter().chain(options.iter().map(String::as_str)).collect::<Vec<_>>();
     let call = Call { arguments, success: &[0, 2], failure_reason: reason::PLAN_FAILED, output: None };
     let (code, transcript) = backend::call_locking(session, call).await?;
+    seal(session)?;
     let changes = transcript.changes(job.module.refresh_only);
     // The engines pass over such an address in silence.
     if let Some(address) = job.module.replace.iter().find(|it| changes.iter().all(|change| change.address != it.trim()))
@@ -63,23 +70,67 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     if !job.module.webhooks.is_empty() && (code != 0 || !(job.is_check || job.destroy)) {
         webhooks::ask(session, json.insert(show(session, "-json").await?)).await?;
     }
-    let json = store_readable_plan(session).await?.or(json);
+    let mut json = store_readable_plan(session).await?.or(json);
+    let is_judged = code != 0 && !job.policies.is_empty();
+    let is_for_hooks = code != 0 && job.module.hooks.any_from(Point::AfterPlan);
+    if is_judged || is_for_hooks || !job.module.hooks.at(Point::AfterPlan).is_empty() {
+        json = Some(disclose(session, json).await?);
+    }
     if code == 0 {
+        hooks::run(session, Point::AfterPlan, &[("NIGARI_HAS_CHANGES", "false")]).await?;
         health::check(session).await;
         return Ok(Outcome::NoChanges);
     }
 
-    let plan = PlanSummary { state_digest: state.digest, ..summarise(session, changes, json).await? };
+    let plan = PlanSummary { state_digest: state.digest, ..summarise(session, changes, json.clone()).await? };
     if job.preview == Some(Detail::Plan) {
         let text = text::clip(&masked_text(session).await?, LONGEST_TEXT);
         session.findings.borrow_mut().plan_text = Some(text);
     }
+    let vetted = async {
+        policies::enforce(session, json.as_deref().unwrap_or_default()).await?;
+        hooks::run(session, Point::AfterPlan, &[("NIGARI_HAS_CHANGES", "true")]).await?;
+        check_seal(session)
+    };
+    vetted.await.inspect_err(|_| session.findings.borrow_mut().refused_plan = Some(plan.clone()))?;
     if job.plan_only {
         return Ok(Outcome::Planned { plan, saved: None });
     }
     let packed = Listing::take(&workdir.temp, &workdir.private).pack_changes(&before, &workdir.temp, &workdir.plan)?;
     let saved = session.unless_stopped(async { Ok(session.gateway.put_plan(packed.into()).await?) }).await?;
     Ok(Outcome::Planned { plan, saved: Some(saved) })
+}
+
+/// Notes which plan is to be applied.
+pub fn seal(session: &Session) -> Result<(), Halt> {
+    session.plan_digest.replace(Some(hooks::digest(&session.workdir.plan)?));
+    Ok(())
+}
+
+/// Each hook is checked as it ends, but a process that one has detached can outlive it.
+pub fn check_seal(session: &Session) -> Result<(), Halt> {
+    if *session.plan_digest.borrow() == Some(hooks::digest(&session.workdir.plan)?) {
+        return Ok(());
+    }
+    let message =
+        "Something in the pod changed the saved plan, so it was not applied: look for a process that a hook left";
+    Err(Problem::new(reason::HOOK_FAILED, message).into())
+}
+
+/// The plan's JSON, for policies and hooks. It has sensitive values in the clear, so these are masked from now on.
+pub async fn disclose(session: &Session, known: Option<Vec<u8>>) -> Result<Vec<u8>, Halt> {
+    let json = match known {
+        Some(json) => json,
+        None => show(session, "-json").await?,
+    };
+    let plan = serde_json::from_slice(&json).map_err(|_| unreadable())?;
+    session.masker.borrow_mut().learn(all_marked_values(&plan));
+    session.plan_json.replace(session.job.module.hooks.any_from(Point::AfterPlan).then(|| json.clone()));
+    Ok(json)
+}
+
+fn unreadable() -> Problem {
+    Problem::new(reason::PLAN_FAILED, "The JSON that the engine shows for the plan cannot be parsed")
 }
 
 fn warn_of_limits(session: &Session) -> Result<(), Halt> {
@@ -107,8 +158,6 @@ async fn summarise(
     }
     let mut values_digest = None;
     if let Some(json) = &json {
-        let unreadable =
-            || Problem::new(reason::PLAN_FAILED, "The JSON that the engine shows for the plan cannot be parsed");
         let values = PlanJson::parse(json).ok_or_else(unreadable)?;
         for change in changes.iter_mut().filter(|change| change.drifted && !job.module.refresh_only) {
             change.drifted = values.undoes_drift(&change.address);

@@ -5,7 +5,7 @@ use std::{
     collections::BTreeMap,
     ffi::OsString,
     fs::File,
-    io::Write,
+    io::{self, Write},
     path::{Path, PathBuf},
     process::Command,
     time::Duration,
@@ -28,13 +28,14 @@ use crate::{
         lineage::StateSummary,
         names::ObjectKey,
         outputs::Outputs,
-        plan::{Change, Diagnostic},
+        plan::{Change, Diagnostic, PlanSummary},
+        run_status::Stage,
         status::{HeldLock, Inventory},
         text,
     },
     engine::{
         mask::Masker,
-        process::{Cut, Exit, Patience, Reaper},
+        process::{Cut, Exit, Manner, Patience, Reaper},
         state_file::StateFile,
         stream::{self, Transcript},
     },
@@ -56,8 +57,8 @@ impl From<Problem> for Halt {
     }
 }
 
-impl From<std::io::Error> for Halt {
-    fn from(error: std::io::Error) -> Self {
+impl From<io::Error> for Halt {
+    fn from(error: io::Error) -> Self {
         Self::Failed(Problem::new(reason::RUNNER_FAILED, format!("The runner failed on a file or a process: {error}")))
     }
 }
@@ -101,6 +102,7 @@ pub struct Findings {
     pub diff: Option<Diff>,
     pub lost_track: bool,
     pub engine: Option<EngineRelease>,
+    pub refused_plan: Option<PlanSummary>,
 }
 
 pub struct Session {
@@ -122,6 +124,10 @@ pub struct Session {
     state: RefCell<Option<StateSummary>>,
     /// The changes of a plan whose diff has yet to be made.
     pub owed_diff: RefCell<Option<Vec<Change>>>,
+    /// The plan's JSON, if hooks are to have it.
+    pub plan_json: RefCell<Option<Vec<u8>>>,
+    /// The digest of the saved plan as the engine wrote it, or as the gateway gave it.
+    pub plan_digest: RefCell<Option<String>>,
     /// What the apply has made.
     pub journal: RefCell<Vec<Created>>,
     log: RefCell<Log>,
@@ -148,6 +154,8 @@ impl Session {
             state: RefCell::default(),
             journal: RefCell::default(),
             owed_diff: RefCell::default(),
+            plan_json: RefCell::default(),
+            plan_digest: RefCell::default(),
             log: RefCell::default(),
             uploaded_lines: tokio::sync::Mutex::default(),
             findings: RefCell::default(),
@@ -165,12 +173,21 @@ impl Session {
         self.deadline.get()
     }
 
+    /// The one whose time limit is running.
+    pub fn stage(&self) -> Stage {
+        if self.is_applying.get() { Stage::Apply } else { Stage::Plan }
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stop.is_cancelled()
+    }
+
     pub fn say(&self, text: &str) {
         // tofu-controller's switch for keeping the engine's words out of the cluster's logs.
         let is_quiet = std::env::var_os("DISABLE_TF_LOGS").is_some_and(|value| value == "1");
         for line in self.masker.borrow().mask(text).lines() {
             if !is_quiet {
-                let _ = writeln!(std::io::stdout(), "{line}");
+                let _ = writeln!(io::stdout(), "{line}");
             }
             self.log.borrow_mut().push(line);
         }
@@ -199,17 +216,38 @@ impl Session {
         self.engine.borrow().clone().ok_or_else(|| Problem::new(reason::ENGINE_FAILED, "No engine has been chosen"))
     }
 
+    /// `program`, in the engine's folder and environment.
+    pub fn command(&self, program: PathBuf) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.workdir.module);
+        command.env_remove("TF_DATA_DIR").env_remove(protocol::CA_VARIABLE).env("PWD", &self.workdir.module);
+        command.envs([("TF_IN_AUTOMATION", "1"), ("TF_INPUT", "0"), ("CHECKPOINT_DISABLE", "1")]);
+        command.env_remove("TF_WORKSPACE").envs(self.environment.borrow().iter());
+        command
+    }
+
+    /// Runs a command other than the engine.
+    pub async fn run(
+        &self,
+        command: Command,
+        output: Option<File>,
+        deadline: Instant,
+        grace: Duration,
+        on_line: impl FnMut(&str),
+    ) -> io::Result<(Exit, Option<Cut>)> {
+        let patience = Patience { deadline, stop: &self.stop, grace, manner: Manner::Command };
+        self.reaper.run(command, output, patience, on_line).await
+    }
+
     /// Returns the exit code, and what the engine said.
     pub async fn call(&self, call: Call<'_>) -> Result<(i32, Transcript), Halt> {
         if self.stop.is_cancelled() {
             return Err(stopped());
         }
-        let mut command = Command::new(self.engine()?);
-        command.args(call.arguments).current_dir(&self.workdir.module);
-        command.env_remove("TF_DATA_DIR").env_remove(protocol::CA_VARIABLE).env("PWD", &self.workdir.module);
-        command.envs([("TF_IN_AUTOMATION", "1"), ("TF_INPUT", "0"), ("CHECKPOINT_DISABLE", "1")]);
-        command.env_remove("TF_WORKSPACE").envs(self.environment.borrow().iter());
-        let patience = Patience { deadline: self.deadline.get(), stop: &self.stop, grace: self.grace() };
+        let mut command = self.command(self.engine()?);
+        command.args(call.arguments);
+        let patience =
+            Patience { deadline: self.deadline.get(), stop: &self.stop, grace: self.grace(), manner: Manner::Engine };
         let mut transcript = Transcript::default();
         let on_line = |line: &str| {
             let mut journal = self.journal.borrow_mut();
@@ -337,6 +375,7 @@ impl Session {
             diff,
             lost_track,
             engine,
+            refused_plan,
         } = self.findings.take();
         // Masked before it is cut, so that no cut falls inside a secret.
         let tidy = |words: &str, limit| text::clip(&text::one_line(&self.masker.borrow().mask(words)), limit);
@@ -377,6 +416,7 @@ impl Session {
             log,
             plan_text,
             diff,
+            refused_plan,
         };
         if let Err(problem) = self.gateway.report(&report).await {
             eprintln!("The report was not taken: {problem}");
@@ -384,6 +424,6 @@ impl Session {
     }
 }
 
-fn stopped() -> Halt {
+pub fn stopped() -> Halt {
     Halt::Interrupted("its pod was told to stop".into())
 }

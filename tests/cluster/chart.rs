@@ -37,6 +37,8 @@ fn values_become_flags_that_the_controller_takes() {
     let test = Test::start();
     let cases = [
         ("allowBreakTheGlass=true", "--allow-break-the-glass"),
+        ("policies[0].configMap=base", r#"--policy={"configMap":"base"}"#),
+        ("breakTheGlassPastPolicies=true", "--break-the-glass-past-policies"),
         ("eventsAddress=http://events.test/", "--events-addr=http://events.test/"),
         ("branchPlanner.configMap=flux-system/planner", "--polling-configmap=flux-system/planner"),
         ("runner.engineImage=localhost/own:1", "--engine-image=localhost/own:1"),

@@ -79,3 +79,28 @@ fn a_commit_scales_the_deployment_from_3_to_5() {
         ensure(status["readyReplicas"] == 5, status)
     });
 }
+
+#[test]
+fn policies_pass_the_module_and_admission_keeps_the_runner_stock() {
+    let test = Test::start();
+    let path = |name: &str| sandbox::in_checkout("examples/policies").join(name).display().to_string();
+    test.kubectl(&["create", "configmap", "rules", "--from-file", &path("policy")]);
+    test.kubectl(&["label", "namespace", &test.namespace, "nigari.dev/restricted=true"]);
+    test.kubectl(&["apply", "--filename", &path("admission.yaml")]);
+    let (_, object) = apply(&test, "policies");
+    assert_contains!(object.logs(), "The policy rules passed the plan");
+
+    let try_spec = |spec: Value| test.api(Kind::TERRAFORM).try_patch("policies?dryRun=All", json!({"spec": spec}));
+    let pod = |spec: Value| json!({"runnerPodTemplate": {"spec": spec}});
+    for spec in [
+        json!({"hooks": {"afterPlan": [{"name": "a", "command": ["true"]}]}}),
+        json!({"cliConfigSecretRef": {"name": "a"}}),
+        pod(json!({"image": "own"})),
+        json!({"branchPlanner": pod(json!({"env": [{"name": "PATH", "value": "."}]}))}),
+    ] {
+        let refusal = wait_for("a refusal", || try_spec(spec.clone()).err().ok_or(format!("{spec} is admitted")));
+        assert_contains!(format!("{refusal:?}"), "nigari-stock-runner", " here");
+    }
+    try_spec(pod(json!({"nodeSelector": {"a": "b"}}))).unwrap();
+    test.kubectl(&["delete", "--filename", &path("admission.yaml")]);
+}

@@ -36,6 +36,11 @@ pub fn prometheus() -> PathBuf {
     cache().join("prometheus")
 }
 
+/// Conftest, whose verdicts ours are compared with.
+pub fn conftest() -> PathBuf {
+    cache().join("conftest")
+}
+
 /// The Python environment with OTLP's schema.
 pub fn otlp() -> PathBuf {
     cache().join("otlp")

@@ -135,6 +135,7 @@ fn run_cluster_tests(sandbox: &Sandbox, filters: &[String]) -> Result<()> {
             ("browser", paths::browser()),
             ("prometheus", paths::prometheus()),
             ("otlp", paths::otlp()),
+            ("conftest", paths::conftest()),
         ] {
             if !sandbox.path(name).is_symlink() {
                 symlink(folder, sandbox.path(name))?;

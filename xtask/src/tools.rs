@@ -45,6 +45,7 @@ const CONDA_PACKAGES: &[&str] = &[
 ];
 /// Terraform's licence keeps it out of the published image, and the AWS provider is too large to wait for in a demo.
 const CONDA_TEST_PACKAGES: &[&str] = &["terraform=1.15.5", "terraform-provider-aws=6.46.0"];
+const CONFTEST_PACKAGES: &[&str] = &["conftest=0.68.0"];
 
 /// moto's `server` extra would bring the dependencies of every AWS service; its web server needs only Flask.
 const PYTHON_PACKAGES: &[&str] = &["moto[iam,s3,sts]==5.2.7", "flask~=3.1", "flask-cors~=6.0"];
@@ -82,6 +83,8 @@ pub fn install_for_tests() -> Result<()> {
     install_aws()?;
     install_python("Installing OTLP's schema", &paths::otlp(), OTLP_PACKAGES)?;
     install_prometheus()?;
+    let conftest = paths::conftest();
+    install_once("Installing Conftest", &conftest, CONFTEST_PACKAGES, || create_conda(&conftest, CONFTEST_PACKAGES))?;
     install_crds()
 }
 
@@ -188,12 +191,18 @@ fn update_debian(sh: &Shell) {
     }
 }
 
+fn create_conda(prefix: &Path, packages: &[&str]) -> Result<()> {
+    let sh = shell()?;
+    cmd!(sh, "micromamba create --yes --prefix {prefix} --override-channels --channel conda-forge {packages...}")
+        .env("CONDA_PKGS_DIRS", paths::cache().join("downloads"))
+        .capture()
+        .map(drop)
+}
+
 fn install_conda(title: &str, prefix: &Path, packages: &[&str]) -> Result<()> {
     install_once(title, prefix, packages, || {
         let sh = shell()?;
-        cmd!(sh, "micromamba create --yes --prefix {prefix} --override-channels --channel conda-forge {packages...}")
-            .env("CONDA_PKGS_DIRS", paths::cache().join("downloads"))
-            .capture()?;
+        create_conda(prefix, packages)?;
         // Each engine looks under the name of its own registry. Hard links make the second copy free.
         for registry in ["registry.terraform.io", "registry.opentofu.org"] {
             let mirror = sh.create_dir(paths::providers().join(registry))?;

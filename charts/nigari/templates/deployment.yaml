@@ -86,6 +86,12 @@ spec:
             {{- if .Values.allowBreakTheGlass }}
             - --allow-break-the-glass
             {{- end }}
+            {{- range .Values.policies }}
+            - {{ printf "--policy=%s" (toJson .) | quote }}
+            {{- end }}
+            {{- if .Values.breakTheGlassPastPolicies }}
+            - --break-the-glass-past-policies
+            {{- end }}
             {{- with .Values.eventsAddress }}
             - {{ printf "--events-addr=%s" . | quote }}
             {{- end }}

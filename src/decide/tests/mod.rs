@@ -1,5 +1,6 @@
 //! `decide`, driven through a simulated cluster with a controlled clock.
 
+mod policies;
 mod property;
 mod runner;
 mod stories;

@@ -106,6 +106,10 @@ impl World {
             }
             _ => match self.plan(&run) {
                 None => Some((Phase::NoChanges, reason::PLANNED_NO_CHANGES)),
+                Some(plan) if run.spec.inputs.fingerprint.policies.starts_with("deny") => {
+                    status.plan = Some(plan);
+                    Some((Phase::Failed, reason::POLICY_DENIED))
+                }
                 Some(plan) => {
                     status.has_resources = self.state.as_ref().map(|(_, value)| value.is_some());
                     let id = format!("{}-{}", bare_plan_id(&run.spec.revision), run.id());

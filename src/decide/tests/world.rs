@@ -69,6 +69,8 @@ pub struct World {
     pub commit: u32,
     pub code: u32,
     pub variable: u32,
+    /// The policies. Those that start with `deny` deny every plan with changes.
+    pub policies: String,
     pub is_fetching: bool,
     pub source_is_down: bool,
     pub queue_is_full: bool,
@@ -152,11 +154,13 @@ impl World {
             files: self.code.to_string(),
             variables: self.variable.to_string(),
             spec: format!("{}/{}", object.destroy, object.policy.mode.never_applies()),
+            policies: self.policies.clone(),
         };
         let wanted = match &object.status.applied {
-            Some(it) if object.is_deleted => {
-                Wanted::Inputs { revision: it.revision.clone(), fingerprint: it.inputs.fingerprint.clone() }
-            }
+            Some(it) if object.is_deleted => Wanted::Inputs {
+                revision: it.revision.clone(),
+                fingerprint: Fingerprint { policies: self.policies.clone(), ..it.inputs.fingerprint.clone() },
+            },
             _ if object.is_deleted || object.policy.suspended || self.is_fetching => Wanted::Unknown,
             _ if self.source_is_down => Wanted::Blocked(Problem::new(reason::ARTIFACT_FAILED, "down")),
             _ => Wanted::Inputs { revision: self.revision(), fingerprint },

@@ -68,10 +68,15 @@ impl Row {
         losses.map(|change| (change.action, change.address.as_str()))
     }
 
+    fn denials(&self) -> &[String] {
+        if let Outcome::Changes { denials, .. } = &self.outcome { denials } else { &[] }
+    }
+
     /// What a reviewer should see first has the lowest.
     fn rank(&self) -> u8 {
         match self.outcome {
             Outcome::Failed { .. } => 0,
+            Outcome::Changes { .. } if !self.denials().is_empty() => 0,
             Outcome::Changes { .. } if self.losses().next().is_some() => 1,
             Outcome::Changes { .. } => 2,
             Outcome::NoChanges => 4,
@@ -82,6 +87,9 @@ impl Row {
     fn result(&self) -> String {
         match &self.outcome {
             Outcome::Failed { .. } => "❌ Failed".into(),
+            Outcome::Changes { plan, .. } if self.rank() == 0 => {
+                format!("❌ Denied by policy: {}", plain(&plan.counts))
+            }
             Outcome::Changes { plan, .. } if self.rank() == 1 => format!("⚠️ **{}**", plain(&plan.counts)),
             Outcome::Changes { plan, .. } => format!("📝 {}", plain(&plan.counts)),
             Outcome::NoChanges | Outcome::Unaffected => "✅ No changes".into(),
@@ -143,6 +151,7 @@ impl Page<'_> {
     pub fn verdict(&self) -> (StatusState, String) {
         let objects = |count: usize| if count == 1 { "1 object".into() } else { format!("{count} objects") };
         let failed = self.count(|it| matches!(it, Outcome::Failed { .. }));
+        let denied = self.rows.iter().filter(|row| !row.denials().is_empty()).count();
         let (changed, losses) =
             (self.count(|it| matches!(it, Outcome::Changes { .. })), self.rows.iter().filter(|it| it.rank() == 1));
         match (losses.count(), self.count(|it| *it == Outcome::Suspended)) {
@@ -153,6 +162,7 @@ impl Page<'_> {
                 (StatusState::Failure, "It cannot be merged, so it was not planned".into())
             }
             _ if failed > 0 => (StatusState::Failure, format!("The plan failed for {}", objects(failed))),
+            _ if denied > 0 => (StatusState::Failure, format!("A policy denies the plan for {}", objects(denied))),
             _ if self.is_busy() && !self.is_worth_a_comment() => {
                 (StatusState::Pending, "Delayed: see the objects' status".into())
             }
@@ -177,6 +187,7 @@ impl Page<'_> {
         let footer = self.footer();
         let mut body = self.heading();
         body += &sections::table(&rows, limit / 3);
+        body += &sections::denials(&rows, limit / 8);
         body += &sections::losses(&rows, limit / 8);
         body += &sections::details(&rows, limit.saturating_sub(body.len() + footer.len()));
         body + &footer

@@ -14,6 +14,7 @@ const NOTE: usize = 200;
 /// Less than this shows too little of a plan to be of use.
 const LEAST_DETAIL: usize = 1_200;
 const MOST_LOSSES: usize = 30;
+const MOST_WARNINGS: usize = 6;
 
 /// As many of `lines` as fit, and how many do not.
 fn fit(lines: Vec<String>, limit: usize) -> (String, usize) {
@@ -46,6 +47,16 @@ pub fn table(rows: &[&Row], limit: usize) -> String {
         (lines, more) => format!(
             "{head}{lines}\nAnd {more} more: `kubectl get tfrun -A -l nigari.dev/pull-request` lists every preview.\n\n"
         ),
+    }
+}
+
+pub fn denials(rows: &[&Row], limit: usize) -> String {
+    let lines =
+        rows.iter().flat_map(|row| row.denials().iter().map(|why| format!("- `{}`: {}\n", name(row), code(why))));
+    match fit(lines.collect(), limit) {
+        (lines, 0) if lines.is_empty() => lines,
+        (lines, 0) => format!("**Denials**\n\n{lines}\n"),
+        (lines, more) => format!("**Denials**\n\n{lines}- And {more} more\n\n"),
     }
 }
 
@@ -95,9 +106,9 @@ fn detail(row: &Row, limit: usize) -> String {
     }
     let (lines, summary, rest): (Vec<String>, _, _) = match &row.outcome {
         Outcome::Changes { run, plan, warnings, .. } => {
-            notes.extend(
-                warnings.iter().take(2).map(|warning| format!("Warning for `{}`: {}\n\n", name(row), code(warning))),
-            );
+            let shown = warnings.iter().take(MOST_WARNINGS);
+            notes.extend(shown.map(|warning| format!("Warning for `{}`: {}\n\n", name(row), code(warning))));
+            notes.extend((warnings.len() > MOST_WARNINGS).then(|| format!("{} has more.\n\n", command("logs", run))));
             match &row.text {
                 Some(text) => (diff_lines(text).collect(), plain(&plan.counts), command("plan", run)),
                 None => (addresses(plan), plain(&plan.counts), command("logs", run)),

@@ -15,7 +15,15 @@ fn row(name: &str, outcome: Outcome, text: Option<&str>) -> Row {
 
 fn changes(address: &str, action: ChangeAction) -> Outcome {
     let plan = PlanSummary::new(vec![Change { address: address.into(), kind: "a".into(), action, drifted: false }]);
-    Outcome::Changes { run: "app-1-pr1".into(), plan, text: None, warnings: vec![address.into()] }
+    Outcome::Changes { run: "app-1-pr1".into(), plan, text: None, warnings: vec![address.into()], denials: Vec::new() }
+}
+
+fn denied(why: &str) -> Outcome {
+    let mut outcome = changes("a.db", ChangeAction::Delete);
+    if let Outcome::Changes { denials, .. } = &mut outcome {
+        denials.push(why.into());
+    }
+    outcome
 }
 
 fn render(rows: Vec<Row>) -> String {
@@ -58,6 +66,18 @@ fn deletions_come_first_and_a_plan_becomes_a_diff() {
     assert!(body.find("team/z") < body.find("team/a") && body.contains("- Replaces `a.db` in `team/z`"));
     assert!(body.contains("```diff\n  # a.b will be updated\n!   resource {\n+       x = 1\n    }\n```"), "{body}");
     assert!(is_of("prod", &body) && !is_of("pro", &body) && !is_last_word(&body));
+}
+
+#[test]
+fn a_denial_fails_the_status_and_leaves_the_plan_in_view() {
+    let rows =
+        vec![row("a", changes("a.b", ChangeAction::Create), None), row("z", denied("Keep it"), Some("  - gone"))];
+    let page = Page { cluster: "prod", pull: &pull(PullState::Open), rows };
+    assert_eq!(page.verdict(), (StatusState::Failure, "A policy denies the plan for 1 object".into()));
+    let body = page.render(LONGEST);
+    for part in ["| ❌ Denied by policy: 0 to add", "- `team/z`: `Keep it`", "- Deletes `a.db`", "-   gone"] {
+        assert!(body.contains(part), "{body}");
+    }
 }
 
 #[test]
@@ -106,10 +126,11 @@ proptest! {
         repeats in 1..200usize,
     ) {
         let make = |index: usize| {
-            let outcome = match index % 4 {
+            let outcome = match index % 5 {
                 0 => changes(&wild, ChangeAction::Delete),
                 1 => Outcome::Failed { run: None, message: wild.clone(), errors: Vec::new() },
                 2 => Outcome::Planning { delay: Some(wild.clone()) },
+                3 => denied(&wild),
                 _ => Outcome::NoChanges,
             };
             let row = row(&format!("{}{index}", "n".repeat(repeats)), outcome, Some(&wild.repeat(repeats)));
