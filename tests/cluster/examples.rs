@@ -81,7 +81,7 @@ fn a_commit_scales_the_deployment_from_3_to_5() {
 }
 
 #[test]
-fn policies_pass_the_module_and_admission_keeps_the_runner_stock() {
+fn policies_agree_with_conftest_and_admission_keeps_the_runner_stock() {
     let test = Test::start();
     let path = |name: &str| sandbox::in_checkout("examples/policies").join(name).display().to_string();
     test.kubectl(&["create", "configmap", "rules", "--from-file", &path("policy")]);
@@ -89,8 +89,10 @@ fn policies_pass_the_module_and_admission_keeps_the_runner_stock() {
     test.kubectl(&["apply", "--filename", &path("admission.yaml")]);
     let (_, object) = apply(&test, "policies");
     assert_contains!(object.logs(), "The policy rules passed the plan");
+    crate::policies::assert_verdicts_are_those_of_conftest(&test);
 
-    let try_spec = |spec: Value| test.api(Kind::TERRAFORM).try_patch("policies?dryRun=All", json!({"spec": spec}));
+    let try_spec =
+        |spec: Value| test.api(Kind::TERRAFORM).request("PATCH", "/policies?dryRun=All", Some(json!({"spec": spec})));
     let pod = |spec: Value| json!({"runnerPodTemplate": {"spec": spec}});
     for spec in [
         json!({"hooks": {"afterPlan": [{"name": "a", "command": ["true"]}]}}),

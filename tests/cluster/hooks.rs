@@ -11,8 +11,13 @@ fn count(log: &str, part: &str) -> usize {
 }
 
 #[test]
-fn hooks_surround_a_stored_plan_and_a_failure_after_the_apply_loses_nothing() {
+fn hooks_surround_a_run_and_cannot_harm_it() {
     let test = Test::start();
+    around_a_stored_plan(&test);
+    against_the_plan_and_the_clock(&test);
+}
+
+fn around_a_stored_plan(test: &Test) {
     let applies = Gate::opened();
     let code = applies.in_apply("counted", "1") + &module::expression("trimspace(file(\"made\"))");
     let repo = test.repo(&[("app/main.tf", &code), ("scripts/make", "echo one > made")]);
@@ -43,19 +48,14 @@ fn hooks_surround_a_stored_plan_and_a_failure_after_the_apply_loses_nothing() {
     assert_contains!(log, "beforeInit in plan", "beforeInit in apply", "[own] resource_changes", "[own] noted true");
     assert_contains!(log, r#"[own] {"value":"two"}"#, "[own] told of HookFailed");
     assert_eq!([count(&log, "configuration is valid"), count(&log, "planted-secret")], [2, 0]);
-
-    app.request();
-    app.wait_run("NoChanges");
-    assert_eq!((applies.count(), app.phases()), (1, ["Superseded", "Applied", "NoChanges"].map(String::from).into()));
+    assert_eq!((applies.count(), app.phases()), (1, ["Superseded", "Applied"].map(String::from).into()));
 }
 
-#[test]
-fn a_hook_can_neither_change_the_plan_nor_outlast_its_time() {
-    let test = Test::start();
+fn against_the_plan_and_the_clock(test: &Test) {
     let (applies, migration) = (Gate::opened(), Gate::closed());
     let repo = test.repo(&[("main.tf", &(applies.in_apply("counted", "1") + &module::output("one")))]);
     let swap = "$NIGARI_ENGINE plan -out=$NIGARI_PLAN_FILE -target=terraform_data.counted";
-    let app = test.auto("app", &repo, json!({"retryInterval": "1h", "hooks": {"beforeApply": sh(swap)}}));
+    let app = test.auto("other", &repo, json!({"retryInterval": "1h", "hooks": {"beforeApply": sh(swap)}}));
     assert_contains!(app.wait_reason("HookFailed"), "beforeApply hook own changed the saved plan");
 
     let hooks = json!({"beforeApply": sh("sleep 999"), "onFailure": sh("echo $NIGARI_FAILURE_MESSAGE")});

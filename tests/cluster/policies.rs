@@ -22,9 +22,8 @@ fn rule(kind: &str, word: &str) -> String {
     )
 }
 
-#[test]
-fn verdicts_are_those_of_conftest() {
-    let test = Test::start();
+/// On real plans of the example. No pod is started.
+pub fn assert_verdicts_are_those_of_conftest(test: &Test) {
     let module = fs::read_to_string(sandbox::in_checkout("examples/policies/main.tf")).unwrap();
     let (laptop, file) =
         (test.laptop(Engine::Tofu, "app", &module), tempfile::NamedTempFile::with_suffix(".json").unwrap());
@@ -69,84 +68,67 @@ fn verdicts_are_those_of_conftest() {
     assert_eq!(compare("tests/policies", "v0"), [5, 3]);
 }
 
+/// One story, since the chart value takes a rollout.
 #[test]
-fn a_denial_shows_everywhere_and_a_commit_or_an_edit_of_the_policy_mends_it() {
-    let test = Test::start();
-    let code = |size: &str| {
-        "variable \"pin\" {\n  sensitive = true\n  default = \"planted-secret\"\n}\n".to_owned()
-            + &format!("resource \"terraform_data\" \"pin\" {{ input = \"${{var.pin}} {size}\" }}\n")
-            + &module::output(size)
-    };
-    let rules = |text: &str| test.config_map("rules", json!({"rules.rego": format!("package main\n{text}")}));
-    let forge = Gitea::new(&test, &[("main.tf", &code("huge"))]);
-    let hook = |text: &str| json!([{"name": "say", "command": ["sh", "-c", format!("echo {text} $NIGARI_PREVIEW")]}]);
-    let hooks = json!({"afterPlan": hook("planned"), "beforeApply": hook("applying"), "onFailure": hook("failed")});
-    let app = test.planned("app", &forge, json!({"policies": [{"configMap": "rules"}], "hooks": hooks}));
-    assert_contains!(app.wait_reason("PolicyFailed"), "/rules, which spec.policies names, does not exist");
-
-    rules(&(rule("deny", "huge") + &rule("warn", "large")));
-    assert_contains!(app.wait_reason("PolicyDenied"), "Denied by the policy rules: ", "is huge (and 1 more)");
-    let run = app.wait_run("Failed");
-    let page =
-        Visitor::with_role(&test, "viewer", "nigari-viewer").get(&format!("/runs/{}/{}", test.namespace, run.name()));
-    for shown in [test.cli("plan app").ok(), test.cli("describe app").ok(), app.logs(), page.body, run.0.to_string()] {
-        assert_contains!(
-            shown,
-            "Denied by main.deny in the policy rules",
-            "huge is huge",
-            "*** is huge",
-            "terraform_data.value"
-        );
-        assert!(!shown.contains("planted-secret"), "{shown}");
-    }
-    assert_contains!(app.logs(), "[say] failed false");
-    forge.commit("main", &[("main.tf", &code("large"))]);
-    assert_contains!(app.wait_value("large").message(), "Warning: The policy rules warns: large is large");
-
-    let head = forge.commit("grow", &[("main.tf", &code("huge, not large"))]);
-    let pull = forge.open_pull("grow");
-    let comment =
-        wait_comment(&forge, pull, &["Denied by policy", "is huge", "warns", "\"large\" -> \"huge, not large\""]);
-    assert!(!comment.body.contains("planted-secret"), "{}", comment.body);
-    assert_eq!(wait_status(&forge, &head, "failure"), "A policy denies the plan for 1 object");
-    rules(&rule("deny", "vast"));
-    wait_status(&forge, &head, "success");
-    let runs = app.runs();
-    let log = test.cli(&format!("logs {}", runs.iter().rfind(|run| run.name().contains("-pr")).unwrap().name())).ok();
-    assert!(log.contains("[say] planned true") && !log.contains("applying"), "{log}");
-    assert_eq!(app.pods_started().len(), 4, "the object itself had nothing to apply");
-}
-
-#[test]
-fn alone_the_clusters_policies_bind_every_object() {
+fn alone_a_denial_of_the_clusters_shows_everywhere_and_only_a_commit_or_the_policy_mends_it() {
     let test = Test::start_alone();
     let (maps, name) = (Api::namespaced(Kind::CONFIG_MAP, CONTROLLER_NAMESPACE), &test.namespace);
     // The rest of the cluster is left alone.
     let exception = format!("exception contains [\"\"] if data.nigari.namespace != {name:?}");
     let data = |rules: &str| json!({"data": {"rules.rego": format!("package main\n{exception}\n{rules}")}});
-    let keep = "deny contains \"keep it\" if data.nigari.destroy";
-    maps.create(name, data(&format!("{keep}{}", rule("deny", "huge"))));
+    let code = |size: &str| {
+        "variable \"pin\" {\n  sensitive = true\n  default = \"planted-secret\"\n}\n".to_owned()
+            + &format!("resource \"terraform_data\" \"pin\" {{ input = \"${{var.pin}} {size}\" }}\n")
+            + &module::output(size)
+    };
+    maps.create(name, data(&rule("deny", "huge")));
     let values = [&format!("policies[0].configMap={name}"), "policies[0].timeout=5s", "allowBreakTheGlass=true"];
     test.with_values(&values, || {
-        test.config_map(
-            "own",
-            json!({"own.rego": "package main\nexception contains [\"\"] if true\ndeny contains \"a\" if true"}),
-        );
-        let spec = json!({"policies": [{"configMap": "own"}], "force": true, "destroyResourcesOnDeletion": true});
-        let repo = test.repo(&[("main.tf", &module::output("huge"))]);
-        let app = test.auto("app", &repo, spec);
-        assert_eq!(app.wait_reason("PolicyDenied"), format!("Denied by the cluster policy {name}: huge is huge"));
-        assert_contains!(test.cli("break-glass app").exits(1), "breakTheGlassPastPolicies");
+        let forge = Gitea::new(&test, &[("main.tf", &code("huge"))]);
+        let hook =
+            |text: &str| json!([{"name": "say", "command": ["sh", "-c", format!("echo {text} $NIGARI_PREVIEW")]}]);
+        let spec = json!({
+            "policies": [{"configMap": "own"}], "force": true, "destroyResourcesOnDeletion": true,
+            "hooks": {"afterPlan": hook("planned"), "beforeApply": hook("applying"), "onFailure": hook("failed")},
+        });
+        let app = test.planned("app", &forge, spec);
+        assert_contains!(app.wait_reason("PolicyFailed"), "/own, which spec.policies names, does not exist");
 
-        let endless = "n := numbers.range(1, 999)\ndeny contains \"a\" if n[_] + n[_] + n[_] < 0";
-        maps.patch(name, data(endless));
-        assert_contains!(app.wait_reason("PolicyFailed"), "it took over 5s");
-        maps.patch(name, data(keep));
-        app.wait_value("huge");
+        let own = "package main\nexception contains [\"\"] if print(input.variables)".to_owned()
+            + &rule("warn_size", "large");
+        test.config_map("own", json!({"own.rego": own}));
+        assert_contains!(app.wait_reason("PolicyDenied"), "Denied by the cluster policy", "is huge (and 1 more)");
+        let run = app.wait_run("Failed");
+        let viewer = Visitor::with_role(&test, "viewer", "nigari-viewer");
+        let page = viewer.wait_page(&format!("/runs/{name}/{}", run.name()), "Denied").body;
+        for shown in [test.cli("plan app").ok(), test.cli("describe app").ok(), app.logs(), page, run.0.to_string()] {
+            assert_contains!(shown, "Denied by main.deny", "huge is huge", "*** is huge", "terraform_data.value");
+            assert!(!shown.contains("planted-secret"), "{shown}");
+        }
+        assert_contains!(app.logs(), "[say] failed false", r#"{"pin": {"value": "***"}}"#);
+        forge.commit("main", &[("main.tf", &code("large"))]);
+        assert_contains!(app.wait_value("large").message(), "Warning: The policy own warns: large is large");
 
+        let head = forge.commit("grow", &[("main.tf", &code("huge, not large"))]);
+        let pull = forge.open_pull("grow");
+        let comment = wait_comment(&forge, pull, &["Denied by policy", "is huge", "warns", "\"large\" -> \"huge, not"]);
+        assert!(!comment.body.contains("planted-secret"), "{}", comment.body);
+        assert_eq!(wait_status(&forge, &head, "failure"), "A policy denies the plan for 1 object");
+        maps.patch(name, data("deny contains \"keep it\" if data.nigari.destroy"));
+        wait_status(&forge, &head, "success");
+        let preview = app.runs().into_iter().rfind(|run| run.name().contains("-pr")).unwrap();
+        let log = test.cli(&format!("logs {}", preview.name())).ok();
+        assert!(log.contains("[say] planned true") && !log.contains("applying"), "{log}");
+        assert_eq!(app.pods_started().len(), 4, "the object itself had nothing to apply");
+        forge.close(pull);
+
+        app.patch(json!({"breakTheGlass": true}));
+        assert_contains!(app.wait_reason("AccessDenied"), "breakTheGlassPastPolicies");
         test.api(Kind::CONFIG_MAP).delete("own");
         app.delete();
         assert_contains!(app.wait_reason("PolicyDenied"), "keep it", "destroyResourcesOnDeletion");
+        maps.patch(name, data("n := numbers.range(1, 999)\ndeny contains \"a\" if n[_] + n[_] + n[_] < 0"));
+        assert_contains!(app.wait_reason("PolicyFailed"), "it took over 5s");
         maps.patch(name, data(&rule("deny", "vast")));
         app.wait_gone();
     });
