@@ -15,6 +15,7 @@ mod gateway;
 mod mirror;
 mod notifications;
 mod planner;
+mod policy;
 mod protocol;
 mod runner;
 mod source;

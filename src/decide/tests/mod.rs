@@ -1,6 +1,7 @@
 //! `decide`, driven through a simulated cluster with a controlled clock.
 
 mod guard_rails;
+mod policies;
 mod property;
 mod runner;
 mod stories;
