@@ -1,4 +1,4 @@
--- The health of a Terraform object, for Argo CD. It uses none of Lua's libraries.
+-- The health of a Terraform object or a TerraformSet, for Argo CD. It uses none of Lua's libraries.
 local spec = obj.spec or {}
 local status = obj.status or {}
 
@@ -39,5 +39,8 @@ end
 if ready.reason == "TerraformPlannedWithChanges" then
   -- A plan is all that `planOnly` asks for. Any other waits for a person.
   return { status = spec.planOnly and "Healthy" or "Suspended", message = ready.message }
+end
+if obj.kind == "TerraformSet" and ready.reason == "Suspended" then
+  return { status = "Suspended", message = ready.message }
 end
 return { status = "Progressing", message = ready.message }

@@ -6,5 +6,6 @@ configMapGenerator:
     behavior: merge
     files:
       - resource.customizations.health.infra.contrib.fluxcd.io_Terraform=health.lua
+      - resource.customizations.health.nigari.dev_TerraformSet=health.lua
     options:
       disableNameSuffixHash: true

@@ -7,6 +7,7 @@ metadata:
 resources:
   - crd-terraforms.yaml
   - crd-terraformruns.yaml
+  - crd-terraformsets.yaml
   - namespace.yaml
   - nigari.yaml
 configurations:

@@ -81,6 +81,11 @@ pub mod reason {
     pub const STATE_SHARED: &str = "StateShared";
     pub const LOCK_HELD: &str = "LockHeld";
     pub const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
+    pub const ROLLED_OUT: &str = "RolledOut";
+    pub const NO_FOLDERS: &str = "NoFolders";
+    pub const OBJECT_FAILED: &str = "ObjectFailed";
+    pub const OBJECT_REFUSED: &str = "ObjectRefused";
+    pub const OBJECT_REMOVED: &str = "ObjectRemoved";
     pub const DEPENDENCY_CYCLE: &str = "DependencyCycle";
     pub const DELETION_BLOCKED_BY_DEPENDANTS: &str = "DeletionBlockedByDependantsReason";
     pub const DELETION_BLOCKED: &str = "DeletionBlocked";

@@ -7,6 +7,10 @@ use super::{duration, run::TerraformRun, terraform::Terraform};
 
 pub const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
+pub fn all() -> [Value; 3] {
+    [terraform(), terraform_run(), super::set::schema::crd()]
+}
+
 pub fn terraform() -> Value {
     let mut crd = finish(json!(Terraform::crd()), |schema| {
         schema["properties"]["spec"]["x-kubernetes-validations"] = spec_rules();
@@ -98,7 +102,7 @@ fn run_rules() -> Value {
     rules.iter().map(|(rule, message)| json!({"rule": rule, "message": message, "optionalOldSelf": true})).collect()
 }
 
-fn finish(mut crd: Value, adjust: impl FnOnce(&mut Value)) -> Value {
+pub(super) fn finish(mut crd: Value, adjust: impl FnOnce(&mut Value)) -> Value {
     if let Some(schema) = crd.pointer_mut(SCHEMA) {
         walk(schema, &|node| {
             // Defaults would be stored in users' objects, and could then never change.

@@ -29,6 +29,7 @@ pub mod reference;
 pub mod run;
 pub mod run_status;
 pub mod schedule;
+pub mod set;
 pub mod settings;
 pub mod shard;
 pub mod status;

@@ -56,6 +56,10 @@ pub enum Outcome {
     /// It was merged before the object had a preview of it.
     Unplanned,
     Queued,
+    /// The object's folder goes, and its set will delete it.
+    Removed {
+        destroys: bool,
+    },
     /// The pull request cannot be merged, because of these files.
     Conflict(Vec<String>),
     Planning {

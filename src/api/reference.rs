@@ -9,7 +9,7 @@ use super::{crd, text};
 pub fn markdown() -> String {
     let mut page =
         String::from("# API reference\n\n`cargo xtask generate` writes this page from the types in `src/api`.\n");
-    for crd in [crd::terraform(), crd::terraform_run()] {
+    for crd in crd::all() {
         let word = |pointer: &str| crd.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
         let schema = crd.pointer(crd::SCHEMA).unwrap_or(&Value::Null);
         let kind = word("/spec/names/kind");
@@ -23,10 +23,19 @@ pub fn markdown() -> String {
         );
         for part in ["spec", "status"] {
             let _ = write!(page, "\n### {kind} {part}\n\n| Field | Type | Meaning |\n|---|---|---|\n");
-            rows(&mut page, "", &schema["properties"][part]);
+            rows(&mut page, "", &without_repeats(kind, &schema["properties"][part]));
         }
     }
     page
+}
+
+/// A set has these fields as a `Terraform` has them.
+fn without_repeats(kind: &str, schema: &Value) -> Value {
+    let mut schema = schema.clone();
+    for field in ["git", "sourceRef", "template/properties/spec"].iter().filter(|_| kind == "TerraformSet") {
+        schema.pointer_mut(&format!("/properties/{field}/properties")).map(Value::take);
+    }
+    schema
 }
 
 /// Fields whose insides are the controller's own business, or are described by Kubernetes.

@@ -11,7 +11,7 @@ use k8s_openapi::{
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use kube::{Api, ResourceExt, api::ListParams};
+use kube::{Api, ResourceExt, api::ListParams, core::ObjectMeta};
 
 use super::{
     Exit,
@@ -24,6 +24,7 @@ use crate::{
         self, crd,
         names::{ObjectKey, PAUSE_CONFIG_MAP},
         namespaces::Namespaces,
+        set::{TerraformSet, membership::key_of_set},
         shard,
         terraform::Terraform,
         text, upstream,
@@ -81,7 +82,7 @@ pub async fn run(cluster: &Cluster) -> Result<Exit> {
 
 async fn crds(cluster: &Cluster) -> kube::Result<Finding> {
     const ADVICE: &str = "run `kubectl apply --server-side --force-conflicts -f crds/`";
-    for ours in [crd::terraform(), crd::terraform_run()] {
+    for ours in crd::all() {
         let name = ours["metadata"]["name"].as_str().unwrap_or_default();
         let Some(installed) = Api::<CustomResourceDefinition>::all(cluster.client()).get_opt(name).await? else {
             return Ok(Bad(format!("{name} is not installed: {ADVICE}")));
@@ -145,7 +146,17 @@ async fn division(cluster: &Cluster) -> Vec<(String, kube::Result<Finding>)> {
 async fn unserved(cluster: &Cluster, namespaces: &Namespaces, shards: Option<&[String]>) -> kube::Result<Finding> {
     let list = async |namespace| {
         let objects = store::api_in::<Terraform>(cluster.client(), namespace);
-        objects.list_metadata(&Default::default()).await.map(|list| list.items)
+        let sets = store::api_in::<TerraformSet>(cluster.client(), namespace);
+        let objects = objects.list_metadata(&Default::default()).await?.into_iter().map(|it| it.metadata);
+        // Without their CRD there are no sets, and another finding says so.
+        let sets = match sets.list_metadata(&Default::default()).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => Vec::new(),
+            sets => sets?.items,
+        };
+        let sets = sets
+            .into_iter()
+            .map(|it| ObjectMeta { name: Some(key_of_set(&ObjectKey::of(&it.metadata)).name), ..it.metadata });
+        kube::Result::Ok(objects.chain(sets).collect::<Vec<_>>())
     };
     let objects = match list(None).await {
         Err(error) if store::is_forbidden(&error) && !namespaces.are_all() => {
@@ -155,7 +166,7 @@ async fn unserved(cluster: &Cluster, namespaces: &Namespaces, shards: Option<&[S
     };
     let (mut stray, mut outside) = (Vec::new(), Vec::new());
     for object in &objects {
-        let (name, key) = (ObjectKey::of(&object.metadata), shard::key_of(&object.metadata));
+        let (name, key) = (ObjectKey::of(object), shard::key_of(object));
         if !namespaces.cover(&name.namespace) {
             outside.push(name.to_string());
         } else if key != shard::MAIN && shards.is_some_and(|shards| shards.iter().all(|shard| shard != key)) {

@@ -34,6 +34,9 @@ pub async fn run(cluster: &Cluster, Options { name, yes, keep, waiting }: Option
     if keep && object.spec.destroy_resources_on_deletion {
         object = cluster.desk.patch(&object, json!({"spec": {"destroyResourcesOnDeletion": false}})).await?;
     }
+    if let Some(set) = object.set_name() {
+        view::note(format!("{key} belongs to the set {set}, which makes it again for as long as it has its folder."));
+    }
     if Policy::of(&object).destroys() {
         Page::default()
             .line(RED.bold(), format!("Deleting {key} destroys its infrastructure, with no approval."))

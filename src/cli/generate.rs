@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 
-use crate::api::{crd, reference};
+use crate::api::{crd, reference, set};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -20,6 +20,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     let files = [
         ("crds/terraforms.yaml", yaml(crd::terraform())?),
         ("crds/terraformruns.yaml", yaml(crd::terraform_run())?),
+        ("crds/terraformsets.yaml", yaml(set::schema::crd())?),
         ("docs/api.md", reference::markdown()),
     ];
     for (name, text) in files {

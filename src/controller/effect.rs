@@ -119,7 +119,8 @@ impl Controller {
             runs: &runs,
             has_reached_merge: contains_merge(status.last_attempted_revision.as_deref().unwrap_or_default()).await,
             status: &status,
-            never_applies: seen.policy.mode.never_applies(),
+            // A proposed object only plans until its set has seen the merge.
+            never_applies: seen.policy.mode.never_applies() && !observed.object.is_proposed(),
             is_suspended: seen.policy.suspended,
             detail: me.spec.detail,
         }))

@@ -12,6 +12,7 @@ use crate::{
     api::{
         names::{self, ObjectKey},
         run::TerraformRun,
+        set::TerraformSet,
         terraform::Terraform,
         text,
     },
@@ -36,6 +37,11 @@ impl Controller {
             self.send(ObjectReference { api_version, kind, name, uid, namespace, ..Default::default() }, &event);
         }
         self.send(regarding, &event);
+    }
+
+    pub(super) fn publish_about(&self, set: &TerraformSet, event: &decide::Event) {
+        tracing::info!(set = %ObjectKey::of(&set.metadata), reason = event.reason, "{}", event.message);
+        self.send(ObjectReference { resource_version: None, ..set.object_ref(&()) }, event);
     }
 
     /// For an object whose own namespace takes no more Events.

@@ -108,6 +108,10 @@ impl Fleet {
         self.learned.entry(reference).or_default().insert(key.clone());
     }
 
+    pub fn unlearn(&mut self, key: &ObjectKey) {
+        self.learned.retain(|_, keys| !keys.remove(key) || !keys.is_empty());
+    }
+
     /// Records an object, or that it is gone or cannot be read, and returns the others to which that may matter.
     pub fn update(&mut self, key: &ObjectKey, object: Option<&Terraform>, is_foreign: bool) -> BTreeSet<ObjectKey> {
         let member = object.map(|object| Member { is_foreign, ..Member::of(object) });
@@ -123,7 +127,7 @@ impl Fleet {
         self.members.remove(key);
         self.vitals.insert(key.clone(), object.map_or(Vitals::UNREADABLE, Vitals::of));
         if object.is_none() {
-            self.learned.retain(|_, keys| !keys.remove(key) || !keys.is_empty());
+            self.unlearn(key);
         }
         if let (Some(object), Some(member)) = (object, member) {
             let mut references = references(key, object);

@@ -20,6 +20,7 @@ mod queue;
 mod reconcile;
 mod replica;
 mod safety;
+mod sets;
 mod shards;
 mod slots;
 mod source;
@@ -194,6 +195,7 @@ struct Controller {
     news: Newsdesk,
     flux: Flux,
     upstream: Upstream,
+    roster: sets::Roster,
     notifier: Option<Notifier>,
     /// Tells the replica when the last task that could act has gone.
     _acting: DropGuard,
@@ -233,6 +235,7 @@ impl Controller {
             slots: Slots::new(caps, with_pods),
             notifier: options.events_addr.clone().map(Notifier::new).transpose()?,
             peers: Peers::default(),
+            roster: sets::Roster::default(),
             _acting: acting,
             namespaces,
             store,

@@ -28,6 +28,7 @@ use crate::{
         Deletion, Lock, OutputsView, Safety, Snapshot, StateView, Wanted,
         fleet::{self, Gate, Member},
         pods::PodView,
+        sets,
     },
     store::{Error, Result},
 };
@@ -215,6 +216,9 @@ impl Controller {
         if seen.deletion.is_some() {
             return Ok((Gate::Open, sort_out(self.recipe_to_destroy(object, seen, settings).await)?));
         }
+        if let Some(problem) = sets::gate::proposed(object) {
+            return Ok((Gate::Open, Err(problem)));
+        }
         if seen.policy.suspended {
             return Ok((Gate::Open, Ok(None)));
         }
@@ -226,7 +230,8 @@ impl Controller {
             let cross_namespace = self.options.allow_cross_namespace_refs;
             let gate = fleet::gate(&seen.key, &me, revision.as_deref(), &fleet.members, cross_namespace);
             let unseen = me.parents.iter().find_map(|parent| self.may_see("spec.dependsOn", parent).err());
-            (unseen.map_or(gate, Gate::Closed), fleet::shared_state(&seen.key, &me, &sharers, &fleet.members))
+            let closed = unseen.or_else(|| sets::gate::unpromoted(object, revision.as_deref()));
+            (closed.map_or(gate, Gate::Closed), fleet::shared_state(&seen.key, &me, &sharers, &fleet.members))
         };
         let recipe = match conflict.map_or(version, Err) {
             Ok(Some(version)) => sort_out(self.recipe(object, settings, version).await)?.map(Some),

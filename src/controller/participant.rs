@@ -4,7 +4,7 @@ use super::{
     Controller,
     index::Kind,
     observe::Observed,
-    source::Repository,
+    source::{self, Repository},
     wanted::{Setback, sort_out},
 };
 use crate::{
@@ -14,8 +14,9 @@ use crate::{
         flux::SourceKind,
         git::{Reference, Revision},
         names::ObjectKey,
+        set::membership,
         settings::{Settings, Source},
-        terraform::VarsKind,
+        terraform::{TerraformSpec, VarsKind},
     },
     forge::Login,
     planner::{self, Listing, News},
@@ -36,6 +37,12 @@ pub struct Entry {
     spec: BranchPlannerSpec,
     /// The Secret of the planner's ConfigMap, if the object is there only by that.
     shared_secret: Option<ObjectKey>,
+}
+
+impl Entry {
+    pub fn of(spec: &BranchPlannerSpec) -> Self {
+        Self { spec: spec.clone(), shared_secret: None }
+    }
 }
 
 impl Participant {
@@ -81,13 +88,24 @@ impl Controller {
     pub(super) async fn take_part(
         &self,
         Observed { object, seen, .. }: &Observed,
+        entry: Entry,
+    ) -> Result<Participant, Setback> {
+        let settings = Settings::new(&seen.key, &object.spec).map_err(failed)?;
+        self.take_part_as(&seen.key, &source::freshness(seen), &object.spec, settings, entry).await
+    }
+
+    /// The same for an object or a set.
+    pub(super) async fn take_part_as(
+        &self,
+        key: &ObjectKey,
+        freshness: &str,
+        own: &TerraformSpec,
+        settings: Settings,
         Entry { spec, shared_secret }: Entry,
     ) -> Result<Participant, Setback> {
-        let key = &seen.key;
-        let settings = Settings::new(key, &object.spec).map_err(failed)?;
-        spec.identity(&object.spec).map_err(failed)?;
+        spec.identity(own).map_err(failed)?;
         let (git, namespace) = match &settings.source {
-            Source::Git(_) => (object.spec.git.clone().unwrap_or_default(), key.namespace.clone()),
+            Source::Git(_) => (own.git.clone().unwrap_or_default(), key.namespace.clone()),
             Source::Flux(source) => (
                 source.repository(&self.flux_source(key, source).await?).map_err(failed)?,
                 source.key.namespace.clone(),
@@ -114,8 +132,12 @@ impl Controller {
             ))
         })?;
         let login = Login::from_secret(&secret.name, &data).map_err(failed)?;
+        // The watch cannot tell the forge of a set that has `sourceRef`.
+        if membership::set_in(key).is_some() {
+            self.planner.enrol(key, Some(address.clone()));
+        }
         let news = self.planner.follow(key, &address, &login, repository.source.interval);
-        let base = sort_out(self.follow_repository(seen, &repository).await)?;
+        let base = sort_out(self.follow_as(key, freshness, &repository).await)?;
         Ok(Participant { spec, settings, repository, news, base })
     }
 }

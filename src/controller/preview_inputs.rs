@@ -1,5 +1,6 @@
 //! Working out what a pull request needs of an object: whether it affects it, and with which inputs.
 
+use kube::ResourceExt;
 use serde_json::json;
 
 use super::{
@@ -17,6 +18,7 @@ use crate::{
         inputs::PreviewInputs,
         names,
         preview::{Outcome, Proposal},
+        set::membership::DESTROY_ANNOTATION,
         terraform::{ReadablePlan, Terraform, VarsKind},
     },
     decide::{Wanted, previews::Need},
@@ -64,7 +66,8 @@ impl Controller {
         // so its objects are previewed at once, and again after they apply.
         let is_behind =
             matches!(&observed.seen.wanted, Wanted::Inputs { revision, .. } if *revision != base.to_string());
-        if is_behind && observed.object.spec.git.is_some() && observed.object.held_at().is_none() {
+        let follows_head = observed.object.held_at().is_none() && observed.object.earlier_stages().is_none();
+        if is_behind && observed.object.spec.git.is_some() && follows_head {
             return Ok((Need::Unknown, None));
         }
         // Even looking at a fork would fetch whatever its submodules name.
@@ -77,6 +80,10 @@ impl Controller {
                 None => return Ok((Need::Unknown, None)),
                 Some(Ok(Effect::None)) => return answer(Outcome::Unaffected),
                 Some(Ok(Effect::Conflict(files))) => return answer(Outcome::Conflict(files)),
+                Some(Ok(Effect::Removed)) if observed.object.set_name().is_some() => {
+                    let is_meant = observed.object.annotations().contains_key(DESTROY_ANNOTATION);
+                    return answer(Outcome::Removed { destroys: is_meant && observed.seen.policy.destroys() });
+                }
                 Some(Ok(Effect::Removed)) => return failed(REMOVED.into()),
                 Some(Err(error @ (SourceError::TooLarge { .. } | SourceError::Unrelated { .. }))) => {
                     return failed(error.to_string());

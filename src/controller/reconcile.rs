@@ -15,6 +15,7 @@ use crate::{
         self, Time,
         conditions::{Conditions, Problem, READY, STALLED, Truth, reason},
         names::ObjectKey,
+        set::membership,
         status::TerraformStatus,
         terraform::Terraform,
     },
@@ -58,6 +59,9 @@ impl Controller {
 
     /// `None` means that another step is to follow.
     async fn step(&self, key: &ObjectKey) -> Result<Option<Next>> {
+        if let Some(name) = membership::set_in(key) {
+            return self.step_set(key, name).await;
+        }
         let idle = rest(None, None);
         if self.index.unlisted().contains(&key.namespace) {
             return Ok(idle);
@@ -69,7 +73,7 @@ impl Controller {
                 if !self.is_meant_for_us(&invalid.metadata) {
                     return Ok(idle);
                 }
-                return self.show_unreadable(key, &invalid).await.map(|()| idle);
+                return self.show_unreadable::<Terraform>(key, &invalid).await.map(|()| idle);
             }
             _ => {
                 self.forget(key);
@@ -146,11 +150,15 @@ impl Controller {
     }
 
     /// The schema admits a few things that the types do not, such as a number that is too large.
-    async fn show_unreadable(
+    pub(super) async fn show_unreadable<K>(
         &self,
         key: &ObjectKey,
         invalid: &kube::core::error_boundary::InvalidObject,
-    ) -> Result<()> {
+    ) -> Result<()>
+    where
+        K: kube::Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>,
+        K: Clone + serde::de::DeserializeOwned + std::fmt::Debug,
+    {
         let problem = Problem::new(reason::INVALID_SPEC, format!("The object cannot be read: {}", invalid.error));
         let (generation, mut conditions) = (invalid.metadata.generation.unwrap_or_default(), Conditions::default());
         // A time that does not move, so that writing the same again changes nothing and wakes nobody.
@@ -159,7 +167,7 @@ impl Controller {
         }
         conditions.observe(generation);
         let patch = serde_json::json!({"status": {"observedGeneration": generation, "conditions": conditions}});
-        let objects = self.store.api::<DeserializeGuard<Terraform>>(&key.namespace);
+        let objects = self.store.api::<DeserializeGuard<K>>(&key.namespace);
         objects.patch_status(&key.name, &Default::default(), &kube::api::Patch::Merge(patch)).await?;
         Ok(())
     }

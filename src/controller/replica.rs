@@ -77,7 +77,7 @@ impl Replica {
         }
         let client = store::client::connect().await?;
         let open = async || {
-            tokio::try_join!(check_crd(&client, crd::terraform()), check_crd(&client, crd::terraform_run()))?;
+            futures::future::try_join_all(crd::all().map(|ours| check_crd(&client, ours))).await?;
             Store::open(client.clone(), &options.namespace).await.context("cannot load the installation's keys")
         };
         let store = patiently(open).await?.with_bucket(&options.bucket)?;

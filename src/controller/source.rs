@@ -49,6 +49,11 @@ impl Version {
     }
 }
 
+/// An edit or a request fetches anew: the commit that it goes with may have been pushed a moment ago.
+pub fn freshness(seen: &Snapshot) -> String {
+    format!("{}/{}/{:?}", seen.uid, seen.generation, seen.request)
+}
+
 impl Controller {
     /// `None` until the source has answered.
     pub(super) async fn wanted_version(
@@ -77,30 +82,34 @@ impl Controller {
             }
         };
         let repository = Repository { source: spec.validate().map_err(invalid)?, spec, namespace };
-        let (credentials, head) = self.follow_repository(seen, &repository).await?;
-        let revision = head.map(|head| Revision { commit: held.unwrap_or(head.commit), name: head.name });
+        let (credentials, head) = self.follow_as(&seen.key, &freshness(seen), &repository).await?;
+        let revision = head.map(|head| match held {
+            Some(commit) => Revision { commit, name: head.name },
+            // So a later stage of a set goes on checking and applying its own commit while a newer one is tried.
+            None => object.promoted_commit().unwrap_or(head),
+        });
         Ok(revision.map(|revision| Version::Commit(Box::new(repository), credentials, revision)))
     }
 
-    /// An edit or a request fetches anew: the commit that it goes with may have been pushed a moment ago.
-    pub(super) async fn follow_repository(
+    /// Each new `freshness` fetches anew.
+    pub(super) async fn follow_as(
         &self,
-        seen: &Snapshot,
+        who: &ObjectKey,
+        freshness: &str,
         Repository { source, namespace, .. }: &Repository,
     ) -> Result<(Credentials, Option<Revision>), Setback> {
         let failed = |why: String| Problem::new(reason::ARTIFACT_FAILED, why);
         let mut credentials = Credentials::default();
         if let Some(name) = &source.secret_name {
             let Some(data) = self.store.read_data(VarsKind::Secret, namespace, name).await? else {
-                self.sources.forget(&seen.key);
+                self.sources.forget(who);
                 let message =
                     format!("The Secret {name}, which should have the Git credential, does not exist: create it");
                 return Err(failed(message).into());
             };
             credentials = self.keyring.git_credentials(name, &data, source).map_err(failed)?;
         }
-        let freshness = format!("{}/{}/{:?}", seen.uid, seen.generation, seen.request);
-        match self.sources.follow(&seen.key, source, &credentials, &freshness) {
+        match self.sources.follow(who, source, &credentials, freshness) {
             Head::Failed(error) => Err(error.into()),
             Head::Fetching => Ok((credentials, None)),
             Head::Found(revision) => Ok((credentials, Some(revision))),

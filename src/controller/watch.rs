@@ -98,6 +98,7 @@ impl Controller {
     pub(super) async fn watch(&self) {
         tokio::select! {
             () = self.watch_objects() => {}
+            () = self.watch_sets() => {}
             () = self.watch_flux() => {}
             () = self.watch_upstream() => {}
             () = self.watch_runs_and_pods() => {}
@@ -108,7 +109,7 @@ impl Controller {
         }
     }
 
-    async fn follow<K>(&self, namespaces: &Namespaces, labels: Option<&str>, on_event: impl Fn(Event<K>))
+    pub(super) async fn follow<K>(&self, namespaces: &Namespaces, labels: Option<&str>, on_event: impl Fn(Event<K>))
     where
         K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
         K: Clone + DeserializeOwned + Debug + Send + 'static,
@@ -226,6 +227,7 @@ impl Controller {
         if let Ok(address) = own.and_then(planner::address).transpose() {
             self.planner.enrol(key, address);
         }
+        self.wake_set_of(key, object);
         let (is_foreign, mut fleet) = (object.is_some_and(|object| self.is_foreign(object)), self.index.fleet());
         let was_foreign = fleet.members.get(key).map(|member| member.is_foreign);
         let mut affected = fleet.update(key, object, is_foreign);

@@ -15,6 +15,7 @@ pub mod priority;
 mod ready;
 mod record;
 mod runs;
+pub mod sets;
 mod snapshot;
 mod takeover;
 #[cfg(test)]

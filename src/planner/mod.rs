@@ -141,6 +141,11 @@ impl Planner {
         lock(&self.0.registry).of_object.get(key).cloned()
     }
 
+    /// Whether the object is waited for, or has been heard.
+    pub fn has(&self, key: &ObjectKey) -> bool {
+        self.repository_of(key).is_some()
+    }
+
     /// Never blocks. The object is woken when the answer changes.
     pub fn follow(&self, key: &ObjectKey, address: &Address, login: &Login, interval: Duration) -> News {
         let Some(repository) = self.repository_of(key).filter(|it| it.address == *address) else {

@@ -21,6 +21,7 @@ use crate::{
         inputs::BlobRef,
         names::ObjectKey,
         preview::{Finding, Outcome, PullView},
+        set::membership,
     },
     forge::{ForgeError, Status, StatusState},
     store::{BlobKind, Store},
@@ -145,7 +146,9 @@ impl Publisher {
                 self.excerpts.insert(blob.digest.clone(), excerpt(&shared.store, &object, blob).await?);
             }
             let text = text_of(&outcome).and_then(|blob| self.excerpts.get(&blob.digest)).cloned();
-            let link = shared.console.as_ref().map(|console| console.join(&comment::page_of(&object, &outcome)));
+            // The console has no page for a set.
+            let console = shared.console.as_ref().filter(|_| membership::set_in(&object).is_none());
+            let link = console.map(|console| console.join(&comment::page_of(&object, &outcome)));
             rows.push(Row { object, outcome, aftermath, text, link });
         }
         Ok(rows)

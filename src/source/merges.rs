@@ -10,13 +10,17 @@ use super::{
     SourceError,
     cache::{Memo, Recent},
     history::Pair,
+    inputs,
     limits::{Limits, MERGE_CACHE_BYTES},
     lock,
     merge::{Merged, PullRequest, commit_id},
     mirror::{Mirror, Mirrors, fingerprint_weight},
     scratch::Turn,
 };
-use crate::api::git::{Remote, Scope};
+use crate::api::{
+    git::{Remote, Scope},
+    set::Folders,
+};
 
 /// Roughly the memory of an entry with a few ids and names.
 const ENTRY_BYTES: u64 = 512;
@@ -30,6 +34,8 @@ pub struct Merges {
     parents: Memo<(u64, String), Answer<Option<String>>>,
     /// So that an idle pull request is not fetched again whenever the scratch mirror is replaced.
     fingerprints: Memo<(u64, String, bool, Scope), String>,
+    /// Likewise.
+    folders: Memo<(u64, String, bool), Arc<Folders>>,
     /// What each merged commit was made from. Remaking it takes the caller's own credentials.
     recipes: Mutex<Recent<(Remote, String), PullRequest>>,
 }
@@ -50,6 +56,7 @@ impl Merges {
             ancestry: Memo::new(MERGE_CACHE_BYTES),
             parents: Memo::new(MERGE_CACHE_BYTES),
             fingerprints: Memo::new(MERGE_CACHE_BYTES * 2),
+            folders: Memo::new(MERGE_CACHE_BYTES * 2),
             recipes: Mutex::new(Recent::new(MERGE_CACHE_BYTES)),
         }
     }
@@ -142,6 +149,25 @@ impl Merges {
             }
         };
         self.fingerprints.get((mirror.id, commit.to_owned(), submodules, scope.clone()), make).await
+    }
+
+    /// Of any commit, merged or not.
+    pub async fn folders(
+        self: &Arc<Self>,
+        mirror: &Arc<Mirror>,
+        commit: &str,
+        submodules: bool,
+    ) -> Result<Arc<Folders>, SourceError> {
+        let make = || {
+            let (merges, mirror, commit) = (self.clone(), mirror.clone(), commit.to_owned());
+            async move {
+                let tree = merges.holder(&mirror, &commit).await?.tree(&commit, submodules).await?;
+                let folders = inputs::folders(&tree);
+                let weight = inputs::folders_weight(&folders);
+                Ok((Arc::new(folders), weight))
+            }
+        };
+        self.folders.get((mirror.id, commit.to_owned(), submodules), make).await
     }
 
     /// The mirror to read `commit` from: `mirror` itself, unless it is a merged one, which is remade if need be.

@@ -45,6 +45,7 @@ use crate::api::{
     artifact::Artifact,
     git::{GitSource, Remote, Revision, Scope},
     names::ObjectKey,
+    set::Folders,
 };
 
 /// Where a followed ref points.
@@ -168,6 +169,16 @@ impl Sources {
         self.merges.fingerprint(&self.mirrors.borrow(source, credentials), commit, source.submodules, scope).await
     }
 
+    /// The folders that have code. Cheap when repeated.
+    pub async fn folders(
+        &self,
+        source: &GitSource,
+        credentials: &Credentials,
+        commit: &str,
+    ) -> Result<Arc<Folders>, SourceError> {
+        self.merges.folders(&self.mirrors.borrow(source, credentials), commit, source.submodules).await
+    }
+
     /// The whole tree as a tar.gz, open at its start. Fetches the commit if the mirror lacks it.
     pub async fn archive(
         &self,
@@ -202,6 +213,11 @@ impl Sources {
         scope: &Scope,
     ) -> Result<String, SourceError> {
         self.artifacts.fingerprint(who, artifact, scope).await
+    }
+
+    /// As [`Self::folders`], with the hold that [`Self::artifact_fingerprint`] takes.
+    pub async fn artifact_folders(&self, who: &ObjectKey, artifact: &Artifact) -> Result<Arc<Folders>, SourceError> {
+        self.artifacts.folders(who, artifact).await
     }
 
     /// As [`Self::snapshot`].

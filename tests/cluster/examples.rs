@@ -5,16 +5,32 @@ use std::path::Path;
 
 use nigari_tests::*;
 
-/// Pushes an example to a repository of the test's own, applies its manifests, and waits until it is Ready.
+/// Pushes an example to a repository of the test's own, applies its manifests, and waits until its first object is Ready.
 fn apply<'a>(test: &'a Test, example: &str) -> (Repo, Terraform<'a>) {
     let read = |file: &str| fs::read_to_string(sandbox::in_checkout("examples").join(example).join(file)).unwrap();
-    let repo = test.repo(&[(&format!("{example}/main.tf"), &read("main.tf"))]);
+    let files = files_in(&sandbox::in_checkout("examples").join(example), example);
+    let repo = test.repo(&Vec::from_iter(files.iter().map(|(path, text)| (&path[..], &text[..]))));
     let manifests = tempfile::NamedTempFile::new().unwrap();
     fs::write(&manifests, read("nigari.yaml").replace("http://gitea.test/sandbox/examples.git", &repo.url())).unwrap();
     test.kubectl(&["apply", "--filename", manifests.path().to_str().unwrap()]);
-    let object = test.existing(test.api(Kind::TERRAFORM).list()[0].name());
+    let first = wait_for("an object", || test.api(Kind::TERRAFORM).list().into_iter().next().ok_or("none".into()));
+    let object = test.existing(first.name());
     object.wait_applied(&repo.head());
     (repo, object)
+}
+
+/// The code below `folder`, with paths that start with `prefix`.
+fn files_in(folder: &Path, prefix: &str) -> Vec<(String, String)> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let path = format!("{prefix}/{}", entry.file_name().display());
+        if entry.path().is_dir() {
+            files.extend(files_in(&entry.path(), &path));
+        } else if path.ends_with(".tf") {
+            files.push((path, fs::read_to_string(entry.path()).unwrap()));
+        }
+    }
+    files
 }
 
 fn edit(repo: &Repo, file: &str, old: &str, new: &str) -> String {
@@ -56,6 +72,19 @@ fn two_environments_share_one_comment() {
         let has_both = ["1 to change", "2 to change"].iter().all(|part| comments.text("/0/body").contains(part));
         ensure(has_both && comments[1].is_null(), &comments.0)
     });
+}
+
+#[test]
+fn a_set_of_environments_waits_for_approval_in_prod() {
+    let test = Test::start();
+    let (repo, _) = apply(&test, "environments");
+    let prod = test.existing("shop.environments.envs.prod");
+    let plan = prod.wait_plan("");
+    let set = || test.api(Kind::SET).get("shop");
+    wait_for("the set to name the plan", || ensure(set().message().contains(&plan), set().message()));
+    prod.approve(&plan).unwrap();
+    prod.wait_applied(&repo.head());
+    wait_for("the set to be Ready", || ensure(set().is_ready(), set().message()));
 }
 
 #[test]

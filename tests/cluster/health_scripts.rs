@@ -76,6 +76,7 @@ fn argo_cd_tells_waiting_from_failing() {
         (object("Unknown", "Progressing", &[], applying), "Progressing"),
         (object("Unknown", "Suspended", &[], suspended.clone()), "Suspended"),
         (object("Unknown", planned, &[], none()), "Suspended"),
+        (object("Unknown", "Suspended", &[], json!({"kind": "TerraformSet"})), "Suspended"),
         (object("Unknown", planned, &[], json!({"spec": {"planOnly": true}})), "Healthy"),
         (object("False", "DependencyNotReady", &[], none()), "Progressing"),
         (object("False", "LockHeld", &[], none()), "Progressing"),
@@ -104,7 +105,7 @@ fn the_component_adds_the_script_to_argo_cds_settings() {
     assert_eq!(built.name(), "argocd-cm");
     assert_eq!(
         built["data"],
-        json!({"url": "a", "resource.customizations.health.infra.contrib.fluxcd.io_Terraform": script})
+        json!({"url": "a", "resource.customizations.health.infra.contrib.fluxcd.io_Terraform": script, "resource.customizations.health.nigari.dev_TerraformSet": script})
     );
 }
 

@@ -35,6 +35,7 @@ mod restart;
 mod runner_pod;
 mod sandbox;
 mod scale;
+mod sets;
 mod state;
 mod supplies;
 mod switches;

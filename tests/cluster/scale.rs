@@ -52,6 +52,7 @@ fn alone_shards_some_namespaces_and_a_bucket_are_turned_on_and_off() {
         a_waiting_plan_and_then_its_apply_move(&test, &app, &plan, &gate, &child);
         each_shard_has_its_own_comment_and_status(&forge, &previewed);
         state_is_not_shared_and_a_stray_is_found(&test, &previewed, &elsewhere.namespace);
+        a_set_and_its_object_are_served_by_its_shard(&test);
         let visitor = Visitor::with_role(&test, "viewer", "nigari-viewer");
         only_the_served_namespace_is_seen(&test, &elsewhere, &visitor);
         slow.push(&[("main.tf", &module::output("two"))]);
@@ -106,6 +107,18 @@ fn each_shard_has_its_own_comment_and_status(forge: &Gitea, previewed: &Terrafor
     comments.sort();
     let names = Vec::from_iter(comments.iter().map(|body| ["/previewed", "/child"].map(|name| body.contains(name))));
     assert_eq!(names, [[true, false], [false, true]], "{comments:?}");
+}
+
+fn a_set_and_its_object_are_served_by_its_shard(test: &Test) {
+    let repo = test.repo(&[("dev/main.tf", &module::output("one"))]);
+    let template = json!({"spec": {"interval": "1h", "approvePlan": "auto"}});
+    let spec = json!({"git": {"url": repo.url()}, "folders": ["*"], "template": template});
+    let sets = test.api(Kind::SET);
+    sets.create("infra", json!({"metadata": {"labels": {"sharding.fluxcd.io/key": "a"}}, "spec": spec}));
+    crate::sets::wait_set(test, "RolledOut", &repo.head());
+    assert_eq!(test.existing("infra.dev").get()["status"]["shard"], "a");
+    sets.delete("infra");
+    wait_for("the set to go", || sets.find("infra").map_or(Ok(()), |set| Err(set.message())));
 }
 
 fn state_is_not_shared_and_a_stray_is_found(test: &Test, owner: &Terraform, elsewhere: &str) {

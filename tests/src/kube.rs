@@ -32,6 +32,7 @@ impl Kind {
     pub const RUN: Self = Self::new("nigari.dev/v1alpha1", "TerraformRun");
     pub const SECRET: Self = Self::new("v1", "Secret");
     pub const SERVICE_ACCOUNT: Self = Self::new("v1", "ServiceAccount");
+    pub const SET: Self = Self::new("nigari.dev/v1alpha1", "TerraformSet");
     pub const TERRAFORM: Self = Self::new("infra.contrib.fluxcd.io/v1alpha2", "Terraform");
 
     /// A kind whose plural is its name with an `s`, or with `ies` for its `y`.

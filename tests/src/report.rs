@@ -9,6 +9,9 @@ pub fn print(namespace: &str) {
         println!("\n-- Terraform {}, generation {}", object.name(), object["metadata"]["generation"]);
         println!("spec: {:.2000}\nstatus: {:.5000}", object["spec"].to_string(), object["status"].to_string());
     }
+    for set in list(Kind::SET) {
+        println!("\n-- TerraformSet {}\nstatus: {:.5000}", set.name(), set["status"].to_string());
+    }
     println!("\n-- runs");
     for run in list(Kind::RUN) {
         println!("{} {} {}: {:.500}", run.name(), run.text("/spec/trigger"), run.phase(), run.text("/status/message"));

@@ -1,7 +1,8 @@
 {{- define "nigari.namespacedRules" }}
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms]
-    verbs: [get, list, watch, patch]
+    # Sets create and delete them.
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms/status]
     verbs: [patch]
@@ -13,7 +14,10 @@
     resources: [terraformruns]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [nigari.dev]
-    resources: [terraformruns/status]
+    resources: [terraformsets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns/status, terraformsets/status]
     verbs: [patch]
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories, ocirepositories, buckets, externalartifacts]
@@ -67,7 +71,7 @@ rules:
   # The controller refuses to start on CRDs that lack its fields.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [terraforms.infra.contrib.fluxcd.io, terraformruns.nigari.dev]
+    resourceNames: [terraforms.infra.contrib.fluxcd.io, terraformruns.nigari.dev, terraformsets.nigari.dev]
     verbs: [get]
   # A runner proves which pod it is with a token.
   - apiGroups: [authentication.k8s.io]

@@ -10,6 +10,10 @@ rules:
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms]
     verbs: [get, list, watch{{ if eq $role "operator" }}, patch{{ end }}]
+  {{- /* Editing a set creates and deletes objects, which none of these roles may. */}}
+  - apiGroups: [nigari.dev]
+    resources: [terraformsets]
+    verbs: [get, list, watch]
   {{- /* Approving, rejecting and cancelling are each one patch of a run. */}}
   - apiGroups: [nigari.dev]
     resources: [terraformruns]

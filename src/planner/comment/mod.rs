@@ -73,7 +73,8 @@ impl Row {
         match self.outcome {
             Outcome::Failed { .. } => 0,
             Outcome::Changes { .. } if self.losses().next().is_some() => 1,
-            Outcome::Changes { .. } => 2,
+            Outcome::Removed { destroys: true } => 1,
+            Outcome::Changes { .. } | Outcome::Removed { .. } => 2,
             Outcome::NoChanges => 4,
             _ => 3,
         }
@@ -88,6 +89,10 @@ impl Row {
             Outcome::Planning { .. } => "⏳ Planning".into(),
             Outcome::Conflict(_) => "❌ Conflict".into(),
             Outcome::Queued => "⏳ Waiting for a free runner".into(),
+            Outcome::Removed { destroys: true } => {
+                "⚠️ **Removed, and all its infrastructure is to be destroyed**".into()
+            }
+            Outcome::Removed { destroys: false } => "📝 Removed. Its infrastructure and state are kept".into(),
             Outcome::Unplanned => "Not planned".into(),
             Outcome::Held => "🔒 Not allowed yet".into(),
             Outcome::Suspended => "💤 Suspended, so not planned".into(),
@@ -143,8 +148,10 @@ impl Page<'_> {
     pub fn verdict(&self) -> (StatusState, String) {
         let objects = |count: usize| if count == 1 { "1 object".into() } else { format!("{count} objects") };
         let failed = self.count(|it| matches!(it, Outcome::Failed { .. }));
-        let (changed, losses) =
-            (self.count(|it| matches!(it, Outcome::Changes { .. })), self.rows.iter().filter(|it| it.rank() == 1));
+        let (changed, losses) = (
+            self.count(|it| matches!(it, Outcome::Changes { .. } | Outcome::Removed { .. })),
+            self.rows.iter().filter(|it| it.rank() == 1),
+        );
         match (losses.count(), self.count(|it| *it == Outcome::Suspended)) {
             _ if self.count(|it| *it == Outcome::Held) > 0 => {
                 (StatusState::Pending, "This commit of a fork waits to be allowed".into())

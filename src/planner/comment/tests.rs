@@ -85,6 +85,13 @@ fn the_status_passes_only_when_every_plan_has() {
 }
 
 #[test]
+fn a_removed_folder_counts_as_a_change_and_says_whether_it_is_destroyed() {
+    let of = |destroys| render(vec![row("a", Outcome::Removed { destroys }, None)]);
+    assert!(of(true).contains("Changes to 1 object, with deletions in 1") && of(true).contains("to be destroyed"));
+    assert!(of(false).contains("Changes to 1 object\n") && of(false).contains("are kept"));
+}
+
+#[test]
 fn a_merge_has_the_last_word_only_once_every_object_is_done() {
     let merged = pull(PullState::Merged { commit: "b".repeat(40) });
     let body = |aftermath| {

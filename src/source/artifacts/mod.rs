@@ -27,7 +27,7 @@ use super::{
     SourceError, archive,
     blobs::Blobs,
     cache::Memo,
-    inputs::{Inputs, ParseCache},
+    inputs::{self, Inputs, ParseCache},
     limits::{ARCHIVE_CACHE_BYTES, FINGERPRINT_CACHE_BYTES, Limits},
     lock,
     mirror::fingerprint_weight,
@@ -35,7 +35,7 @@ use super::{
     take_over,
     tree::Tree,
 };
-use crate::api::{artifact::Artifact, git::Scope, names::ObjectKey};
+use crate::api::{artifact::Artifact, git::Scope, names::ObjectKey, set::Folders};
 
 pub struct Artifacts {
     dir: PathBuf,
@@ -81,6 +81,13 @@ impl Artifacts {
             })
         };
         self.fingerprints.get((address, scope.clone()), make).await
+    }
+
+    pub async fn folders(self: &Arc<Self>, who: &ObjectKey, artifact: &Artifact) -> Result<Arc<Folders>, SourceError> {
+        let address = Address::of(artifact, &self.limits)?;
+        self.name(who, Some(&address));
+        let unpacked = self.unpacked(&address).await?;
+        self.gates.compute(move || Arc::new(inputs::folders(&unpacked.tree))).await
     }
 
     pub async fn snapshot(

@@ -1,0 +1,209 @@
+//! One look at one `TerraformSet`. Sets share the objects' queue, under keys that no object can have.
+
+mod pulls;
+mod watch;
+mod write;
+
+use std::time::Duration;
+
+use kube::{Resource, ResourceExt, api::ListParams, core::DeserializeGuard};
+
+pub use self::watch::Roster;
+use super::{
+    Controller,
+    index::Kind,
+    queue::Next,
+    source::Repository,
+    wanted::{Setback, sort_out},
+};
+use crate::{
+    api::{
+        self,
+        conditions::{Problem, READY, Truth, reason},
+        names::{ObjectKey, REQUEST_ANNOTATION},
+        set::{self, Blueprint, TerraformSet, TerraformSetStatus, membership::SET_LABEL},
+        settings::Source,
+        terraform::Terraform,
+    },
+    decide::{
+        Event,
+        sets::{self, Listing, Obstacle, Seen, Verdict},
+    },
+    store::{self, Result},
+};
+
+/// For what no watch tells the end of: a refusal, a fault of the Git server, or another's object in the way.
+const LOOK_AGAIN: Duration = Duration::from_secs(15);
+/// Each look lists the set's objects, so a large set lets their changes gather.
+const PAUSE_PER_OBJECT: Duration = Duration::from_millis(1);
+
+fn rest(delay: Option<Duration>) -> Result<Option<Next>> {
+    Ok(Some(Next::Rest { delay, written: None }))
+}
+
+/// The objects that can be read, and the names of the others.
+type Objects = (Vec<Terraform>, Vec<String>);
+
+impl Controller {
+    /// `who` is the set's key. Unlike an object, a set needs no hand-over between shards: it only writes to objects, and
+    /// each write is guarded by the version that it was decided on.
+    pub(super) async fn step_set(&self, who: &ObjectKey, name: &str) -> Result<Option<Next>> {
+        self.index.untidy().remove(who);
+        if self.upstream.leads_until().is_some() || self.index.unlisted().contains(&who.namespace) {
+            return rest(Some(LOOK_AGAIN));
+        }
+        let found = self.store.api::<DeserializeGuard<TerraformSet>>(&who.namespace).get_opt(name).await?;
+        let set = match found.filter(|set| self.is_meant_for_us(set.meta())).map(|guard| guard.0) {
+            Some(Ok(set)) => set,
+            Some(Err(invalid)) => {
+                self.planner.excuse(who);
+                let key = ObjectKey::new(&who.namespace, name);
+                return self.show_unreadable::<TerraformSet>(&key, &invalid).await.and_then(|()| rest(None));
+            }
+            None => {
+                self.forget_set(who);
+                return rest(None);
+            }
+        };
+        let has_finalizer = set.finalizers().iter().any(|it| it == set::FINALIZER);
+        match (set.metadata.deletion_timestamp.is_some(), has_finalizer) {
+            (false, true) => self.tend_set(who, &set).await,
+            (true, true) => self.dissolve_set(who, &set).await,
+            (true, false) => rest(None),
+            (false, false) => {
+                let hold = |all: &mut Vec<String>| all.push(set::FINALIZER.into());
+                store::replace_finalizers(&self.store.api(&who.namespace), &set, hold).await.map(|()| None)
+            }
+        }
+    }
+
+    fn forget_set(&self, who: &ObjectKey) {
+        self.sources.forget(who);
+        self.planner.enrol(who, None);
+        self.index.fleet().unlearn(who);
+    }
+
+    async fn tend_set(&self, who: &ObjectKey, set: &TerraformSet) -> Result<Option<Next>> {
+        let blueprint = match Blueprint::new(set) {
+            Ok(blueprint) => blueprint,
+            Err(why) => {
+                self.sources.forget(who);
+                self.planner.excuse(who);
+                let verdict = Verdict::stopped(Obstacle::failure(reason::INVALID_SPEC, why));
+                return self.record_set(set, verdict.status(set, api::now())).await.and_then(|()| rest(None));
+            }
+        };
+        let request = set.annotations().get(REQUEST_ANNOTATION);
+        let freshness = format!("{:?}/{:?}/{request:?}", set.metadata.uid, set.metadata.generation);
+        let Some(listing) = sort_out(self.list_folders(who, &freshness, &blueprint).await)?.transpose() else {
+            return rest(None);
+        };
+        let (members, mut unreadable) = self.objects_in(&who.namespace, Some(&blueprint.key.name)).await?;
+        let survey = self.survey(who, &freshness, &blueprint, listing.as_ref().ok(), &members).await?;
+
+        let listed = listing.iter().flat_map(|it| blueprint.select(&it.folders).unwrap_or_default());
+        let served: set::Folders = members.iter().map(Terraform::folder).collect();
+        let lacks_object = listed.chain(survey.proposals.added.iter().cloned()).any(|folder| !served.contains(&folder));
+        let mut neighbours = Vec::new();
+        if lacks_object {
+            (neighbours, unreadable) = self.objects_in(&who.namespace, None).await?;
+            neighbours.retain(|other| other.set_name() != Some(&blueprint.key.name));
+        }
+        let seen = Seen {
+            blueprint: &blueprint,
+            listing: listing.as_ref(),
+            members: &members,
+            neighbours: &neighbours,
+            unreadable: &unreadable,
+            proposals: &survey.proposals,
+        };
+        let mut verdict = sets::decide(&seen);
+        if self.carry_out(set, &mut verdict).await? {
+            return Ok(None);
+        }
+        self.answer_pulls(who, &survey, &members, &verdict.hindered);
+        let status = TerraformSetStatus {
+            last_handled_reconcile_at: request.cloned(),
+            branch_planner_problem: survey.problem.clone(),
+            ..verdict.status(set, api::now())
+        };
+        self.record_set(set, status).await?;
+        tokio::time::sleep(PAUSE_PER_OBJECT * members.len() as u32).await;
+        let is_stuck = listing.is_err() || !verdict.hindered.is_empty() || !verdict.writes.is_empty();
+        rest(survey.look_again.into_iter().chain(is_stuck.then_some(LOOK_AGAIN)).min())
+    }
+
+    async fn dissolve_set(&self, who: &ObjectKey, set: &TerraformSet) -> Result<Option<Next>> {
+        self.forget_set(who);
+        let (members, unreadable) = self.objects_in(&who.namespace, Some(&set.name_any())).await?;
+        let mut verdict = sets::dissolve(set, &members, &unreadable);
+        if verdict.obstacles.is_empty() {
+            let release = |all: &mut Vec<String>| all.retain(|it| it != set::FINALIZER);
+            return store::replace_finalizers(&self.store.api(&who.namespace), set, release).await.map(|()| None);
+        }
+        if self.carry_out(set, &mut verdict).await? {
+            return Ok(None);
+        }
+        self.record_set(set, verdict.status(set, api::now())).await?;
+        rest(Some(LOOK_AGAIN))
+    }
+
+    /// `None` until the source has answered.
+    async fn list_folders(
+        &self,
+        who: &ObjectKey,
+        freshness: &str,
+        blueprint: &Blueprint,
+    ) -> std::result::Result<Option<Listing>, Setback> {
+        match &blueprint.source {
+            Source::Git(source) => {
+                if let Some(secret) = &source.secret_name {
+                    self.index.fleet().learn(who, (Kind::Secret, ObjectKey::new(&who.namespace, secret)));
+                }
+                let spec = blueprint.spec.git.clone().unwrap_or_default();
+                let repository = Repository { spec, source: source.clone(), namespace: who.namespace.clone() };
+                let (credentials, head) = self.follow_as(who, freshness, &repository).await?;
+                let Some(head) = head else { return Ok(None) };
+                let folders = self.sources.folders(source, &credentials, &head.commit).await?;
+                Ok(Some(Listing { revision: head.to_string(), folders }))
+            }
+            Source::Flux(source) => {
+                self.index.fleet().learn(who, (Kind::Source(source.kind), source.key.clone()));
+                let found = self.flux_source(who, source).await?;
+                let artifact = source.artifact(&found).map_err(|why| Problem::new(reason::ARTIFACT_FAILED, why))?;
+                let folders = self.sources.artifact_folders(who, &artifact).await?;
+                Ok(Some(Listing { revision: artifact.revision, folders }))
+            }
+        }
+    }
+
+    /// Those of one set, or else all. They come from the API server, as a promotion must not rest on an old status.
+    async fn objects_in(&self, namespace: &str, set: Option<&str>) -> Result<Objects> {
+        let chosen = ListParams { label_selector: set.map(|set| format!("{SET_LABEL}={set}")), ..Default::default() };
+        let mut objects = Objects::default();
+        for DeserializeGuard(object) in self.store.api::<DeserializeGuard<Terraform>>(namespace).list(&chosen).await? {
+            match object {
+                Ok(object) => objects.0.push(object),
+                Err(invalid) => objects.1.extend(invalid.metadata.name),
+            }
+        }
+        Ok(objects)
+    }
+
+    /// The one place that writes the status of a set that can be read.
+    async fn record_set(&self, set: &TerraformSet, status: TerraformSetStatus) -> Result<()> {
+        if set.status.as_ref() == Some(&status) {
+            return Ok(());
+        }
+        store::replace_status(&self.store.api(&set.namespace().unwrap_or_default()), set, &status).await?;
+        let before = set.status.as_ref().and_then(|status| status.conditions.get(READY));
+        if let Some(ready) = status.conditions.get(READY).filter(|ready| ready.status != Truth::Unknown)
+            && before.is_none_or(|before| before.reason != ready.reason)
+        {
+            let (warning, reason, message) =
+                (ready.status == Truth::False, ready.reason.clone(), ready.message.clone());
+            self.publish_about(set, &Event { warning, reason, message, run: None });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,196 @@
+//! The folders that pull requests add to a set.
+//!
+//! Each gets a proposed object, which has previews like any other, under the same identity. The set takes part in the
+//! planner only so that no verdict is given before those objects have been heard, and to say why one cannot be made.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use super::LOOK_AGAIN;
+use crate::{
+    api::{
+        errand::commit_of,
+        names::ObjectKey,
+        preview::{Finding, Outcome, Proposal, PullView},
+        set::{Blueprint, Folders},
+        terraform::Terraform,
+    },
+    controller::{
+        Controller,
+        participant::{Entry, Participant},
+        wanted::sort_out,
+    },
+    decide::sets::{Listing, Proposals},
+    source::{Merged, SourceError},
+    store::Result,
+};
+
+const MOST_ADDED: usize = 50;
+/// Git work that takes longer goes on by itself, so that it holds up no promotion.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Survey {
+    pub proposals: Proposals,
+    pub problem: Option<String>,
+    pub look_again: Option<Duration>,
+    answers: BTreeMap<u64, (PullView, Answer)>,
+}
+
+enum Answer {
+    NotYet,
+    Given(Outcome),
+    /// `all` are the folders after the merge.
+    Adds {
+        added: Folders,
+        all: Arc<Folders>,
+    },
+}
+
+fn failed(message: String) -> Outcome {
+    Outcome::Failed { run: None, message, errors: Vec::new() }
+}
+
+impl Controller {
+    pub(super) async fn survey(
+        &self,
+        who: &ObjectKey,
+        freshness: &str,
+        blueprint: &Blueprint,
+        listing: Option<&Listing>,
+        members: &[Terraform],
+    ) -> Result<Survey> {
+        let mut survey = Survey::default();
+        let sample = blueprint.sample().ok();
+        let Some((entry, (spec, settings))) = sample.and_then(|it| Some((Entry::of(it.0.planner()?), it))) else {
+            self.planner.enrol(who, None);
+            return Ok(survey);
+        };
+        let proposed = || members.iter().filter(|it| it.is_proposed());
+        // While anything is unknown, every proposed object stays.
+        survey.proposals.kept = proposed().map(Terraform::folder).collect();
+        let me = match sort_out(self.take_part_as(who, freshness, &spec, settings, entry).await)? {
+            Ok(me) => me,
+            Err(problem) => {
+                self.planner.excuse(who);
+                return Ok(Survey { problem: Some(problem.message), ..survey });
+            }
+        };
+        survey.problem.clone_from(&me.news.problem);
+        let Some(pulls) = &me.news.pulls else { return Ok(survey) };
+
+        let deadline = tokio::time::Instant::now() + PATIENCE;
+        for (number, view) in pulls {
+            let answer = match view {
+                PullView::Open(proposal) => tokio::time::timeout_at(deadline, self.additions(&me, blueprint, proposal))
+                    .await
+                    .unwrap_or(Answer::NotYet),
+                PullView::Merged { .. } | PullView::Closed => Answer::Given(Outcome::Unaffected),
+                PullView::Finished => continue,
+            };
+            match &answer {
+                Answer::Adds { added, .. } => survey.proposals.added.extend(added.iter().cloned()),
+                Answer::NotYet => survey.look_again = Some(PATIENCE),
+                Answer::Given(Outcome::Planning { .. }) => _ = survey.look_again.get_or_insert(LOOK_AGAIN),
+                Answer::Given(_) => {}
+            }
+            survey.answers.insert(*number, (view.clone(), answer));
+        }
+        if survey.look_again.is_none() {
+            survey.proposals.kept.clear();
+            for object in proposed() {
+                if self.is_still_needed(&me, &survey, listing, object).await {
+                    survey.proposals.kept.insert(object.folder());
+                }
+            }
+        }
+        Ok(survey)
+    }
+
+    async fn additions(&self, me: &Participant, blueprint: &Blueprint, proposal: &Proposal) -> Answer {
+        let source = &me.repository.source;
+        let (credentials, base) = match &me.base {
+            _ if me.branch().is_some_and(|branch| *branch != proposal.base) => {
+                return Answer::Given(Outcome::Unaffected);
+            }
+            Err(problem) => return Answer::Given(Outcome::Planning { delay: Some(problem.message.clone()) }),
+            Ok((_, None)) => return Answer::NotYet,
+            // Even looking at a fork would fetch whatever its submodules name.
+            Ok(_) if !proposal.may_run && source.submodules => return Answer::Given(Outcome::Held),
+            Ok((credentials, Some(base))) => (credentials, &base.commit),
+        };
+        let compare = async {
+            let merged = match self.sources.merge(source, credentials, base, &proposal.head_ref, &proposal.head).await?
+            {
+                Merged::Commit(merged) => merged,
+                Merged::Conflict(files) => return Ok(Answer::Given(Outcome::Conflict(files))),
+            };
+            let before = self.sources.folders(source, credentials, base).await?;
+            let all = self.sources.folders(source, credentials, &merged).await?;
+            Ok(match blueprint.select(&all).map(|after| &after - &*before) {
+                Err(why) => Answer::Given(failed(why)),
+                Ok(added) if !added.is_empty() && !proposal.may_run => Answer::Given(Outcome::Held),
+                Ok(added) if added.len() > MOST_ADDED => Answer::Given(failed(format!(
+                    "This adds {} folders to the set, and {MOST_ADDED} can be planned: split the pull request.",
+                    added.len()
+                ))),
+                Ok(added) => Answer::Adds { added, all },
+            })
+        };
+        compare.await.unwrap_or_else(|error: SourceError| match error {
+            SourceError::TooLarge { .. } | SourceError::Unrelated { .. } => Answer::Given(failed(error.to_string())),
+            _ => Answer::Given(Outcome::Planning { delay: Some(error.to_string()) }),
+        })
+    }
+
+    /// A comment needs its previews until its last word, and Git, the forge and Flux each show a merge in their own time.
+    async fn is_still_needed(
+        &self,
+        me: &Participant,
+        survey: &Survey,
+        listing: Option<&Listing>,
+        object: &Terraform,
+    ) -> bool {
+        let previews = object.status.iter().flat_map(|status| &status.branch_planner.previews);
+        for number in previews.map(|preview| preview.pull_request).collect::<Vec<_>>() {
+            let is_needed = match (survey.answers.get(&number), &me.base) {
+                (Some((_, Answer::Adds { all, .. })), _) => all.contains(&object.folder()),
+                (Some((PullView::Merged { commit, .. }, _)), Ok((credentials, _))) => {
+                    let Some(head) = listing.and_then(|listing| commit_of(&listing.revision)) else { return true };
+                    self.sources.contains(&me.repository.source, credentials, &head, commit).await != Ok(true)
+                }
+                _ => true,
+            };
+            if is_needed {
+                return true;
+            }
+        }
+        false
+    }
+
+    pub(super) fn answer_pulls(
+        &self,
+        who: &ObjectKey,
+        survey: &Survey,
+        members: &[Terraform],
+        hindered: &BTreeMap<String, String>,
+    ) {
+        let will_answer = |folder: &String| {
+            members
+                .iter()
+                .filter(|it| it.folder() == *folder && it.metadata.deletion_timestamp.is_none())
+                .any(|it| !it.is_proposed() || self.planner.has(&ObjectKey::of(&it.metadata)))
+        };
+        let outcome = |answer: &Answer| match answer {
+            Answer::NotYet => None,
+            Answer::Given(outcome) => Some(outcome.clone()),
+            Answer::Adds { added, .. } => match added.iter().find_map(|folder| hindered.get_key_value(folder)) {
+                Some((folder, why)) => Some(failed(format!("The folder {folder} cannot be planned, as {why}"))),
+                None => added.iter().all(will_answer).then_some(Outcome::Unaffected),
+            },
+        };
+        let findings = survey.answers.iter().map(|(number, (view, answer))| {
+            (*number, outcome(answer).map(|outcome| Finding { view: view.clone(), outcome, aftermath: None }))
+        });
+        self.planner.report(who, findings.collect());
+    }
+}

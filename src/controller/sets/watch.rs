@@ -1,0 +1,85 @@
+//! What wakes a set: an edit of it, or a change in one of its objects that it can act on.
+
+use std::{
+    collections::{HashMap, HashSet},
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::{Mutex, PoisonError},
+};
+
+use kube::{Resource, core::DeserializeGuard, runtime::watcher::Event};
+use serde_json::json;
+
+use crate::{
+    api::{
+        names::{self, ObjectKey},
+        set::{TerraformSet, membership::key_of_set},
+        terraform::Terraform,
+    },
+    controller::Controller,
+    planner,
+};
+
+#[derive(Default)]
+pub struct Roster {
+    /// Each object's set, and a digest of what that reads of it. A clean drift check changes neither.
+    members: Mutex<HashMap<ObjectKey, (ObjectKey, u64)>>,
+    sets: Mutex<HashSet<ObjectKey>>,
+}
+
+fn digest(object: &Terraform) -> u64 {
+    let meta = &object.metadata;
+    let status = object.status.as_ref().map(|it| {
+        let phase = it.last_result.as_ref().map(|last| last.phase);
+        json!([it.observed_generation, it.conditions, it.last_attempted_revision, phase, it.branch_planner])
+    });
+    let mut hasher = DefaultHasher::new();
+    let read = json!([meta.uid, meta.generation, meta.labels, meta.annotations, meta.deletion_timestamp, status]);
+    read.to_string().hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Controller {
+    pub(in crate::controller) async fn watch_sets(&self) {
+        let on_event = |event: Event<DeserializeGuard<TerraformSet>>| {
+            let mut sets = self.roster.sets.lock().unwrap_or_else(PoisonError::into_inner);
+            match event {
+                Event::Apply(set) | Event::InitApply(set) => {
+                    let who = key_of_set(&ObjectKey::of(set.meta()));
+                    // Ahead of its first look, so that no pull request passes while the set has yet to be heard.
+                    if let Some(set) = set.0.as_ref().ok().filter(|set| self.is_meant_for_us(set.meta()))
+                        && let Some(Ok(address)) = planner::address(&Terraform::new("", set.spec.unfilled()))
+                    {
+                        self.planner.enrol(&who, Some(address));
+                    }
+                    sets.insert(who.clone());
+                    self.waker.wake(who);
+                }
+                Event::Delete(set) => {
+                    let who = key_of_set(&ObjectKey::of(set.meta()));
+                    sets.remove(&who);
+                    self.waker.wake(who);
+                }
+                // Any of them may have gone while the watch was down.
+                Event::InitDone => sets.iter().for_each(|who| self.waker.wake(who.clone())),
+                Event::Init => {}
+            }
+        };
+        self.follow(&self.namespaces, None, on_event).await;
+    }
+
+    /// `object` is absent if it is gone or cannot be read.
+    pub(in crate::controller) fn wake_set_of(&self, key: &ObjectKey, object: Option<&Terraform>) {
+        let new = object.and_then(|object| {
+            let name = object.set_name().filter(|name| names::is_name(name))?;
+            Some((key_of_set(&ObjectKey::new(&key.namespace, name)), digest(object)))
+        });
+        let mut members = self.roster.members.lock().unwrap_or_else(PoisonError::into_inner);
+        let old = match new.clone() {
+            Some(new) => members.insert(key.clone(), new),
+            None => members.remove(key),
+        };
+        if old != new {
+            old.into_iter().chain(new).for_each(|(set, _)| self.waker.wake(set));
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Creating, editing and deleting a set's objects.
+
+use kube::{
+    ResourceExt,
+    api::{DeleteParams, Patch, Preconditions},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    api::{
+        conditions::reason,
+        set::TerraformSet,
+        terraform::{Terraform, TerraformSpec},
+    },
+    controller::Controller,
+    decide::{
+        Event,
+        sets::{Obstacle, Verdict, Write},
+    },
+    store::{self, Error, Result},
+};
+
+impl Controller {
+    /// Tells whether anything may have changed. If not, the verdict now says what was refused.
+    pub(super) async fn carry_out(&self, set: &TerraformSet, verdict: &mut Verdict<'_>) -> Result<bool> {
+        let mut has_changed = false;
+        for write in &verdict.writes {
+            let Err(error) = self.write_member(set, write).await else {
+                has_changed = true;
+                continue;
+            };
+            let object = write.object();
+            match error.refusal().map(|why| format!("a write of {} was refused: {why}", object.name_any())) {
+                // What a pull request asks for is no fault of the set's.
+                Some(why) if object.is_proposed() => drop(verdict.hindered.insert(object.folder(), why)),
+                Some(why) => verdict
+                    .obstacles
+                    .insert(0, Obstacle::failure(reason::OBJECT_REFUSED, format!("The set is held up, as {why}"))),
+                None if error.is_conflict() => has_changed = true,
+                None => return Err(error),
+            }
+        }
+        Ok(has_changed)
+    }
+
+    async fn write_member(&self, set: &TerraformSet, write: &Write<'_>) -> Result<()> {
+        let objects = self.store.api::<Terraform>(&set.namespace().unwrap_or_default());
+        let (object, destroys) = match write {
+            Write::Create(object) => return store::save(&objects, &**object).await.map(drop),
+            Write::Update(before, after) => return self.edit_member(before, after).await.map(drop),
+            Write::Remove { object, destroys } => (*object, *destroys),
+        };
+        let mut resource_version = object.resource_version();
+        if !destroys && object.spec.destroy_resources_on_deletion {
+            let spec = TerraformSpec { destroy_resources_on_deletion: false, ..object.spec.clone() };
+            resource_version =
+                self.edit_member(object, &Terraform { spec, ..object.clone() }).await?.resource_version();
+        }
+        let preconditions = Some(Preconditions { uid: object.uid(), resource_version });
+        objects.delete_opt(&object.name_any(), &DeleteParams { preconditions, ..Default::default() }).await?;
+        if !object.is_proposed() {
+            let fate = if destroys { "is being destroyed" } else { "and its state are kept" };
+            let message =
+                format!("Deleted {}, of the folder {}. Its infrastructure {fate}.", object.name_any(), object.folder());
+            self.publish_about(
+                set,
+                &Event { warning: destroys, reason: reason::OBJECT_REMOVED.into(), message, run: None },
+            );
+        }
+        Ok(())
+    }
+
+    /// A JSON patch, as a typed replacement would drop any field that this release does not know.
+    async fn edit_member(&self, before: &Terraform, after: &Terraform) -> Result<Terraform> {
+        let mut operations = vec![
+            json!({"op": "replace", "path": "/metadata/resourceVersion", "value": before.resource_version()}),
+            json!({"op": "add", "path": "/metadata/labels", "value": after.labels()}),
+            json!({"op": "add", "path": "/metadata/annotations", "value": after.annotations()}),
+        ];
+        let [old, new] = [before, after].map(|it| json!(it.spec).as_object().cloned().unwrap_or_default());
+        for (field, value) in new.iter().filter(|(field, value)| old.get(*field) != Some(value)) {
+            operations.push(json!({"op": "add", "path": format!("/spec/{field}"), "value": value}));
+        }
+        for field in old.keys().filter(|field| !new.contains_key(*field)) {
+            operations.push(json!({"op": "remove", "path": format!("/spec/{field}")}));
+        }
+        let patch = serde_json::from_value(operations.into()).map_err(|error| Error::Unusable(error.to_string()))?;
+        let objects = self.store.api::<Terraform>(&before.namespace().unwrap_or_default());
+        Ok(objects.patch(&before.name_any(), &Default::default(), &Patch::<Value>::Json(patch)).await?)
+    }
+}

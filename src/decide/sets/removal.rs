@@ -1,0 +1,96 @@
+//! Deleting a set's objects. Infrastructure is destroyed only where the set says so, and the cause is certain.
+
+use kube::ResourceExt;
+
+use super::{
+    Draft, Listing, Obstacle, Verdict, Write,
+    stages::{in_its_own_words, stopped_by_a_person},
+    tailor,
+};
+use crate::api::{
+    conditions::reason,
+    set::{Fate, TerraformSet},
+    settings::{Mode, Policy, Source},
+    terraform::Terraform,
+    text,
+};
+
+fn being_deleted(object: &Terraform) -> Obstacle {
+    let Obstacle { truth, problem } = in_its_own_words(object);
+    Obstacle { truth, ..Obstacle::wait(&problem.reason, format!("An object is being deleted. {problem}")) }
+}
+
+impl<'a> Draft<'a> {
+    /// The objects whose folders the set no longer has.
+    pub(super) fn leftovers(&self) -> Vec<&'a Terraform> {
+        self.seen.members.iter().filter(|it| !it.is_proposed() && !self.listed.contains(&it.folder())).collect()
+    }
+
+    /// A removal is part of a commit, and so takes its turn. `reached` is the last stage whose turn has come.
+    pub(super) fn remove_leftovers(&mut self, listing: &Listing, reached: usize) {
+        let stages = &self.seen.blueprint.stages;
+        let is_settled = self.verdict.writes.iter().all(|write| write.object().is_proposed());
+        for object in self.leftovers() {
+            let stage = stages.iter().position(|stage| object.stage_name() == Some(&stage.name));
+            match self.destroys(object, listing, is_settled && stage.unwrap_or(stages.len()) <= reached) {
+                Ok(destroys) => self.verdict.writes.push(Write::Remove { object, destroys }),
+                Err(obstacle) => self.verdict.obstacles.push(obstacle),
+            }
+        }
+    }
+
+    /// Whether its removal destroys, or why it stays for now.
+    fn destroys(&self, object: &Terraform, listing: &Listing, is_due: bool) -> Result<bool, Obstacle> {
+        let blueprint = self.seen.blueprint;
+        let (name, folder, namespace) = (object.name_any(), object.folder(), &blueprint.key.namespace);
+        if object.metadata.deletion_timestamp.is_some() {
+            return Err(being_deleted(object));
+        }
+        if !tailor::was_written_for(object, &folder) {
+            let advice = "correct its spec.path, or remove its label nigari.dev/set";
+            let message = format!("{name} has the folder {folder}, which the set does not have: {advice}");
+            return Err(Obstacle::failure(reason::OBJECT_REFUSED, message));
+        }
+        let stays =
+            |reason, why: &str| Obstacle::wait(reason, format!("The folder {folder} has left the set, but {why}"));
+        if let Some(Obstacle { problem, .. }) = stopped_by_a_person(object) {
+            return Err(stays(reason::SUSPENDED, &problem.message));
+        }
+        if !is_due {
+            return Err(stays(reason::PROGRESSING, &format!("{name} stays until the earlier stages are Ready")));
+        }
+        // An edit of the patterns or of the source is no sign that anyone has removed the code.
+        let submodules = |source: &Source| matches!(source, Source::Git(git) if git.submodules);
+        let is_same =
+            |it: Source| (it.stream(), submodules(&it)) == (blueprint.source.stream(), submodules(&blueprint.source));
+        let was_removed = !listing.folders.contains(&folder) && Source::of(namespace, &object.spec).is_ok_and(is_same);
+        let policy = Policy::of(object);
+        let destroys = blueprint.spec.on_folder_removal == Fate::Destroy && was_removed && policy.destroys();
+        // Or a push would do what no plan of this object may do without a person.
+        if destroys && policy.mode != Mode::Auto {
+            let why = format!("its plans need approval. To destroy it: nigari delete {name} -n {namespace}");
+            return Err(stays(reason::PLANNED_WITH_CHANGES, &why));
+        }
+        Ok(destroys)
+    }
+}
+
+/// For a set that is being deleted, whose spec need not be valid. It can go once there is no obstacle.
+pub fn dissolve<'a>(set: &TerraformSet, members: &'a [Terraform], unreadable: &[String]) -> Verdict<'a> {
+    let (destroys, stages) = (set.spec.on_deletion == Fate::Destroy, &set.spec.stages);
+    // A later stage may stand on an earlier one, so it is destroyed first.
+    let place = |it: &Terraform| stages.iter().take_while(|stage| it.stage_name() != Some(&stage.name)).count();
+    let last = members.iter().map(place).max();
+    let mut verdict = Verdict::default();
+    for object in members.iter().filter(|it| !destroys || Some(place(it)) == last) {
+        verdict.obstacles.push(being_deleted(object));
+        if object.metadata.deletion_timestamp.is_none() {
+            verdict.writes.push(Write::Remove { object, destroys: destroys && Policy::of(object).destroys() });
+        }
+    }
+    if !unreadable.is_empty() {
+        let message = format!("{} cannot be read: mend or delete that", text::list(unreadable));
+        verdict.obstacles.push(Obstacle::failure(reason::DELETION_BLOCKED, message));
+    }
+    verdict
+}
