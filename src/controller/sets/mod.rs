@@ -53,9 +53,9 @@ impl Controller {
             return rest(Some(LOOK_AGAIN));
         }
         let found = self.store.api::<DeserializeGuard<TerraformSet>>(&who.namespace).get_opt(name).await?;
-        let set = match found.filter(|set| self.is_meant_for_us(set.meta())).map(|guard| guard.0) {
-            Some(Ok(set)) => set,
-            Some(Err(invalid)) => {
+        let set = match found.filter(|set| self.is_meant_for_us(set.meta())) {
+            Some(DeserializeGuard(Ok(set))) => set,
+            Some(DeserializeGuard(Err(invalid))) => {
                 self.planner.excuse(who);
                 let key = ObjectKey::new(&who.namespace, name);
                 return self.show_unreadable::<TerraformSet>(&key, &invalid).await.and_then(|()| rest(None));

@@ -7,13 +7,16 @@ mod tailor;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
 
 use kube::ResourceExt;
 
 pub use self::removal::dissolve;
 use crate::api::{
-    Time,
+    Time, backend,
     conditions::{Problem, READY, RECONCILING, STALLED, Truth, reason},
     set::{Blueprint, Folders, StageStatus, TerraformSet, TerraformSetStatus},
     settings::{Mode, Source},
@@ -24,7 +27,7 @@ use crate::api::{
 pub struct Listing {
     pub revision: String,
     /// Every folder that has code, whether the set has it or not.
-    pub folders: std::sync::Arc<Folders>,
+    pub folders: Arc<Folders>,
 }
 
 /// What pull requests ask of a set.
@@ -236,18 +239,17 @@ impl<'a> Draft<'a> {
         blank.metadata.namespace = Some(blueprint.key.namespace.clone());
         let fields = blueprint.fields(&name, folder, !self.listed.contains(folder))?;
         let object = tailor::update(&blank, &fields, true)?.unwrap_or(blank);
-        let workspace = |it: &Terraform| crate::api::backend::state_name("", &it.spec).workspace;
+        let workspace = |it: &Terraform| backend::state_name("", &it.spec).workspace;
         let applies_it = |other: &&Terraform| {
-            other.set_name().is_none()
-                && !Mode::of(&other.spec).never_applies()
+            !Mode::of(&other.spec).never_applies()
                 && (other.folder(), workspace(other)) == (object.folder(), workspace(&object))
                 && Source::of(&blueprint.key.namespace, &other.spec)
                     .is_ok_and(|it| it.stream() == blueprint.source.stream())
         };
         if let Some(other) = neighbours.iter().find(applies_it).map(ResourceExt::name_any) {
             return Err(format!(
-                "the object {other} applies it already: exclude the folder, or hand that to the set with `kubectl label \
-                 tf {other} -n {} nigari.dev/set={set}`",
+                "the object {other} applies it already: exclude the folder, use another workspace, or hand that to \
+                 the set with `kubectl label tf {other} -n {} nigari.dev/set={set} --overwrite`",
                 blueprint.key.namespace
             ));
         }

@@ -87,7 +87,7 @@ impl Artifacts {
         let address = Address::of(artifact, &self.limits)?;
         self.name(who, Some(&address));
         let unpacked = self.unpacked(&address).await?;
-        self.gates.compute(move || Arc::new(inputs::folders(&unpacked.tree))).await
+        Ok(self.gates.compute(move || Arc::new(inputs::folders(&unpacked.tree))).await?)
     }
 
     pub async fn snapshot(
