@@ -37,6 +37,9 @@ pub async fn run(cluster: &Cluster, Options { name, yes, keep, waiting }: Option
     if keep && object.spec.destroy_resources_on_deletion {
         object = cluster.desk.patch(&object, json!({"spec": {"destroyResourcesOnDeletion": false}})).await?;
     }
+    if let Some(set) = object.set_name() {
+        view::note(format!("{key} belongs to the set {set}, which makes it again for as long as it has its folder."));
+    }
     if Policy::of(&object).destroys() {
         let waits = object.spec.approval.required_for.contains(&PlanKind::Delete);
         let when = if waits { "once its plan is approved" } else { "with no approval" };

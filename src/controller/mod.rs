@@ -21,6 +21,7 @@ mod queue;
 mod reconcile;
 mod replica;
 mod safety;
+mod sets;
 mod shards;
 mod slots;
 mod source;
@@ -206,6 +207,7 @@ struct Controller {
     news: Newsdesk,
     flux: Flux,
     upstream: Upstream,
+    roster: sets::Roster,
     notifier: Option<Notifier>,
     notifications: Arc<Notifications>,
     /// Tells the replica when the last task that could act has gone.
@@ -247,6 +249,7 @@ impl Controller {
             notifier: options.events_addr.clone().map(Notifier::new).transpose()?,
             notifications: Arc::clone(&replica.notifications),
             peers: Peers::default(),
+            roster: sets::Roster::default(),
             _acting: acting,
             namespaces,
             store,

@@ -16,6 +16,7 @@ mod ready;
 mod record;
 mod rules;
 mod runs;
+pub mod sets;
 mod snapshot;
 mod takeover;
 #[cfg(test)]
