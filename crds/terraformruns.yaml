@@ -381,6 +381,22 @@ spec:
                 - name
                 - parts
                 type: object
+              engine:
+                description: "With `spec.engine.version`: the release that made the plan, which is the one that applies it."
+                properties:
+                  name:
+                    description: The program.
+                    enum:
+                    - tofu
+                    - terraform
+                    type: string
+                  version:
+                    description: Its version.
+                    type: string
+                required:
+                - name
+                - version
+                type: object
               finishedAt:
                 description: When the run ended.
                 format: date-time

@@ -530,6 +530,21 @@ spec:
               enableInventory:
                 description: Lists the resources in `status.inventory`.
                 type: boolean
+              engine:
+                description: The engine and its version. The default is the one in the image.
+                properties:
+                  name:
+                    description: "The default is the engine that the image has: `terraform` if it has both, and `tofu` if it has neither."
+                    enum:
+                    - tofu
+                    - terraform
+                    type: string
+                  version:
+                    description: |-
+                      A release such as `1.11.5`, which is fetched unless the image has it. `auto` follows the module's
+                      `required_version`. The default is the image's.
+                    type: string
+                type: object
               enterprise:
                 description: Inert, as in tofu-controller.
                 x-kubernetes-preserve-unknown-fields: true
@@ -2435,6 +2450,21 @@ spec:
               enableInventory:
                 description: Lists the resources in `status.inventory`.
                 type: boolean
+              engine:
+                description: The engine and its version. The default is the one in the image.
+                properties:
+                  name:
+                    description: "The default is the engine that the image has: `terraform` if it has both, and `tofu` if it has neither."
+                    enum:
+                    - tofu
+                    - terraform
+                    type: string
+                  version:
+                    description: |-
+                      A release such as `1.11.5`, which is fetched unless the image has it. `auto` follows the module's
+                      `required_version`. The default is the image's.
+                    type: string
+                type: object
               enterprise:
                 description: Inert, as in tofu-controller.
                 x-kubernetes-preserve-unknown-fields: true

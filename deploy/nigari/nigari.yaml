@@ -39,7 +39,8 @@ metadata:
 rules:
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms]
-    verbs: [get, list, watch, patch]
+    # Sets create and delete them.
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms/status]
     verbs: [patch]
@@ -51,7 +52,10 @@ rules:
     resources: [terraformruns]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [nigari.dev]
-    resources: [terraformruns/status]
+    resources: [terraformsets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns/status, terraformsets/status]
     verbs: [patch]
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories, ocirepositories, buckets, externalartifacts]
@@ -79,7 +83,7 @@ rules:
   # The controller refuses to start on CRDs that lack its fields.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [terraforms.infra.contrib.fluxcd.io, terraformruns.nigari.dev]
+    resourceNames: [terraforms.infra.contrib.fluxcd.io, terraformruns.nigari.dev, terraformsets.nigari.dev]
     verbs: [get]
   # A runner proves which pod it is with a token.
   - apiGroups: [authentication.k8s.io]
@@ -101,6 +105,9 @@ metadata:
 rules:
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms]
+    verbs: [get, list, watch]
+  - apiGroups: [nigari.dev]
+    resources: [terraformsets]
     verbs: [get, list, watch]
   - apiGroups: [nigari.dev]
     resources: [terraformruns]
@@ -129,6 +136,9 @@ rules:
     resources: [terraforms]
     verbs: [get, list, watch]
   - apiGroups: [nigari.dev]
+    resources: [terraformsets]
+    verbs: [get, list, watch]
+  - apiGroups: [nigari.dev]
     resources: [terraformruns]
     verbs: [get, list, watch, patch]
   - apiGroups: ["", events.k8s.io]
@@ -154,6 +164,9 @@ rules:
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms]
     verbs: [get, list, watch, patch]
+  - apiGroups: [nigari.dev]
+    resources: [terraformsets]
+    verbs: [get, list, watch]
   - apiGroups: [nigari.dev]
     resources: [terraformruns]
     verbs: [get, list, watch, patch]
@@ -184,6 +197,23 @@ subjects:
   - kind: ServiceAccount
     name: nigari
     namespace: nigari-system
+---
+# Headless, since each replica has counts of its own and must be scraped by itself.
+apiVersion: v1
+kind: Service
+metadata:
+  name: nigari-metrics
+  namespace: nigari-system
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: metrics
+spec:
+  clusterIP: None
+  selector: { app.kubernetes.io/name: nigari }
+  ports:
+    - { name: metrics, port: 9464, targetPort: metrics }
 ---
 # The gateway, which runners call for their source, variables and state, and the port for forges' webhooks.
 apiVersion: v1
@@ -267,11 +297,14 @@ spec:
             - --gateway-url=https://nigari.nigari-system.svc:9443
             - --runner-image=$(NIGARI_RUNNER_IMAGE)
             - --runner-image-pull-policy=IfNotPresent
+            - --mirror-size-mib=4096
             - --cache-dir=/cache
             - --max-concurrent-runs=16
             - --history-limit=10
             - --console-addr=0.0.0.0:8080
             - --log-level=info
+            - --log-encoding=console
+            - --metrics-addr=0.0.0.0:9464
           env:
             # Kustomize can set an image in a variable, but not inside an argument.
             - name: NIGARI_RUNNER_IMAGE
@@ -283,6 +316,7 @@ spec:
             - { name: gateway, containerPort: 9443 }
             - { name: webhook, containerPort: 9292 }
             - { name: health, containerPort: 9440 }
+            - { name: metrics, containerPort: 9464 }
             - { name: console, containerPort: 8080 }
           # Runners wait for the gateway while the controller restarts, so readiness is noticed early.
           startupProbe:

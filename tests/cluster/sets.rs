@@ -1,6 +1,6 @@
 //! `TerraformSet`: promotion, pull requests, removal and deletion.
 
-use nigari_forges::TestForge;
+use nigari_forges::{Role, TestForge};
 use nigari_tests::flux::{Artifacts, install_crds};
 use nigari_tests::forge::{Gitea, wait_comment, wait_status};
 use nigari_tests::*;
@@ -115,6 +115,20 @@ fn a_commit_rolls_out_in_order_stops_at_a_failure_and_a_new_folder_is_previewed_
     wait_set(&test, "RolledOut", &forge.merge(pull));
     assert!(test.api(Kind::TERRAFORM).find(&qa.name).is_none() && test.pods_started().len() == pods);
     assert!(test.api(Kind::SECRET).find("tfstate-default-infra.envs.qa").is_some());
+
+    a_forks_folder_waits_to_be_allowed_and_goes_with_its_pull_request(&test, &forge);
+}
+
+fn a_forks_folder_waits_to_be_allowed_and_goes_with_its_pull_request(test: &Test, forge: &Gitea) {
+    let (pull, proposed) =
+        (forge.open_fork_pull(&[("envs/prod2/main.tf", ENVIRONMENT)]), test.existing("infra.envs.prod2"));
+    wait_comment(forge, pull, &["terraformset/infra", "Not allowed yet"]);
+    assert!(test.api(Kind::TERRAFORM).find(&proposed.name).is_none());
+    forge.comment(pull, Role::Writer, &format!("!replan {}", forge.head(pull)));
+    wait_comment(forge, pull, &[&proposed.name, "1 to add"]);
+    forge.close(pull);
+    proposed.wait_gone();
+    wait_comment(forge, pull, &["Closed"]);
 }
 
 #[test]
