@@ -5,22 +5,29 @@ use std::collections::HashMap;
 
 use regorus::{
     Value,
-    unstable::{BUILTINS, Expr, Literal, Module, Query, Rule, RuleHead, Span},
+    unstable::{BUILTINS, Expr, Module, Rule, RuleHead, Span},
 };
 
-use super::{legacy, load::path};
+use super::{
+    shims,
+    syntax::{expressions, path},
+};
+
+/// The built-ins that take a regular expression, and where.
+const PATTERNS: [(&str, usize); 5] =
+    [("re_match", 0), ("regex.find_n", 0), ("regex.match", 0), ("regex.replace", 1), ("regex.split", 0)];
 
 pub fn check(modules: &[&Module], data: &Value) -> Result<(), String> {
     let functions: HashMap<_, _> = modules.iter().flat_map(|module| functions(module)).collect();
     for module in modules {
         check_imports(module, modules, data)?;
-        let mut pending = Vec::from_iter(module.policy.iter().flat_map(|rule| of_rule(rule)));
-        while let Some(expression) = pending.pop() {
-            pending.extend(inside(expression));
+        for expression in expressions(module) {
             let Expr::Call { span, fcn, params, .. } = expression else { continue };
             let name = path(fcn).join(".");
             let own = full_names(module, &path(fcn)).into_iter().find_map(|name| functions.get(&name).copied());
-            let builtin = BUILTINS.get(name.as_str()).map(|(_, arity)| *arity).or(legacy::arity(&name));
+            let builtin = BUILTINS.get(name.as_str()).map(|(_, arity)| *arity).or(shims::arity(&name));
+            let pattern = PATTERNS.iter().find(|(function, _)| *function == name).and_then(|(_, at)| params.get(*at));
+            pattern.map_or(Ok(()), |pattern| check_pattern(pattern))?;
             match own.or(builtin.map(usize::from)) {
                 _ if name == "print" => {}
                 None => {
@@ -37,6 +44,18 @@ pub fn check(modules: &[&Module], data: &Value) -> Result<(), String> {
 
 fn at(span: &Span, why: String) -> String {
     format!("{}:{}:{}: {why}", span.source.file(), span.line, span.col)
+}
+
+/// One that cannot be read matches nothing, and Go reads a few that we cannot.
+fn check_pattern(pattern: &Expr) -> Result<(), String> {
+    match pattern {
+        Expr::String { span, value, .. } | Expr::RawString { span, value, .. }
+            if value.as_string().is_ok_and(|text| regex::Regex::new(text).is_err()) =>
+        {
+            Err(at(span, "this regular expression cannot be read: escape each bracket or brace that is text".into()))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_imports(module: &Module, modules: &[&Module], data: &Value) -> Result<(), String> {
@@ -76,53 +95,4 @@ fn full_names(module: &Module, name: &[String]) -> Vec<String> {
         (alias == first).then(|| [&target[..], rest].concat().join("."))
     });
     imported.chain([in_package(module, name), name.join(".")]).collect()
-}
-
-fn of_rule(rule: &Rule) -> Vec<&Expr> {
-    let Rule::Spec { head, bodies, .. } = rule else { return Vec::new() };
-    let mut found: Vec<&Expr> = match head {
-        RuleHead::Compr { refr, assign, .. } | RuleHead::Func { refr, assign, .. } => {
-            assign.iter().map(|assign| &*assign.value).chain([&**refr]).collect()
-        }
-        RuleHead::Set { refr, key, .. } => key.iter().chain([refr]).map(|it| &**it).collect(),
-    };
-    for body in bodies {
-        found.extend(body.assign.iter().map(|assign| &*assign.value).chain(of_query(&body.query)));
-    }
-    found
-}
-
-fn of_query(query: &Query) -> Vec<&Expr> {
-    let mut found = Vec::new();
-    for statement in &query.stmts {
-        found.extend(statement.with_mods.iter().map(|with| &*with.r#as));
-        match &statement.literal {
-            Literal::SomeVars { .. } => {}
-            Literal::SomeIn { key, value, collection, .. } => {
-                found.extend(key.iter().chain([value, collection]).map(|it| &**it))
-            }
-            Literal::Expr { expr, .. } | Literal::NotExpr { expr, .. } => found.push(&**expr),
-            Literal::Every { domain, query, .. } => found.extend(of_query(query).into_iter().chain([&**domain])),
-        }
-    }
-    found
-}
-
-fn inside(expression: &Expr) -> Vec<&Expr> {
-    use Expr::*;
-    let (parts, query) = match expression {
-        String { .. } | RawString { .. } | Number { .. } | Bool { .. } | Null { .. } | Var { .. } => (Vec::new(), None),
-        Array { items, .. } | Set { items, .. } | Call { params: items, .. } => (items.iter().collect(), None),
-        Object { fields, .. } => (fields.iter().flat_map(|(_, key, value)| [key, value]).collect(), None),
-        ArrayCompr { term, query, .. } | SetCompr { term, query, .. } => (vec![term], Some(query)),
-        ObjectCompr { key, value, query, .. } => (vec![key, value], Some(query)),
-        UnaryExpr { expr: one, .. } | RefDot { refr: one, .. } => (vec![one], None),
-        RefBrack { refr: lhs, index: rhs, .. }
-        | BinExpr { lhs, rhs, .. }
-        | BoolExpr { lhs, rhs, .. }
-        | ArithExpr { lhs, rhs, .. }
-        | AssignExpr { lhs, rhs, .. } => (vec![lhs, rhs], None),
-        Membership { key, value, collection, .. } => (key.iter().chain([value, collection]).collect(), None),
-    };
-    parts.into_iter().map(|part| &**part).chain(query.into_iter().flat_map(|query| of_query(query))).collect()
 }

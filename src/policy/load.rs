@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use regorus::{
-    Engine,
-    unstable::{Expr, Module, Rule, RuleHead},
+    Engine, Source,
+    unstable::{Module, Parser, Rule, RuleHead},
 };
 use serde_json::{Value, json};
 
-use super::{calls, legacy};
+use super::{calls, shims, syntax::path};
 use crate::api::text;
 
 /// The names of each package's rules, functions aside.
@@ -18,7 +18,7 @@ pub fn load(files: &BTreeMap<String, String>, facts: Value) -> Result<(Engine, R
     let mut engine = Engine::new();
     // As in OPA, a built-in that is given null is undefined. Plans are full of nulls, and policies count on that.
     engine.set_strict_builtin_errors(false);
-    legacy::add_builtins(&mut engine).map_err(|error| explain(&error))?;
+    shims::add_builtins(&mut engine).map_err(|error| explain(&error))?;
     engine.add_data(json!({"nigari": facts}).into()).map_err(|error| explain(&error))?;
     for (name, text) in files {
         let text = text.trim_start_matches('\u{feff}');
@@ -43,21 +43,34 @@ pub fn load(files: &BTreeMap<String, String>, facts: Value) -> Result<(Engine, R
     Ok((engine, rules))
 }
 
-/// Each file is Rego v1 if it parses as that, and otherwise v0.
 fn add_module(engine: &mut Engine, name: &str, text: &str) -> Result<(), String> {
-    let mut add = |is_v0| {
-        engine.set_rego_v0(is_v0);
-        engine.add_policy(name.into(), text.into()).map_err(|error| explain(&error))
+    let (module, is_v0) = parse(name, text)?;
+    engine.set_rego_v0(is_v0);
+    engine.add_policy(name.into(), shims::tolerate_null(&module, text)).map(drop).map_err(|error| explain(&error))
+}
+
+/// Each file is Rego v1 if it parses as that, and otherwise v0.
+fn parse(name: &str, text: &str) -> Result<(Module, bool), String> {
+    let source = Source::from_contents(name.into(), text.into()).map_err(|error| explain(&error))?;
+    let attempt = |is_v1| {
+        let mut parser = Parser::new(&source)?;
+        if is_v1 {
+            parser.enable_rego_v1()?;
+        }
+        parser.parse()
     };
-    let Err(as_v1) = add(false) else { return Ok(()) };
-    if let Err(as_v0) = add(true) {
-        // The version that was meant gets further.
-        let line = |error: &str| error.split(':').nth(1).and_then(|line| line.parse::<u32>().ok());
-        return Err(if line(&as_v0) > line(&as_v1) { as_v0 } else { as_v1 });
+    let as_v1 = match attempt(true) {
+        Ok(module) => return Ok((module, false)),
+        Err(error) => explain(&error),
+    };
+    // The version that was meant gets further.
+    let line = |error: &str| error.split(':').nth(1).and_then(|line| line.parse::<u32>().ok());
+    match attempt(false).map_err(|error| explain(&error)) {
+        // To v0, `allowed if { ... }` is two rules, and the first is always true.
+        Ok(module) if rule_names(&module).all(|name| name != "if") => Ok((module, true)),
+        Err(as_v0) if line(&as_v0) > line(&as_v1) => Err(as_v0),
+        _ => Err(as_v1),
     }
-    // To v0, `allowed if { ... }` is two rules, and the first is always true.
-    let is_misread = engine.get_modules().last().is_some_and(|module| rule_names(module).any(|name| name == "if"));
-    if is_misread { Err(as_v1) } else { Ok(()) }
 }
 
 fn add_data(engine: &mut Engine, name: &str, parsed: Result<Value, String>) -> Result<(), String> {
@@ -76,22 +89,6 @@ fn rule_names(module: &Module) -> impl Iterator<Item = String> {
         Rule::Default { refr, args, .. } if args.is_empty() => path(refr).into_iter().next(),
         _ => None,
     })
-}
-
-/// The constant parts of a reference such as `a.b["c"]`.
-pub fn path(reference: &Expr) -> Vec<String> {
-    let word = |value: &regorus::Value| value.as_string().ok().map(ToString::to_string);
-    let (mut parts, last) = match reference {
-        Expr::Var { value, .. } => (Vec::new(), word(value)),
-        Expr::RefDot { refr, field, .. } => (path(refr), word(&field.1)),
-        Expr::RefBrack { refr, index, .. } => match &**index {
-            Expr::String { value, .. } => (path(refr), word(value)),
-            _ => (path(refr), None),
-        },
-        _ => (Vec::new(), None),
-    };
-    parts.extend(last);
-    parts
 }
 
 /// The evaluator draws the line of code with a caret under it. This gives `file:line:column: cause`.

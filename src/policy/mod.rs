@@ -4,8 +4,9 @@
 //! pass over something that looks meant to deny, this fails instead.
 
 mod calls;
-mod legacy;
 mod load;
+mod shims;
+mod syntax;
 #[cfg(test)]
 mod tests;
 

@@ -41,6 +41,7 @@ fn what_could_never_deny_is_an_error_with_its_place() {
         ("f(x) if { [y | y := startwith(x, \"a\")] }\ndeny contains \"a\" if f(1)", "startwith is neither"),
         ("deny contains \"a\" if { false; http.send({}) }", "http.send is neither"),
         ("deny contains \"a\" if startswith(\"a\")", "startswith has 2 parameters, not 1"),
+        ("deny contains \"a\" if regex.match(`a{`, \"a{\")", "regular expression cannot be read"),
         ("import data.lib\ndeny contains \"a\" if lib.is_bad", "p.rego:2:1: data.lib is not in this policy"),
         ("n := 1\nn := 2 if input.size\ndeny contains \"a\" if n > 5", "p.rego:"),
     ] {
@@ -55,4 +56,10 @@ fn files_that_cannot_be_used_are_named() {
         let error = verdict(&[("p.rego", "package main\nwarn contains \"a\" if true"), (name, text)], &[]).error;
         assert!(error.as_ref().is_some_and(|it| it.starts_with(name)), "{error:?}");
     }
+}
+
+#[test]
+fn a_message_that_does_not_fit_its_format_still_denies() {
+    let rule = "package main\ndeny contains sprintf(\"%s and %s\", [input.size]) if true";
+    assert_eq!(denials(&[("p.rego", rule)], &[]), ["main.deny: %s and %s [3]"]);
 }

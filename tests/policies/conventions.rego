@@ -20,11 +20,12 @@ violation_with_details[{"msg": msg, "details": {}}] {
 	msg := sprintf("%d changes: %v", [count(changes), {type | type := changes[_].type}])
 }
 
-# A built-in that is given null is undefined.
+# A built-in that is given null is undefined, and null has no members.
 deny_null[msg] {
 	resource := input.resource_changes[_]
-	not count(resource.change.before) > 0
-	msg := sprintf("%s is new", [resource.address])
+	not startswith(resource.change.before, "a")
+	shared.lacks(resource.change.before, "id")
+	sprintf("%s is new", [resource.address], msg)
 }
 
 warn_built_ins[msg] {
