@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use base64::prelude::*;
+use base64::{Engine as _, prelude::BASE64_STANDARD};
 use nigari_tests::sandbox::CONTROLLER_NAMESPACE;
 use nigari_tests::server::{Server, reply};
 use nigari_tests::*;
