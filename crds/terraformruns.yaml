@@ -129,6 +129,11 @@ spec:
                       files:
                         description: The files that the module reaches.
                         type: string
+                      policies:
+                        description: >-
+                          The policies. They change no plan, only whether it may be applied, so a result
+                          in sync outlasts them.
+                        type: string
                       spec:
                         description: The fields of the spec that matter to a plan.
                         type: string
@@ -335,7 +340,7 @@ spec:
                   type: object
                 type: array
               diagnostics:
-                description: The engine's first errors and warnings.
+                description: The engine's first errors and warnings, and the first denials of policies.
                 items:
                   properties:
                     detail:
@@ -511,7 +516,9 @@ spec:
                 description: What the plan would do.
                 properties:
                   changes:
-                    description: "The first 500 changes: deletions and replacements, then drift, then the rest."
+                    description: >-
+                      Every change. It is absent if there are more than 500, or an address has more
+                      than 400 bytes.
                     items:
                       properties:
                         action:
@@ -544,6 +551,37 @@ spec:
                   counts:
                     description: The counts, such as `1 to add, 0 to change, 2 to destroy`.
                     type: string
+                  firstChanges:
+                    description: "In its place then, the first 500: deletions and replacements, then drift, then the rest."
+                    items:
+                      properties:
+                        action:
+                          description: What the plan does to it.
+                          enum:
+                          - delete
+                          - replace
+                          - forget
+                          - update
+                          - create
+                          - import
+                          - move
+                          - other
+                          type: string
+                        address:
+                          description: The resource's address, or `output.<name>`.
+                          type: string
+                        drifted:
+                          description: It was changed outside, and the plan undoes that.
+                          type: boolean
+                        type:
+                          description: The resource's type, or `output`.
+                          type: string
+                      required:
+                      - action
+                      - address
+                      - type
+                      type: object
+                    type: array
                   omitted:
                     description: How many more changes there are.
                     format: int64
@@ -552,6 +590,39 @@ spec:
                   stateDigest:
                     description: The digest of the state that was planned against, if there was one.
                     type: string
+                  totals:
+                    description: Every change, counted by type and action. It is never cut short.
+                    items:
+                      properties:
+                        action:
+                          description: What the plan does to them.
+                          enum:
+                          - delete
+                          - replace
+                          - forget
+                          - update
+                          - create
+                          - import
+                          - move
+                          - other
+                          type: string
+                        count:
+                          description: How many there are.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        drifted:
+                          description: They were changed outside, and the plan undoes that.
+                          type: boolean
+                        type:
+                          description: The resources' type, or `output`.
+                          type: string
+                      required:
+                      - action
+                      - count
+                      - type
+                      type: object
+                    type: array
                   valuesDigest:
                     description: Equal for two plans that set the same values. Only plans that may wait have it.
                     type: string
@@ -622,6 +693,25 @@ spec:
               reason:
                 description: Why it ended as it did, in a word.
                 type: string
+              refusal:
+                description: The last time that admission refused the controller's approval.
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  count:
+                    description: How many refusals there have been.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  message:
+                    description: The API server's words.
+                    type: string
+                required:
+                - at
+                - count
+                - message
+                type: object
               savedPlan:
                 description: The saved plan and the files that go with it, kept until the run ends.
                 properties:

@@ -55,6 +55,20 @@ spec:
               alwaysCleanupRunnerPod:
                 description: "`false` keeps the last run's pod, once it has ended, until the next run."
                 type: boolean
+              approval:
+                description: What must never be applied without a person.
+                properties:
+                  requiredFor:
+                    description: "Kinds of plan that wait for a person even under `approvePlan: auto` or `force`. `delete` does not cover `replace`."
+                    items:
+                      enum:
+                      - delete
+                      - replace
+                      - drift
+                      - unreviewed
+                      type: string
+                    type: array
+                type: object
               approvePlan:
                 description: |-
                   `auto` applies every plan, `disable` only reports changes, and a plan's id approves that plan.
@@ -508,7 +522,9 @@ spec:
                 description: Makes every plan a plan to destroy. It is approved like any other.
                 type: boolean
               destroyResourcesOnDeletion:
-                description: Destroys the infrastructure, with no approval, when this object is deleted.
+                description: >-
+                  Destroys the infrastructure, when this object is deleted. Only
+                  `approval.requiredFor` makes that wait.
                 type: boolean
               disableDriftDetection:
                 description: |-
@@ -687,6 +703,229 @@ spec:
                   - type
                   type: object
                 type: array
+              hooks:
+                description: Commands that the runner runs around init, plan and apply.
+                properties:
+                  afterApply:
+                    description: Once an apply has succeeded and its state is saved. A failure here is a warning.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                  afterInit:
+                    description: >-
+                      After init, in each of the run's pods. This list and the next five have the
+                      fields of `beforeInit`.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                  afterPlan:
+                    description: After each plan that was not refused, with or without changes.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                  beforeApply:
+                    description: Once the plan is approved, just before its apply.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                  beforeInit:
+                    description: Before init, in each of the run's pods.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                  beforePlan:
+                    description: Before each plan.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                  onFailure:
+                    description: When a step or another hook has failed, except in a preview.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                type: object
               interval:
                 description: The time from one plan to the next check for drift. `0s` turns checks off.
                 type: string
@@ -741,6 +980,36 @@ spec:
               planOnly:
                 description: Plans but never applies or destroys, whatever else is set.
                 type: boolean
+              policies:
+                description: Rego that each plan with changes must pass, beside the cluster's own policies.
+                items:
+                  properties:
+                    configMap:
+                      description: >-
+                        A ConfigMap in this namespace, with `.rego` files and their `.json` or `.yaml`
+                        data.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    packages:
+                      description: >-
+                        The Rego packages whose rules count, as with Conftest's `--namespace`. The
+                        default is all.
+                      items:
+                        type: string
+                      type: array
+                    timeout:
+                      description: The limit for evaluating it. The default is 1m.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                        rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                  required:
+                  - configMap
+                  type: object
+                maxItems: 16
+                type: array
               readInputsFromSecrets:
                 description: >-
                   Secrets for those templates. A key that has a `__type` partner is decoded from
@@ -1280,6 +1549,39 @@ spec:
                   - url
                   type: object
                 type: array
+              windows:
+                description: When applies may start. Plans go on at any time.
+                items:
+                  properties:
+                    duration:
+                      description: How long it lasts, in elapsed time, from 1m to 8784h.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                        rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                    kind:
+                      description: >-
+                        With any `allow` window, applies start only inside one. They never start inside
+                        a `deny` window.
+                      enum:
+                      - allow
+                      - deny
+                      type: string
+                    schedule:
+                      description: When it begins, as a cron expression such as `0 9 * * MON-THU`.
+                      maxLength: 200
+                      type: string
+                    timeZone:
+                      description: The schedule's time zone, such as `Europe/Paris`. The default is UTC.
+                      type: string
+                  required:
+                  - duration
+                  - kind
+                  - schedule
+                  type: object
+                maxItems: 16
+                type: array
               workspace:
                 description: The workspace. Each has its own state. The default is `default`.
                 type: string
@@ -1386,6 +1688,11 @@ spec:
                         properties:
                           files:
                             description: The files that the module reaches.
+                            type: string
+                          policies:
+                            description: >-
+                              The policies. They change no plan, only whether it may be applied, so a result
+                              in sync outlasts them.
                             type: string
                           spec:
                             description: The fields of the spec that matter to a plan.
@@ -1526,6 +1833,33 @@ spec:
                         head:
                           description: The newest commit that the preview holds for.
                           type: string
+                        inputs:
+                          description: >-
+                            The fingerprint that the object's own run would have, if the pull request were
+                            merged now.
+                          properties:
+                            files:
+                              description: The files that the module reaches.
+                              type: string
+                            policies:
+                              description: >-
+                                The policies. They change no plan, only whether it may be applied, so a result
+                                in sync outlasts them.
+                              type: string
+                            spec:
+                              description: The fields of the spec that matter to a plan.
+                              type: string
+                            variables:
+                              description: The variables.
+                              type: string
+                          required:
+                          - files
+                          - spec
+                          - variables
+                          type: object
+                        isMerged:
+                          description: The forge says that it was merged into the followed branch.
+                          type: boolean
                         key:
                           description: >-
                             A digest of all that the preview depends on. When it changes, there is a new
@@ -1670,6 +2004,11 @@ spec:
                       files:
                         description: The files that the module reaches.
                         type: string
+                      policies:
+                        description: >-
+                          The policies. They change no plan, only whether it may be applied, so a result
+                          in sync outlasts them.
+                        type: string
                       spec:
                         description: The fields of the spec that matter to a plan.
                         type: string
@@ -1778,6 +2117,18 @@ spec:
                 description: When the next drift check or retry is due.
                 format: date-time
                 type: string
+              notified:
+                description: What notifications have told, so that none tells it again.
+                properties:
+                  failure:
+                    description: >-
+                      The reason and revision of the failure that has yet to be followed by a
+                      recovery.
+                    type: string
+                  plan:
+                    description: The id of the last plan that was said to wait.
+                    type: string
+                type: object
               observedGeneration:
                 description: >-
                   The generation that this status describes. It is -1 until the controller has
@@ -1975,6 +2326,20 @@ spec:
               alwaysCleanupRunnerPod:
                 description: "`false` keeps the last run's pod, once it has ended, until the next run."
                 type: boolean
+              approval:
+                description: What must never be applied without a person.
+                properties:
+                  requiredFor:
+                    description: "Kinds of plan that wait for a person even under `approvePlan: auto` or `force`. `delete` does not cover `replace`."
+                    items:
+                      enum:
+                      - delete
+                      - replace
+                      - drift
+                      - unreviewed
+                      type: string
+                    type: array
+                type: object
               approvePlan:
                 description: |-
                   `auto` applies every plan, `disable` only reports changes, and a plan's id approves that plan.
@@ -2428,7 +2793,9 @@ spec:
                 description: Makes every plan a plan to destroy. It is approved like any other.
                 type: boolean
               destroyResourcesOnDeletion:
-                description: Destroys the infrastructure, with no approval, when this object is deleted.
+                description: >-
+                  Destroys the infrastructure, when this object is deleted. Only
+                  `approval.requiredFor` makes that wait.
                 type: boolean
               disableDriftDetection:
                 description: |-
@@ -2607,6 +2974,229 @@ spec:
                   - type
                   type: object
                 type: array
+              hooks:
+                description: Commands that the runner runs around init, plan and apply.
+                properties:
+                  afterApply:
+                    description: Once an apply has succeeded and its state is saved. A failure here is a warning.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                  afterInit:
+                    description: >-
+                      After init, in each of the run's pods. This list and the next five have the
+                      fields of `beforeInit`.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                  afterPlan:
+                    description: After each plan that was not refused, with or without changes.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                  beforeApply:
+                    description: Once the plan is approved, just before its apply.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                  beforeInit:
+                    description: Before init, in each of the run's pods.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                  beforePlan:
+                    description: Before each plan.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                  onFailure:
+                    description: When a step or another hook has failed, except in a preview.
+                    items:
+                      properties:
+                        command:
+                          description: The program and its arguments, run in the module's folder with no shell.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        continueOnError:
+                          description: Makes its failure a warning.
+                          type: boolean
+                        name:
+                          description: Its name in messages.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        timeout:
+                          description: Its limit, which counts towards `timeouts`. The default is 10m.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                            rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                      required:
+                      - command
+                      - name
+                      type: object
+                    maxItems: 10
+                    type: array
+                type: object
               interval:
                 description: The time from one plan to the next check for drift. `0s` turns checks off.
                 type: string
@@ -2661,6 +3251,36 @@ spec:
               planOnly:
                 description: Plans but never applies or destroys, whatever else is set.
                 type: boolean
+              policies:
+                description: Rego that each plan with changes must pass, beside the cluster's own policies.
+                items:
+                  properties:
+                    configMap:
+                      description: >-
+                        A ConfigMap in this namespace, with `.rego` files and their `.json` or `.yaml`
+                        data.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    packages:
+                      description: >-
+                        The Rego packages whose rules count, as with Conftest's `--namespace`. The
+                        default is all.
+                      items:
+                        type: string
+                      type: array
+                    timeout:
+                      description: The limit for evaluating it. The default is 1m.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                        rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                  required:
+                  - configMap
+                  type: object
+                maxItems: 16
+                type: array
               readInputsFromSecrets:
                 description: >-
                   Secrets for those templates. A key that has a `__type` partner is decoded from
@@ -3200,6 +3820,39 @@ spec:
                   - url
                   type: object
                 type: array
+              windows:
+                description: When applies may start. Plans go on at any time.
+                items:
+                  properties:
+                    duration:
+                      description: How long it lasts, in elapsed time, from 1m to 8784h.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                        rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                    kind:
+                      description: >-
+                        With any `allow` window, applies start only inside one. They never start inside
+                        a `deny` window.
+                      enum:
+                      - allow
+                      - deny
+                      type: string
+                    schedule:
+                      description: When it begins, as a cron expression such as `0 9 * * MON-THU`.
+                      maxLength: 200
+                      type: string
+                    timeZone:
+                      description: The schedule's time zone, such as `Europe/Paris`. The default is UTC.
+                      type: string
+                  required:
+                  - duration
+                  - kind
+                  - schedule
+                  type: object
+                maxItems: 16
+                type: array
               workspace:
                 description: The workspace. Each has its own state. The default is `default`.
                 type: string
@@ -3306,6 +3959,11 @@ spec:
                         properties:
                           files:
                             description: The files that the module reaches.
+                            type: string
+                          policies:
+                            description: >-
+                              The policies. They change no plan, only whether it may be applied, so a result
+                              in sync outlasts them.
                             type: string
                           spec:
                             description: The fields of the spec that matter to a plan.
@@ -3446,6 +4104,33 @@ spec:
                         head:
                           description: The newest commit that the preview holds for.
                           type: string
+                        inputs:
+                          description: >-
+                            The fingerprint that the object's own run would have, if the pull request were
+                            merged now.
+                          properties:
+                            files:
+                              description: The files that the module reaches.
+                              type: string
+                            policies:
+                              description: >-
+                                The policies. They change no plan, only whether it may be applied, so a result
+                                in sync outlasts them.
+                              type: string
+                            spec:
+                              description: The fields of the spec that matter to a plan.
+                              type: string
+                            variables:
+                              description: The variables.
+                              type: string
+                          required:
+                          - files
+                          - spec
+                          - variables
+                          type: object
+                        isMerged:
+                          description: The forge says that it was merged into the followed branch.
+                          type: boolean
                         key:
                           description: >-
                             A digest of all that the preview depends on. When it changes, there is a new
@@ -3590,6 +4275,11 @@ spec:
                       files:
                         description: The files that the module reaches.
                         type: string
+                      policies:
+                        description: >-
+                          The policies. They change no plan, only whether it may be applied, so a result
+                          in sync outlasts them.
+                        type: string
                       spec:
                         description: The fields of the spec that matter to a plan.
                         type: string
@@ -3698,6 +4388,18 @@ spec:
                 description: When the next drift check or retry is due.
                 format: date-time
                 type: string
+              notified:
+                description: What notifications have told, so that none tells it again.
+                properties:
+                  failure:
+                    description: >-
+                      The reason and revision of the failure that has yet to be followed by a
+                      recovery.
+                    type: string
+                  plan:
+                    description: The id of the last plan that was said to wait.
+                    type: string
+                type: object
               observedGeneration:
                 description: >-
                   The generation that this status describes. It is -1 until the controller has

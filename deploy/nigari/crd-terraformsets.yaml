@@ -221,6 +221,20 @@ spec:
                       alwaysCleanupRunnerPod:
                         description: "`false` keeps the last run's pod, once it has ended, until the next run."
                         type: boolean
+                      approval:
+                        description: What must never be applied without a person.
+                        properties:
+                          requiredFor:
+                            description: "Kinds of plan that wait for a person even under `approvePlan: auto` or `force`. `delete` does not cover `replace`."
+                            items:
+                              enum:
+                              - delete
+                              - replace
+                              - drift
+                              - unreviewed
+                              type: string
+                            type: array
+                        type: object
                       approvePlan:
                         description: |-
                           `auto` applies every plan, `disable` only reports changes, and a plan's id approves that plan.
@@ -674,7 +688,9 @@ spec:
                         description: Makes every plan a plan to destroy. It is approved like any other.
                         type: boolean
                       destroyResourcesOnDeletion:
-                        description: Destroys the infrastructure, with no approval, when this object is deleted.
+                        description: >-
+                          Destroys the infrastructure, when this object is deleted. Only
+                          `approval.requiredFor` makes that wait.
                         type: boolean
                       disableDriftDetection:
                         description: |-
@@ -779,6 +795,229 @@ spec:
                           - type
                           type: object
                         type: array
+                      hooks:
+                        description: Commands that the runner runs around init, plan and apply.
+                        properties:
+                          afterApply:
+                            description: Once an apply has succeeded and its state is saved. A failure here is a warning.
+                            items:
+                              properties:
+                                command:
+                                  description: The program and its arguments, run in the module's folder with no shell.
+                                  items:
+                                    type: string
+                                  minItems: 1
+                                  type: array
+                                continueOnError:
+                                  description: Makes its failure a warning.
+                                  type: boolean
+                                name:
+                                  description: Its name in messages.
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                                timeout:
+                                  description: Its limit, which counts towards `timeouts`. The default is 10m.
+                                  maxLength: 64
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                                    rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                              required:
+                              - command
+                              - name
+                              type: object
+                            maxItems: 10
+                            type: array
+                          afterInit:
+                            description: >-
+                              After init, in each of the run's pods. This list and the next five have the
+                              fields of `beforeInit`.
+                            items:
+                              properties:
+                                command:
+                                  description: The program and its arguments, run in the module's folder with no shell.
+                                  items:
+                                    type: string
+                                  minItems: 1
+                                  type: array
+                                continueOnError:
+                                  description: Makes its failure a warning.
+                                  type: boolean
+                                name:
+                                  description: Its name in messages.
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                                timeout:
+                                  description: Its limit, which counts towards `timeouts`. The default is 10m.
+                                  maxLength: 64
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                                    rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                              required:
+                              - command
+                              - name
+                              type: object
+                            maxItems: 10
+                            type: array
+                          afterPlan:
+                            description: After each plan that was not refused, with or without changes.
+                            items:
+                              properties:
+                                command:
+                                  description: The program and its arguments, run in the module's folder with no shell.
+                                  items:
+                                    type: string
+                                  minItems: 1
+                                  type: array
+                                continueOnError:
+                                  description: Makes its failure a warning.
+                                  type: boolean
+                                name:
+                                  description: Its name in messages.
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                                timeout:
+                                  description: Its limit, which counts towards `timeouts`. The default is 10m.
+                                  maxLength: 64
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                                    rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                              required:
+                              - command
+                              - name
+                              type: object
+                            maxItems: 10
+                            type: array
+                          beforeApply:
+                            description: Once the plan is approved, just before its apply.
+                            items:
+                              properties:
+                                command:
+                                  description: The program and its arguments, run in the module's folder with no shell.
+                                  items:
+                                    type: string
+                                  minItems: 1
+                                  type: array
+                                continueOnError:
+                                  description: Makes its failure a warning.
+                                  type: boolean
+                                name:
+                                  description: Its name in messages.
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                                timeout:
+                                  description: Its limit, which counts towards `timeouts`. The default is 10m.
+                                  maxLength: 64
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                                    rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                              required:
+                              - command
+                              - name
+                              type: object
+                            maxItems: 10
+                            type: array
+                          beforeInit:
+                            description: Before init, in each of the run's pods.
+                            items:
+                              properties:
+                                command:
+                                  description: The program and its arguments, run in the module's folder with no shell.
+                                  items:
+                                    type: string
+                                  minItems: 1
+                                  type: array
+                                continueOnError:
+                                  description: Makes its failure a warning.
+                                  type: boolean
+                                name:
+                                  description: Its name in messages.
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                                timeout:
+                                  description: Its limit, which counts towards `timeouts`. The default is 10m.
+                                  maxLength: 64
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                                    rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                              required:
+                              - command
+                              - name
+                              type: object
+                            maxItems: 10
+                            type: array
+                          beforePlan:
+                            description: Before each plan.
+                            items:
+                              properties:
+                                command:
+                                  description: The program and its arguments, run in the module's folder with no shell.
+                                  items:
+                                    type: string
+                                  minItems: 1
+                                  type: array
+                                continueOnError:
+                                  description: Makes its failure a warning.
+                                  type: boolean
+                                name:
+                                  description: Its name in messages.
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                                timeout:
+                                  description: Its limit, which counts towards `timeouts`. The default is 10m.
+                                  maxLength: 64
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                                    rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                              required:
+                              - command
+                              - name
+                              type: object
+                            maxItems: 10
+                            type: array
+                          onFailure:
+                            description: When a step or another hook has failed, except in a preview.
+                            items:
+                              properties:
+                                command:
+                                  description: The program and its arguments, run in the module's folder with no shell.
+                                  items:
+                                    type: string
+                                  minItems: 1
+                                  type: array
+                                continueOnError:
+                                  description: Makes its failure a warning.
+                                  type: boolean
+                                name:
+                                  description: Its name in messages.
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                                timeout:
+                                  description: Its limit, which counts towards `timeouts`. The default is 10m.
+                                  maxLength: 64
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                                    rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                              required:
+                              - command
+                              - name
+                              type: object
+                            maxItems: 10
+                            type: array
+                        type: object
                       interval:
                         description: The time from one plan to the next check for drift. `0s` turns checks off.
                         type: string
@@ -830,6 +1069,36 @@ spec:
                       planOnly:
                         description: Plans but never applies or destroys, whatever else is set.
                         type: boolean
+                      policies:
+                        description: Rego that each plan with changes must pass, beside the cluster's own policies.
+                        items:
+                          properties:
+                            configMap:
+                              description: >-
+                                A ConfigMap in this namespace, with `.rego` files and their `.json` or `.yaml`
+                                data.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            packages:
+                              description: >-
+                                The Rego packages whose rules count, as with Conftest's `--namespace`. The
+                                default is all.
+                              items:
+                                type: string
+                              type: array
+                            timeout:
+                              description: The limit for evaluating it. The default is 1m.
+                              maxLength: 64
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                                rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                          required:
+                          - configMap
+                          type: object
+                        maxItems: 16
+                        type: array
                       readInputsFromSecrets:
                         description: >-
                           Secrets for those templates. A key that has a `__type` partner is decoded from
@@ -1340,6 +1609,39 @@ spec:
                           - testExpression
                           - url
                           type: object
+                        type: array
+                      windows:
+                        description: When applies may start. Plans go on at any time.
+                        items:
+                          properties:
+                            duration:
+                              description: How long it lasts, in elapsed time, from 1m to 8784h.
+                              maxLength: 64
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write a duration such as 30s, 10m or 1h30m (the largest unit is h)
+                                rule: self.matches('^(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$')
+                            kind:
+                              description: >-
+                                With any `allow` window, applies start only inside one. They never start inside
+                                a `deny` window.
+                              enum:
+                              - allow
+                              - deny
+                              type: string
+                            schedule:
+                              description: When it begins, as a cron expression such as `0 9 * * MON-THU`.
+                              maxLength: 200
+                              type: string
+                            timeZone:
+                              description: The schedule's time zone, such as `Europe/Paris`. The default is UTC.
+                              type: string
+                          required:
+                          - duration
+                          - kind
+                          - schedule
+                          type: object
+                        maxItems: 16
                         type: array
                       workspace:
                         description: The workspace. Each has its own state. The default is `default`.
