@@ -26,7 +26,7 @@ mirror:
   enabled: true
   # Hosts, or HOST=URL to ask elsewhere for one. The default is registry.opentofu.org and registry.terraform.io.
   registries: []
-  # Of each replica's disk.
+  # Of each replica's disk. The pod requests no ephemeral-storage: on small nodes, add that to resources.
   sizeMiB: 4096
   # Where spec.engine.version is fetched from, and the armoured keys that sign it. The defaults are the makers' own.
   tofu:

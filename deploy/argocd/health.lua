@@ -17,7 +17,13 @@ if stalled ~= nil and stalled.status == "True" then
 end
 
 -- These end by themselves once something else has.
-local waits = { DependencyNotReady = true, DeletionBlockedByDependantsReason = true, LockHeld = true }
+local waits = {
+  AppliesPaused = true,
+  DeletionBlockedByDependantsReason = true,
+  DependencyNotReady = true,
+  LockHeld = true,
+  WindowClosed = true,
+}
 if ready.status == "False" and not waits[ready.reason] then
   return { status = "Degraded", message = ready.message }
 end

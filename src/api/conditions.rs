@@ -96,6 +96,10 @@ pub mod reason {
     pub const BRANCH_PLANNER_FAILED: &str = "BranchPlannerFailed";
     pub const INFRASTRUCTURE_KEPT: &str = "InfrastructureKept";
     pub const RECONCILIATION_FAILED: &str = "ReconciliationFailed";
+
+    /// These make `Ready` false, but end by themselves once something else has.
+    pub const WAITS: [&str; 5] =
+        [DEPENDENCY_NOT_READY, LOCK_HELD, APPLIES_PAUSED, WINDOW_CLOSED, DELETION_BLOCKED_BY_DEPENDANTS];
 }
 
 const MESSAGE_LIMIT: usize = 4_000;

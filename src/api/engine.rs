@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{is_default, text};
 
+/// Where a runner puts an engine that it fetched. Hooks and `break-glass` have it first on their `PATH`.
+pub const FETCHED_FOLDER: &str = "/tmp/.nigari/bin";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct EngineSpec {
     /// The default is the engine that the image has: `terraform` if it has both, and `tofu` if it has neither.

@@ -13,7 +13,7 @@ use super::{
     duration::{self, DurationText},
     engine::Engine,
     flux::FluxSource,
-    git::{GitSource, Scope},
+    git::{GitSource, Reference, Scope},
     hooks::Hooks,
     inputs::{Limits, StateName},
     names::{self, ObjectKey},
@@ -143,6 +143,17 @@ impl Source {
         match self {
             Self::Git(source) => source.stream(),
             Self::Flux(source) => source.to_string(),
+        }
+    }
+
+    /// Whether the specs leave it open that the two give the same revisions.
+    pub fn may_be(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Git(a), Self::Git(b)) if [&a.reference, &b.reference].contains(&&Reference::DefaultBranch) => {
+                a.remote.to_string() == b.remote.to_string()
+            }
+            (Self::Git(_), Self::Flux(_)) | (Self::Flux(_), Self::Git(_)) => true,
+            _ => self.stream() == other.stream(),
         }
     }
 }

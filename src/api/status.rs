@@ -326,7 +326,7 @@ pub struct Notified {
     /// The id of the last plan that was said to wait.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan: Option<String>,
-    /// The reason and revision of the failure that has yet to be followed by a recovery.
+    /// The reason and inputs of the failure that has yet to be followed by a recovery.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failure: Option<String>,
 }

@@ -33,7 +33,7 @@ use crate::{
 /// For the runner to save the state and end.
 const WINDING_UP: Duration = Duration::from_secs(60);
 /// The folder and the command are arguments, so that the shell reads neither as code.
-const ENTER: &str = r#"cd "$1" || exit; shift; [ $# = 0 ] && set -- "$(command -v bash || echo sh)"; exec "$@""#;
+const ENTER: &str = r#"cd "$1" || exit; export PATH="$2:$PATH"; shift 2; [ $# = 0 ] && set -- "$(command -v bash || echo sh)"; exec "$@""#;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -155,7 +155,7 @@ impl Glass<'_> {
         let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
         view::note(format!("Entering {pod}. Leave the shell to end."));
         let mut kubectl = self.exec(pod, &["--stdin", if has_terminal { "--tty" } else { "--tty=false" }]);
-        let status = kubectl.args(["sh", "-c", ENTER, "sh", &folder]).args(command).status().await?;
+        let status = kubectl.args(["sh", "-c", ENTER, "sh", &folder, api::engine::FETCHED_FOLDER]).args(command).status().await?;
         Ok(status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
     }
 

@@ -71,9 +71,8 @@ impl Controller {
                 store::replace_finalizers(&store.api(namespace), object, hold).await?;
             }
             Action::StartPod(stage) => {
-                if self.slots.take(&Slot::own(&seen.key), Priority::of(current()?, *stage, &seen.status)) {
-                    self.start_pod(current()?, *stage).await?;
-                }
+                let run = current()?;
+                self.start_pod_in(&Slot::own(&seen.key), Priority::of(run, *stage, seen), run, *stage).await?;
             }
             Action::DismissPod { caution } => {
                 self.index.untidy().insert(seen.key.clone());
@@ -228,7 +227,19 @@ impl Controller {
         Ok(reference)
     }
 
-    pub(super) async fn start_pod(&self, run: &TerraformRun, stage: Stage) -> Result<()> {
+    /// It does nothing if the slot has gone to another since the decision.
+    pub(super) async fn start_pod_in(&self, slot: &Slot, priority: Priority, run: &TerraformRun, stage: Stage) -> Result<()> {
+        if !self.slots.take(slot, priority) {
+            return Ok(());
+        }
+        let started = self.start_pod(run, stage).await;
+        if started.as_ref().is_err_and(|error| !error.is_conflict()) {
+            self.release_slot(slot);
+        }
+        started
+    }
+
+    async fn start_pod(&self, run: &TerraformRun, stage: Stage) -> Result<()> {
         self.store.check_plan_is_at_hand(run).await?;
         let key = run.object_key();
         let inputs = self.store.get_json(BlobKind::Inputs, &key, &run.spec.inputs.blob).await;
@@ -255,6 +266,10 @@ impl Controller {
         let request = request.map_err(|error| Error::Unusable(error.to_string()))?;
         let created = match self.store.client().request::<Pod>(request).await.map_err(Error::from) {
             Err(error) if error.is_conflict() => self.store.api(&key.namespace).get(&run.next_pod_name(stage)).await?,
+            // An admission webhook that is down, which the object should name.
+            Err(Error::Kube(kube::Error::Api(status))) if status.message.contains("failed calling webhook") => {
+                return Err(Error::Unusable(status.message));
+            }
             created => created?,
         };
         let (name, uid) = (created.name_any(), created.uid().unwrap_or_default());

@@ -23,6 +23,7 @@ use crate::{
         names::ObjectKey,
         terraform::Terraform,
     },
+    decide::fleet::Members,
     desk::situation::{Situation, Standing},
     telemetry::{self, Page},
 };
@@ -37,19 +38,21 @@ static FAILED_LOOKS: LazyLock<Counter> = LazyLock::new(Counter::default);
 pub struct Vitals {
     standing: Standing,
     has_drift: bool,
+    failures: u32,
     waiting_since: Option<Time>,
     last_success: Option<Time>,
 }
 
 impl Vitals {
     pub const UNREADABLE: Self =
-        Self { standing: Standing::Halted, has_drift: false, waiting_since: None, last_success: None };
+        Self { standing: Standing::Halted, has_drift: false, failures: 0, waiting_since: None, last_success: None };
 
     pub fn of(object: &Terraform) -> Self {
         let (standing, status) = (Situation::of(object).standing, object.status.as_ref());
         Self {
             standing,
             has_drift: status.is_some_and(|status| status.conditions.is(DRIFTED, Truth::True)),
+            failures: status.map_or(0, |status| status.reconciliation_failures),
             waiting_since: status
                 .and_then(|status| status.last_plan_at)
                 .filter(|_| standing == Standing::NeedsApproval),
@@ -67,24 +70,25 @@ impl Term {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(controller);
     }
 
-    fn page(&self) -> Page {
+    fn page(&self, shard: &str) -> Page {
         let (mut page, leader) = (telemetry::page(), self.0.lock().unwrap_or_else(PoisonError::into_inner).upgrade());
-        page.gauge("nigari_leader", "1 on the replica that leads", leader.is_some().into());
+        page.gauges("nigari_leader", "1 on the replica that leads", ["shard"], [([shard.into()], leader.is_some().into())]);
         page.add("nigari_reconcile_duration_seconds", "The time of each look at an object", LOOKS.clone());
         page.add("nigari_reconcile_errors", "Looks at an object that failed, and are repeated", FAILED_LOOKS.clone());
         // Half a list would look like objects that were deleted.
         if let Some(controller) = leader.filter(|controller| controller.index.synced.is_cancelled()) {
             report_fleet(&mut page, &controller.index.fleet().vitals);
+            report_other_shards(&mut page, &controller.index.fleet().members);
             report_slots(&mut page, controller.slots.census());
         }
         page
     }
 }
 
-pub fn router(term: Term) -> Router {
+pub fn router(term: Term, shard: String) -> Router {
     let scrape = move || async move {
         let permit = PAGES.acquire().await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
-        let text = term.page().render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+        let text = term.page(&shard).render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
         let body = Bytes::from_owner(Unread { text, _permit: permit });
         Ok::<_, StatusCode>(([(CONTENT_TYPE, Page::CONTENT_TYPE)], body))
     };
@@ -117,6 +121,14 @@ fn report_slots(page: &mut Page, Census { limit, running, queued }: Census) {
     page.gauges("nigari_queued_runs", "Runs that wait for a slot", ["priority"], queued);
 }
 
+/// A shard that is down, or misspelt in a label, reports nothing itself.
+fn report_other_shards(page: &mut Page, members: &Members) {
+    let mut counts = HashMap::<&str, f64>::new();
+    members.values().filter(|it| it.is_foreign).for_each(|it| *counts.entry(&it.shard).or_default() += 1.0);
+    let rows = counts.into_iter().map(|(shard, count)| ([shard.into()], count));
+    page.gauges("nigari_other_shard_objects", "Objects that are labelled for another shard", ["shard"], rows);
+}
+
 /// Prometheus gives each target a `namespace` of its own, and would rename ours.
 fn report_fleet(page: &mut Page, fleet: &HashMap<ObjectKey, Vitals>) {
     let word = |standing: Standing| standing.word().to_lowercase().replace(' ', "_");
@@ -134,6 +146,7 @@ fn report_fleet(page: &mut Page, fleet: &HashMap<ObjectKey, Vitals>) {
     };
     let seconds = |time: Time| time.timestamp() as f64;
     each("nigari_object_drifted", "1 while the object has drift", &|it| it.has_drift.then_some(1.0));
+    each("nigari_object_failures", "Runs that have failed in a row", &|it| (it.failures > 0).then_some(it.failures.into()));
     each("nigari_object_waiting_plan_timestamp_seconds", "When the plan that needs approval was made", &|it| {
         it.waiting_since.map(seconds)
     });

@@ -42,6 +42,7 @@ impl Controller {
             Ok(Err(error)) => tracing::warn!(object = %key, "will try again: {error}"),
             Err(_) => tracing::warn!(object = %key, "will try again: timed out"),
         }
+        self.slots.leave_line(&key).into_iter().for_each(|next| self.waker.wake(next));
         Next::Backoff
     }
 
@@ -68,7 +69,11 @@ impl Controller {
         if !self.namespaces.cover(&key.namespace) || self.index.unlisted().contains(&key.namespace) {
             return Ok(idle);
         }
-        let object = match self.store.api::<DeserializeGuard<Terraform>>(&key.namespace).get_opt(&key.name).await? {
+        let found = self.store.api::<DeserializeGuard<Terraform>>(&key.namespace).get_opt(&key.name).await;
+        if matches!(&found, Err(kube::Error::Api(status)) if status.code == 403) {
+            self.give_up_slots(key);
+        }
+        let object = match found? {
             Some(DeserializeGuard(Ok(object))) if !is_let_go(&object) => object,
             Some(DeserializeGuard(Err(invalid))) => {
                 self.give_up_slots(key);
@@ -94,7 +99,7 @@ impl Controller {
             return Ok(if let Then::Rest { until, .. } = then { rest(until, None) } else { None });
         }
         if !is_in_a_run {
-            self.slots.release(&Slot::own(key)).into_iter().for_each(|next| self.waker.wake(next));
+            self.release_slot(&Slot::own(key));
         }
         let version = object.resource_version();
         let mut observed = self.observe(object).await?;
@@ -127,6 +132,10 @@ impl Controller {
         self.slots.settle(key, lane, demands).into_iter().for_each(|next| self.waker.wake(next));
     }
 
+    pub(super) fn release_slot(&self, slot: &Slot) {
+        self.slots.release(slot).into_iter().for_each(|next| self.waker.wake(next));
+    }
+
     pub(super) fn give_up_slots(&self, key: &ObjectKey) {
         [Lane::Own, Lane::Previews].into_iter().for_each(|lane| self.settle_slots(key, lane, &[]));
     }
@@ -135,12 +144,18 @@ impl Controller {
     pub(super) async fn record(
         &self,
         object: &mut Terraform,
-        Record { mut status, events, then }: Record,
+        Record { mut status, events, mut then }: Record,
     ) -> Result<Then> {
         let key = ObjectKey::of(&object.metadata);
         let old = object.status.as_ref();
-        let notices =
-            if self.notifications.cover(object) { notifications::notices(object, &mut status) } else { Vec::new() };
+        let mut notices = Vec::new();
+        if self.notifications.cover(object) {
+            let now = api::now();
+            notices = notifications::notices(object, &mut status, now);
+            if let Then::Rest { until, .. } = &mut then {
+                *until = until.iter().copied().chain(notifications::deferred_until(&status, now)).min();
+            }
+        }
         if old != Some(&status) {
             let lets_go = |old: &TerraformStatus| {
                 let is_dropped = |old: &Option<_>, new| old.is_some() && old != new;

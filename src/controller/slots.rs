@@ -68,6 +68,8 @@ pub struct Slots {
 #[derive(Default)]
 struct State {
     running: HashSet<Slot>,
+    /// Those of `running` whose pods cannot start.
+    parked: HashSet<Slot>,
     line: BTreeMap<Ticket, Slot>,
     tickets: HashMap<ObjectKey, Vec<(Slot, Ticket)>>,
     issued: u64,
@@ -93,7 +95,9 @@ impl State {
 
     /// Admits the line up to `end`. A namespace at its cap holds up no other.
     fn count(&self, caps: Caps, end: Ticket, except: Option<&Slot>) -> Count<'_> {
-        let mut count = Count { promised: Vec::new(), overall: self.running.len(), by_namespace: HashMap::new() };
+        // Pods that cannot start leave their slots to others, but no more than the cap: they may all start at once.
+        let overall = self.running.len() - self.parked.len().min(caps.overall);
+        let mut count = Count { promised: Vec::new(), overall, by_namespace: HashMap::new() };
         for slot in &self.running {
             *count.by_namespace.entry(&slot.object.namespace).or_default() += 1;
         }
@@ -157,7 +161,14 @@ impl Slots {
     /// Frees the slot of a run that has ended, so that the object's next run takes its turn like any other.
     pub fn release(&self, slot: &Slot) -> Vec<ObjectKey> {
         let mut state = self.state();
+        state.parked.remove(slot);
         if state.running.remove(slot) { self.whose_turn(&state) } else { Vec::new() }
+    }
+
+    /// For an object that cannot be looked at, and so would not take the slots that are promised to it.
+    pub fn leave_line(&self, object: &ObjectKey) -> Vec<ObjectKey> {
+        let mut state = self.state();
+        if state.withdraw(object, |_, _| true) > 0 { self.whose_turn(&state) } else { Vec::new() }
     }
 
     /// Records all that an object at rest asks for in one lane, and returns the objects whose turn has come.
@@ -166,11 +177,16 @@ impl Slots {
         let goes = |slot: &Slot, demand| {
             slot.object == *object && slot.lane() == lane && !demands.contains(&(slot.clone(), demand))
         };
-        let freed = state.running.extract_if(|slot| goes(slot, Demand::Running)).count();
+        state.parked.retain(|slot| !goes(slot, Demand::Parked));
+        let freed = state.running.extract_if(|slot| goes(slot, Demand::Running) && goes(slot, Demand::Parked)).count();
         let mut has_changed = freed + state.withdraw(object, |slot, it| goes(slot, Demand::Queued(it))) > 0;
         for (slot, demand) in demands {
             match *demand {
                 Demand::Running => drop(state.running.insert(slot.clone())),
+                Demand::Parked => {
+                    state.running.insert(slot.clone());
+                    has_changed |= state.parked.insert(slot.clone());
+                }
                 Demand::Queued(priority) if state.ticket(slot).is_none() => {
                     state.issued += 1;
                     let ticket = (priority, state.issued);
@@ -248,6 +264,25 @@ mod tests {
         assert_eq!((0..10).filter(|number| ask(&slots, &slot("busy", number), Apply)).count(), 2);
         assert_eq!(slots.room(&slot("busy", 9)).refuses(Apply), Some(Full::Namespace(2)));
         assert!(ask(&slots, &slot("quiet", 0), Drift));
+    }
+
+    #[test]
+    fn pods_that_cannot_start_hold_up_only_their_namespace_and_cannot_pile_up() {
+        let parked = |slots: Slots| {
+            let park = |slot: Slot| slots.settle(&slot.object.clone(), Lane::Own, &[(slot, Demand::Parked)]);
+            let admitted = (0..50).map(|number| slot("stuck", number)).filter(|slot| ask(&slots, slot, Commit));
+            (admitted.map(park).count(), ask(&slots, &slot("other", 0), Commit))
+        };
+        assert_eq!(parked(slots(4, Some(4))), (4, true));
+        assert_eq!(parked(slots(4, None)), (8, false));
+    }
+
+    #[test]
+    fn the_turn_of_an_object_that_leaves_the_line_goes_to_the_next() {
+        let (slots, [first, broken, next]) = (slots(1, None), ["first", "broken", "next"].map(|it| slot("team", it)));
+        assert_eq!([&first, &broken, &next].map(|slot| ask(&slots, slot, Commit)), [true, false, false]);
+        assert_eq!(slots.release(&first), std::slice::from_ref(&broken.object));
+        assert_eq!(slots.leave_line(&broken.object), [next.object]);
     }
 
     proptest! {

@@ -7,6 +7,7 @@ use crate::api::{
     conditions::{Problem, READY, Truth, reason},
     names::ObjectKey,
     settings::{self, Policy, Source},
+    shard,
     terraform::Terraform,
     text,
 };
@@ -25,6 +26,8 @@ pub struct Member {
     pub is_deleted: bool,
     /// Another shard's, and known here only for the sake of those that it may affect.
     pub is_foreign: bool,
+    /// The one that its label names.
+    pub shard: String,
     /// `spec.destroy`: its outputs name things that are gone, or soon will be.
     pub destroys: bool,
     /// The state Secret that it may write, and its claim to that: the lowest wins.
@@ -87,6 +90,7 @@ impl Member {
             is_held: object.held_at().is_some(),
             is_deleted: object.metadata.deletion_timestamp.is_some(),
             is_foreign: false,
+            shard: shard::key_of(&object.metadata).into(),
             destroys: object.spec.destroy,
             claim: (!never_applies && !state.own_backend).then(|| (state.secret(), (is_new_to_it, created))),
         }

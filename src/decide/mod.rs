@@ -112,6 +112,8 @@ pub enum Demand {
     #[default]
     None,
     Queued(Priority),
+    /// Its pod exists, but cannot start for now.
+    Parked,
     Running,
 }
 

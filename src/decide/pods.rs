@@ -130,9 +130,9 @@ impl Health {
             PodView::Gone => return lost("was deleted"),
             // A new plan costs nothing, so its pod gives way at once. An approved plan waits for the kubelet.
             PodView::Unstartable(why) if pod.stage == Stage::Plan => return Self::Lost(not_started(why)),
-            PodView::Unstartable(why) => (not_started(why), Demand::None),
+            PodView::Unstartable(why) => (not_started(why), Demand::Parked),
             PodView::Unscheduled(why) => {
-                (not_started(&format!("The runner's pod cannot be scheduled: {why}")), Demand::None)
+                (not_started(&format!("The runner's pod cannot be scheduled: {why}")), Demand::Parked)
             }
             _ if has_called => return if now < until { Self::Well { until } } else { lost("stopped answering") },
             _ if now < pod.created_at + CALL_EXPECTED => return Self::Well { until: pod.created_at + CALL_EXPECTED },
@@ -178,11 +178,11 @@ impl Draft<'_> {
             self.wake_at(self.seen.now + timing::after_refusal(self.seen));
             return Step::Rest(self.blocked(problem.clone()));
         }
-        let Some(queued) = self.queue(Priority::of(run, stage, &self.seen.status)) else {
+        let Some(queued) = self.queue(Priority::of(run, stage, self.seen)) else {
             return Step::Act(Action::StartPod(stage));
         };
         Step::Rest(match self.planning(run) {
-            Activity::Settled if stage == Stage::Plan => Activity::Settled,
+            quiet @ (Activity::Settled | Activity::Unchanged) if stage == Stage::Plan => quiet,
             _ => Activity::Working(queued),
         })
     }

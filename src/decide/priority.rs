@@ -1,11 +1,10 @@
 //! Which runs get a pod first, and what an object says while it waits for one.
 
-use super::Draft;
+use super::{Draft, Snapshot};
 use crate::api::{
     conditions::{Problem, reason},
     run::{TerraformRun, Trigger},
     run_status::Stage,
-    status::TerraformStatus,
 };
 
 /// After so many failures in a row, retries wait with the drift checks, so that broken objects cannot crowd others out.
@@ -32,11 +31,13 @@ impl Priority {
         }
     }
 
-    pub fn of(run: &TerraformRun, stage: Stage, status: &TerraformStatus) -> Self {
+    pub fn of(run: &TerraformRun, stage: Stage, seen: &Snapshot) -> Self {
         match run.spec.trigger {
             _ if stage == Stage::Apply => Self::Apply,
+            // Someone now waits for it.
+            _ if seen.has_new_request() || run.spec.terraform_generation != seen.generation => Self::Commit,
             Trigger::Schedule => Self::Drift,
-            Trigger::Retry if status.reconciliation_failures > PROMPT_RETRIES => Self::Drift,
+            Trigger::Retry if seen.status.reconciliation_failures > PROMPT_RETRIES => Self::Drift,
             _ => Self::Commit,
         }
     }

@@ -100,13 +100,6 @@ impl Situation {
         let failed = last
             .filter(|last| last.is_failure())
             .map_or(Next::AsTheMessageSays, |last| Next::Inspect(last.run.clone()));
-        let is_waiting = [
-            reason::DEPENDENCY_NOT_READY,
-            reason::LOCK_HELD,
-            reason::APPLIES_PAUSED,
-            reason::WINDOW_CLOSED,
-            reason::DELETION_BLOCKED_BY_DEPENDANTS,
-        ];
         let (standing, next) = match (truth, waiting) {
             _ if policy.suspended && current.is_none() => (Suspended, Next::Resume),
             _ if ready.is_some() && status.conditions.is(STALLED, Truth::True) => (Halted, failed),
@@ -114,7 +107,7 @@ impl Situation {
                 (if policy.mode.never_applies() { Drifted } else { NeedsApproval }, Next::Review(run.name.clone()))
             }
             (_, Some(run)) if why == reason::APPROVAL_REFUSED => (Failing, Next::Review(run.name.clone())),
-            (Truth::False, _) if is_waiting.contains(&why) => (Waiting, Next::AsTheMessageSays),
+            (Truth::False, _) if reason::WAITS.contains(&why) => (Waiting, Next::AsTheMessageSays),
             (Truth::False, _) if last.is_some_and(|last| matches!(last.phase, Phase::Rejected | Phase::Cancelled)) => {
                 (Drifted, if policy.held_at.is_some() { Next::Resume } else { Next::Reconcile })
             }

@@ -2,7 +2,7 @@
 
 use std::{error::Error as _, io, path::Path, time::Duration};
 
-use reqwest::{Client, Response, redirect};
+use reqwest::{Client, Response, StatusCode, redirect};
 use ring::digest::{Context, SHA256};
 use serde::de::DeserializeOwned;
 use tokio::{
@@ -25,6 +25,8 @@ const ARCHIVE_BYTES: u64 = 1 << 30;
 /// These are on disk beside what the budget counts.
 const DOWNLOADS: usize = 4;
 const REDIRECTS: usize = 5;
+/// Between tries of a server that is busy. The engine waits only 10 s for the mirror.
+const PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
 
 pub struct Upstream {
     client: OnceCell<Client>,
@@ -83,10 +85,16 @@ impl Upstream {
     async fn get(&self, url: &Url, within: Duration) -> Result<Response> {
         // Made on first use and off the async threads, as that reads the system's certificates.
         let client = self.client.get_or_try_init(|| async { spawn_blocking(client).await? }).await?;
-        let response = client.get(url.clone()).timeout(within).send().await.map_err(|error| unreachable(url, error))?;
-        match response.status() {
-            reqwest::StatusCode::OK => Ok(response),
-            status => Err(failed(url, &format!("answered {status}"))),
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let response = client.get(url.clone()).timeout(within).send().await;
+            let response = response.map_err(|error| unreachable(url, error))?;
+            let status = response.status();
+            match pauses.next().filter(|_| status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None if status == StatusCode::OK => return Ok(response),
+                None => return Err(failed(url, &format!("answered {status}"))),
+            }
         }
     }
 }
@@ -147,6 +155,20 @@ fn shown(url: &Url) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_busy_server_is_asked_again() {
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let was_asked = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
+        let answer = move || async move {
+            let was_asked = was_asked.swap(true, std::sync::atomic::Ordering::Relaxed);
+            if was_asked { Ok("list") } else { Err(StatusCode::BAD_GATEWAY) }
+        };
+        let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = Url::parse(&format!("http://{}/", socket.local_addr().unwrap())).unwrap();
+        tokio::spawn(axum::serve(socket, axum::Router::new().fallback(answer)).into_future());
+        assert_eq!(Upstream::default().document(&url).await.unwrap(), b"list");
+    }
 
     #[test]
     fn a_link_is_https_or_stays_on_its_server_and_messages_hold_no_password() {

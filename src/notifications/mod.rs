@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 use self::message::Message;
 pub use self::{
     channel::Channel,
-    notice::{Notice, notices},
+    notice::{Notice, deferred_until, notices},
 };
 use crate::{
     api::{links::ConsoleUrl, terraform::Terraform},

@@ -1,10 +1,14 @@
 //! What is news in a status. The status remembers what was told, so that neither a retry nor a restart repeats it.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
     api::{
-        conditions::{DRIFTED, HEALTH_CHECK, Truth, reason},
+        Time,
+        conditions::{DRIFTED, HEALTH_CHECK, READY, Truth, reason},
+        names,
         settings::Mode,
         status::{Notified, TerraformStatus},
         terraform::Terraform,
@@ -30,8 +34,17 @@ pub struct Notice {
     pub run: Option<String>,
 }
 
+/// A forge that misses a poll fails every object that it serves, and that is no news.
+const SOURCE_PATIENCE: Duration = Duration::from_secs(120);
+
+/// When the failure that `status` shows becomes worth telling, if that is later.
+pub fn deferred_until(status: &TerraformStatus, now: Time) -> Option<Time> {
+    let ready = status.conditions.get(READY).filter(|ready| ready.reason == reason::ARTIFACT_FAILED)?;
+    Some(ready.last_transition_time + SOURCE_PATIENCE).filter(|due| now < *due)
+}
+
 /// Notes in `status`, which is about to replace the object's, what it returns.
-pub fn notices(object: &Terraform, status: &mut TerraformStatus) -> Vec<Notice> {
+pub fn notices(object: &Terraform, status: &mut TerraformStatus, now: Time) -> Vec<Notice> {
     let Situation { standing, reason, message, next } =
         Situation::of(&Terraform { status: Some(status.clone()), ..object.clone() });
     let run = match next {
@@ -43,10 +56,13 @@ pub fn notices(object: &Terraform, status: &mut TerraformStatus) -> Vec<Notice> 
         Some(health) => (health.reason.clone(), health.message.clone()),
         None => (reason, message),
     };
-    // Not the message, which may have another request id at each retry.
-    let failure = format!("{reason} at {}", status.last_attempted_revision.as_deref().unwrap_or_default());
+    // Not the message, which may have another request id at each retry, nor the revision, which any commit moves.
+    let inputs = serde_json::json!(status.last_result.as_ref().map(|last| &last.fingerprint));
+    let failure = format!("{reason} with {:.12}", names::sha256(inputs.to_string()));
+    let is_deferred = deferred_until(status, now).is_some();
     let Notified { plan: told_plan, failure: told_failure } = &mut status.notified;
     let topic = match standing {
+        _ if is_deferred => None,
         Standing::NeedsApproval if *told_plan != status.plan.pending => {
             told_plan.clone_from(&status.plan.pending);
             Some(Topic::Waiting)
@@ -80,23 +96,23 @@ fn drift(old: Option<&TerraformStatus>, new: &TerraformStatus) -> Option<Notice>
 #[cfg(test)]
 mod tests {
     use super::{Topic::*, *};
-    use crate::api::{Time, conditions::READY, status::RunRef};
+    use crate::api::status::RunRef;
 
     /// An object, of which nothing is kept between two writes but its status.
-    struct Story(Terraform);
+    struct Story(Terraform, Time);
 
     impl Story {
         fn new() -> Self {
             let mut object = Terraform::new("app", Default::default());
             object.metadata.generation = Some(0);
-            Self(object)
+            Self(object, Time::UNIX_EPOCH)
         }
 
         fn write(&mut self, ready: Truth, why: &str, edit: impl FnOnce(&mut TerraformStatus)) -> Vec<Topic> {
             let mut status = self.0.status.clone().unwrap_or_default();
             status.conditions.set(READY, ready, why, &crate::api::names::random_hex::<4>(), Time::UNIX_EPOCH);
             edit(&mut status);
-            let found = notices(&self.0, &mut status);
+            let found = notices(&self.0, &mut status, self.1);
             self.0.status = Some(status);
             found.iter().map(|notice| notice.topic).collect()
         }
@@ -114,10 +130,26 @@ mod tests {
         assert_eq!(story.ready(Truth::Unknown, reason::PROGRESSING), []);
         assert_eq!(story.ready(Truth::False, reason::APPLY_FAILED), []);
         let commit = |status: &mut TerraformStatus| status.last_attempted_revision = Some("next".into());
-        assert_eq!(story.write(Truth::False, reason::APPLY_FAILED, commit), [Failure]);
+        assert_eq!(story.write(Truth::False, reason::APPLY_FAILED, commit), []);
+        let result = serde_json::json!({
+            "run": "app-2", "trigger": "Commit", "phase": "Failed", "reason": "", "message": "", "generation": 0,
+            "fingerprint": {"files": "other", "variables": "", "spec": ""},
+        });
+        let other_code = |status: &mut TerraformStatus| status.last_result = serde_json::from_value(result).unwrap();
+        assert_eq!(story.write(Truth::False, reason::APPLY_FAILED, other_code), [Failure]);
         assert_eq!(story.ready(Truth::False, reason::WINDOW_CLOSED), []);
         assert_eq!(story.ready(Truth::True, reason::APPLIED), [Recovery]);
         assert_eq!(story.ready(Truth::True, reason::NO_DRIFT), []);
+    }
+
+    #[test]
+    fn a_source_that_fails_is_told_of_only_if_that_lasts() {
+        let mut story = Story::new();
+        assert_eq!(story.ready(Truth::False, reason::ARTIFACT_FAILED), []);
+        assert_eq!(story.ready(Truth::True, reason::NO_DRIFT), []);
+        assert_eq!(story.ready(Truth::False, reason::ARTIFACT_FAILED), []);
+        story.1 = deferred_until(story.0.status.as_ref().unwrap(), story.1).unwrap();
+        assert_eq!(story.ready(Truth::False, reason::ARTIFACT_FAILED), [Failure]);
     }
 
     #[test]

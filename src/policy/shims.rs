@@ -74,8 +74,9 @@ fn add_sprintf(engine: &mut Engine) -> Result<()> {
 pub fn tolerate_null(module: &Module, text: &str) -> String {
     let mut insertions = Vec::new();
     for statement in syntax::queries(module).into_iter().flat_map(|query| &query.stmts) {
-        if let Literal::SomeIn { span, collection, .. } = &statement.literal {
-            insertions.extend([(collection.span().start, format!(" {MEMBERS}(")), (span.end, ")".into())]);
+        if let Literal::SomeIn { collection, .. } = &statement.literal {
+            let end = statement.with_mods.first().map_or(statement.span.end, |with| with.span.start);
+            insertions.extend([(collection.span().start, format!(" {MEMBERS}(")), (end, ") ".into())]);
         }
     }
     insertions.sort();

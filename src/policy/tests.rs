@@ -63,3 +63,18 @@ fn a_message_that_does_not_fit_its_format_still_denies() {
     let rule = "package main\ndeny contains sprintf(\"%s and %s\", [input.size]) if true";
     assert_eq!(denials(&[("p.rego", rule)], &[]), ["main.deny: %s and %s [3]"]);
 }
+
+#[test]
+fn some_finds_nothing_in_null_and_everything_in_a_collection() {
+    for (body, expected) in [
+        ("some x in input.tags", &[][..]),
+        ("some _, x in input.tags # a comment\n", &[]),
+        ("some x in [\"a\"]", &["main.deny: a"]),
+        ("some x in ([\"a\"]); x != \"\"", &["main.deny: a"]),
+        ("some x in {y | some y in [\n\"a\",\n]}", &["main.deny: a"]),
+        ("some x in input.tags with input as {\"tags\": [\"a\"]}", &["main.deny: a"]),
+    ] {
+        let policy = format!("package main\ndeny contains x if {{ {body} }}");
+        assert_eq!(denials(&[("p.rego", &policy)], &[]), expected, "{body}");
+    }
+}

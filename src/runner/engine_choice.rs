@@ -19,7 +19,7 @@ use super::{
 use crate::{
     api::{
         conditions::{Problem, reason},
-        engine::{EngineName, EngineRelease, WantedVersion},
+        engine::{EngineName, EngineRelease, FETCHED_FOLDER, WantedVersion},
         text,
     },
     engine::required_version::RequiredVersion,
@@ -93,10 +93,14 @@ async fn follow_module(session: &Session, name: EngineName, present: Option<&Ver
 async fn fetch(session: &Session, name: EngineName, version: &str) -> Result<PathBuf, Halt> {
     let query = [("name", name.program()), ("version", version), ("architecture", ARCHITECTURE)];
     let archive = download(session, route::ENGINE, &query, &format!("{name} {version}, for spec.engine,")).await?;
-    let program = session.workdir.private.join(name.program());
+    fs::create_dir_all(FETCHED_FOLDER)?;
+    let program = Path::new(FETCHED_FOLDER).join(name.program());
     extract(name, &archive, &program)
         .map_err(|error| failed(format!("{name} {version} cannot be unpacked: {error}")))?;
     fs::remove_file(archive)?;
+    // Or a hook would read the plan with the image's engine.
+    let path = format!("{FETCHED_FOLDER}:{}", std::env::var("PATH").unwrap_or_default());
+    session.environment.borrow_mut().insert("PATH".into(), path.trim_end_matches(':').into());
     Ok(program)
 }
 

@@ -1,5 +1,6 @@
 //! Metrics, traces and the log's format. Like the log they belong to the process, so nothing passes them around.
 
+pub mod bucket;
 pub mod forge;
 pub mod logs;
 pub mod notifications;
@@ -31,6 +32,7 @@ pub fn page() -> Page {
     let mut page = Page::default();
     process::report(&mut page);
     runs::report(&mut page);
+    bucket::report(&mut page);
     forge::report(&mut page);
     notifications::report(&mut page);
     traces::report(&mut page);

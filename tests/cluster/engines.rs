@@ -45,7 +45,9 @@ fn a_version_is_fetched_once_unless_the_image_has_it() {
     app.wait_value(&version);
     assert_eq!(registry::requests(&published.archive).len(), 1);
     registry::take_down(&format!("/v{version}/"));
-    test.auto("second", &repo, json!({"engine": {"name": "tofu", "version": version}})).wait_value(&version);
+    let hooks = json!({"beforePlan": [{"name": "same", "command": ["sh", "-c", "grep -q _release $(command -v tofu)"]}]});
+    let spec = json!({"engine": {"name": "tofu", "version": version}, "hooks": hooks});
+    test.auto("second", &repo, spec).wait_value(&version);
 }
 
 #[test]

@@ -80,6 +80,8 @@ fn argo_cd_tells_waiting_from_failing() {
         (object("Unknown", planned, &[], json!({"spec": {"planOnly": true}})), "Healthy"),
         (object("False", "DependencyNotReady", &[], none()), "Progressing"),
         (object("False", "LockHeld", &[], none()), "Progressing"),
+        (object("False", "WindowClosed", &[], none()), "Progressing"),
+        (object("False", "AppliesPaused", &[], none()), "Progressing"),
         (object("False", "DeletionBlockedByDependantsReason", &[], deleted.clone()), "Progressing"),
         (object("False", "DeletionBlocked", &[], deleted), "Degraded"),
         (object("False", "DriftDetected", &[], none()), "Degraded"),

@@ -28,7 +28,10 @@ tests:
       - { series: 'nigari_object_status{object_namespace="t",object="app",status="running",pod="a"}', values: _x10 1x9 stale }
       - { series: 'nigari_object_status{object_namespace="t",object="app",status="failing",pod="b"}', values: _x20 1x19 stale }
       - { series: 'nigari_object_status{object_namespace="t",object="app",status="ready",pod="b"}', values: _x40 1x9 }
-      - { series: 'nigari_object_status{object_namespace="t",object="slow",status="running",pod="b"}', values: 1x50 }
+      - { series: 'nigari_object_status{object_namespace="t",object="slow",status="running",pod="b"}', values: _x2 1x50 }
+      - { series: 'nigari_object_status{object_namespace="t",object="slow",status="failing",pod="b"}', values: 1 1 stale }
+      - { series: 'nigari_object_failures{object_namespace="t",object="slow"}', values: 1x50 }
+      - { series: 'nigari_object_failures{object_namespace="t",object="app"}', values: 2+1x39 stale }
     alert_rule_test:
       - { eval_time: 29m, alertname: NigariObjectFailing }
       - eval_time: 30m
@@ -81,3 +84,28 @@ tests:
           - { labels: '{alertname="NigariReconcileErrors"}', value: 1 }
           - { labels: '{alertname="NigariApplyInterrupted"}', value: 1 }
           - { labels: '{alertname="NigariForgeQuotaLow",repository="a/b"}', value: 1 }
+
+  - name: a shard with objects and no leader is named, and so are a queue that never drains and a failing bucket
+    interval: 1m
+    input_series:
+      - { series: nigari_leader, values: 1x200 }
+      - { series: 'nigari_leader{shard="a"}', values: 1x200 }
+      - { series: nigari_other_shard_objects, values: 5x200 }
+      - { series: 'nigari_other_shard_objects{shard="a"}', values: 7x200 }
+      - { series: 'nigari_other_shard_objects{shard="b"}', values: 9x20 }
+      - { series: 'nigari_queued_runs{priority="drift"}', values: 500x200 }
+      - { series: 'nigari_bucket_errors_total{operation="collect"}', values: 0+1x200 }
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: NigariShardDown
+        exp_alerts:
+          - exp_labels: { shard: b, severity: critical }
+            exp_annotations:
+              summary: 9 objects belong to the shard b, which has no leader
+              description: Look at that shard's pods, or correct the objects' label sharding.fluxcd.io/key.
+    promql_expr_test:
+      - eval_time: 190m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="NigariChecksStarved"}', value: 1 }
+          - { labels: '{alertname="NigariBucketErrors"}', value: 1 }

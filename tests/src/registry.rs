@@ -110,31 +110,45 @@ pub struct Published {
     pub zh: String,
 }
 
-/// The provider `random` in a namespace of its own, which no cache has seen.
+/// A provider in a namespace of its own, which no cache has seen.
 pub struct Provider {
     pub namespace: String,
+    name: &'static str,
 }
 
 impl Provider {
     pub fn unique() -> Self {
-        Self { namespace: format!("n{:016x}", fastrand::u64(..)) }
+        Self::named("random")
+    }
+
+    pub fn named(name: &'static str) -> Self {
+        Self { namespace: format!("n{:016x}", fastrand::u64(..)), name }
+    }
+
+    /// The program of the real provider of this name, which the sandbox's image has unpacked.
+    pub fn real_program(&self) -> Vec<u8> {
+        let first_in = |folder| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+        let versions = sandbox::path("providers/registry.opentofu.org/hashicorp").join(self.name);
+        fs::read(first_in(first_in(first_in(versions)))).unwrap()
     }
 
     pub fn address(&self) -> String {
-        format!("{HOST}/{}/random", self.namespace)
+        format!("{HOST}/{}/{}", self.namespace, self.name)
     }
 
-    /// Code that makes one of its resources.
+    pub fn requirement(&self, range: &str) -> String {
+        let requirement = format!("{} = {{ source = {:?}, version = {range:?} }}", self.name, self.address());
+        format!("terraform {{\n required_providers {{\n {requirement}\n }}\n}}\n")
+    }
+
+    /// Code that makes a resource of `random`.
     pub fn module(&self, range: &str) -> String {
-        let requirement = format!("random = {{ source = {:?}, version = {range:?} }}", self.address());
-        format!(
-            "terraform {{\n required_providers {{\n {requirement}\n }}\n}}\nresource \"random_pet\" \"name\" {{}}\n"
-        )
+        self.requirement(range) + "resource \"random_pet\" \"name\" {}\n"
     }
 
     pub fn publish(&self, version: &str, program: impl AsRef<[u8]>) -> Published {
-        let (stem, name) =
-            (format!("terraform-provider-random_{version}"), format!("terraform-provider-random_v{version}"));
+        let prefix = format!("terraform-provider-{}", self.name);
+        let (stem, name) = (format!("{prefix}_{version}"), format!("{prefix}_v{version}"));
         // The cache knows an archive by its content.
         let program = [program.as_ref(), b"\n# ", self.namespace.as_bytes()].concat();
         let (filename, folder) = (format!("{stem}_linux_amd64.zip"), format!("/files/{}", self.namespace));
@@ -146,7 +160,7 @@ impl Provider {
             "shasum": published.zh.trim_start_matches("zh:"),
             "signing_keys": {"gpg_public_keys": [{"key_id": "", "ascii_armor": sandbox::read("pki/releases.asc")}]},
         });
-        let base = format!("/v1/providers/{}/random", self.namespace);
+        let base = format!("/v1/providers/{}/{}", self.namespace, self.name);
         site().files.insert(format!("{base}/{version}/download/linux/amd64"), download.to_string().into());
         let listed = json!({"version": version, "protocols": ["5.0"], "platforms": [{"os": "linux", "arch": "amd64"}]});
         edit_list(&format!("{base}/versions"), json!([]), |versions| versions.as_array_mut().unwrap().push(listed));

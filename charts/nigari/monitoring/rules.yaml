@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: No replica of nigari leads, so no run starts
           description: The replicas' logs say why they cannot claim the Lease.
+      - alert: NigariShardDown
+        expr: max by (shard) (nigari_other_shard_objects) unless on (shard) nigari_leader == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $value }} objects belong to the shard {{ or $labels.shard "main" }}, which has no leader'
+          description: Look at that shard's pods, or correct the objects' label sharding.fluxcd.io/key.
       - alert: NigariReconcileErrors
         expr: sum by (job) (rate(nigari_reconcile_errors_total[5m])) > 0
         for: 30m
@@ -30,6 +37,20 @@ groups:
         annotations:
           summary: Applies or commits have been queueing for 30 minutes
           description: Raise maxConcurrentRuns, or look for runs that hold their slots for long.
+      - alert: NigariChecksStarved
+        expr: sum by (job) (nigari_queued_runs{priority=~"preview|drift"}) > 0
+        for: 3h
+        labels: { severity: warning }
+        annotations:
+          summary: Previews or drift checks have been queueing for 3 hours
+          description: Raise maxConcurrentRuns, or check for drift less often.
+      - alert: NigariBucketErrors
+        expr: sum by (job, operation) (rate(nigari_bucket_errors_total[15m])) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: The bucket keeps failing to {{ $labels.operation }}
+          description: Look for "The bucket" in the controller's log.
       - alert: NigariForgeQuotaLow
         expr: min by (api, repository) (nigari_forge_quota_remaining / nigari_forge_quota_limit) < 0.1
         for: 5m
@@ -48,10 +69,14 @@ groups:
           summary: "{{ $labels.object_namespace }}/{{ $labels.object }} has stopped, and only a person can mend it"
           description: Run `nigari describe {{ $labels.object }} -n {{ $labels.object_namespace }}`.
       # An object is running while it tries a failed apply again, and that must not start the 30 minutes anew.
+      # A first retry may be a long apply that is going well.
       - alert: NigariObjectFailing
         expr: |
           max by (object_namespace, object) (max_over_time(nigari_object_status{status="failing"}[1h]))
-          and on (object_namespace, object) nigari_object_status{status=~"failing|running"}
+          and on (object_namespace, object) (
+            nigari_object_status{status="failing"}
+            or (nigari_object_status{status="running"} and on (object_namespace, object) nigari_object_failures > 1)
+          )
         for: 30m
         labels: { severity: warning }
         annotations:

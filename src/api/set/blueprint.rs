@@ -148,9 +148,13 @@ impl Blueprint {
         self.stages.iter().try_for_each(|stage| self.fields_in(stage, &self.name_for("folder"), "folder").map(drop))
     }
 
+    pub fn covers(&self, folder: &str) -> bool {
+        self.folders.cover(folder)
+    }
+
     /// Those of a repository's folders that the set has.
     pub fn select(&self, all: &Folders) -> Result<Folders, String> {
-        let found: Folders = all.iter().filter(|folder| self.folders.cover(folder)).cloned().collect();
+        let found: Folders = all.iter().filter(|folder| self.covers(folder)).cloned().collect();
         match found.len() {
             ..=MOST_FOLDERS => Ok(found),
             count => Err(format!("spec.folders matches {count} folders, and a set can have {MOST_FOLDERS}: split it")),

@@ -20,6 +20,8 @@ pub const PROMOTED_ANNOTATION: &str = "nigari.dev/promoted";
 pub const PROPOSED_ANNOTATION: &str = "nigari.dev/proposed";
 /// The set destroys the infrastructure if the folder goes. It is there for previews to tell.
 pub const DESTROY_ANNOTATION: &str = "nigari.dev/destroy-on-folder-removal";
+/// The set itself deleted the object, to destroy it. So the set may take that back.
+pub const REMOVED_ANNOTATION: &str = "nigari.dev/removed-by-set";
 /// A digest of each field as the set last wrote it.
 pub const WRITTEN_ANNOTATION: &str = "nigari.dev/written";
 

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use crate::{
     api::{
         conditions::reason,
-        set::TerraformSet,
-        terraform::{Terraform, TerraformSpec},
+        set::{TerraformSet, membership::REMOVED_ANNOTATION},
+        terraform::Terraform,
     },
     controller::Controller,
     decide::{
@@ -50,12 +50,13 @@ impl Controller {
             Write::Update(before, after) => return self.edit_member(before, after).await.map(drop),
             Write::Remove { object, destroys } => (*object, *destroys),
         };
-        let mut resource_version = object.resource_version();
-        if !destroys && object.spec.destroy_resources_on_deletion {
-            let spec = TerraformSpec { destroy_resources_on_deletion: false, ..object.spec.clone() };
-            resource_version =
-                self.edit_member(object, &Terraform { spec, ..object.clone() }).await?.resource_version();
-        }
+        let mut prepared = object.clone();
+        prepared.spec.destroy_resources_on_deletion &= destroys;
+        prepared.annotations_mut().extend(destroys.then(|| (REMOVED_ANNOTATION.into(), "true".into())));
+        let resource_version = match object.spec.destroy_resources_on_deletion {
+            true => self.edit_member(object, &prepared).await?.resource_version(),
+            false => object.resource_version(),
+        };
         let preconditions = Some(Preconditions { uid: object.uid(), resource_version });
         objects.delete_opt(&object.name_any(), &DeleteParams { preconditions, ..Default::default() }).await?;
         if !object.is_proposed() {

@@ -198,6 +198,10 @@ impl<'a> Draft<'a> {
             // In another stage, an object on its way out would have another identity and other rules of approval.
             let is_in_place = member.stage_name() == Some(&blueprint.stages[blueprint.stage_of(&folder)].name)
                 && tailor::was_written_for(member, &folder);
+            if is_listed && let Some(spared) = removal::reprieve(member) {
+                self.verdict.writes.push(Write::Update(member, Box::new(spared)));
+                continue;
+            }
             if is_deleted || !(is_listed || is_in_place) {
                 continue;
             }
@@ -243,8 +247,7 @@ impl<'a> Draft<'a> {
         let applies_it = |other: &&Terraform| {
             !Mode::of(&other.spec).never_applies()
                 && (other.folder(), workspace(other)) == (object.folder(), workspace(&object))
-                && Source::of(&blueprint.key.namespace, &other.spec)
-                    .is_ok_and(|it| it.stream() == blueprint.source.stream())
+                && Source::of(&blueprint.key.namespace, &other.spec).is_ok_and(|it| it.may_be(&blueprint.source))
         };
         if let Some(other) = neighbours.iter().find(applies_it).map(ResourceExt::name_any) {
             return Err(format!(

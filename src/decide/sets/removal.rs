@@ -9,15 +9,27 @@ use super::{
 };
 use crate::api::{
     conditions::reason,
-    set::{Fate, TerraformSet},
+    set::{Fate, TerraformSet, membership::REMOVED_ANNOTATION},
     settings::{Mode, Policy, Source},
-    terraform::Terraform,
+    terraform::{PlanKind, Terraform},
     text,
 };
 
 fn being_deleted(object: &Terraform) -> Obstacle {
     let Obstacle { truth, problem } = in_its_own_words(object);
     Obstacle { truth, ..Obstacle::wait(&problem.reason, format!("An object is being deleted. {problem}")) }
+}
+
+/// For an object whose folder is back: what calls off the destruction that the set began, unless that is applying.
+pub(super) fn reprieve(object: &Terraform) -> Option<Terraform> {
+    let is_doomed = object.metadata.deletion_timestamp.is_some() && object.spec.destroy_resources_on_deletion;
+    let is_marked = object.annotations().contains_key(REMOVED_ANNOTATION);
+    is_marked.then(|| {
+        let mut spared = object.clone();
+        spared.annotations_mut().remove(REMOVED_ANNOTATION);
+        spared.spec.destroy_resources_on_deletion &= !is_doomed;
+        spared
+    })
 }
 
 impl<'a> Draft<'a> {
@@ -30,9 +42,14 @@ impl<'a> Draft<'a> {
     pub(super) fn remove_leftovers(&mut self, listing: &Listing, reached: usize) {
         let stages = &self.seen.blueprint.stages;
         let is_settled = self.verdict.writes.iter().all(|write| write.object().is_proposed());
-        for object in self.leftovers() {
-            let stage = stages.iter().position(|stage| object.stage_name() == Some(&stage.name));
-            match self.destroys(object, listing, is_settled && stage.unwrap_or(stages.len()) <= reached) {
+        let place = |it: &Terraform| stages.iter().take_while(|stage| it.stage_name() != Some(&stage.name)).count();
+        let leftovers = self.leftovers();
+        // A destruction that fails in one stage must not be tried in the next.
+        let may_destroy = self.seen.blueprint.spec.on_folder_removal == Fate::Destroy;
+        let doomed = leftovers.iter().filter(|it| may_destroy && Policy::of(it).destroys());
+        let reached = doomed.map(|it| place(it)).fold(reached, usize::min);
+        for object in leftovers {
+            match self.destroys(object, listing, is_settled && place(object) <= reached) {
                 Ok(destroys) => self.verdict.writes.push(Write::Remove { object, destroys }),
                 Err(obstacle) => self.verdict.obstacles.push(obstacle),
             }
@@ -63,11 +80,11 @@ impl<'a> Draft<'a> {
         let submodules = |source: &Source| matches!(source, Source::Git(git) if git.submodules);
         let is_same =
             |it: Source| (it.stream(), submodules(&it)) == (blueprint.source.stream(), submodules(&blueprint.source));
-        let was_removed = !listing.folders.contains(&folder) && Source::of(namespace, &object.spec).is_ok_and(is_same);
+        let was_removed = blueprint.covers(&folder) && !listing.folders.contains(&folder) && Source::of(namespace, &object.spec).is_ok_and(is_same);
         let policy = Policy::of(object);
         let destroys = blueprint.spec.on_folder_removal == Fate::Destroy && was_removed && policy.destroys();
         // Or a push would do what no plan of this object may do without a person.
-        if destroys && policy.mode != Mode::Auto {
+        if destroys && (policy.mode != Mode::Auto || policy.required_for.contains(&PlanKind::Unreviewed)) {
             let why = format!("its plans need approval. To destroy it: nigari delete {name} -n {namespace}");
             return Err(stays(reason::PLANNED_WITH_CHANGES, &why));
         }

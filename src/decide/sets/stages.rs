@@ -12,10 +12,6 @@ use crate::api::{
     text,
 };
 
-/// These make `Ready` false, but end by themselves once something else has.
-const WAITS: [&str; 4] =
-    [reason::DEPENDENCY_NOT_READY, reason::LOCK_HELD, reason::APPLIES_PAUSED, reason::DELETION_BLOCKED_BY_DEPENDANTS];
-
 /// What an object's `Ready` says, as an obstacle to its set.
 pub(super) fn in_its_own_words(object: &Terraform) -> Obstacle {
     let name = object.name_any();
@@ -26,7 +22,7 @@ pub(super) fn in_its_own_words(object: &Terraform) -> Obstacle {
     let message = format!("{name}: {}", text::clip(&ready.message, 600));
     match ready.reason.as_str() {
         reason::PLANNED_WITH_CHANGES => Obstacle::wait(reason::PLANNED_WITH_CHANGES, message),
-        why if ready.status == Truth::False && !WAITS.contains(&why) => {
+        why if ready.status == Truth::False && !reason::WAITS.contains(&why) => {
             Obstacle::failure(reason::OBJECT_FAILED, message)
         }
         _ => Obstacle::wait(reason::PROGRESSING, message),

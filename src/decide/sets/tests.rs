@@ -274,11 +274,52 @@ fn an_edit_of_the_patterns_or_the_source_destroys_nothing() {
     world.edit_set(json!({"folders": ["*", "!extra"]}));
     assert_eq!(world.removed, [("extra".into(), false)]);
 
+    for edit in [json!({"git": {"ref": {"branch": "other"}}}), json!({"folders": ["*", "!extra"]})] {
+        let mut world = destroying();
+        world.set = merged(&world.set, &json!({"spec": edit}));
+        world.push("r2", &FOLDERS);
+        world.roll_out();
+        assert_eq!(world.removed, [("extra".into(), false)]);
+    }
+}
+
+#[test]
+fn a_folder_that_comes_back_calls_off_the_set_s_own_destruction_and_nobody_else_s() {
+    for (mark, destroys) in [(json!("true"), false), (Value::Null, true)] {
+        let mut world = destroying();
+        world.push("r2", &FOLDERS);
+        let metadata = json!({"deletionTimestamp": Time::UNIX_EPOCH, "annotations": {"nigari.dev/removed-by-set": mark}});
+        world.edit("extra", json!({"metadata": metadata}));
+        assert!(world.object("extra").spec.destroy_resources_on_deletion);
+        world.push("r3", &["dev", "staging", "prod", "extra"]);
+        assert_eq!(world.object("extra").spec.destroy_resources_on_deletion, destroys);
+    }
+}
+
+#[test]
+fn a_destruction_waits_for_those_of_the_earlier_stages() {
     let mut world = destroying();
-    world.set = merged(&world.set, &json!({"spec": {"git": {"ref": {"branch": "other"}}}}));
-    world.push("r2", &FOLDERS);
+    world.push("r2", &["dev", "dev2", "staging", "prod", "extra"]);
+    world.edit("dev2", json!({"metadata": {"deletionTimestamp": Time::UNIX_EPOCH}}));
+    world.push("r3", &FOLDERS);
     world.roll_out();
-    assert_eq!(world.removed, [("extra".into(), false)]);
+    assert_eq!((world.revisions(), &world.removed), ("r3 r3 r3".into(), &vec![]));
+    world.objects.retain(|it| it.folder() != "dev2");
+    world.settle();
+    assert_eq!(world.removed, [("extra".into(), true)]);
+}
+
+#[test]
+fn no_second_object_is_made_for_a_folder_that_another_may_be_applying() {
+    let git = |name| json!({"git": {"url": format!("https://git.example.com/{name}"), "ref": {"branch": "main"}}});
+    let flux = json!({"sourceRef": {"kind": "GitRepository", "name": "infra"}});
+    for (source, objects) in [(git("infra"), 5), (flux, 5), (git("other"), 6)] {
+        let mut world = World::new(json!({}));
+        let spec = merged(&source, &json!({"path": "new", "interval": "1m"}));
+        world.objects.push(serde_json::from_value(json!({"metadata": {"name": "own"}, "spec": spec})).unwrap());
+        world.push("r2", &["dev", "staging", "prod", "extra", "new"]);
+        assert_eq!(world.objects.len(), objects, "{source}");
+    }
 }
 
 #[test]
@@ -286,6 +327,7 @@ fn a_removal_waits_for_a_person_who_has_a_say() {
     for (patch, expected) in [
         (json!({"suspend": true}), "s.extra is suspended"),
         (json!({"approvePlan": null}), "nigari delete s.extra -n team"),
+        (json!({"approval": {"requiredFor": ["unreviewed"]}}), "nigari delete s.extra -n team"),
         (json!({"path": "typo"}), "correct its spec.path"),
     ] {
         let mut world = destroying();

@@ -27,7 +27,7 @@ pub use self::pointer::{PATH_HEADER, Pointer, ROUTE, TICKET_HEADER};
 pub(super) use self::pointer::{POINTER_KEY, content};
 use self::{credentials::Issuer, s3::S3};
 use super::{Error, Keys, Result, Store};
-use crate::api::names::{self, ObjectKey};
+use crate::{api::names::{self, ObjectKey}, telemetry};
 
 /// How long after a failure only reads are tried, so that a bucket that hangs holds up no run and no worker.
 const RESPITE: Duration = Duration::from_secs(10);
@@ -81,8 +81,23 @@ pub struct Bucket {
     root: String,
     keys: Arc<Keys>,
     home: Arc<str>,
-    /// Why the last call failed, and when.
-    failure: Mutex<Option<(String, Instant)>>,
+    transfers: LastFailure,
+    /// Apart, as a bucket that only refuses to list or delete can still take plans.
+    collection: LastFailure,
+}
+
+/// Why the last call failed, and when.
+#[derive(Default)]
+struct LastFailure(Mutex<Option<(String, Instant)>>);
+
+impl LastFailure {
+    fn slot(&self) -> MutexGuard<'_, Option<(String, Instant)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn within(&self, time: Duration) -> Option<String> {
+        self.slot().clone().filter(|(_, at)| at.elapsed() < time).map(|(why, _)| why)
+    }
 }
 
 impl Store {
@@ -110,15 +125,15 @@ impl Store {
 impl Bucket {
     fn new(s3: S3, prefix: &str, keys: Arc<Keys>, home: &str) -> Self {
         let root = format!("{prefix}/{}", &keys.digest("installation", b"")[..8]);
-        Self { s3, root, keys, home: home.into(), failure: Mutex::default() }
+        Self { s3, root, keys, home: home.into(), transfers: LastFailure::default(), collection: LastFailure::default() }
     }
 
     /// `name` starts with that of its Secret. `None` if the bucket is down: the Secret must then hold the bytes.
     pub(super) async fn put(&self, owner: &ObjectKey, name: &str, packed: &[u8]) -> Option<Pointer> {
-        self.recent_failure(RESPITE).is_none().then_some(())?;
+        self.transfers.within(RESPITE).is_none().then_some(())?;
         let path = format!("{owner}/{name}");
         let sealed = self.seal(&path, packed)?;
-        self.noting(self.s3.put(&format!("{}/{path}", self.root), sealed).await).ok()?;
+        self.noting("write", &self.transfers, self.s3.put(&format!("{}/{path}", self.root), sealed).await).ok()?;
         Some(Pointer { ticket: self.ticket(&path), path, home: self.home.to_string() })
     }
 
@@ -129,21 +144,21 @@ impl Bucket {
             let message = "The pointer to the bucket was altered, or made before the Secret nigari-keys was replaced";
             return Err(Error::Unusable(message.into()));
         }
-        let sealed = self.noting(self.s3.get(&format!("{}/{path}", self.root)).await)?;
+        let sealed = self.noting("read", &self.transfers, self.s3.get(&format!("{}/{path}", self.root)).await)?;
         let sealed = sealed.ok_or_else(|| unusable("is missing: it has expired, or is in a former bucket"))?;
         self.open(path, sealed).ok_or_else(|| unusable("was altered"))
     }
 
     /// Removes what `owner` has, but for what goes with the Secrets that are `wanted`.
     pub async fn collect(&self, owner: &ObjectKey, wanted: &HashSet<String>) -> Result<()> {
-        if let Some(why) = self.recent_failure(RESPITE) {
+        if let Some(why) = self.transfers.within(RESPITE).or(self.collection.within(RESPITE)) {
             return Err(Error::Bucket(why));
         }
         let folder = format!("{}/{owner}/", self.root);
-        for key in self.noting(self.s3.list(&folder).await)? {
+        for key in self.noting("collect", &self.collection, self.s3.list(&folder).await)? {
             let name = key.strip_prefix(&folder).filter(|name| is_plain_path(name));
             if name.and_then(|name| name.split('/').next()).is_some_and(|secret| !wanted.contains(secret)) {
-                self.noting(self.s3.delete(&key).await)?;
+                self.noting("collect", &self.collection, self.s3.delete(&key).await)?;
             }
         }
         Ok(())
@@ -151,21 +166,16 @@ impl Bucket {
 
     /// For the status of a run that reports now.
     pub fn warning(&self) -> Option<String> {
-        self.recent_failure(REMEMBERED).map(|why| format!("{why}. Until it is back, plans and logs go into Secrets."))
+        self.transfers.within(REMEMBERED).map(|why| format!("{why}. Until it is back, plans and logs go into Secrets."))
     }
 
-    fn failure(&self) -> MutexGuard<'_, Option<(String, Instant)>> {
-        self.failure.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn recent_failure(&self, within: Duration) -> Option<String> {
-        self.failure().clone().filter(|(_, at)| at.elapsed() < within).map(|(why, _)| why)
-    }
-
-    fn noting<T>(&self, outcome: std::result::Result<T, String>) -> Result<T> {
+    fn noting<T>(&self, operation: &'static str, last: &LastFailure, outcome: std::result::Result<T, String>) -> Result<T> {
         let outcome = outcome.map_err(|why| format!("The bucket {} cannot be used: {why}", self.s3.url));
-        outcome.as_ref().err().into_iter().for_each(|why| tracing::warn!("{why}"));
-        *self.failure() = outcome.as_ref().err().map(|why| (why.clone(), Instant::now()));
+        if let Err(why) = &outcome {
+            tracing::warn!("{why}");
+            telemetry::bucket::count_error(operation);
+        }
+        *last.slot() = outcome.as_ref().err().map(|why| (why.clone(), Instant::now()));
         outcome.map_err(Error::Bucket)
     }
 

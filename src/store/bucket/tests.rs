@@ -120,6 +120,15 @@ async fn a_fault_is_retried_and_an_outage_is_named_and_waited_for_only_by_reads(
     assert_eq!((bucket.get(&stored.path, &stored.ticket).await.unwrap(), bucket.warning()), (b"plan".into(), None));
 }
 
+#[tokio::test]
+async fn a_failure_to_collect_keeps_no_plan_out_of_the_bucket() {
+    let (bucket, server, _token) = start().await;
+    server.lock().unwrap().faults = usize::MAX;
+    bucket.collect(&app(), &HashSet::new()).await.unwrap_err();
+    server.lock().unwrap().faults = 0;
+    assert!(bucket.put(&app(), "a", b"plan").await.is_some() && bucket.warning().is_none());
+}
+
 #[test]
 fn settings_are_taken_as_people_write_them_or_refused() {
     let data = [("accesskey", "id\n"), ("secretkey", "\u{feff}s\r\n")].map(|(key, value)| (key.into(), value.into()));

@@ -1,5 +1,6 @@
 //! One IAM user through the real AWS provider, where each call of the engine costs seconds.
 
+use nigari_tests::registry::Provider;
 use nigari_tests::{Object, Test, json, merged, moto};
 
 use crate::measure::{make_due, quiet, rounds, run_bare, step};
@@ -16,7 +17,12 @@ pub fn run() {
         format!("{}\nresource \"aws_iam_user\" \"ci\" {{\n  name = \"{}-{name}\"\n}}\n", moto::PROVIDER, test.namespace)
     };
     let names = (0..rounds).flat_map(|round| [format!("manual-{round}"), format!("new-{round}")]);
-    let files = Vec::from_iter(names.map(|name| (format!("{name}/main.tf"), module(&name))));
+    let mut files = Vec::from_iter(names.map(|name| (format!("{name}/main.tf"), module(&name))));
+    let zipped = Provider::named("aws");
+    step("Publishing the provider", || drop(zipped.publish("1.0.0", zipped.real_program())));
+    for name in (0..=rounds).map(|round| format!("zipped-{round}")) {
+        files.push((format!("{name}/main.tf"), zipped.requirement("1.0.0") + &module(&name)));
+    }
     let repo = test.repo(&Vec::from_iter(files.iter().map(|(path, text)| (path.as_str(), text.as_str()))));
     let env = json!([{"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}]);
     let spec = |name: &str| merged(quiet(), json!({"path": name, "runnerPodTemplate": {"spec": {"env": env}}}));
@@ -27,7 +33,10 @@ pub fn run() {
     let waiting = Vec::from_iter(waiting.map(|name| test.terraform(&name, &repo, spec(&name))));
     step("Making the plans to approve", || waiting.iter().for_each(|object| drop(object.wait_plan(""))));
 
-    let [mut floor, mut create, mut check, mut approval] = <[Case; 4]>::default();
+    let first = format!("zipped-{rounds}");
+    step("Filling the mirror", || drop(test.auto(&first, &repo, spec(&first)).wait_ready()));
+
+    let [mut floor, mut create, mut check, mut approval, mut mirrored] = <[Case; 5]>::default();
     let (mut floors_of_check, mut floors_of_approval) = (Vec::new(), Vec::new());
     for (round, manual) in waiting.iter().enumerate() {
         timeline.time_floor(&mut floor, || {
@@ -50,9 +59,12 @@ pub fn run() {
         assert_eq!(test.existing(&name).phases(), ["Applied", "NoChanges"]);
 
         time_approval(&test, &timeline, &mut approval, manual);
+
+        let name = format!("zipped-{round}");
+        timeline.time(&mut mirrored, &name, || from_start_of(|| test.auto(&name, &repo, spec(&name))), Object::is_ready);
     }
 
-    let mut table = Table::new(&format!("One IAM user, with the AWS provider, median and range of {rounds} rounds"));
+    let mut table = Table::new(&format!("One IAM user, with the AWS provider unpacked, median and range of {rounds} rounds"));
     for (work, case, baseline, most) in [
         ("Create, until Ready", &create, ("The floor", &floor.total()), 1.2),
         ("A clean drift check", &check, ("A bare init and plan", &Figure::times(floors_of_check)), 1.1),
@@ -60,6 +72,8 @@ pub fn run() {
     ] {
         table.row(work, case.total(), Some(baseline), Target::Times(most));
     }
+    let work = "Create, with the provider zipped in the mirror";
+    table.row(work, mirrored.total(), Some(("The floor", &floor.total())), Target::None);
     drop(table);
     timeline::print(&[("Create", &create), ("Check", &check), ("Approval", &approval), ("The floor", &floor)]);
 }

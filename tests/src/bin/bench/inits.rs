@@ -1,10 +1,9 @@
 //! Many inits at once, of a provider that the mirror has not seen.
 
-use std::fs;
 use std::time::{Duration, Instant};
 
 use nigari_tests::registry::{self, Provider};
-use nigari_tests::{Kind, Repo, Test, ensure, json, sandbox, wait_for};
+use nigari_tests::{Kind, Repo, Test, ensure, json, wait_for};
 
 use crate::measure::{quiet, wait_for_idle_node};
 
@@ -14,9 +13,7 @@ const LONGEST_HOLD: Duration = Duration::from_secs(25);
 
 pub fn run() {
     let (test, provider) = (Test::start_alone(), Provider::unique());
-    let first_in = |folder| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
-    let real = first_in(first_in(first_in(sandbox::path("providers/registry.opentofu.org/hashicorp/random"))));
-    let archive = provider.publish("1.0.0", fs::read(real).unwrap()).archive;
+    let archive = provider.publish("1.0.0", provider.real_program()).archive;
     let repo = test.repo(&[("main.tf", &provider.module("1.0.0"))]);
     test.with_controller(&[&format!("--max-concurrent-runs={OBJECTS}")], json!([]), || {
         println!("\n{OBJECTS} inits at once (target: all pass, with one download)\n");

@@ -36,6 +36,11 @@ impl Figure {
     pub fn median(&self) -> f64 {
         self.sorted[self.sorted.len() / 2]
     }
+
+    /// A count has no noise, so its worst round counts.
+    fn judged(&self) -> f64 {
+        if matches!(self.unit, Unit::Count) { self.sorted[self.sorted.len() - 1] } else { self.median() }
+    }
 }
 
 impl fmt::Display for Figure {
@@ -78,7 +83,7 @@ impl Table {
         let (target, is_met) = match target {
             Target::None => (String::new(), None),
             Target::Times(most) => (format!("{most} times"), ratio.map(|ratio| ratio <= most)),
-            Target::AtMost(most) => (Figure::new(figure.unit, [most]).to_string(), Some(figure.median() <= most)),
+            Target::AtMost(most) => (Figure::new(figure.unit, [most]).to_string(), Some(figure.judged() <= most)),
         };
         let (meaning, baseline) = baseline.map(|(meaning, it)| (meaning, it.to_string())).unwrap_or_default();
         let ratio = ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default();
