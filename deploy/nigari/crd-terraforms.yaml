@@ -2121,9 +2121,7 @@ spec:
                 description: What notifications have told, so that none tells it again.
                 properties:
                   failure:
-                    description: >-
-                      The reason and revision of the failure that has yet to be followed by a
-                      recovery.
+                    description: The reason and inputs of the failure that has yet to be followed by a recovery.
                     type: string
                   plan:
                     description: The id of the last plan that was said to wait.
@@ -4392,9 +4390,7 @@ spec:
                 description: What notifications have told, so that none tells it again.
                 properties:
                   failure:
-                    description: >-
-                      The reason and revision of the failure that has yet to be followed by a
-                      recovery.
+                    description: The reason and inputs of the failure that has yet to be followed by a recovery.
                     type: string
                   plan:
                     description: The id of the last plan that was said to wait.

@@ -155,7 +155,11 @@ impl Glass<'_> {
         let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
         view::note(format!("Entering {pod}. Leave the shell to end."));
         let mut kubectl = self.exec(pod, &["--stdin", if has_terminal { "--tty" } else { "--tty=false" }]);
-        let status = kubectl.args(["sh", "-c", ENTER, "sh", &folder, api::engine::FETCHED_FOLDER]).args(command).status().await?;
+        let status = kubectl
+            .args(["sh", "-c", ENTER, "sh", &folder, api::engine::FETCHED_FOLDER])
+            .args(command)
+            .status()
+            .await?;
         Ok(status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
     }
 

@@ -228,7 +228,13 @@ impl Controller {
     }
 
     /// It does nothing if the slot has gone to another since the decision.
-    pub(super) async fn start_pod_in(&self, slot: &Slot, priority: Priority, run: &TerraformRun, stage: Stage) -> Result<()> {
+    pub(super) async fn start_pod_in(
+        &self,
+        slot: &Slot,
+        priority: Priority,
+        run: &TerraformRun,
+        stage: Stage,
+    ) -> Result<()> {
         if !self.slots.take(slot, priority) {
             return Ok(());
         }

@@ -72,7 +72,12 @@ impl Term {
 
     fn page(&self, shard: &str) -> Page {
         let (mut page, leader) = (telemetry::page(), self.0.lock().unwrap_or_else(PoisonError::into_inner).upgrade());
-        page.gauges("nigari_leader", "1 on the replica that leads", ["shard"], [([shard.into()], leader.is_some().into())]);
+        page.gauges(
+            "nigari_leader",
+            "1 on the replica that leads",
+            ["shard"],
+            [([shard.into()], leader.is_some().into())],
+        );
         page.add("nigari_reconcile_duration_seconds", "The time of each look at an object", LOOKS.clone());
         page.add("nigari_reconcile_errors", "Looks at an object that failed, and are repeated", FAILED_LOOKS.clone());
         // Half a list would look like objects that were deleted.
@@ -146,7 +151,9 @@ fn report_fleet(page: &mut Page, fleet: &HashMap<ObjectKey, Vitals>) {
     };
     let seconds = |time: Time| time.timestamp() as f64;
     each("nigari_object_drifted", "1 while the object has drift", &|it| it.has_drift.then_some(1.0));
-    each("nigari_object_failures", "Runs that have failed in a row", &|it| (it.failures > 0).then_some(it.failures.into()));
+    each("nigari_object_failures", "Runs that have failed in a row", &|it| {
+        (it.failures > 0).then_some(it.failures.into())
+    });
     each("nigari_object_waiting_plan_timestamp_seconds", "When the plan that needs approval was made", &|it| {
         it.waiting_since.map(seconds)
     });

@@ -117,7 +117,10 @@ impl Replica {
             servers.spawn(listener::serve(bind(address)?, console));
         }
         if let Some(address) = options.metrics_addr {
-            servers.spawn(listener::serve(bind(address)?, metrics::router(self.term.clone(), self.options.own_shard().into())));
+            servers.spawn(listener::serve(
+                bind(address)?,
+                metrics::router(self.term.clone(), self.options.own_shard().into()),
+            ));
         }
         servers.spawn(listener::serve(bind(options.health_addr)?, probes));
         Ok(servers)

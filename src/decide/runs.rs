@@ -71,8 +71,8 @@ impl Draft<'_> {
     /// Checks and retries leave `Ready` alone, so that a clean check is silent and an error stays on the screen.
     pub(super) fn planning(&self, run: &TerraformRun) -> Activity {
         // Until the inputs are known, the last result may be of another spec.
-        let is_unsure =
-            self.status.observed_generation != self.seen.generation && !matches!(self.seen.wanted, Wanted::Inputs { .. });
+        let is_unsure = self.status.observed_generation != self.seen.generation
+            && !matches!(self.seen.wanted, Wanted::Inputs { .. });
         match run.spec.trigger {
             _ if run.spec.inputs.breaks_glass => Activity::Working(self.how_to_enter(run)),
             Trigger::Schedule | Trigger::Retry if is_unsure => Activity::Unchanged,

@@ -158,7 +158,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_busy_server_is_asked_again() {
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::cli::choose_tls_provider();
         let was_asked = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
         let answer = move || async move {
             let was_asked = was_asked.swap(true, std::sync::atomic::Ordering::Relaxed);

@@ -45,7 +45,8 @@ fn a_version_is_fetched_once_unless_the_image_has_it() {
     app.wait_value(&version);
     assert_eq!(registry::requests(&published.archive).len(), 1);
     registry::take_down(&format!("/v{version}/"));
-    let hooks = json!({"beforePlan": [{"name": "same", "command": ["sh", "-c", "grep -q _release $(command -v tofu)"]}]});
+    let hooks =
+        json!({"beforePlan": [{"name": "same", "command": ["sh", "-c", "grep -q _release $(command -v tofu)"]}]});
     let spec = json!({"engine": {"name": "tofu", "version": version}, "hooks": hooks});
     test.auto("second", &repo, spec).wait_value(&version);
 }

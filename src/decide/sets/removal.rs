@@ -80,7 +80,9 @@ impl<'a> Draft<'a> {
         let submodules = |source: &Source| matches!(source, Source::Git(git) if git.submodules);
         let is_same =
             |it: Source| (it.stream(), submodules(&it)) == (blueprint.source.stream(), submodules(&blueprint.source));
-        let was_removed = blueprint.covers(&folder) && !listing.folders.contains(&folder) && Source::of(namespace, &object.spec).is_ok_and(is_same);
+        let was_removed = blueprint.covers(&folder)
+            && !listing.folders.contains(&folder)
+            && Source::of(namespace, &object.spec).is_ok_and(is_same);
         let policy = Policy::of(object);
         let destroys = blueprint.spec.on_folder_removal == Fate::Destroy && was_removed && policy.destroys();
         // Or a push would do what no plan of this object may do without a person.

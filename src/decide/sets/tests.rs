@@ -288,7 +288,8 @@ fn a_folder_that_comes_back_calls_off_the_set_s_own_destruction_and_nobody_else_
     for (mark, destroys) in [(json!("true"), false), (Value::Null, true)] {
         let mut world = destroying();
         world.push("r2", &FOLDERS);
-        let metadata = json!({"deletionTimestamp": Time::UNIX_EPOCH, "annotations": {"nigari.dev/removed-by-set": mark}});
+        let metadata =
+            json!({"deletionTimestamp": Time::UNIX_EPOCH, "annotations": {"nigari.dev/removed-by-set": mark}});
         world.edit("extra", json!({"metadata": metadata}));
         assert!(world.object("extra").spec.destroy_resources_on_deletion);
         world.push("r3", &["dev", "staging", "prod", "extra"]);

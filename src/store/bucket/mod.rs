@@ -27,7 +27,10 @@ pub use self::pointer::{PATH_HEADER, Pointer, ROUTE, TICKET_HEADER};
 pub(super) use self::pointer::{POINTER_KEY, content};
 use self::{credentials::Issuer, s3::S3};
 use super::{Error, Keys, Result, Store};
-use crate::{api::names::{self, ObjectKey}, telemetry};
+use crate::{
+    api::names::{self, ObjectKey},
+    telemetry,
+};
 
 /// How long after a failure only reads are tried, so that a bucket that hangs holds up no run and no worker.
 const RESPITE: Duration = Duration::from_secs(10);
@@ -125,7 +128,14 @@ impl Store {
 impl Bucket {
     fn new(s3: S3, prefix: &str, keys: Arc<Keys>, home: &str) -> Self {
         let root = format!("{prefix}/{}", &keys.digest("installation", b"")[..8]);
-        Self { s3, root, keys, home: home.into(), transfers: LastFailure::default(), collection: LastFailure::default() }
+        Self {
+            s3,
+            root,
+            keys,
+            home: home.into(),
+            transfers: LastFailure::default(),
+            collection: LastFailure::default(),
+        }
     }
 
     /// `name` starts with that of its Secret. `None` if the bucket is down: the Secret must then hold the bytes.
@@ -169,7 +179,12 @@ impl Bucket {
         self.transfers.within(REMEMBERED).map(|why| format!("{why}. Until it is back, plans and logs go into Secrets."))
     }
 
-    fn noting<T>(&self, operation: &'static str, last: &LastFailure, outcome: std::result::Result<T, String>) -> Result<T> {
+    fn noting<T>(
+        &self,
+        operation: &'static str,
+        last: &LastFailure,
+        outcome: std::result::Result<T, String>,
+    ) -> Result<T> {
         let outcome = outcome.map_err(|why| format!("The bucket {} cannot be used: {why}", self.s3.url));
         if let Err(why) = &outcome {
             tracing::warn!("{why}");

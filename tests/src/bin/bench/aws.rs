@@ -61,10 +61,16 @@ pub fn run() {
         time_approval(&test, &timeline, &mut approval, manual);
 
         let name = format!("zipped-{round}");
-        timeline.time(&mut mirrored, &name, || from_start_of(|| test.auto(&name, &repo, spec(&name))), Object::is_ready);
+        timeline.time(
+            &mut mirrored,
+            &name,
+            || from_start_of(|| test.auto(&name, &repo, spec(&name))),
+            Object::is_ready,
+        );
     }
 
-    let mut table = Table::new(&format!("One IAM user, with the AWS provider unpacked, median and range of {rounds} rounds"));
+    let mut table =
+        Table::new(&format!("One IAM user, with the AWS provider unpacked, median and range of {rounds} rounds"));
     for (work, case, baseline, most) in [
         ("Create, until Ready", &create, ("The floor", &floor.total()), 1.2),
         ("A clean drift check", &check, ("A bare init and plan", &Figure::times(floors_of_check)), 1.1),
