@@ -269,9 +269,9 @@ mod tests {
     #[test]
     fn pods_that_cannot_start_hold_up_only_their_namespace_and_cannot_pile_up() {
         let parked = |slots: Slots| {
-            let park = |slot: Slot| slots.settle(&slot.object.clone(), Lane::Own, &[(slot, Demand::Parked)]);
+            let park = |slot: &Slot| drop(slots.settle(&slot.object, Lane::Own, &[(slot.clone(), Demand::Parked)]));
             let admitted = (0..50).map(|number| slot("stuck", number)).filter(|slot| ask(&slots, slot, Commit));
-            (admitted.map(park).count(), ask(&slots, &slot("other", 0), Commit))
+            (admitted.inspect(park).count(), ask(&slots, &slot("other", 0), Commit))
         };
         assert_eq!(parked(slots(4, Some(4))), (4, true));
         assert_eq!(parked(slots(4, None)), (8, false));
