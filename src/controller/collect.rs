@@ -82,8 +82,10 @@ impl Controller {
             // An object that exists stays untidy until it is next looked at, so an outage wakes no fleet.
             return if observed.is_some() { Ok(()) } else { Err(error) };
         }
-        // A run that is still busy makes the object untidy again when it ends.
-        self.index.untidy().remove(key);
+        // A run that is still busy makes the object untidy again when it ends. The edit that frees a kept pod does not.
+        if kept_run.is_none() {
+            self.index.untidy().remove(key);
+        }
         Ok(())
     }
 

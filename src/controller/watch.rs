@@ -155,6 +155,8 @@ impl Controller {
                 // Its run may be gone, and only we can let it go.
                 _ if meta.deletion_timestamp.is_some() && !pod.finalizers().is_empty() => self.waker.wake_untidy(key),
                 _ if was_collected => {}
+                // Its run may have ended while nobody watched.
+                (Event::InitApply(_), _) => self.waker.wake_untidy(key),
                 (Event::Apply(_), Ok(pod)) if pods::is_uneventful(pod, api::now()) => {}
                 _ => self.waker.wake(key),
             }

@@ -6,7 +6,16 @@ use prometheus_client::metrics::{counter::Counter, family::Family};
 
 use super::Page;
 
-static ERRORS: LazyLock<Family<[(&str, &str); 1], Counter>> = LazyLock::new(Family::default);
+type Errors = Family<[(&'static str, &'static str); 1], Counter>;
+
+static ERRORS: LazyLock<Errors> = LazyLock::new(|| {
+    let errors = Errors::default();
+    // `rate` would miss the first error of a series that starts at 1.
+    for operation in ["write", "read", "collect"] {
+        drop(errors.get_or_create(&[("operation", operation)]));
+    }
+    errors
+});
 
 pub fn count_error(operation: &'static str) {
     ERRORS.get_or_create(&[("operation", operation)]).inc();

@@ -106,8 +106,14 @@ fn load_dump(test: &Test, artifacts: &Artifacts) {
     artifacts.publish(test, Kind::GIT_REPOSITORY, "git", REVISION, &files);
 }
 
-fn secrets(test: &Test, is_wanted: impl Fn(&str) -> bool) -> Vec<Object> {
-    test.api(Kind::SECRET).list().into_iter().filter(|secret| is_wanted(secret.name())).collect()
+/// Their identity and content. Adopted state gains one label, which is left out.
+fn secrets(test: &Test, is_wanted: impl Fn(&str) -> bool) -> Vec<Value> {
+    let content = |secret: Object| {
+        let (metadata, data) = (&secret["metadata"], &secret["data"]);
+        let labels = merged(json!({"labels": metadata["labels"]}), json!({"labels": {"nigari.dev/origin": null}}));
+        json!([metadata["name"], metadata["uid"], metadata["annotations"], labels, data])
+    };
+    test.api(Kind::SECRET).list().into_iter().filter(|secret| is_wanted(secret.name())).map(content).collect()
 }
 
 /// From a release of the real chart, which runs no pod, to a cluster that is ready for nigari.

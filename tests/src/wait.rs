@@ -18,7 +18,10 @@ pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Result<T, String>) -
         match attempt() {
             Ok(value) => return value,
             Err(seen) if started.elapsed() > deadline => panic!("waited {deadline:?} for {what}; last seen: {seen}"),
-            Err(_) => thread::sleep(Duration::from_millis(100)),
+            // Polls are much of the API server's work, so long waits ask less often.
+            Err(_) => {
+                thread::sleep((started.elapsed() / 4).clamp(Duration::from_millis(50), Duration::from_millis(400)))
+            }
         }
     }
 }

@@ -46,13 +46,22 @@ pub fn build_nigari(profile: Profile) -> Result<PathBuf> {
             // In RUSTFLAGS, this flag would also reach procedural macros, which cannot be static.
             .args(["--", "-C", "target-feature=+crt-static"])
             .read()?;
-        messages
-            .lines()
-            .rev()
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-            .find_map(|message| message["executable"].as_str().map(PathBuf::from))
-            .context("cargo named no executable")
+        executable(&messages, "nigari")
     })
+}
+
+pub fn build_cluster_tests() -> Result<PathBuf> {
+    step("Compiling cluster tests", || {
+        let arguments = ["--test", "cluster", "--no-run", "--message-format", "json-render-diagnostics"];
+        let messages = cargo(&shell()?, "test", "nigari-tests").args(arguments).read()?;
+        executable(&messages, "cluster")
+    })
+}
+
+fn executable(messages: &str, target: &str) -> Result<PathBuf> {
+    let messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let mut of_target = messages.filter(|message| message["target"]["name"] == target);
+    of_target.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("cargo named no executable")
 }
 
 pub fn generate(nigari: &Path) -> Result<()> {

@@ -5,6 +5,7 @@ mod cargo;
 mod demo;
 mod deploy;
 mod image;
+mod lint;
 mod manifests;
 mod package;
 mod paths;
@@ -33,6 +34,8 @@ enum Task {
     Env,
     /// Remove the sandbox and all that it started
     Down,
+    /// Run only the static checks
+    Lint,
     /// Run the static checks, the unit tests, and the cluster tests in a sandbox of their own
     Test {
         /// Run only the cluster tests, against what is deployed in the sandbox that is up
@@ -89,6 +92,7 @@ pub fn run() -> Result<()> {
             Ok(())
         }
         Task::Down => Sandbox::remove_demo_and_leftovers(),
+        Task::Lint => tools::install_for_tests().and_then(|()| lint::quick()).and_then(|()| lint::rust()),
         Task::Test { here: true, filters } => suite::test_here(&filters),
         Task::Test { here: false, filters } => suite::test(&filters),
         Task::Bench { here, names } => suite::bench(here, &names),

@@ -1,24 +1,23 @@
-//! `cargo xtask test`, `bench` and `soak`. The cheapest checks come first.
+//! `cargo xtask test`, `bench` and `soak`.
 
-use std::env;
 use std::os::unix::fs::symlink;
 use std::path::Path;
+use std::{env, panic, thread};
 
 use anyhow::Result;
 use xshell::cmd;
 
 use crate::cargo::{self, Profile, cargo};
-use crate::process::{Capture, shell, step};
+use crate::process::{shell, step};
 use crate::sandbox::{Sandbox, moto};
-use crate::{deploy, image, manifests, paths, tools};
+use crate::{deploy, image, lint, manifests, paths, tools};
 
 const CLUSTER_TESTS: &str = "nigari-tests";
-const PACKAGES: [&str; 4] = ["nigari", "xtask", "nigari-forges", CLUSTER_TESTS];
 
 pub fn test(filters: &[String]) -> Result<()> {
     tools::install_for_tests()?;
     if filters.is_empty() {
-        check_statically()?;
+        lint::quick()?;
     }
     let binary = cargo::build_nigari(Profile::DEBUG)?;
     if filters.is_empty() {
@@ -26,14 +25,14 @@ pub fn test(filters: &[String]) -> Result<()> {
     }
     let sh = shell()?;
     step("Running unit tests", || Ok(cargo(&sh, "test", "nigari").arg("--").args(filters).run()?))?;
-    step("Compiling cluster tests", || Ok(cargo(&sh, "test", CLUSTER_TESTS).arg("--no-run").run()?))?;
-    with_nigari("test", &binary, |sandbox| run_cluster_tests(sandbox, filters))
+    let tests = cargo::build_cluster_tests()?;
+    with_nigari(Sandbox::FOR_TESTS, &binary, |sandbox| run_cluster_tests(sandbox, &tests, filters, lint::rust))
 }
 
 pub fn test_here(filters: &[String]) -> Result<()> {
     let sandbox = Sandbox::running_demo()?;
     tools::install_for_tests()?;
-    run_cluster_tests(&sandbox, filters)
+    run_cluster_tests(&sandbox, &cargo::build_cluster_tests()?, filters, || Ok(()))
 }
 
 pub fn bench(here: bool, names: &[String]) -> Result<()> {
@@ -96,38 +95,8 @@ fn with_nigari(name: &str, binary: &Path, work: impl FnOnce(&Sandbox) -> Result<
     })
 }
 
-fn check_statically() -> Result<()> {
-    let sh = shell()?;
-    let for_each_package = |subcommand, arguments: &[&str]| {
-        PACKAGES.iter().try_for_each(|package| Ok(cargo(&sh, subcommand, package).args(arguments).run()?))
-    };
-    step("Checking formatting", || {
-        for_each_package("fmt", &["--check"])?;
-        cmd!(sh, "tofu fmt -check -diff -recursive examples").capture()
-    })?;
-    step("Checking shell scripts", || {
-        let scripts =
-            cmd!(sh, "git grep --untracked -I --files-with-matches '^#!.*[/ ]\\(ba\\)\\?sh$' -- ':!*.rs' ':!*.md'");
-        cmd!(sh, "shellcheck").args(scripts.capture()?.lines()).capture()
-    })?;
-    step("Checking JavaScript", || {
-        let (scripts, modules) =
-            (cmd!(sh, "git ls-files *.js *.cjs").capture()?, paths::browser().join("node_modules"));
-        cmd!(sh, "{modules}/.bin/tsc --noEmit --allowJs --checkJs --strict --noUnusedLocals --noUnusedParameters")
-            .args(["--skipLibCheck", "--target", "es2022", "--module", "commonjs", "--types", "node"])
-            .args(["--baseUrl".as_ref(), modules.as_path(), "--typeRoots".as_ref(), &modules.join("@types")])
-            .args(scripts.lines())
-            .capture()
-    })?;
-    step("Checking the chart", || {
-        cmd!(sh, "helm lint --strict charts/nigari --kube-version 1.31.0 --set image.repository=localhost/nigari")
-            .capture()
-    })?;
-    step("Checking types", || for_each_package("check", &["--locked", "--all-targets"]))?;
-    step("Running Clippy", || for_each_package("clippy", &["--all-targets", "--", "--deny", "warnings"]))
-}
-
-fn run_cluster_tests(sandbox: &Sandbox, filters: &[String]) -> Result<()> {
+/// With no filter, `aside` runs beside the tests that have the cluster alone, which leave a core idle.
+fn run_cluster_tests(sandbox: &Sandbox, program: &Path, filters: &[String], aside: fn() -> Result<()>) -> Result<()> {
     step("Preparing the sandbox for tests", || {
         moto::ensure_started(sandbox)?;
         for (name, folder) in [
@@ -146,18 +115,21 @@ fn run_cluster_tests(sandbox: &Sandbox, filters: &[String]) -> Result<()> {
     let sh = sandbox.shell()?;
     if env::var_os("RUST_TEST_THREADS").is_none() {
         // Tests mostly wait, but one node has room for only so many pods.
-        let threads = (2 * std::thread::available_parallelism()?.get()).min(8);
+        let threads = (2 * thread::available_parallelism()?.get()).min(8);
         sh.set_var("RUST_TEST_THREADS", threads.to_string());
     }
-    let tests = || cargo(&sh, "test", CLUSTER_TESTS).args(["--test", "cluster", "--"]);
+    sh.set_var("CARGO_MANIFEST_DIR", paths::repository().join("tests"));
+    // Not through cargo, which would wait for a build that runs aside.
+    let tests = || cmd!(sh, "{program}").quiet();
     if !filters.is_empty() {
         return step("Running cluster tests", || Ok(tests().args(filters).run()?));
     }
     let shared = step("Running cluster tests", || Ok(tests().args(["--skip", "::alone_"]).run()?));
+    let aside = thread::spawn(aside);
     let alone = step("Running those that need the cluster alone", || {
         Ok(tests().args(["::alone_", "--test-threads=1"]).run()?)
     });
-    shared.and(alone)
+    shared.and(alone).and(aside.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
 }
 
 fn load_own_images(sandbox: &Sandbox) -> Result<()> {

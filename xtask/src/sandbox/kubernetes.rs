@@ -21,8 +21,10 @@ pub fn start_storage_and_runtime(sh: &Shell, sandbox: &Sandbox) -> Result<()> {
     write_base_container_spec(sh)?;
     start_service(sh, "containerd", cmd!(sh, "containerd --config containerd.toml"))?;
 
+    // Tests are short of cores, not of memory. Benchmarks keep Go's default, as a real cluster does.
+    let garbage_percent = if sandbox.name == Sandbox::FOR_TESTS { "400" } else { "100" };
     let etcd = cmd!(sh, "etcd --data-dir etcd --listen-client-urls {ETCD} --advertise-client-urls {ETCD}");
-    start_service(sh, "etcd", etcd)?;
+    start_service(sh, "etcd", etcd.env("GOGC", garbage_percent))?;
 
     let token = pki::random_secret(sh)?;
     sh.write_file("pki/tokens.csv", format!("{token},admin,admin,system:masters\n"))?;
@@ -38,7 +40,7 @@ pub fn start_storage_and_runtime(sh: &Shell, sandbox: &Sandbox) -> Result<()> {
          --service-account-signing-key-file pki/service-accounts.key --kubelet-preferred-address-types InternalIP
          --kubelet-client-certificate pki/api-server.crt --kubelet-client-key pki/api-server.key"
     );
-    start_service(sh, "api-server", api_server)
+    start_service(sh, "api-server", api_server.env("GOGC", garbage_percent))
 }
 
 /// Starts the API server's clients, some of which give up if it is not there.

@@ -44,6 +44,8 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    pub const FOR_TESTS: &str = "test";
+
     pub fn named(name: &str) -> Self {
         Self { name: name.to_owned(), folder: paths::sandboxes().join(name) }
     }

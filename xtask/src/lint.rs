@@ -1,0 +1,51 @@
+//! The static checks.
+
+use anyhow::Result;
+use xshell::cmd;
+
+use crate::cargo::cargo;
+use crate::paths;
+use crate::process::{Capture, shell, step};
+
+const PACKAGES: [&str; 4] = ["nigari", "xtask", "nigari-forges", "nigari-tests"];
+
+/// Those that need no compiler.
+pub fn quick() -> Result<()> {
+    let sh = shell()?;
+    step("Checking formatting", || {
+        for_each_package("fmt", &["--check"])?;
+        cmd!(sh, "tofu fmt -check -diff -recursive examples").capture()
+    })?;
+    step("Checking shell scripts", || {
+        let scripts =
+            cmd!(sh, "git grep --untracked -I --files-with-matches '^#!.*[/ ]\\(ba\\)\\?sh$' -- ':!*.rs' ':!*.md'");
+        cmd!(sh, "shellcheck").args(scripts.capture()?.lines()).capture()
+    })?;
+    step("Checking JavaScript", || {
+        let (scripts, modules) =
+            (cmd!(sh, "git ls-files *.js *.cjs").capture()?, paths::browser().join("node_modules"));
+        cmd!(sh, "{modules}/.bin/tsc --noEmit --allowJs --checkJs --strict --noUnusedLocals --noUnusedParameters")
+            .args(["--skipLibCheck", "--target", "es2022", "--module", "commonjs", "--types", "node"])
+            .args(["--baseUrl".as_ref(), modules.as_path(), "--typeRoots".as_ref(), &modules.join("@types")])
+            .args(scripts.lines())
+            .capture()
+    })?;
+    step("Checking the chart", || {
+        cmd!(sh, "helm lint --strict charts/nigari --kube-version 1.31.0 --set image.repository=localhost/nigari")
+            .capture()
+            .map(drop)
+    })
+}
+
+/// It prints only what is wrong, so that it can run beside tests.
+pub fn rust() -> Result<()> {
+    step("Checking types, and running Clippy", || {
+        for_each_package("check", &["--quiet", "--locked"])?;
+        for_each_package("clippy", &["--quiet", "--all-targets", "--", "--deny", "warnings"])
+    })
+}
+
+fn for_each_package(subcommand: &str, arguments: &[&str]) -> Result<()> {
+    let sh = shell()?;
+    PACKAGES.iter().try_for_each(|package| Ok(cargo(&sh, subcommand, package).args(arguments).run()?))
+}
