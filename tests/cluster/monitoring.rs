@@ -91,7 +91,9 @@ fn prometheus_follows_an_object_and_answers_every_query_of_the_dashboard() {
     }
     all(&rules, "expr").iter().for_each(|query| drop(prometheus.query(query.as_str().unwrap())));
     for name in metrics_in(&format!("{dashboard} {rules}").replace("\\n", " ")) {
-        assert!(!prometheus.query(name).is_empty(), "there is no metric {name}");
+        // That one needs shards, and their test reads it.
+        let needs_shards = name == "nigari_other_shard_objects";
+        assert!(needs_shards || !prometheus.query(name).is_empty(), "there is no metric {name}");
     }
 
     let manual = read("docs/monitoring.md");

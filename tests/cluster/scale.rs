@@ -127,6 +127,11 @@ fn state_is_not_shared_and_a_stray_is_found(test: &Test, owner: &Terraform, else
     wait_for("the hand-over", || ensure(twin.get()["status"]["shard"] == "typo", &twin.get()["status"]));
     assert_contains!(test.cli("check").exits(4), "Shard a", &format!("No shard serves {}/twin (typo)", test.namespace));
     assert_contains!(test.cli("get twin").ok(), "Shard typo has yet to see this");
+    wait_for("the metric of strays", || {
+        let pages = String::from_iter(prometheus::targets().iter().map(|target| prometheus::scrape(target)));
+        let series = [r#"nigari_other_shard_objects{shard="typo"} 1"#, r#"nigari_leader{shard="a"} 1"#];
+        ensure(series.iter().all(|series| pages.contains(series)), pages)
+    });
     move_to(test, &twin, Some("a"));
     assert_contains!(twin.wait_reason("StateShared"), "previewed applies to");
     assert_contains!(test.cli("check").ok(), "Not served", &format!("{elsewhere}/app"));

@@ -106,9 +106,12 @@ fn load_dump(test: &Test, artifacts: &Artifacts) {
     artifacts.publish(test, Kind::GIT_REPOSITORY, "git", REVISION, &files);
 }
 
-/// Their identity and content. Adopted state gains one label, which is left out.
+/// Adopted state gains one label, which is left out with the traces of that write.
 fn secrets(test: &Test, is_wanted: impl Fn(&str) -> bool) -> Vec<Value> {
     let content = |secret: Object| {
+        if !secret.name().starts_with("tfstate-") {
+            return secret.0;
+        }
         let (metadata, data) = (&secret["metadata"], &secret["data"]);
         let labels = merged(json!({"labels": metadata["labels"]}), json!({"labels": {"nigari.dev/origin": null}}));
         json!([metadata["name"], metadata["uid"], metadata["annotations"], labels, data])

@@ -200,7 +200,7 @@ impl Test {
             self.secret("forge", json!(forge.secret_data()));
         }
         let usual = json!({
-            "git": {"url": forge.clone_url(), "ref": {"branch": "main"}, "interval": "1s", "secretRef": {"name": "forge"}},
+            "git": {"url": forge.clone_url(), "ref": {"branch": "main"}, "interval": "2s", "secretRef": {"name": "forge"}},
             "interval": "1h",
             "retryInterval": "2s",
             "approvePlan": "auto",

@@ -71,7 +71,7 @@ impl Test {
     #[track_caller]
     pub fn terraform(&self, name: &str, repo: &Repo, spec: Value) -> Terraform<'_> {
         let usual = json!({
-            "git": {"url": repo.url(), "ref": {"branch": "main"}, "interval": "1s"},
+            "git": {"url": repo.url(), "ref": {"branch": "main"}, "interval": "2s"},
             "interval": "1h",
             "retryInterval": "2s",
             "writeOutputsToSecret": {"name": name},

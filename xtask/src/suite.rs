@@ -24,7 +24,7 @@ pub fn test(filters: &[String]) -> Result<()> {
         step("Checking generated files", || cargo::check_generated(&binary).and_then(|()| manifests::check()))?;
     }
     let sh = shell()?;
-    step("Running unit tests", || Ok(cargo(&sh, "test", "nigari").arg("--").args(filters).run()?))?;
+    step("Running unit tests", || Ok(cargo(&sh, "test", "nigari").args(["--lib", "--"]).args(filters).run()?))?;
     let tests = cargo::build_cluster_tests()?;
     with_nigari(Sandbox::FOR_TESTS, &binary, |sandbox| run_cluster_tests(sandbox, &tests, filters, lint::rust))
 }

@@ -21,9 +21,11 @@ pub fn start_storage_and_runtime(sh: &Shell, sandbox: &Sandbox) -> Result<()> {
     write_base_container_spec(sh)?;
     start_service(sh, "containerd", cmd!(sh, "containerd --config containerd.toml"))?;
 
-    // Tests are short of cores, not of memory. Benchmarks keep Go's default, as a real cluster does.
-    let garbage_percent = if sandbox.name == Sandbox::FOR_TESTS { "400" } else { "100" };
+    // Tests are short of cores, not of memory. Benchmarks keep the defaults, as a real cluster does.
+    let is_thrifty = sandbox.name == Sandbox::FOR_TESTS;
+    let garbage_percent = if is_thrifty { "400" } else { "100" };
     let etcd = cmd!(sh, "etcd --data-dir etcd --listen-client-urls {ETCD} --advertise-client-urls {ETCD}");
+    let etcd = etcd.args(is_thrifty.then_some("--unsafe-no-fsync"));
     start_service(sh, "etcd", etcd.env("GOGC", garbage_percent))?;
 
     let token = pki::random_secret(sh)?;
@@ -40,6 +42,7 @@ pub fn start_storage_and_runtime(sh: &Shell, sandbox: &Sandbox) -> Result<()> {
          --service-account-signing-key-file pki/service-accounts.key --kubelet-preferred-address-types InternalIP
          --kubelet-client-certificate pki/api-server.crt --kubelet-client-key pki/api-server.key"
     );
+    let api_server = api_server.args(is_thrifty.then_some("--enable-priority-and-fairness=false"));
     start_service(sh, "api-server", api_server.env("GOGC", garbage_percent))
 }
 
