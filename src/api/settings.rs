@@ -66,6 +66,8 @@ pub struct Policy {
     /// The commit that it is held at.
     pub held_at: Option<String>,
     pub has_one_off: bool,
+    /// A set writes its spec.
+    pub is_of_set: bool,
 }
 
 impl Policy {
@@ -82,6 +84,7 @@ impl Policy {
             breaks_glass: object.breaks_glass(),
             held_at: object.held_at().map(Into::into),
             has_one_off: object.one_off().is_ok_and(|request| request.is_some()),
+            is_of_set: object.set_name().is_some(),
         }
     }
 

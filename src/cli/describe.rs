@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{
-        conditions::{READY, RECONCILING, STALLED},
+        conditions::{READY, RECONCILING, STALLED, reason},
         names::ObjectKey,
         run::TerraformRun,
         settings::{self, Mode, Policy},
@@ -81,6 +81,13 @@ pub fn next_steps(page: &mut Page, cluster: &Cluster, object: &Terraform, situat
     let steps = match &situation.next {
         Next::Nothing => return,
         Next::Review(_) if situation.standing == Standing::Drifted => vec![("See what differs", own("plan"))],
+        Next::Review(_) if situation.reason == reason::APPROVAL_REFUSED => {
+            vec![("See the plan, and push a change that the rule allows", own("plan")), ("Or refuse", own("reject"))]
+        }
+        Next::Review(_) if object.status.as_ref().is_some_and(|status| !status.possibly_created.is_empty()) => vec![
+            ("Import or delete those that exist, then", own("replan")),
+            ("If none exists, review and approve", own("approve")),
+        ],
         Next::Review(_) => vec![("Review and approve", own("approve")), ("Or refuse", own("reject"))],
         Next::Inspect(run) => vec![
             ("Read the log", cluster.suggest("logs", &ObjectKey::new(&key.namespace, run))),
@@ -124,10 +131,17 @@ fn facts(object: &Terraform) -> Vec<Vec<Cell>> {
     let previews = status.branch_planner.previews.iter().map(|it| format!("#{} ({})", it.pull_request, it.run.name));
     rows([
         ("Source", git.or(flux)),
+        ("Set", object.set_name().map(Into::into)),
+        ("Stage", object.stage_name().map(Into::into)),
         ("Path", spec.path.clone()),
         ("Workspace", spec.workspace.clone()),
         ("Approval", Some(approval.into())),
+        (
+            "By a person for",
+            Some(text::list(policy.required_for.iter().map(|kind| format!("{kind:?}").to_lowercase()))),
+        ),
         ("On deletion", Some(if policy.destroys() { "destroys" } else { "keeps" }.to_owned() + " its infrastructure")),
+        ("Being deleted", object.metadata.deletion_timestamp.as_ref().map(|_| "yes".into())),
         ("Depends on", Some(text::list(parents.iter().map(ToString::to_string)))),
         ("Held at", policy.held_at),
         ("Applied", status.last_applied_revision.clone()),

@@ -6,15 +6,13 @@ use super::invocation::program;
 use crate::{api::names::ObjectKey, desk, store};
 
 pub fn with_next_step(error: anyhow::Error, address: &str) -> anyhow::Error {
-    let forbidden = "Ask for that right: the ClusterRole nigari-viewer reads, nigari-approver also approves, and \
-                     anything else takes a right on Terraform objects or Secrets";
     match error.chain().find_map(kube_error) {
         Some(cause) if lacks_crd(cause) => anyhow!(
             "the cluster at {address} lacks nigari's CRDs. Check the context, or install nigari: see docs/install.md"
         ),
         Some(kube::Error::Api(status)) => match status.code {
             401 => anyhow!("the cluster at {address} does not accept your credentials: sign in again"),
-            403 if status.message.contains(" cannot ") => anyhow!("{}. {forbidden}", status.message),
+            403 if status.message.contains(" cannot ") => forbidden(&status.message),
             _ if error.chain().next().and_then(kube_error).is_some() => anyhow!("{}", status.message),
             _ => anyhow!("{error}: {}", status.message),
         },
@@ -22,9 +20,20 @@ pub fn with_next_step(error: anyhow::Error, address: &str) -> anyhow::Error {
             "the cluster at {address} cannot be reached ({}). Check the network, and `kubectl config current-context`",
             error.root_cause()
         ),
-        _ if error.to_string().contains(" is forbidden: User ") => anyhow!("{error}. {forbidden}"),
+        _ if error.to_string().contains(" is forbidden: User ") => forbidden(&error.to_string()),
         _ => error,
     }
+}
+
+fn forbidden(refusal: &str) -> anyhow::Error {
+    let way = match () {
+        () if refusal.contains("resource \"secrets\"") => "The console shows plans and logs without it",
+        () if refusal.contains("cannot patch resource \"terraforms\"") => "The ClusterRole nigari-operator has it",
+        () => {
+            "The ClusterRole nigari-viewer reads, nigari-approver also approves, and nigari-operator also edits objects"
+        }
+    };
+    anyhow!("{refusal}. Ask for that right. {way}")
 }
 
 /// Our own errors are transparent, so the client's is not in their chain.
@@ -73,6 +82,14 @@ mod tests {
         assert_eq!(advice("database"), "Did you mean the one in -n prod?");
         assert!(advice("network-3-pr7").contains("runs network -n team"));
         assert!(advice("cache").contains("get -A"));
+    }
+
+    #[test]
+    fn a_refusal_names_the_way_to_that_right() {
+        let advice = |what: &str| forbidden(&format!("User \"a\" cannot {what} in API group")).to_string();
+        assert!(advice("get resource \"secrets\"").contains("console"));
+        assert!(advice("patch resource \"terraforms\"").ends_with("nigari-operator has it"));
+        assert!(advice("patch resource \"terraformruns\"").contains("nigari-approver"));
     }
 
     #[test]

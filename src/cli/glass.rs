@@ -85,7 +85,9 @@ pub async fn run(cluster: &Cluster, Options { name, timeout: patience, command }
     }
     let advice = format!("the annotation {BREAK_GLASS_ANNOTATION} is still on {name}: remove it");
     glass.annotate(None).await.map_err(|error| anyhow::anyhow!("{advice} ({error})"))?;
-    view::note(format!("The glass is mended, and {name} plans again."));
+    if !matches!(outcome, Some(Err(_))) {
+        view::note(format!("The glass is mended, and {name} plans again."));
+    }
     outcome.context("interrupted")?
 }
 

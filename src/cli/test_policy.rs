@@ -1,8 +1,13 @@
 //! `nigari test-policy`. A runner calls it too, so that a verdict on a laptop is the verdict in the cluster.
 
-use std::{collections::BTreeMap, fs, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::{
@@ -38,10 +43,23 @@ pub fn run(Options { folder, plan, package, facts, output }: Options) -> Result<
             files.insert(entry.file_name().to_string_lossy().into_owned(), read(&entry.path())?);
         }
     }
-    let verdict = policy::judge(&files, &package, facts.unwrap_or(json!({})), &read(&plan)?);
+    let verdict = policy::judge(&files, &package, facts.unwrap_or(json!({})), &read_plan(&plan)?);
     let exit = if verdict.error.is_none() && verdict.denials.is_empty() { Exit::Done } else { Exit::Failed };
     output.map_or_else(|| show(&verdict, exit), |format| format.show(&verdict))?;
     Ok(exit)
+}
+
+/// Rules find nothing to deny in any other JSON, such as the state that `show -json` prints when it is given no plan.
+fn read_plan(path: &Path) -> Result<String> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let is_plan = |text: &String| {
+        let fields = serde_json::from_str::<BTreeMap<String, IgnoredAny>>(text).unwrap_or_default();
+        ["planned_values", "resource_changes"].iter().any(|name| fields.contains_key(*name))
+    };
+    let text = String::from_utf8(bytes).ok().map(|text| text.trim_start_matches('\u{feff}').to_owned());
+    text.filter(is_plan).with_context(|| {
+        format!("{} is not a plan's JSON: make it with `tofu plan -out plan; tofu show -json plan`", path.display())
+    })
 }
 
 fn show(verdict: &Verdict, exit: Exit) -> Result<()> {
@@ -57,4 +75,19 @@ fn show(verdict: &Verdict, exit: Exit) -> Result<()> {
         page.line(GREEN, "The plan passes.");
     }
     page.show()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plan_is_judged() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read = |content: &[u8]| fs::write(&file, content).map(|()| read_plan(file.path())).unwrap();
+        for other in [&br#"{"format_version": "1.0", "values": {}}"#[..], b"{}\n{}", b"PK\x03\x04\xff"] {
+            assert!(read(other).unwrap_err().to_string().contains("tofu show -json plan"));
+        }
+        assert_eq!(read("\u{feff}{\"planned_values\": {}}".as_bytes()).unwrap(), r#"{"planned_values": {}}"#);
+    }
 }

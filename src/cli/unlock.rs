@@ -25,7 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub struct Options {
     /// The name of a Terraform object.
     name: String,
-    /// The lock's id. Without it, the lock is only shown.
+    /// The lock's id. Without it, a held lock is only shown, as an error.
     #[arg(long)]
     lock_id: Option<String>,
 }

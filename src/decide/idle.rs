@@ -77,9 +77,12 @@ impl Draft<'_> {
         let ready_reason = status.conditions.get(READY).map_or("", |ready| &ready.reason);
         let was_halted =
             [reason::STATE_LOST, reason::STATE_NOT_SAVED, reason::STATE_UNREADABLE].contains(&ready_reason);
+        let follows_one_off = last.trigger == Trigger::OneOff && last.generation == seen.generation;
         let trigger = match last.phase {
             _ if last.fingerprint != *wanted && seen.policy.has_one_off => Trigger::OneOff,
             _ if last.fingerprint.spec != wanted.spec && seen.policy.held_at.is_some() => Trigger::Rollback,
+            // The fingerprint of a one-off plan has its options.
+            _ if last.fingerprint.spec != wanted.spec && follows_one_off => Trigger::Replan,
             _ if last.fingerprint.spec != wanted.spec => Trigger::Spec,
             _ if last.fingerprint.files != wanted.files => Trigger::Commit,
             _ if last.fingerprint.variables != wanted.variables => Trigger::Variables,

@@ -178,8 +178,11 @@ impl Draft<'_> {
     pub(super) fn prompt(&self, run: &TerraformRun) -> String {
         match &run.state().plan_id {
             _ if run.spec.plan_only => "Plan generated: This object is in the plan only mode.".into(),
-            // Setting `approvePlan` would end `auto`.
-            Some(id) if self.rule_against(run).is_some() => {
+            // Setting `approvePlan` would end `auto`, or edit what a set has written.
+            Some(id)
+                if self.rule_against(run).is_some()
+                    || (self.seen.policy.is_of_set && self.automatic_approver(run).is_none()) =>
+            {
                 let ObjectKey { namespace, name } = &self.seen.key;
                 format!("Plan generated: run `nigari approve {name} -n {namespace}` to approve {id}.")
             }

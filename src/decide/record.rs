@@ -309,7 +309,7 @@ impl Draft<'_> {
             () if result.is_in_sync() || run.spec.plan_only => *failures = 0,
             () => {}
         }
-        self.record_check(!result.is_failure());
+        self.record_check(!result.is_failure() && phase != Phase::Cancelled);
         self.status.last_attempted_revision = Some(run.spec.revision.clone());
         self.status.last_result = Some(result);
     }

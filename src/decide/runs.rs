@@ -123,7 +123,12 @@ impl Draft<'_> {
                 return Some(format!("The code changed in {revision}"));
             }
             (Wanted::Inputs { fingerprint, .. }, _) if fingerprint.variables != had.variables => "A variable changed",
-            (Wanted::Inputs { fingerprint, .. }, _) if fingerprint.spec != had.spec => "The spec changed",
+            (Wanted::Inputs { fingerprint, .. }, _) if fingerprint.spec != had.spec => {
+                match run.spec.terraform_generation == seen.generation && seen.policy.has_one_off {
+                    true => "A one-off plan was requested",
+                    false => "The spec changed",
+                }
+            }
             // One that is still planning goes on: it may find nothing to change, and then no policy is asked.
             (Wanted::Inputs { fingerprint, .. }, _)
                 if fingerprint.policies != had.policies && run.state().plan.is_some() =>

@@ -18,6 +18,8 @@ pub enum Standing {
     NeedsApproval,
     /// It has changes, and only plans.
     Drifted,
+    /// Someone rejected its plan, or cancelled its run.
+    Stopped,
     /// It is equal to its code, but a health check fails.
     Unhealthy,
     /// For another object, a lock, a window, or the end of a pause.
@@ -30,9 +32,9 @@ pub enum Standing {
 }
 
 impl Standing {
-    pub const ALL: [Self; 10] = {
+    pub const ALL: [Self; 11] = {
         use Standing::*;
-        [Halted, Failing, NeedsApproval, Drifted, Unhealthy, Waiting, Running, Suspended, Held, Ready]
+        [Halted, Failing, NeedsApproval, Drifted, Stopped, Unhealthy, Waiting, Running, Suspended, Held, Ready]
     };
 
     pub fn word(self) -> &'static str {
@@ -41,6 +43,7 @@ impl Standing {
             Self::Failing => "Failing",
             Self::NeedsApproval => "Needs approval",
             Self::Drifted => "Drifted",
+            Self::Stopped => "Stopped",
             Self::Unhealthy => "Unhealthy",
             Self::Waiting => "Waiting",
             Self::Running => "Running",
@@ -109,7 +112,7 @@ impl Situation {
             (_, Some(run)) if why == reason::APPROVAL_REFUSED => (Failing, Next::Review(run.name.clone())),
             (Truth::False, _) if reason::WAITS.contains(&why) => (Waiting, Next::AsTheMessageSays),
             (Truth::False, _) if last.is_some_and(|last| matches!(last.phase, Phase::Rejected | Phase::Cancelled)) => {
-                (Drifted, if policy.held_at.is_some() { Next::Resume } else { Next::Reconcile })
+                (Stopped, if policy.held_at.is_some() { Next::Resume } else { Next::Reconcile })
             }
             (Truth::False, _) => (Failing, failed),
             (Truth::Unknown, _) => (Running, current.map_or(Next::Nothing, |run| Next::Follow(run.name.clone()))),
@@ -191,9 +194,9 @@ mod tests {
     #[test]
     fn rejections_holds_and_failed_health_checks_are_not_plain_failure_or_success() {
         let mut rejected = after("Rejected", reason::PLAN_REJECTED);
-        assert_eq!(judge("False", reason::PLAN_REJECTED, rejected.clone()), (Drifted, Next::Reconcile));
+        assert_eq!(judge("False", reason::PLAN_REJECTED, rejected.clone()), (Stopped, Next::Reconcile));
         rejected["metadata"] = json!({"annotations": {crate::api::errand::PLAN_AT_ANNOTATION: "abc"}});
-        assert_eq!(judge("False", reason::PLAN_REJECTED, rejected.clone()), (Drifted, Next::Resume));
+        assert_eq!(judge("False", reason::PLAN_REJECTED, rejected.clone()), (Stopped, Next::Resume));
         assert_eq!(judge("True", reason::APPLIED, rejected), (Held, Next::Resume));
         let unhealthy = json!({"status": {"conditions": [condition(HEALTH_CHECK, "False", reason::UNHEALTHY)]}});
         assert_eq!(judge("True", reason::APPLIED, unhealthy), (Unhealthy, Next::AsTheMessageSays));

@@ -9,7 +9,6 @@ use crate::{
         Time,
         conditions::{DRIFTED, HEALTH_CHECK, READY, Truth, reason},
         names,
-        settings::Mode,
         status::{Notified, TerraformStatus},
         terraform::Terraform,
     },
@@ -73,7 +72,7 @@ pub fn notices(object: &Terraform, status: &mut TerraformStatus, now: Time) -> V
         }
         Standing::Ready | Standing::Held => told_failure.take().map(|_| Topic::Recovery),
         // A plan is as well as such an object gets.
-        Standing::Drifted if Mode::of(&object.spec).never_applies() => told_failure.take().map(|_| Topic::Recovery),
+        Standing::Drifted => told_failure.take().map(|_| Topic::Recovery),
         _ => None,
     };
     found.extend(topic.map(|topic| Notice { topic, reason, message, run }));

@@ -53,7 +53,7 @@ pub fn lay_out(session: &Session, declared: Option<&str>, has_state: bool) -> Re
         let message = format!(
             "The module declares a backend ({declared}), and the Secret {} does not exist, so a plan would create \
              everything again. Set spec.backendConfig.disable to use that backend, move the state to the Secret \
-             (docs/state.md), or set spec.backendConfig.secretSuffix to start empty.",
+             with `nigari state push`, or set spec.backendConfig.secretSuffix to start empty.",
             job.state.secret()
         );
         return Err(Problem::new(reason::BACKEND_NOT_CHOSEN, message).into());

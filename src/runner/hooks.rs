@@ -139,8 +139,8 @@ async fn run_one(
         Ok((Exit::Code(code), None)) => format!("exited with code {code}"),
         Ok((Exit::Killed(signal), None)) => format!("was killed by {signal}"),
         Err(error) => format!(
-            "cannot start {:?} ({error}). It must be an executable file of the image or the repository, and a line \
-             for a shell goes after `sh, -c`",
+            "cannot start {:?} ({error}). It must be an executable file of the image or the repository. A \
+             script needs LF line ends and an interpreter that the image has, and a line for a shell goes after `sh, -c`",
             text::clip(&hook.program, 100)
         ),
     };

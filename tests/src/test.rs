@@ -215,6 +215,10 @@ impl Test {
         }));
         let log = kube::controller_log(40);
         roll(usual);
+        // Or these patches would own the flags, and a later `helm upgrade` would conflict with them.
+        let mut owners = deployments.get("nigari")["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
+        owners.retain(|owner| owner["manager"] != "ureq");
+        deployments.patch("nigari", json!({"metadata": {"managedFields": owners}}));
         if let Err(panic) = outcome {
             println!("{log}");
             panic::resume_unwind(panic);

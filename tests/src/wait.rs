@@ -1,5 +1,6 @@
 //! Waiting for conditions, never for time.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -18,11 +19,23 @@ pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Result<T, String>) -
         match attempt() {
             Ok(value) => return value,
             Err(seen) if started.elapsed() > deadline => panic!("waited {deadline:?} for {what}; last seen: {seen}"),
-            // Polls are much of the API server's work, so long waits ask less often.
-            Err(_) => {
-                thread::sleep((started.elapsed() / 4).clamp(Duration::from_millis(50), Duration::from_millis(400)))
-            }
+            Err(_) => thread::sleep(pause(started.elapsed())),
         }
+    }
+}
+
+static IS_TIMED: AtomicBool = AtomicBool::new(false);
+
+/// For benchmarks, which time some waits.
+pub fn poll_evenly() {
+    IS_TIMED.store(true, Relaxed);
+}
+
+/// Polls are much of the API server's work, so long waits ask less often.
+fn pause(waited: Duration) -> Duration {
+    match IS_TIMED.load(Relaxed) {
+        true => Duration::from_millis(100),
+        false => (waited / 4).clamp(Duration::from_millis(50), Duration::from_millis(400)),
     }
 }
 

@@ -50,7 +50,7 @@ impl Awaited {
         let standing = match situation.standing {
             Running | Waiting => None,
             Ready | Held => Some(Exit::Done),
-            NeedsApproval | Drifted | Suspended => Some(Exit::WaitsForPerson),
+            NeedsApproval | Drifted | Stopped | Suspended => Some(Exit::WaitsForPerson),
             Halted | Failing | Unhealthy => Some(Exit::Failed),
         };
         let at_rest = standing.filter(|_| runs.current.is_none());

@@ -93,6 +93,9 @@ fn lock(found: &Found) -> Option<Finding> {
     let info = entry(&lease.metadata.annotations, "app.terraform.io/lock-info");
     let info: Value = info.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
     let field = |name: &str| text::clip(info[name].as_str().unwrap_or("(unknown)"), 200);
+    if let Some(run) = field("Who").strip_prefix("nigari@") {
+        return Some(Level::Note.says(format!("nigari's run {run} holds the lock, and frees it when it ends")));
+    }
     let text = format!(
         "{} has held the lock {} since {}. Wait for it. If that process is gone, free the lock",
         field("Who"),

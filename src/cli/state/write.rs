@@ -39,7 +39,8 @@ impl Place {
         );
         let state = StoredState::new(packed).await.context("the file is too large")?;
         let new = state.summary().await.with_context(|| {
-            format!("{} is not state: give what `tofu state pull` prints, in format version 4", file.display())
+            let given = if file.as_os_str() == "-" { "standard input".into() } else { file.display().to_string() };
+            format!("{given} is not state: give what `tofu state pull` prints, in format version 4")
         })?;
         let check = |old: &StateSummary| {
             let why = match () {
@@ -52,11 +53,12 @@ impl Place {
         };
         let subject = self.subject(name).await?;
         // The Secret may be gone, and then only the object knows what it had.
-        let had = subject.object.as_ref().and_then(Expected::of);
-        ensure!(
-            force || had.is_none_or(|had| had.lineage == new.lineage && had.serial <= new.serial),
-            "this has another lineage than the state that {name} had, or is older: to push it all the same, add --force"
-        );
+        if let Some(had) = subject.object.as_ref().and_then(Expected::of).filter(|_| !force) {
+            let way = "to push it all the same, add --force";
+            ensure!(had.lineage == new.lineage, "this has another lineage than the state that {name} had: {way}");
+            let (old, new) = (had.serial, new.serial);
+            ensure!(old <= new, "this is older than the state that {name} had (serial {new}, against {old}): {way}");
+        }
         self.replace(&subject, &state, "push", check).await
     }
 

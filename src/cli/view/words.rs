@@ -41,7 +41,7 @@ pub fn short(text: &str) -> String {
 pub fn standing(standing: Standing) -> Cell {
     let style = match standing {
         Standing::Halted | Standing::Failing | Standing::Unhealthy => RED,
-        Standing::NeedsApproval | Standing::Drifted => YELLOW,
+        Standing::NeedsApproval | Standing::Drifted | Standing::Stopped => YELLOW,
         Standing::Waiting | Standing::Running => CYAN,
         Standing::Suspended | Standing::Held => MAGENTA,
         Standing::Ready => GREEN,

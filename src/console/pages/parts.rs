@@ -18,7 +18,7 @@ pub fn tone(standing: Standing) -> &'static str {
     match standing {
         Standing::Halted | Standing::Failing => "bad",
         Standing::NeedsApproval => "ask",
-        Standing::Drifted | Standing::Unhealthy => "warn",
+        Standing::Drifted | Standing::Stopped | Standing::Unhealthy => "warn",
         Standing::Running => "busy",
         Standing::Waiting | Standing::Suspended | Standing::Held => "idle",
         Standing::Ready => "good",

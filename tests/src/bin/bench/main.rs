@@ -41,6 +41,7 @@ fn main() -> ExitCode {
         eprintln!("There is no benchmark {unknown:?}: choose from {}.", names.join(", "));
         return ExitCode::FAILURE;
     }
+    nigari_tests::poll_evenly();
     for (name, run) in BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
         measure::step(&format!("All of {name}"), run);
     }
