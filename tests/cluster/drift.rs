@@ -81,8 +81,8 @@ fn a_changed_iam_user_is_found_and_handled_as_each_mode_says() {
     let resource =
         format!("resource \"aws_iam_user\" \"ci\" {{\n  name = \"{user}\"\n  tags = {{ team = \"ours\" }}\n}}");
     let repo = test.repo(&[("main.tf", &format!("{}{resource}", moto::PROVIDER))]);
-    let spec =
-        json!({"runnerPodTemplate": {"spec": {"env": [{"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}]}}});
+    let env = json!([{"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}]);
+    let spec = json!({"runnerPodTemplate": {"spec": {"env": env, "resources": sandbox::heavy_work()}}});
     let app = test.auto("app", &repo, spec.clone());
     app.wait_ready();
 

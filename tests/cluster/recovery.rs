@@ -98,7 +98,8 @@ fn ten_megabytes_round_trip(image: Option<&str>, then: impl FnOnce(&Test, &Terra
     let code = "resource \"terraform_data\" \"big\" { triggers_replace = file(\"noise\") }\n".to_owned()
         + &module::expression("sha256(terraform_data.big.triggers_replace)");
     let repo = test.repo(&[("main.tf", &code), ("noise", &noise)]);
-    let app = test.auto("app", &repo, json!({"runnerPodTemplate": {"spec": {"image": image}}}));
+    let pod = json!({"spec": {"image": image, "resources": sandbox::heavy_work()}});
+    let app = test.auto("app", &repo, json!({"runnerPodTemplate": pod}));
     app.wait_ready();
     test.kubectl(&["get", "secret", &format!("{STATE}-part-10"), "--output=name"]);
     then(&test, &app);

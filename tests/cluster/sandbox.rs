@@ -55,15 +55,6 @@ fn pods_reach_gitea_three_ways_and_have_no_route_out() {
 }
 
 #[test]
-fn the_aws_provider_and_the_host_see_the_same_moto() {
-    let test = Test::start();
-    let user = format!(r#"resource "aws_iam_user" "one" {{ name = "{}" }}"#, test.namespace);
-    start_pod(&test, &format!("{}{user}", moto::PROVIDER), "tofu init; tofu apply -auto-approve");
-    wait_for_success(&test);
-    assert_contains!(moto::iam("GetUser", &format!("UserName={}", test.namespace)), &test.namespace);
-}
-
-#[test]
 fn stock_engines_keep_state_in_the_cluster() {
     let test = Test::start();
     for (engine, suffix) in [(Engine::Tofu, "tofu"), (Engine::Terraform, "terraform")] {

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::{env, thread};
 
 use nix::sched::{CloneFlags, setns};
+use serde_json::{Value, json};
 
 /// Where pods reach whatever listens on the node.
 pub const NODE_IP: &str = "10.244.0.1";
@@ -16,6 +17,11 @@ pub const OWN_TERRAFORM_IMAGE: &str = "localhost/own-terraform:1";
 /// An image that sleeps, as a user other than root.
 pub const PAUSE_IMAGE: &str = "localhost/pause:1";
 pub const CONTROLLER_NAMESPACE: &str = "nigari-system";
+
+/// `resources` for a runner with much to compute. Pods that request nothing all share the smallest slice of a busy node.
+pub fn heavy_work() -> Value {
+    json!({"requests": {"cpu": "200m"}})
+}
 
 pub fn path(relative: &str) -> PathBuf {
     let folder = env::var_os("NIGARI_SANDBOX");
