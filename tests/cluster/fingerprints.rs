@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use nigari_tests::*;
 
 #[test]
-fn alone_in_a_repository_of_fifty_a_commit_runs_only_what_it_affects() {
+fn alone_at_scale_in_a_repository_of_fifty_a_commit_runs_only_what_it_affects() {
     let test = Test::start_alone();
     let module_of = |number: usize| match number {
         0..3 => r#"module "used" { source = "../../modules/shared" }"#,

@@ -195,7 +195,7 @@ fn a_five_megabyte_plan_gives_one_comment_that_says_where_the_rest_is() {
 }
 
 #[test]
-fn alone_a_change_to_a_hundred_objects_gives_one_comment_within_the_limit() {
+fn alone_at_scale_a_change_to_a_hundred_objects_gives_one_comment_within_the_limit() {
     let test = Test::start_alone();
     let (listener, url) = stand_in_address();
     let forge = Github::start(listener, &url, Layout::Enterprise, Auth::Token);

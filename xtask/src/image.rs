@@ -139,7 +139,7 @@ fn stage(sh: &Shell, source: &Path, destination: &Path) -> Result<()> {
     Ok(())
 }
 
-fn ensure_base() -> Result<()> {
+pub fn ensure_base() -> Result<()> {
     let sh = shell()?;
     if buildah(&sh).args(["inspect", "--type", "image", BASE]).capture().is_ok() {
         return Ok(());

@@ -1,7 +1,8 @@
 //! Running programs, waiting, and telling the user what is going on.
 
-use std::env;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
+use std::{env, panic, thread};
 
 use anyhow::{Context, Result, bail};
 use xshell::{Cmd, Shell};
@@ -41,13 +42,30 @@ pub fn last_lines(text: &str, count: usize) -> String {
     lines[lines.len().saturating_sub(count)..].join("\n")
 }
 
+/// Steps can overlap, and the end of one then needs its name.
+static STEPS_BEGUN: AtomicUsize = AtomicUsize::new(0);
+
 /// Announces a piece of work, and then how long it took.
 pub fn step<T>(title: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     eprintln!("==> {title}");
+    let number = STEPS_BEGUN.fetch_add(1, Relaxed) + 1;
     let started = Instant::now();
     let value = work().with_context(|| format!("{title} failed"))?;
-    eprintln!("    done in {:.1} s", started.elapsed().as_secs_f64());
+    let which = if STEPS_BEGUN.load(Relaxed) == number { String::new() } else { format!("{title}: ") };
+    eprintln!("    {which}done in {:.1} s", started.elapsed().as_secs_f64());
     Ok(value)
+}
+
+/// Does two pieces of work at once. Both run to their end, whatever the other's result.
+pub fn beside<A, B: Send>(
+    main: impl FnOnce() -> Result<A>,
+    other: impl FnOnce() -> Result<B> + Send,
+) -> Result<(A, B)> {
+    thread::scope(|scope| {
+        let other = scope.spawn(other);
+        let (main, other) = (main(), other.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        Ok((main?, other?))
+    })
 }
 
 /// Repeats `attempt` until it succeeds. Past the deadline, its last error is the cause.
@@ -59,7 +77,7 @@ pub fn wait_for<T>(what: &str, seconds: u64, mut attempt: impl FnMut() -> Result
             Err(error) if Instant::now() > deadline => {
                 return Err(error.context(format!("waited {seconds} s for {what}")));
             }
-            Err(_) => std::thread::sleep(Duration::from_millis(200)),
+            Err(_) => thread::sleep(Duration::from_millis(200)),
         }
     }
 }

@@ -2,36 +2,51 @@
 
 use std::os::unix::fs::symlink;
 use std::path::Path;
-use std::{env, panic, thread};
+use std::{env, thread};
 
 use anyhow::Result;
 use xshell::cmd;
 
 use crate::cargo::{self, Profile, cargo};
-use crate::process::{shell, step};
+use crate::process::{beside, shell, step};
 use crate::sandbox::{Sandbox, moto};
 use crate::{deploy, image, lint, manifests, paths, tools};
 
 const CLUSTER_TESTS: &str = "nigari-tests";
+const ALONE: &str = "::alone_";
+/// These keep every core busy.
+const AT_SCALE: &str = "::alone_at_scale_";
 
 pub fn test(filters: &[String]) -> Result<()> {
-    tools::install_for_tests()?;
+    let (binary, ()) = beside(
+        || cargo::build_nigari(Profile::DEBUG),
+        || {
+            tools::install_for_tests()?;
+            image::ensure_base()
+        },
+    )?;
     if filters.is_empty() {
         lint::quick()?;
-    }
-    let binary = cargo::build_nigari(Profile::DEBUG)?;
-    if filters.is_empty() {
         step("Checking generated files", || cargo::check_generated(&binary).and_then(|()| manifests::check()))?;
     }
+    Sandbox::named(Sandbox::FOR_TESTS).temporarily(|sandbox| {
+        let (tests, ()) = beside(
+            || run_unit_tests(filters).and_then(|()| cargo::build_cluster_tests()),
+            || deploy::deploy(sandbox, &binary).and_then(|()| prepare_for_tests(sandbox)),
+        )?;
+        run_cluster_tests(sandbox, &tests, filters, lint::rust)
+    })
+}
+
+fn run_unit_tests(filters: &[String]) -> Result<()> {
     let sh = shell()?;
-    step("Running unit tests", || Ok(cargo(&sh, "test", "nigari").args(["--lib", "--"]).args(filters).run()?))?;
-    let tests = cargo::build_cluster_tests()?;
-    with_nigari(Sandbox::FOR_TESTS, &binary, |sandbox| run_cluster_tests(sandbox, &tests, filters, lint::rust))
+    step("Running unit tests", || Ok(cargo(&sh, "test", "nigari").args(["--lib", "--"]).args(filters).run()?))
 }
 
 pub fn test_here(filters: &[String]) -> Result<()> {
     let sandbox = Sandbox::running_demo()?;
     tools::install_for_tests()?;
+    prepare_for_tests(&sandbox)?;
     run_cluster_tests(&sandbox, &cargo::build_cluster_tests()?, filters, || Ok(()))
 }
 
@@ -95,8 +110,7 @@ fn with_nigari(name: &str, binary: &Path, work: impl FnOnce(&Sandbox) -> Result<
     })
 }
 
-/// With no filter, `aside` runs beside the tests that have the cluster alone, which leave a core idle.
-fn run_cluster_tests(sandbox: &Sandbox, program: &Path, filters: &[String], aside: fn() -> Result<()>) -> Result<()> {
+fn prepare_for_tests(sandbox: &Sandbox) -> Result<()> {
     step("Preparing the sandbox for tests", || {
         moto::ensure_started(sandbox)?;
         for (name, folder) in [
@@ -111,7 +125,11 @@ fn run_cluster_tests(sandbox: &Sandbox, program: &Path, filters: &[String], asid
             }
         }
         load_own_images(sandbox)
-    })?;
+    })
+}
+
+/// With no filter, `aside` runs beside the tests that have the cluster alone, which leave a core idle.
+fn run_cluster_tests(sandbox: &Sandbox, program: &Path, filters: &[String], aside: fn() -> Result<()>) -> Result<()> {
     let sh = sandbox.shell()?;
     if env::var_os("RUST_TEST_THREADS").is_none() {
         // Tests mostly wait, but one node has room for only so many pods.
@@ -124,12 +142,11 @@ fn run_cluster_tests(sandbox: &Sandbox, program: &Path, filters: &[String], asid
     if !filters.is_empty() {
         return step("Running cluster tests", || Ok(tests().args(filters).run()?));
     }
-    let shared = step("Running cluster tests", || Ok(tests().args(["--skip", "::alone_"]).run()?));
-    let aside = thread::spawn(aside);
-    let alone = step("Running those that need the cluster alone", || {
-        Ok(tests().args(["::alone_", "--test-threads=1"]).run()?)
-    });
-    shared.and(alone).and(aside.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+    let shared = step("Running cluster tests", || Ok(tests().args(["--skip", ALONE]).run()?));
+    let in_turn = |title, choice: &[&str]| step(title, || Ok(tests().arg("--test-threads=1").args(choice).run()?));
+    let at_scale = in_turn("Running those that fill the cluster", &[AT_SCALE]);
+    let alone = beside(|| in_turn("Running those that need the cluster alone", &[ALONE, "--skip", AT_SCALE]), aside);
+    shared.and(at_scale).and(alone.map(drop))
 }
 
 fn load_own_images(sandbox: &Sandbox) -> Result<()> {
