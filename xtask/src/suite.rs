@@ -52,10 +52,7 @@ pub fn test_here(filters: &[String]) -> Result<()> {
 
 pub fn bench(here: bool, names: &[String]) -> Result<()> {
     let measure = |sandbox: &Sandbox| {
-        if names.is_empty() || names.iter().any(|name| name == "aws") {
-            tools::install_aws()?;
-            moto::ensure_started(sandbox)?;
-        }
+        prepare_for_tests(sandbox)?;
         let sh = sandbox.shell()?;
         if !here {
             sh.set_var("NIGARI_SANDBOX_IS_TEMPORARY", "true");
@@ -64,10 +61,10 @@ pub fn bench(here: bool, names: &[String]) -> Result<()> {
             Ok(cargo(&sh, "run", CLUSTER_TESTS).args(["--quiet", "--bin", "bench", "--"]).args(names).run()?)
         })
     };
+    tools::install_for_tests()?;
     if here {
         return measure(&Sandbox::running_demo()?);
     }
-    tools::install_for_sandbox()?;
     with_nigari("bench", &cargo::build_nigari(Profile::RELEASE)?, measure)
 }
 

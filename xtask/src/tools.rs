@@ -89,7 +89,7 @@ pub fn install_for_tests() -> Result<()> {
 }
 
 /// The AWS provider, and moto for it to call.
-pub fn install_aws() -> Result<()> {
+fn install_aws() -> Result<()> {
     install_debian(&["python3-venv"])?;
     install_conda("Installing Terraform and the AWS provider", &paths::test_tools(), CONDA_TEST_PACKAGES)?;
     install_python("Installing moto", &paths::moto(), PYTHON_PACKAGES)

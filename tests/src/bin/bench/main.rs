@@ -43,6 +43,7 @@ fn main() -> ExitCode {
     }
     nigari_tests::poll_evenly();
     for (name, run) in BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
+        measure::wait_for_quiet_cluster();
         measure::step(&format!("All of {name}"), run);
     }
     ExitCode::SUCCESS

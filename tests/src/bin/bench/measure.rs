@@ -4,8 +4,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nigari_tests::kube::controller_pods;
-use nigari_tests::{Gate, Kind, Object, Test, Value, bare_pod, ensure, json, merged, module, wait_for};
+use nigari_tests::kube::{controller_pods, is_going};
+use nigari_tests::{Api, Gate, Kind, Object, Test, Value, bare_pod, ensure, json, merged, module, wait_for};
+
+use crate::replicas::Replicas;
 
 pub const ROUNDS: usize = 9;
 /// What the floor runs, unless a benchmark says otherwise.
@@ -89,6 +91,15 @@ pub fn wait_for_idle_node(test: &Test) {
         let pods = test.api(Kind::POD).list();
         ensure(pods.is_empty(), format!("{:?}", Vec::from_iter(pods.iter().map(Object::name))))
     });
+}
+
+/// What an earlier benchmark left would count in this one's memory, and take its CPU.
+pub fn wait_for_quiet_cluster() {
+    wait_for("earlier namespaces to go", || {
+        let going = Api::cluster_wide(Kind::NAMESPACE).list().into_iter().find(is_going);
+        going.map_or(Ok(()), |namespace| Err(namespace.name().to_owned()))
+    });
+    Replicas::find().wait_for_rest();
 }
 
 /// Prints a table of medians. The first case is the floor.
