@@ -8,14 +8,14 @@ use nigari_tests::*;
 fn alone_at_scale_in_a_repository_of_fifty_a_commit_runs_only_what_it_affects() {
     let test = Test::start_alone();
     let module_of = |number: usize| match number {
-        0..3 => r#"module "used" { source = "../../modules/shared" }"#,
+        0..3 => r#"module "used" { source = "../../modules/common" }"#,
         3..5 => r#"module "used" { source = "../../modules/outer" }"#,
         _ => "locals {}",
     };
     let paths: Vec<_> = (0..50).map(|number| format!("stacks/s{number}/main.tf")).collect();
     let mut files: Vec<_> = paths.iter().enumerate().map(|(number, path)| (path.as_str(), module_of(number))).collect();
-    files.push(("modules/outer/main.tf", r#"module "inner" { source = "../shared" }"#));
-    files.push(("modules/shared/main.tf", "locals {}"));
+    files.push(("modules/outer/main.tf", r#"module "inner" { source = "../common" }"#));
+    files.push(("modules/common/main.tf", "locals {}"));
     let repo = test.repo(&files);
     for number in 0..50 {
         let watched = if number == 9 { json!(["policies/*.json"]) } else { json!([]) };
@@ -38,7 +38,7 @@ fn alone_at_scale_in_a_repository_of_fifty_a_commit_runs_only_what_it_affects() 
     assert_eq!(pods_for(repo.head()).split(' ').count(), 50);
     assert_eq!(pods_for(repo.push(&[("README.md", "Hello")])), "");
     assert_eq!(pods_for(repo.push(&[("stacks/s7/main.tf", &module::output("seven"))])), "s7");
-    assert_eq!(pods_for(repo.push(&[("modules/shared/main.tf", &module::output("shared"))])), "s0 s1 s2 s3 s4");
+    assert_eq!(pods_for(repo.push(&[("modules/common/main.tf", &module::output("common"))])), "s0 s1 s2 s3 s4");
     assert_eq!(pods_for(repo.push(&[("policies/a.json", "{}")])), "s9");
 }
 

@@ -105,22 +105,22 @@ fn a_force_push_is_followed() {
 #[test]
 fn private_submodules_are_fetched_at_their_pinned_commits() {
     let test = Test::start();
-    let library = private_repo(&test);
-    let pinned = library.head();
-    let newer = library.push(&[("main.tf", &module::output("two"))]);
+    let network = private_repo(&test);
+    let pinned = network.head();
+    let newer = network.push(&[("main.tf", &module::output("two"))]);
 
-    let root = "module \"library\" { source = \"./library\" }\noutput \"value\" { value = module.library.value }\n";
-    let relative = library.url().replace("http://gitea.test/sandbox", "..");
-    let gitmodules = format!("[submodule \"library\"]\n\tpath = library\n\turl = {relative}\n");
+    let root = "module \"network\" { source = \"./network\" }\noutput \"value\" { value = module.network.value }\n";
+    let relative = network.url().replace("http://gitea.test/sandbox", "..");
+    let gitmodules = format!("[submodule \"network\"]\n\tpath = network\n\turl = {relative}\n");
     let repo = test.repo(&[("main.tf", root), (".gitmodules", &gitmodules)]);
     // An empty folder is a submodule that is not checked out, which git leaves in the index.
-    std::fs::create_dir(repo.path().join("library")).unwrap();
+    std::fs::create_dir(repo.path().join("network")).unwrap();
     let pin = |commit: &str| {
-        repo.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{commit},library")]);
+        repo.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{commit},network")]);
         repo.push(&[]);
     };
     pin(&pinned);
-    test.secret("git", library.password_credentials());
+    test.secret("git", network.password_credentials());
     let app = test.auto("app", &repo, json!({"git": {"submodules": true, "secretRef": {"name": "git"}}}));
     app.wait_value("one");
 
