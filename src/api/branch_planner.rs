@@ -13,7 +13,7 @@ use super::{
     pod_template::{RunnerPodSpec, RunnerPodTemplate},
     preview::Applied,
     status::RunRef,
-    terraform::TerraformSpec,
+    terraform::{Terraform, TerraformSpec},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -70,6 +70,13 @@ pub enum Detail {
 impl TerraformSpec {
     pub fn planner(&self) -> Option<&BranchPlannerSpec> {
         self.branch_planner.as_ref().filter(|planner| planner.enabled == Some(true))
+    }
+}
+
+impl Terraform {
+    /// By its own spec, or by tofu-controller's ConfigMap, which shows only in status.
+    pub fn has_previews(&self) -> bool {
+        self.spec.planner().is_some() || self.status.as_ref().is_some_and(|it| it.branch_planner.forge.is_some())
     }
 }
 

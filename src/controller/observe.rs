@@ -199,9 +199,8 @@ impl Controller {
         if seen.current.as_ref().is_some_and(is_past_stopping) {
             return Ok((Gate::Open, Ok(None)));
         }
-        let has_previews = object.spec.planner().is_some() || seen.status.branch_planner.forge.is_some();
         let has_inputs_to_destroy = seen.deletion.is_some() && seen.status.applied.is_some();
-        if settings.is_err() || has_inputs_to_destroy || (seen.policy.suspended && !has_previews) {
+        if settings.is_err() || has_inputs_to_destroy || (seen.policy.suspended && !object.has_previews()) {
             self.sources.forget(&seen.key);
         }
         if object.is_clone() {

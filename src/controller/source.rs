@@ -69,6 +69,10 @@ impl Controller {
             Source::Flux(source) => {
                 let found = self.flux_source(&seen.key, source).await?;
                 if held.is_none() {
+                    // An earlier spec may have named Git, which now only previews need.
+                    if !object.has_previews() {
+                        self.sources.unfollow(&seen.key);
+                    }
                     let artifact = source.artifact(&found).map_err(|why| Problem::new(reason::ARTIFACT_FAILED, why))?;
                     return Ok(Some(Version::Artifact(artifact)));
                 }
@@ -81,6 +85,7 @@ impl Controller {
                 (git.ok_or(invalid(refusal))?, source.key.namespace.clone())
             }
         };
+        self.sources.release_artifact(&seen.key);
         let repository = Repository { source: spec.validate().map_err(invalid)?, spec, namespace };
         let (credentials, head) = self.follow_as(&seen.key, &freshness(seen), &repository).await?;
         let revision = head.map(|head| match held {

@@ -110,7 +110,15 @@ impl Sources {
 
     /// Ends a subscription, or the hold on an artifact. A mirror that nobody follows or uses leaves disk and memory.
     pub fn forget(&self, who: &ObjectKey) {
+        self.unfollow(who);
+        self.release_artifact(who);
+    }
+
+    pub fn unfollow(&self, who: &ObjectKey) {
         self.followers.forget(who);
+    }
+
+    pub fn release_artifact(&self, who: &ObjectKey) {
         self.artifacts.release(who);
     }
 

@@ -76,3 +76,22 @@ fn pull_requests_are_planned_from_a_git_repository() {
     wait_comment(&forge, pull, &["terraform_data.value", "\"two\""]);
     assert_eq!(app.outputs()["value"], "one");
 }
+
+#[test]
+fn an_object_that_moves_to_flux_stops_polling_its_repository() {
+    let test = Test::start();
+    install_crds();
+    let files = [("main.tf", &*module::output("one"))];
+    let (former, clock, artifacts) = (Gitea::new(&test, &files), Gitea::new(&test, &files), Artifacts::start());
+    let often = json!({"git": {"interval": "1s"}});
+    let app = test.auto("app", &former.repo, often.clone());
+    test.auto("clock", &clock.repo, often);
+    app.wait_value("one");
+
+    artifacts.publish(&test, Kind::GIT_REPOSITORY, "code", &revision('1'), &[("main.tf", &module::output("two"))]);
+    app.patch(json!({"git": null, "sourceRef": {"kind": "GitRepository", "name": "code"}}));
+    app.wait_value("two");
+    let (polls, ticks) = (former.git_requests(), clock.git_requests());
+    wait_for("polls of another repository", || ensure(clock.git_requests() >= ticks + 4, "too few"));
+    assert_eq!(former.git_requests(), polls);
+}

@@ -157,6 +157,7 @@ impl Controller {
     ) -> std::result::Result<Option<Listing>, Setback> {
         match &blueprint.source {
             Source::Git(source) => {
+                self.sources.release_artifact(who);
                 if let Some(secret) = &source.secret_name {
                     self.index.fleet().learn(who, (Kind::Secret, ObjectKey::new(&who.namespace, secret)));
                 }

@@ -12,6 +12,7 @@ use crate::{
         names::ObjectKey,
         preview::{Finding, Outcome, Proposal, PullView},
         set::{Blueprint, Folders},
+        settings::Source,
         terraform::Terraform,
     },
     controller::{
@@ -64,6 +65,9 @@ impl Controller {
         let sample = blueprint.sample().ok();
         let Some((entry, (spec, settings))) = sample.and_then(|it| Some((Entry::of(it.0.planner()?), it))) else {
             self.planner.enrol(who, None);
+            if matches!(blueprint.source, Source::Flux(_)) {
+                self.sources.unfollow(who);
+            }
             return Ok(survey);
         };
         let proposed = || members.iter().filter(|it| it.is_proposed());
