@@ -45,8 +45,8 @@ fn an_unknown_version_of_the_protocol_is_refused_for_good() {
 struct Usurper;
 
 impl Usurper {
-    fn take() -> Self {
-        Self::set(json!({"holderIdentity": "the-test", "leaseDurationSeconds": 600}));
+    fn take(seconds: u32) -> Self {
+        Self::set(json!({"holderIdentity": "the-test", "leaseDurationSeconds": seconds}));
         Self
     }
 
@@ -80,7 +80,7 @@ fn alone_a_leader_without_the_lease_stops_acting_and_followers_serve_every_kind_
     ];
     gate.wait_for_arrivals(3);
 
-    let (leader, usurper) = (kube::leader_pod(), Usurper::take());
+    let (leader, usurper) = (kube::leader_pod(), Usurper::take(600));
     wait_for("the leader to stop", || {
         let log = kube::pod_log(CONTROLLER_NAMESPACE, leader.name(), 50);
         ensure(log.lines().rfind(|line| line.contains("leading")).is_some_and(|it| it.contains("stopped")), &log)
@@ -97,4 +97,54 @@ fn alone_a_leader_without_the_lease_stops_acting_and_followers_serve_every_kind_
     drop(usurper);
     apps.iter().for_each(|app| drop(app.wait_value("one")));
     wait_comment(&forge, pull, &["\"one\" -> \"two\""]);
+}
+
+#[test]
+fn alone_a_lease_that_nobody_renews_is_taken_over() {
+    let test = Test::start_alone();
+    // A leader that died gives nothing back.
+    std::mem::forget(Usurper::take(15));
+    let app = test.auto("app", &test.repo(&[("main.tf", &module::output("one"))]), json!({}));
+    kube::leader_pod();
+    app.wait_value("one");
+}
+
+#[test]
+fn alone_a_drain_takes_one_replica_at_a_time() {
+    let test = Test::start_alone();
+    let pods = Api::namespaced(Kind::POD, CONTROLLER_NAMESPACE);
+    let evict = |pod: &Object| {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name()}});
+        pods.request("POST", &format!("/{}/eviction", pod.name()), Some(eviction)).map_err(|refusal| refusal.message)
+    };
+    let replicas = faults::wait_for_controllers();
+    test.replace_controller(|| {
+        // On a cordoned node no successor becomes ready.
+        let cordon = Cordon::begin(replicas[0].text("/spec/nodeName"));
+        wait_for("the first eviction", || evict(&replicas[0]));
+        assert_contains!(evict(&replicas[1]).unwrap_err(), "disruption budget");
+        assert_eq!(kube::leader_pod().uid(), replicas[1].uid());
+        drop(cordon);
+        wait_for("the second eviction", || evict(&replicas[1]));
+    });
+}
+
+struct Cordon<'a>(&'a str);
+
+impl<'a> Cordon<'a> {
+    fn begin(node: &'a str) -> Self {
+        let cordon = Self(node);
+        cordon.set(true);
+        cordon
+    }
+
+    fn set(&self, is_on: bool) {
+        Api::cluster_wide(Kind::new("v1", "Node")).patch(self.0, json!({"spec": {"unschedulable": is_on}}));
+    }
+}
+
+impl Drop for Cordon<'_> {
+    fn drop(&mut self) {
+        self.set(false);
+    }
 }

@@ -23,5 +23,6 @@ mod subject;
 pub use container::Container;
 pub use inflict::{Lengths, inflict};
 pub use kinds::{Fault, Mode, Moment};
+pub use outages::wait_for_controllers;
 pub use remote::Remote;
 pub use subject::{Subject, prepare};
