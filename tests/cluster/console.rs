@@ -21,9 +21,6 @@ fn alone_a_person_signs_in_through_gitea_finds_an_error_and_approves_a_plan() {
          interpreter = [\"bash\", \"-c\"]\n command = {command:?}\n }}\n}}\n"
     );
     let repo = test.repo(&[("app/main.tf", &module), ("broken/main.tf", BROKEN)]);
-    let app = test.terraform("app", &repo, json!({"path": "app"}));
-    let broken = test.terraform("broken", &repo, json!({"path": "broken", "retryInterval": "1h"}));
-    test.terraform("later", &repo, json!({"suspend": true, "dependsOn": [{"name": "app"}]}));
     test.grant("gitea:ada", "nigari-approver");
 
     let client = register_with_gitea(&test.namespace, URL, "ada");
@@ -55,6 +52,18 @@ fn alone_a_person_signs_in_through_gitea_finds_an_error_and_approves_a_plan() {
         browser.fill("#password", &sandbox::read("gitea/password"));
         browser.click("form button.primary");
         browser.click("#authorize-app");
+        browser.wait_text("#graph", "No object here depends on another");
+        browser.audit("empty-graph");
+        browser.choose("Fleet");
+        browser.wait_text("h1", "Nothing here yet");
+        browser.audit("empty-fleet");
+        browser.open(&format!("{URL}/terraforms/{}/app", test.namespace));
+        browser.audit("not-found");
+
+        let app = test.terraform("app", &repo, json!({"path": "app"}));
+        let broken = test.terraform("broken", &repo, json!({"path": "broken", "retryInterval": "1h"}));
+        test.terraform("later", &repo, json!({"suspend": true, "dependsOn": [{"name": "app"}]}));
+        browser.choose("Graph");
         browser.wait_text("#graph table", "later");
         browser.audit("graph");
 
@@ -66,6 +75,8 @@ fn alone_a_person_signs_in_through_gitea_finds_an_error_and_approves_a_plan() {
         browser.click(".urgent .bad .button");
         browser.wait_text(".problem", "broken/main.tf:3");
         browser.audit("failed-run");
+        browser.click("h1 a");
+        browser.audit("failed-object");
 
         browser.choose("Fleet");
         browser.choose("Review the plan");
@@ -83,6 +94,17 @@ fn alone_a_person_signs_in_through_gitea_finds_an_error_and_approves_a_plan() {
         browser.click("h1 a");
         browser.wait_text("#resources", "terraform_data.server");
         browser.audit("object");
+
+        gate.close();
+        repo.push(&[("app/held.tf", &gate.in_plan("held"))]);
+        gate.wait_for_arrivals(2);
+        let held = app.wait_run("Planning");
+        browser.open(&format!("{URL}{}", page_of(&held)));
+        browser.audit("working-run");
+        browser.choose("Cancel the run");
+        browser.wait_text("#verdict .badge", "Cancelled");
+        assert_eq!(test.api(Kind::RUN).get(held.name())["spec"]["stop"]["by"], "gitea:ada");
+
         browser.choose("Sign out");
         browser.open(URL);
         browser.wait_text("h1", "Sign in");

@@ -9,11 +9,14 @@ const puppeteer = require("puppeteer-core");
 const WIDE = { width: 1280, height: 800 };
 const NARROW = { width: 390, height: 800 };
 
+/** The last is how a page is left. */
+const LOOKS = /** @type {const} */ ([["dark", NARROW], ["light", NARROW], ["dark", WIDE], ["light", WIDE]]);
+
 /** What axe-core finds, in light and dark, wide and narrow. @param {Page} page @param {string} name */
 async function audit(page, name) {
   const [findings, folder] = [/** @type {string[]} */ ([]), process.env.NIGARI_SCREENSHOTS];
   await page.evaluate(axe.source);
-  for (const [scheme, size] of /** @type {const} */ ([["dark", NARROW], ["light", WIDE]])) {
+  for (const [scheme, size] of LOOKS) {
     await page.emulateMediaFeatures([{ name: "prefers-color-scheme", value: scheme }]);
     await page.setViewport(size);
     const { violations } = /** @type {import("axe-core").AxeResults} */ (
@@ -25,7 +28,7 @@ async function audit(page, name) {
     if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) {
       findings.push(`it scrolls sideways at ${size.width} px`);
     }
-    if (folder) await page.screenshot({ path: `${folder}/${name}-${scheme}.png`, fullPage: true });
+    if (folder) await page.screenshot({ path: `${folder}/${name}-${scheme}-${size.width}.png`, fullPage: true });
   }
   return findings;
 }
