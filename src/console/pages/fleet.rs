@@ -116,7 +116,7 @@ fn page(entries: &[Arc<Entry>], filter: &Filter) -> Markup {
             }
             form role="search" action="/" {
                 input id="search" type="search" name="q" value=(filter.q) aria-label="Search"
-                    placeholder="Name, label, commit or error";
+                    placeholder="Name, label, commit, error";
                 (filter.namespace_menu(entries))
                 @if !filter.standing.is_empty() { input type="hidden" name="standing" value=(filter.standing); }
                 button { "Search" }

@@ -66,7 +66,9 @@ pub async fn show(
                 div {
                     (parts::badge(tone, word))
                     p {
-                        @if !state.diagnostics.iter().any(|it| it.to_string() == state.message) {
+                        @if state.message == word {
+                            "The engine is at work, and its log follows."
+                        } @else if !state.diagnostics.iter().any(|it| it.to_string() == state.message) {
                             (parts::message(&state.message))
                         } @else if state.apply_started_at.is_some() {
                             "The apply stopped at this error, and may have made some of its changes."
@@ -166,7 +168,10 @@ fn decision(visitor: &Visitor, run: &TerraformRun, may_decide: bool) -> Markup {
                 p.dim { "To approve it you need the role nigari-approver." }
             }
         } @else if may_decide && is_working && !state.phase.has_ended() && run.spec.stop.is_none() {
-            p { (state.message) }
+            p.dim {
+                @if state.phase == Phase::Applying { "If you cancel, what has been changed stays, and its state is saved." }
+                @else { "Nothing has been applied yet." }
+            }
             (form("cancel", html! { button { "Cancel the run" } }))
         }
     }
