@@ -1,14 +1,23 @@
 //! A Kubernetes client that never calls `getaddrinfo`, which can crash a static binary.
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    io,
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
+use futures::TryFutureExt;
 use hickory_resolver::TokioResolver;
 use hyper_util::{
     client::legacy::connect::{HttpConnector, dns::Name},
     rt::{TokioExecutor, TokioTimer},
 };
-use kube::{Client, Config, client::ConfigExt};
+use kube::{
+    Client, Config,
+    client::{Body, ConfigExt},
+};
 use tokio::sync::OnceCell;
 use tower::{BoxError, ServiceBuilder};
 
@@ -45,6 +54,12 @@ pub fn connect_to(config: Config) -> anyhow::Result<Client> {
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
-        .service(transport);
+        .service_fn(move |request: http::Request<Body>| {
+            let (method, uri, started) = (request.method().clone(), request.uri().clone(), Instant::now());
+            transport.request(request).inspect_ok(move |response| {
+                let (status, millis) = (response.status().as_u16(), started.elapsed().as_secs_f64() * 1e3);
+                tracing::trace!("{method} {} {status} in {millis:.1} ms", uri.path());
+            })
+        });
     Ok(Client::new(service, config.default_namespace))
 }
