@@ -7,8 +7,9 @@ use super::{duration, run::TerraformRun, terraform::Terraform};
 
 pub const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
-pub fn all() -> [Value; 3] {
-    [terraform(), terraform_run(), super::set::schema::crd()]
+/// One at a time, as each takes megabytes that the heap would keep.
+pub fn all() -> impl Iterator<Item = Value> {
+    [terraform, terraform_run, super::set::schema::crd].into_iter().map(|make| make())
 }
 
 pub fn terraform() -> Value {
@@ -137,17 +138,6 @@ fn walk(schema: &mut Value, visit: &impl Fn(&mut serde_json::Map<String, Value>)
     }
 }
 
-/// The first field of `ours` that `installed` lacks. The API server would silently drop it.
-pub fn missing_field(ours: &Value, installed: &Value) -> Option<String> {
-    if let Some(items) = ours.get("items") {
-        return missing_field(items, &installed["items"]);
-    }
-    ours.get("properties")?.as_object()?.iter().find_map(|(name, field)| match installed["properties"].get(name) {
-        Some(theirs) => missing_field(field, theirs).map(|inner| format!("{name}.{inner}")),
-        None => Some(name.clone()),
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -155,14 +145,5 @@ mod tests {
     #[test]
     fn the_crd_fits_the_annotation_that_kubectl_apply_writes() {
         assert!(terraform().to_string().len() < 200_000);
-    }
-
-    #[test]
-    fn a_crd_that_lacks_a_field_is_found_out() {
-        let ours = terraform().pointer(SCHEMA).unwrap().clone();
-        let mut older = ours.clone();
-        assert_eq!(missing_field(&ours, &older), None);
-        older["properties"]["spec"]["properties"].as_object_mut().unwrap().remove("planOnly");
-        assert_eq!(missing_field(&ours, &older).as_deref(), Some("spec.planOnly"));
     }
 }

@@ -1,15 +1,12 @@
 //! `nigari check` and `nigari version`.
 
 use anyhow::{Context, Result};
-use k8s_openapi::{
-    api::{
-        admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding},
-        apps::v1::Deployment,
-        coordination::v1::Lease,
-        core::v1::ConfigMap,
-        discovery::v1::EndpointSlice,
-    },
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+use k8s_openapi::api::{
+    admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding},
+    apps::v1::Deployment,
+    coordination::v1::Lease,
+    core::v1::ConfigMap,
+    discovery::v1::EndpointSlice,
 };
 use kube::{Api, ResourceExt, api::ListParams, core::ObjectMeta};
 
@@ -21,7 +18,7 @@ use super::{
 };
 use crate::{
     api::{
-        self, crd,
+        self,
         names::{ObjectKey, PAUSE_CONFIG_MAP},
         namespaces::Namespaces,
         set::{TerraformSet, membership::key_of_set},
@@ -81,21 +78,8 @@ pub async fn run(cluster: &Cluster) -> Result<Exit> {
 }
 
 async fn crds(cluster: &Cluster) -> kube::Result<Finding> {
-    const ADVICE: &str = "run `kubectl apply --server-side --force-conflicts -f crds/`";
-    for ours in crd::all() {
-        let name = ours["metadata"]["name"].as_str().unwrap_or_default();
-        let Some(installed) = Api::<CustomResourceDefinition>::all(cluster.client()).get_opt(name).await? else {
-            return Ok(Bad(format!("{name} is not installed: {ADVICE}")));
-        };
-        for version in ours["spec"]["versions"].as_array().into_iter().flatten() {
-            let theirs = installed.spec.versions.iter().find(|it| it.name == version["name"]).map(|it| &it.schema);
-            let theirs = serde_json::json!(theirs);
-            if let Some(field) = crd::missing_field(&version["schema"]["openAPIV3Schema"], &theirs["openAPIV3Schema"]) {
-                return Ok(Bad(format!("{name} lacks {field}, so it is tofu-controller's or older: {ADVICE}")));
-            }
-        }
-    }
-    Ok(Good(format!("They have every field of nigari {VERSION}")))
+    let fault = store::crds::fault(&cluster.client()).await?;
+    Ok(fault.map_or_else(|| Good(format!("They have every field of nigari {VERSION}")), Bad))
 }
 
 fn home(cluster: &Cluster) -> &str {

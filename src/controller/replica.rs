@@ -9,9 +9,6 @@ use std::{
 use anyhow::{Context, bail};
 use axum::{Router, routing::get};
 use axum_server::Handle;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::Api;
-use serde_json::Value;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
@@ -21,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Controller, Options, leader::Election, metrics};
 use crate::{
-    api::{crd, names},
+    api::names,
     console,
     gateway::{self, Gateway, listener},
     mirror::Mirror,
@@ -79,7 +76,9 @@ impl Replica {
         }
         let client = store::client::connect().await?;
         let open = async || {
-            futures::future::try_join_all(crd::all().map(|ours| check_crd(&client, ours))).await?;
+            if let Some(fault) = store::crds::fault(&client).await? {
+                bail!(fault);
+            }
             Store::open(client.clone(), &options.namespace).await.context("cannot load the installation's keys")
         };
         let store = patiently(open).await?.with_bucket(&options.bucket)?;
@@ -169,20 +168,4 @@ pub async fn patiently<T>(attempt: impl AsyncFn() -> anyhow::Result<T>) -> anyho
         }
         sleep(Duration::from_secs(1)).await;
     }
-}
-
-/// On an older CRD the API server would drop fields such as `planOnly` without a word.
-async fn check_crd(client: &kube::Client, ours: Value) -> anyhow::Result<()> {
-    const ADVICE: &str = "run `kubectl apply --server-side --force-conflicts -f crds/`";
-    let name = ours["metadata"]["name"].as_str().unwrap_or_default();
-    let installed = Api::<CustomResourceDefinition>::all(client.clone()).get_opt(name).await?;
-    let installed = installed.with_context(|| format!("the CRD {name} is not installed: {ADVICE}"))?;
-    for version in ours["spec"]["versions"].as_array().into_iter().flatten() {
-        let theirs = installed.spec.versions.iter().find(|it| it.name == version["name"]).map(|it| &it.schema);
-        let theirs = serde_json::to_value(theirs)?;
-        if let Some(field) = crd::missing_field(&version["schema"]["openAPIV3Schema"], &theirs["openAPIV3Schema"]) {
-            bail!("the CRD {name} lacks {field}, as tofu-controller's and older releases' do: {ADVICE}");
-        }
-    }
-    Ok(())
 }

@@ -3,6 +3,7 @@
 mod blobs;
 pub mod bucket;
 pub mod client;
+pub mod crds;
 mod journal;
 mod keys;
 mod locks;
