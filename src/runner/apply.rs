@@ -97,7 +97,8 @@ async fn to_gateway(session: &Session) -> Result<StateFile, Halt> {
         {}
     };
     let (applied, ()) = tokio::join!(run, save_meanwhile);
-    saver.save_last().await?;
+    // In this order, the log is masked with the secrets of the last state.
+    tokio::join!(biased; saver.save_last(), session.upload_log()).0?;
     applied?;
     Ok(fs::read(&session.workdir.state).ok().and_then(|bytes| StateFile::parse(&bytes)).unwrap_or_default())
 }

@@ -97,7 +97,9 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
         return Ok(Outcome::Planned { plan, saved: None });
     }
     let packed = Listing::take(&workdir.temp, &workdir.private).pack_changes(&before, &workdir.temp, &workdir.plan)?;
-    let saved = session.unless_stopped(async { Ok(session.gateway.put_plan(packed.into()).await?) }).await?;
+    // The report would otherwise wait for the log.
+    let upload = async { Ok(tokio::join!(session.gateway.put_plan(packed.into()), session.upload_log()).0?) };
+    let saved = session.unless_stopped(upload).await?;
     Ok(Outcome::Planned { plan, saved: Some(saved) })
 }
 

@@ -26,7 +26,7 @@ use crate::{
         gzip,
         journal::{Created, MOST_ENTRIES},
         lineage::StateSummary,
-        names::ObjectKey,
+        names::{self, ObjectKey},
         outputs::Outputs,
         plan::{Change, Diagnostic, PlanSummary},
         run_status::Stage,
@@ -131,8 +131,8 @@ pub struct Session {
     /// What the apply has made.
     pub journal: RefCell<Vec<Created>>,
     log: RefCell<Log>,
-    /// How many lines the gateway has. It is locked for an upload, so that an older log cannot replace a newer one.
-    uploaded_lines: tokio::sync::Mutex<u64>,
+    /// The digest of the log that the gateway has. It is locked for an upload, so that an older log cannot replace a newer one.
+    uploaded_log: tokio::sync::Mutex<String>,
 }
 
 impl Session {
@@ -157,7 +157,7 @@ impl Session {
             plan_json: RefCell::default(),
             plan_digest: RefCell::default(),
             log: RefCell::default(),
-            uploaded_lines: tokio::sync::Mutex::default(),
+            uploaded_log: tokio::sync::Mutex::default(),
             findings: RefCell::default(),
             environment: RefCell::default(),
             copies: RefCell::default(),
@@ -340,20 +340,29 @@ impl Session {
     }
 
     pub async fn upload_log_as_it_grows(&self) {
+        let mut uploaded = 0;
         loop {
             tokio::time::sleep(LOG_INTERVAL).await;
-            self.upload_log().await;
+            let lines = self.log.borrow().lines;
+            if std::mem::replace(&mut uploaded, lines) != lines {
+                self.upload_log().await;
+            }
         }
     }
 
-    async fn upload_log(&self) {
-        let mut uploaded = self.uploaded_lines.lock().await;
-        let lines = self.log.borrow().lines;
-        if self.job.preview.is_none()
-            && std::mem::replace(&mut *uploaded, lines) != lines
-            && let Err(problem) = self.gateway.put(route::LOG, gzip::pack(self.log_text().as_bytes()).into()).await
-        {
-            eprintln!("The log was not stored: {problem}");
+    /// Compares the text, which also changes without a new line once a secret in it is known.
+    pub async fn upload_log(&self) {
+        if self.job.preview.is_some() {
+            return;
+        }
+        let mut uploaded = self.uploaded_log.lock().await;
+        let text = self.log_text();
+        let digest = names::sha256(&text);
+        if *uploaded != digest {
+            if let Err(problem) = self.gateway.put(route::LOG, gzip::pack(text.as_bytes()).into()).await {
+                eprintln!("The log was not stored: {problem}");
+            }
+            *uploaded = digest;
         }
     }
 
