@@ -63,6 +63,20 @@ impl From<io::Error> for Halt {
     }
 }
 
+/// The kernel's "not found" for a program that is there is about its loader, or a script's interpreter.
+fn not_started(engine: &Path, error: io::Error) -> Halt {
+    let is_foreign = error.kind() == io::ErrorKind::NotFound || error.raw_os_error() == Some(nix::libc::ENOEXEC);
+    if !(is_foreign && engine.is_file()) {
+        return error.into();
+    }
+    let message = format!(
+        "{} cannot start: {error}. It needs a libc or an interpreter that the image lacks, or is for another \
+         architecture. Put a build that suits the image in runnerPodTemplate.spec.image",
+        engine.display()
+    );
+    Problem::new(reason::ENGINE_FAILED, message).into()
+}
+
 impl From<Halt> for Outcome {
     fn from(halt: Halt) -> Self {
         match halt {
@@ -244,7 +258,8 @@ impl Session {
         if self.stop.is_cancelled() {
             return Err(stopped());
         }
-        let mut command = self.command(self.engine()?);
+        let engine = self.engine()?;
+        let mut command = self.command(engine.clone());
         command.args(call.arguments);
         let patience =
             Patience { deadline: self.deadline.get(), stop: &self.stop, grace: self.grace(), manner: Manner::Engine };
@@ -257,8 +272,8 @@ impl Session {
                 self.copies.borrow().iter().fold(line.to_owned(), |line, (ours, theirs)| line.replace(ours, theirs));
             transcript.read(&line, &self.job.module.scope.path).iter().for_each(|text| self.say(text));
         };
-        let (exit, cut) =
-            self.reaper.run(command, call.output.map(File::create).transpose()?, patience, on_line).await?;
+        let ended = self.reaper.run(command, call.output.map(File::create).transpose()?, patience, on_line).await;
+        let (exit, cut) = ended.map_err(|error| not_started(&engine, error))?;
         self.findings.borrow_mut().diagnostics.extend(transcript.diagnostics.iter().cloned());
         let failed = |message: String| Halt::Failed(Problem { reason: call.failure_reason.into(), message });
         let step = call.arguments.first().unwrap_or(&"");

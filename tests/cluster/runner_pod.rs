@@ -113,6 +113,16 @@ fn any_image_with_an_engine_works() {
 }
 
 #[test]
+fn the_runner_needs_no_libc_and_names_an_engine_that_does() {
+    let test = Test::start();
+    let repo = test.repo(&[("main.tf", &module::output("one"))]);
+    let app = test.auto("app", &repo, json!({"runnerPodTemplate": {"spec": {"image": sandbox::BARE_TERRAFORM_IMAGE}}}));
+    let message = app.wait_reason("TFExecNewFailed");
+    assert_contains!(message, "/usr/local/bin/terraform cannot start");
+    assert_contains!(message, "needs a libc");
+}
+
+#[test]
 fn an_image_without_an_engine_is_named() {
     let test = Test::start();
     let repo = test.repo(&[("main.tf", &module::output("one"))]);

@@ -14,6 +14,8 @@ pub const NODE_IP: &str = "10.244.0.1";
 /// Images with one engine each, an entrypoint that fails, and nothing of nigari's.
 pub const OWN_TOFU_IMAGE: &str = "localhost/own-tofu:1";
 pub const OWN_TERRAFORM_IMAGE: &str = "localhost/own-terraform:1";
+/// No other file, not even the loader that this build of Terraform asks for.
+pub const BARE_TERRAFORM_IMAGE: &str = "localhost/bare-terraform:1";
 /// An image that sleeps, as a user other than root.
 pub const PAUSE_IMAGE: &str = "localhost/pause:1";
 pub const CONTROLLER_NAMESPACE: &str = "nigari-system";

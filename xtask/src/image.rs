@@ -12,7 +12,7 @@ use crate::process::{Capture, shell, step};
 use crate::sandbox::Sandbox;
 use crate::{paths, tools};
 
-const BASE: &str = "localhost/debian:base";
+pub const BASE: &str = "localhost/debian:base";
 const NIGARI: &str = "localhost/nigari:latest";
 /// Holds a pod's namespaces open. Tests and examples also use it as a workload.
 pub const PAUSE: &str = "localhost/pause:1";
@@ -60,7 +60,7 @@ pub fn build_nigari(binary: &Path) -> Result<Image> {
         let context = paths::images().join("nigari");
         stage(&sh, binary, &context.join("nigari"))?;
         stage(&sh, &paths::tools().join("bin/tofu"), &context.join("tofu"))?;
-        let image = build(&sh, "runner-image/Containerfile", &context, NIGARI)?;
+        let image = build(&sh, "runner-image/Containerfile", BASE, &context, NIGARI)?;
         // Earlier builds would otherwise pile up, a binary each.
         buildah(&sh).args(["rmi", "--prune"]).capture()?;
         Ok(image)
@@ -70,16 +70,16 @@ pub fn build_nigari(binary: &Path) -> Result<Image> {
 pub fn build_pause() -> Result<Image> {
     ensure_base()?;
     let sh = shell()?;
-    build(&sh, "xtask/sandbox/pause.Containerfile", &sh.create_dir(paths::images().join("pause"))?, PAUSE)
+    build(&sh, "xtask/sandbox/pause.Containerfile", BASE, &sh.create_dir(paths::images().join("pause"))?, PAUSE)
 }
 
-/// An image as a user might have it: this engine, and nothing of nigari's.
-pub fn build_with_only(engine: &Path, name: &str) -> Result<Image> {
+/// An image as a user might have it: this engine on `base`, and nothing of nigari's.
+pub fn build_with_only(engine: &Path, base: &str, name: &str) -> Result<Image> {
     let sh = shell()?;
     let program = engine.file_name().context("the engine's path has no file name")?;
     let context = paths::images().join("own").join(program);
     stage(&sh, engine, &context.join(program))?;
-    build(&sh, "xtask/sandbox/own.Containerfile", &context, name)
+    build(&sh, "xtask/sandbox/own.Containerfile", base, &context, name)
 }
 
 impl Image {
@@ -120,11 +120,11 @@ fn buildah(sh: &Shell) -> Cmd<'_> {
     cmd!(sh, "buildah --root {images}/storage --runroot {images}/run --storage-driver overlay")
 }
 
-fn build(sh: &Shell, containerfile: &str, context: &Path, name: &str) -> Result<Image> {
+fn build(sh: &Shell, containerfile: &str, base: &str, context: &Path, name: &str) -> Result<Image> {
     let id_file = context.with_extension("id");
     buildah(sh)
         .args(["build", "--isolation", "chroot", "--pull-never", "--layers", "--file", containerfile, "--tag", name])
-        .args(["--build-arg", &format!("BASE={BASE}"), "--iidfile"])
+        .args(["--build-arg", &format!("BASE={base}"), "--iidfile"])
         .args([&id_file, context])
         .capture()?;
     Ok(Image { id: sh.read_file(id_file)?.trim().trim_start_matches("sha256:").to_owned() })

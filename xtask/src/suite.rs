@@ -147,12 +147,14 @@ fn run_cluster_tests(sandbox: &Sandbox, program: &Path, filters: &[String], asid
 }
 
 fn load_own_images(sandbox: &Sandbox) -> Result<()> {
-    for (name, engine) in [
-        ("localhost/own-tofu:1", paths::tools().join("bin/tofu")),
-        ("localhost/own-terraform:1", paths::test_tools().join("bin/terraform")),
+    let (tofu, terraform) = (paths::tools().join("bin/tofu"), paths::test_tools().join("bin/terraform"));
+    for (name, engine, base) in [
+        ("localhost/own-tofu:1", &tofu, image::BASE),
+        ("localhost/own-terraform:1", &terraform, image::BASE),
+        ("localhost/bare-terraform:1", &terraform, "scratch"),
     ] {
         if !sandbox.has_image(name)? {
-            image::build_with_only(&engine, name)?.load_into(sandbox, name)?;
+            image::build_with_only(engine, base, name)?.load_into(sandbox, name)?;
         }
     }
     Ok(())
