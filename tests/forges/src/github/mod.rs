@@ -46,6 +46,8 @@ impl Github {
             Layout::Enterprise => ("/api/v3", &*ENTERPRISE),
             Layout::Public => ("", &*PUBLIC),
         };
+        // Fetched now, as a webhook may be sent from a network that has no route out.
+        webhook_examples("push");
         Self::serve(listener, url, root, Api { schema, keys: Keys::new(auth) })
     }
 
