@@ -22,6 +22,8 @@ const WORKERS: usize = 32;
 const BACKGROUND_WORKERS: usize = 6;
 /// Between the starts of two looks at leisure.
 const LEISURE_PAUSE: Duration = Duration::from_millis(25);
+/// About what a run needs to start its pod, which looks at leisure would slow down at the API server.
+const HEAD_START: Duration = Duration::from_secs(2);
 /// Timers are set again when they fire, so this only bounds what a clock that jumps can cost.
 const LONGEST_SLEEP: Duration = Duration::from_secs(6 * 3_600);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -60,6 +62,7 @@ impl Due {
 
 enum Call {
     Wake(Due),
+    WakeAhead(Instant),
     Hasten,
 }
 
@@ -73,6 +76,11 @@ impl Waker {
 
     pub fn wake_with(&self, key: ObjectKey, urgency: Urgency) {
         let _ = self.0.send((key, Call::Wake(Due::at(urgency))));
+    }
+
+    /// The object is about to start a run, so looks at leisure that have yet to be asked for wait a moment.
+    pub fn wake_ahead(&self, key: ObjectKey) {
+        let _ = self.0.send((key, Call::WakeAhead(Instant::now())));
     }
 
     /// The object may also have runs, pods or blobs to collect.
@@ -159,6 +167,13 @@ impl Queue {
     fn hear(&mut self, key: ObjectKey, call: Call) {
         match call {
             Call::Wake(due) => self.mark_due(key, due),
+            Call::WakeAhead(now) => {
+                // Never while some wait already, or a stream of commits would starve them.
+                if self.lines[Urgency::Leisure as usize].is_empty() {
+                    self.next_leisure = now + HEAD_START;
+                }
+                self.mark_due(key, Due::at(Urgency::Prompt));
+            }
             Call::Hasten if self.due.contains_key(&key) => self.mark_due(key, Due::at(Urgency::Prompt)),
             Call::Hasten => {}
         }
@@ -246,6 +261,19 @@ mod tests {
         queue.hear(key(999), Call::Hasten);
         queue.hear(key("at rest"), Call::Hasten);
         assert_eq!(begun(&mut queue, Instant::now()), ["pushed", "999"]);
+    }
+
+    #[tokio::test]
+    async fn a_head_start_holds_back_no_parent_and_is_not_extended() {
+        let (_, mut queue) = new();
+        let start = Instant::now();
+        queue.hear(key("affected"), Call::WakeAhead(start));
+        ["other", "parent"].into_iter().for_each(|name| queue.mark_due(key(name), Due::at(Leisure)));
+        assert_eq!(begun(&mut queue, start), ["affected"]);
+        queue.hear(key("parent"), Call::Hasten);
+        queue.hear(key("next commit"), Call::WakeAhead(start + HEAD_START / 2));
+        assert_eq!(begun(&mut queue, start + HEAD_START / 2), ["parent", "next commit"]);
+        assert_eq!(begun(&mut queue, start + HEAD_START), ["other"]);
     }
 
     #[tokio::test]

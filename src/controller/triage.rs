@@ -55,15 +55,14 @@ impl Controller {
     async fn sort(&self, keys: Vec<ObjectKey>, artifact: Option<Version>) {
         let mut unaffected = Vec::new();
         for key in keys {
-            let urgency = match self.is_affected(&key, artifact.as_ref()).await {
-                Some(true) => Urgency::Prompt,
-                Some(false) => {
-                    unaffected.push(key);
-                    continue;
+            match self.is_affected(&key, artifact.as_ref()).await {
+                Some(true) => self.waker.wake_ahead(key),
+                Some(false) => unaffected.push(key),
+                None => {
+                    let urgency = self.index.fleet().urgency(&key);
+                    self.waker.wake_with(key, urgency);
                 }
-                None => self.index.fleet().urgency(&key),
-            };
-            self.waker.wake_with(key, urgency);
+            }
         }
         // Last, so that looking at these does not slow down finding the others.
         unaffected.into_iter().for_each(|key| self.waker.wake_with(key, Urgency::Leisure));
