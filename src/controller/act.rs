@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, api::Patch};
 use serde_json::json;
 
-use super::{Controller, observe::Observed, pod, slots::Slot, wanted::Recipe};
+use super::{Controller, observe::Observed, pod, queue::Stamp, slots::Slot, wanted::Recipe};
 use crate::{
     api::{
         backend,
@@ -17,12 +17,21 @@ use crate::{
         terraform::Terraform,
         upstream,
     },
-    decide::{self, Action, Event, Record, Snapshot, Which, priority::Priority},
+    decide::{Action, Effect, Event, Snapshot, Which, pods::PodView, priority::Priority},
     store::{self, BlobKind, Error, Result},
 };
 
 /// The most that a snapshot of a module's files may weigh, compressed.
 const SNAPSHOT_LIMIT: usize = 8 << 20;
+
+/// What an action came to.
+pub enum Done {
+    /// Only a new snapshot tells.
+    Unknown,
+    Known(Box<Effect>),
+    /// The run may not execute until the object's status names it.
+    RunCreated(Box<TerraformRun>),
+}
 
 /// What to show when the API server, or something that it consults, refuses `action`.
 pub fn refused(action: &Action, why: &str) -> Problem {
@@ -55,13 +64,16 @@ fn run_of(seen: &Snapshot, which: Which) -> Result<&TerraformRun> {
 }
 
 impl Controller {
-    /// Returns a status to write, if the action made something that only the status can vouch for.
-    pub(super) async fn act(&self, observed: &Observed, action: &Action) -> Result<Option<Box<Record>>> {
+    /// Adds to `written` the versions of runs and Leases that it makes.
+    pub(super) async fn act(&self, observed: &Observed, action: &Action, written: &mut Vec<Stamp>) -> Result<Done> {
         let (Observed { object, seen, .. }, store) = (observed, &self.store);
         let (namespace, current) = (&seen.key.namespace, || run_of(seen, Which::Current));
+        let known = |effect| Ok(Done::Known(Box::new(effect)));
         match action {
             Action::StartRun(trigger) => {
-                return Ok(Some(decide::started(seen, &self.start_run(observed, *trigger).await?)));
+                let run = self.start_run(observed, *trigger).await?;
+                written.push(Stamp::of(&run));
+                return Ok(Done::RunCreated(run.into()));
             }
             Action::AddFinalizer => {
                 let hold = |all: &mut Vec<String>| {
@@ -72,7 +84,11 @@ impl Controller {
             }
             Action::StartPod(stage) => {
                 let run = current()?;
-                self.start_pod_in(&Slot::own(&seen.key), Priority::of(run, *stage, seen), run, *stage).await?;
+                let (slot, priority) = (Slot::own(&seen.key), Priority::of(run, *stage, seen));
+                if let Some((run, pod)) = self.start_pod_in(&slot, priority, run, *stage).await? {
+                    written.push(Stamp::of(&run));
+                    return known(Effect::PodStarted(run, pod));
+                }
             }
             Action::DismissPod { caution } => {
                 self.index.untidy().insert(seen.key.clone());
@@ -81,19 +97,28 @@ impl Controller {
             Action::InterruptPod => {
                 store::remove(&store.api::<Pod>(namespace), &needed(&current()?.state().pod)?.name).await?
             }
-            Action::Approve { run, by } => {
-                let run = run_of(seen, *run)?;
-                if let Err(error) = store.approve(run, by).await {
-                    let Some(why) = error.refusal() else { return Err(error) };
-                    // The API server begins by saying that the run is forbidden, or invalid.
-                    let why = why.find("ValidatingAdmissionPolicy").map_or(why, |start| &why[start..]);
-                    store.update_run(run, |status, now| status.refuse_approval(why, now)).await?;
+            Action::Approve { run: which, by } => {
+                let run = run_of(seen, *which)?;
+                match store.approve(run, by).await {
+                    Ok(run) if *which == Which::Current => {
+                        written.push(Stamp::of(&run));
+                        return known(Effect::Approved(run));
+                    }
+                    Ok(run) => written.push(Stamp::of(&run)),
+                    Err(error) => {
+                        let Some(why) = error.refusal() else { return Err(error) };
+                        // The API server begins by saying that the run is forbidden, or invalid.
+                        let why = why.find("ValidatingAdmissionPolicy").map_or(why, |start| &why[start..]);
+                        store.update_run(run, |status, now| status.refuse_approval(why, now)).await?;
+                    }
                 }
             }
-            Action::TakeLock => store.states.try_lock(current()?).await?,
+            Action::TakeLock => written.extend(store.states.try_lock(current()?).await?.as_ref().map(Stamp::of)),
             Action::BeginApply => {
                 self.shield_pod(current()?).await?;
-                store.update_run(current()?, |status, now| status.begin_apply(now)).await?;
+                let run = store.updated_run(current()?, |status, now| status.begin_apply(now)).await?;
+                written.push(Stamp::of(&run));
+                return known(Effect::ApplyBegun(run));
             }
             // It needs no lock: it rewrites what the first piece is the start of, and no engine can read the state meanwhile.
             Action::RepairState => {
@@ -114,7 +139,10 @@ impl Controller {
                         Err(error) => tracing::warn!(object = %seen.key, "the last checkpoint was not saved: {error}"),
                     }
                 }
-                store.states.unlock(run).await?;
+                if let Some(lease) = store.states.unlock(run).await? {
+                    written.push(Stamp::of(&lease));
+                    return known(Effect::LockReleased);
+                }
             }
             Action::BreakLock => {
                 let lock = needed(&seen.lock)?;
@@ -126,12 +154,18 @@ impl Controller {
                 store.update_run(run_of(seen, *run)?, |status, now| status.end(*phase, why.clone(), now)).await?;
             }
             Action::WriteOutputs => {
-                let secret = store::save(&store.api(namespace), needed(&observed.outputs)?).await?;
+                // Not among `written`: the Secret may be one of this object's own inputs too.
+                let wanted = needed(&observed.outputs)?;
+                let secret = store::save(&store.api(namespace), wanted).await?;
                 let message = format!("Outputs written to the Secret {}", secret.name_any());
                 self.publish(
                     object,
                     Event { warning: false, reason: reason::OUTPUTS_WRITTEN.into(), message, run: None },
                 );
+                // An admission webhook may have changed it.
+                if secret.data == wanted.data {
+                    return known(Effect::OutputsWritten);
+                }
             }
             Action::Release { event, destroyed } => {
                 if let Some(applied) = seen.status.applied.as_ref().filter(|_| *destroyed) {
@@ -148,7 +182,7 @@ impl Controller {
                 }
             }
         }
-        Ok(None)
+        Ok(Done::Unknown)
     }
 
     fn announce_repair(&self, object: &Terraform, name: &StateName) {
@@ -227,16 +261,16 @@ impl Controller {
         Ok(reference)
     }
 
-    /// It does nothing if the slot has gone to another since the decision.
+    /// It does nothing if the slot has gone to another since the decision. Returns the run and its pod, if it has one now.
     pub(super) async fn start_pod_in(
         &self,
         slot: &Slot,
         priority: Priority,
         run: &TerraformRun,
         stage: Stage,
-    ) -> Result<()> {
+    ) -> Result<Option<(TerraformRun, PodView)>> {
         if !self.slots.take(slot, priority) {
-            return Ok(());
+            return Ok(None);
         }
         let started = self.start_pod(run, stage).await;
         if started.as_ref().is_err_and(|error| !error.is_conflict()) {
@@ -245,7 +279,7 @@ impl Controller {
         started
     }
 
-    async fn start_pod(&self, run: &TerraformRun, stage: Stage) -> Result<()> {
+    async fn start_pod(&self, run: &TerraformRun, stage: Stage) -> Result<Option<(TerraformRun, PodView)>> {
         self.store.check_plan_is_at_hand(run).await?;
         let key = run.object_key();
         let inputs = self.store.get_json(BlobKind::Inputs, &key, &run.spec.inputs.blob).await;
@@ -253,7 +287,11 @@ impl Controller {
             // Waiting would not bring them back, and a new run stores them again.
             Err(Error::Unusable(why)) => {
                 let why = Problem::new(reason::RUNNER_NOT_STARTED, why);
-                return self.store.update_run(run, |status, now| status.end(Phase::Failed, why, now)).await;
+                return self
+                    .store
+                    .update_run(run, |status, now| status.end(Phase::Failed, why, now))
+                    .await
+                    .map(|()| None);
             }
             inputs => inputs?,
         };
@@ -279,6 +317,7 @@ impl Controller {
             created => created?,
         };
         let (name, uid) = (created.name_any(), created.uid().unwrap_or_default());
-        self.store.update_run(run, |status, now| status.assign_pod(name, uid, stage, now)).await
+        let run = self.store.updated_run(run, |status, now| status.assign_pod(name, uid, stage, now)).await?;
+        Ok(Some((run, PodView::of(&created))))
     }
 }

@@ -25,6 +25,7 @@ mod sets;
 mod shards;
 mod slots;
 mod source;
+mod status;
 mod supplies;
 mod triage;
 mod upstream;

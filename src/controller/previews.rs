@@ -207,7 +207,9 @@ impl Controller {
                 self.edit_previews(observed, |it| it.previews.retain(|it| it.pull_request != number)).await
             }
             (Move::Extend(head), ..) => self.edit_entry(observed, number, |entry| entry.head = head).await,
-            (Move::StartPod, .., Some(run)) => self.start_pod_in(slot, Priority::Preview, run, Stage::Plan).await,
+            (Move::StartPod, .., Some(run)) => {
+                self.start_pod_in(slot, Priority::Preview, run, Stage::Plan).await.map(drop)
+            }
             (Move::End(phase, why), .., Some(run)) => {
                 self.store.update_run(run, |status, now| status.end(phase, why, now)).await
             }

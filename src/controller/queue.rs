@@ -8,6 +8,7 @@ use std::{
 };
 
 use futures::StreamExt;
+use kube::Resource;
 use tokio::{
     sync::mpsc,
     task::JoinSet,
@@ -37,13 +38,24 @@ pub enum Urgency {
     Prompt,
 }
 
+/// One version of one resource. A resource version alone is unique only within one etcd.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stamp(String);
+
+impl Stamp {
+    pub fn of(resource: &impl Resource) -> Self {
+        let meta = resource.meta();
+        Self([&meta.uid, &meta.resource_version].map(|it| it.as_deref().unwrap_or_default()).join("@"))
+    }
+}
+
 /// Why an object is to be looked at.
 #[derive(Clone, Debug)]
 struct Due {
     urgency: Urgency,
     is_untidy: bool,
-    /// The object's version, if the only cause is that the watch showed it.
-    shown: Option<String>,
+    /// The versions that watches showed, if there is no other cause.
+    shown: Option<Vec<Stamp>>,
 }
 
 impl Due {
@@ -55,7 +67,7 @@ impl Due {
         Self {
             urgency: self.urgency.max(later.urgency),
             is_untidy: self.is_untidy || later.is_untidy,
-            shown: self.shown.and(later.shown),
+            shown: self.shown.zip(later.shown).map(|(earlier, later)| [earlier, later].concat()),
         }
     }
 }
@@ -88,9 +100,9 @@ impl Waker {
         let _ = self.0.send((key, Call::Wake(Due { is_untidy: true, ..Due::at(Urgency::Prompt) })));
     }
 
-    /// The watch has shown this version of the object.
-    pub fn wake_for_version(&self, key: ObjectKey, version: Option<String>) {
-        let _ = self.0.send((key, Call::Wake(Due { shown: version, ..Due::at(Urgency::Prompt) })));
+    /// A watch has shown this version of the object, or of something that it uses.
+    pub fn wake_for_version(&self, key: ObjectKey, version: Stamp) {
+        let _ = self.0.send((key, Call::Wake(Due { shown: Some(vec![version]), ..Due::at(Urgency::Prompt) })));
     }
 
     /// Another object waits for this one: if it is due, it is so promptly.
@@ -101,10 +113,10 @@ impl Waker {
 
 /// How a look at an object went.
 pub enum Next {
-    /// `written` is the version that the look left, if it wrote one.
+    /// `written` are versions that the look wrote itself, and took into account before it came to rest.
     Rest {
         delay: Option<Duration>,
-        written: Option<String>,
+        written: Vec<Stamp>,
     },
     Backoff,
 }
@@ -115,8 +127,8 @@ pub struct Queue {
     /// By urgency. An entry counts only while its object is due with that urgency, and is not busy.
     lines: [VecDeque<ObjectKey>; 3],
     busy: HashMap<ObjectKey, Urgency>,
-    /// What looks at leisure wrote. The watch will show it, and that needs no further look.
-    echoes: HashMap<ObjectKey, String>,
+    /// What each object's last look wrote and no watch has shown yet. That will need no further look.
+    echoes: HashMap<ObjectKey, Vec<Stamp>>,
     next_leisure: Instant,
     timers: DelayQueue<(ObjectKey, bool)>,
     timer_keys: HashMap<ObjectKey, delay_queue::Key>,
@@ -179,9 +191,15 @@ impl Queue {
         }
     }
 
-    fn mark_due(&mut self, key: ObjectKey, due: Due) {
-        if due.shown.is_some() && self.echoes.remove(&key) == due.shown {
-            return;
+    fn mark_due(&mut self, key: ObjectKey, mut due: Due) {
+        if let Some((shown, echoes)) = due.shown.as_mut().zip(self.echoes.get_mut(&key)) {
+            shown.retain(|version| echoes.extract_if(.., |echo| echo == version).count() == 0);
+            if echoes.is_empty() {
+                self.echoes.remove(&key);
+            }
+            if shown.is_empty() {
+                return;
+            }
         }
         let before = self.due.remove(&key);
         if before.as_ref().is_none_or(|before| before.urgency < due.urgency) && !self.busy.contains_key(&key) {
@@ -206,7 +224,6 @@ impl Queue {
                 if urgency == Urgency::Leisure {
                     self.next_leisure = now + LEISURE_PAUSE;
                 }
-                self.echoes.remove(&key);
                 self.busy.insert(key.clone(), urgency);
                 return self.due.remove_entry(&key);
             }
@@ -215,11 +232,12 @@ impl Queue {
     }
 
     fn finish(&mut self, key: ObjectKey, next: Next) {
-        let urgency = self.busy.remove(&key);
+        self.busy.remove(&key);
+        self.echoes.remove(&key);
         let failures = self.failures.remove(&key).unwrap_or_default();
         let (delay, failed) = match next {
             Next::Rest { delay, written } => {
-                self.echoes.extend(written.filter(|_| urgency == Some(Urgency::Leisure)).map(|it| (key.clone(), it)));
+                self.echoes.extend((!written.is_empty()).then(|| (key.clone(), written)));
                 (delay, false)
             }
             Next::Backoff => (Some((Duration::from_millis(250) * (1 << failures.min(8))).min(LONGEST_BACKOFF)), true),
@@ -246,6 +264,14 @@ mod tests {
 
     fn key(name: impl ToString) -> ObjectKey {
         ObjectKey::new("team", name.to_string())
+    }
+
+    fn shown(version: &str) -> Due {
+        Due { shown: Some(vec![Stamp(version.into())]), ..Due::at(Prompt) }
+    }
+
+    fn wrote(versions: &[&str]) -> Next {
+        Next::Rest { delay: None, written: versions.iter().map(|it| Stamp(it.to_string())).collect() }
     }
 
     fn begun(queue: &mut Queue, now: Instant) -> Vec<String> {
@@ -280,8 +306,7 @@ mod tests {
     async fn looks_at_leisure_are_paced_and_only_their_own_write_wakes_nobody() {
         let (_, mut queue) = new();
         let start = Instant::now();
-        let shown = |version: &str| Due { shown: Some(version.into()), ..Due::at(Prompt) };
-        let wrote = || Next::Rest { delay: None, written: Some("7".into()) };
+        let wrote = || wrote(&["7"]);
         for (turn, name) in (0..).zip(["early", "late", "edited", "woken"]) {
             ["early", "late", "edited", "woken"][turn as usize..]
                 .iter()
@@ -295,5 +320,24 @@ mod tests {
         queue.mark_due(key("late"), shown("7"));
         queue.mark_due(key("edited"), shown("8"));
         assert_eq!(begun(&mut queue, start), ["woken", "edited"]);
+    }
+
+    #[tokio::test]
+    async fn another_writers_version_among_a_looks_own_is_looked_at() {
+        let (_, mut queue) = new();
+        let now = Instant::now();
+        let names = ["quiet", "before", "between", "after", "failed"];
+        names.into_iter().for_each(|name| queue.mark_due(key(name), Due::at(Prompt)));
+        assert_eq!(begun(&mut queue, now), names);
+        queue.mark_due(key("before"), shown("theirs"));
+        names.into_iter().for_each(|name| queue.mark_due(key(name), shown("status")));
+        queue.mark_due(key("between"), shown("theirs"));
+        names.into_iter().for_each(|name| queue.mark_due(key(name), shown("run")));
+        names[..4].iter().for_each(|name| queue.finish(key(name), wrote(&["status", "run", "lease"])));
+        queue.finish(key("failed"), Next::Backoff);
+        names.into_iter().for_each(|name| queue.mark_due(key(name), shown("lease")));
+        queue.mark_due(key("after"), shown("theirs"));
+        assert_eq!(begun(&mut queue, now), ["before", "between", "failed", "after"]);
+        assert!(queue.echoes.is_empty());
     }
 }

@@ -1,26 +1,24 @@
 //! One look at one object: observe, decide and act until it rests.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    ops::ControlFlow::{self, Break, Continue},
+    sync::Arc,
+    time::Duration,
+};
 
-use kube::{ResourceExt, core::DeserializeGuard};
+use kube::core::DeserializeGuard;
 
 use super::{
     Controller,
-    queue::Next,
+    act::{Done, refused},
+    observe::Observed,
+    queue::{Next, Stamp},
     shards::is_let_go,
     slots::{Lane, Slot},
 };
 use crate::{
-    api::{
-        self, Time,
-        conditions::{Conditions, Problem, READY, STALLED, Truth, reason},
-        names::ObjectKey,
-        set::membership,
-        status::TerraformStatus,
-        terraform::Terraform,
-    },
-    decide::{self, Decision, Demand, Record, Then},
-    notifications,
+    api::{self, Time, names::ObjectKey, set::membership, terraform::Terraform},
+    decide::{self, Decision, Demand, Effect, Then},
     store::{self, Result},
 };
 
@@ -28,8 +26,20 @@ use crate::{
 const MOST_STEPS: usize = 30;
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
 
-fn rest(until: Option<Time>, written: Option<String>) -> Option<Next> {
-    Some(Next::Rest { delay: until.map(|until| (until - api::now()).to_std().unwrap_or_default()), written })
+/// What a step starts from.
+#[derive(Default)]
+enum Basis {
+    #[default]
+    Nothing,
+    /// As the API server returned it for the last step's write, which is as good as a read.
+    Object(Box<Terraform>),
+    Decided(Box<Observed>, Decision),
+}
+
+type Flow = ControlFlow<Next, Basis>;
+
+fn rest(until: Option<Time>, written: Vec<Stamp>) -> Flow {
+    Break(Next::Rest { delay: until.map(|until| (until - api::now()).to_std().unwrap_or_default()), written })
 }
 
 impl Controller {
@@ -47,10 +57,11 @@ impl Controller {
     }
 
     async fn bring_to_rest(&self, key: &ObjectKey) -> Result<Next> {
+        let (mut basis, mut written) = (Basis::Nothing, Vec::new());
         for _ in 0..MOST_STEPS {
-            match self.step(key).await {
-                Ok(None) => {}
-                Ok(Some(next)) => return Ok(next),
+            match self.step(key, std::mem::take(&mut basis), &mut written).await {
+                Ok(Continue(next)) => basis = next,
+                Ok(Break(next)) => return Ok(next),
                 // The decision was made on something that has changed since.
                 Err(error) if error.is_conflict() => tracing::debug!(object = %key, "{error}"),
                 Err(error) => return Err(error),
@@ -59,73 +70,115 @@ impl Controller {
         Err(store::Error::Unusable("it does not come to rest".into()))
     }
 
-    /// `None` means that another step is to follow.
-    async fn step(&self, key: &ObjectKey) -> Result<Option<Next>> {
+    async fn step(&self, key: &ObjectKey, basis: Basis, written: &mut Vec<Stamp>) -> Result<Flow> {
         if let Some(name) = membership::set_in(key) {
-            return self.step_set(key, name).await;
+            return Ok(self.step_set(key, name).await?.map_or(Continue(Basis::Nothing), Break));
         }
-        let idle = rest(None, None);
+        let object = match basis {
+            Basis::Decided(observed, decision) => return self.follow_decision(*observed, decision, written).await,
+            Basis::Object(object) => *object,
+            Basis::Nothing => match self.fetch(key).await? {
+                Some(object) => object,
+                None => return Ok(rest(None, Vec::new())),
+            },
+        };
+        let is_in_a_run = object.status.as_ref().is_some_and(|status| status.runs.current.is_some());
+        if let Some(until) = self.upstream.leads_until().filter(|_| !is_in_a_run) {
+            self.give_up_slots(key);
+            return Ok(rest(Some(until), Vec::new()));
+        }
+        match self.unless_ours(key, &object).await? {
+            Some(Then::Rest { until, .. }) => return Ok(rest(until, Vec::new())),
+            Some(Then::LookAgain) => return Ok(Continue(Basis::Nothing)),
+            None => {}
+        }
+        if !is_in_a_run {
+            self.release_slot(&Slot::own(key));
+        }
+        let observed = self.observe(object).await?;
+        let decision = decide::decide(&observed.seen);
+        self.follow_decision(observed, decision, written).await
+    }
+
+    /// The object, if there is one to decide on. Otherwise it does what there is to do.
+    async fn fetch(&self, key: &ObjectKey) -> Result<Option<Terraform>> {
         // An object may name one in a namespace that is not served.
         if !self.namespaces.cover(&key.namespace) || self.index.unlisted().contains(&key.namespace) {
-            return Ok(idle);
+            return Ok(None);
         }
         let found = self.store.api::<DeserializeGuard<Terraform>>(&key.namespace).get_opt(&key.name).await;
         if matches!(&found, Err(kube::Error::Api(status)) if status.code == 403) {
             self.give_up_slots(key);
         }
-        let object = match found? {
-            Some(DeserializeGuard(Ok(object))) if !is_let_go(&object) => object,
+        match found? {
+            Some(DeserializeGuard(Ok(object))) if !is_let_go(&object) => return Ok(Some(object)),
             Some(DeserializeGuard(Err(invalid))) => {
                 self.give_up_slots(key);
-                if !self.is_meant_for_us(&invalid.metadata) {
-                    return Ok(idle);
+                if self.is_meant_for_us(&invalid.metadata) {
+                    self.show_unreadable::<Terraform>(key, &invalid).await?;
                 }
-                return self.show_unreadable::<Terraform>(key, &invalid).await.map(|()| idle);
             }
             _ => {
                 self.forget(key);
                 if self.is_main() {
                     self.collect(key, None).await?;
                 }
-                return Ok(idle);
             }
-        };
-        let is_in_a_run = object.status.as_ref().is_some_and(|status| status.runs.current.is_some());
-        if let Some(until) = self.upstream.leads_until().filter(|_| !is_in_a_run) {
-            self.give_up_slots(key);
-            return Ok(rest(Some(until), None));
         }
-        if let Some(then) = self.unless_ours(key, &object).await? {
-            return Ok(if let Then::Rest { until, .. } = then { rest(until, None) } else { None });
-        }
-        if !is_in_a_run {
-            self.release_slot(&Slot::own(key));
-        }
-        let version = object.resource_version();
-        let mut observed = self.observe(object).await?;
-        let record = match decide::decide(&observed.seen) {
-            Decision::Record(record) => record,
+        Ok(None)
+    }
+
+    async fn follow_decision(
+        &self,
+        mut observed: Observed,
+        decision: Decision,
+        written: &mut Vec<Stamp>,
+    ) -> Result<Flow> {
+        let key = &observed.seen.key.clone();
+        let (record, created) = match decision {
+            Decision::Record(record) => (record, None),
             Decision::Act(action) => {
                 tracing::debug!(object = %key, "{action:?}");
-                match self.act(&observed, &action).await {
-                    Ok(None) => return Ok(None),
-                    Ok(Some(record)) => record,
+                match self.act(&observed, &action, written).await {
+                    Ok(Done::Unknown) => return Ok(Continue(Basis::Nothing)),
+                    Ok(Done::Known(effect)) => return Ok(Continue(self.after(observed, *effect))),
+                    Ok(Done::RunCreated(run)) => (decide::started(&observed.seen, &run), Some(*run)),
                     Err(error) => match error.refusal() {
-                        Some(why) => decide::hindered(&observed.seen, super::act::refused(&action, why)),
+                        Some(why) => (decide::hindered(&observed.seen, refused(&action, why)), None),
                         None => return Err(error),
                     },
                 }
             }
         };
-        let Then::Rest { until, demand } = self.record(&mut observed.object, *record).await? else {
-            return Ok(None);
+        let (before, decided) = (Stamp::of(&observed.object), record.then);
+        let then = self.record(&mut observed.object, *record).await?;
+        let version = Stamp::of(&observed.object);
+        let news = observed.object.status.as_ref().filter(|_| version != before);
+        let Then::Rest { until, demand } = then else {
+            let Some(status) = news.cloned().map(Box::new) else { return Ok(Continue(Basis::Nothing)) };
+            written.push(version);
+            return Ok(Continue(self.after(observed, Effect::Recorded { status, created })));
         };
+        if news.is_some_and(|status| decide::is_final(&observed.seen, status, decided)) {
+            written.push(version);
+        }
         self.settle_slots(key, Lane::Own, &[(Slot::own(key), demand)]);
         let until = until.into_iter().chain(self.tend_previews(&mut observed).await?).min();
         if self.index.untidy().contains(key) {
             self.collect(key, Some(&observed)).await?;
         }
-        Ok(rest(until, observed.object.resource_version().filter(|now| Some(now) != version.as_ref())))
+        Ok(rest(until, std::mem::take(written)))
+    }
+
+    /// Whatever else has changed since the snapshot has woken the object, and is seen by its next look.
+    fn after(&self, mut observed: Observed, effect: Effect) -> Basis {
+        let (seen, has_new_object) = (&mut observed.seen, matches!(effect, Effect::Recorded { .. }));
+        (seen.now, seen.room) = (api::now(), self.slots.room(&Slot::own(&seen.key)));
+        match decide::sequel(seen, effect) {
+            Some(decision) => Basis::Decided(observed.into(), decision),
+            None if has_new_object => Basis::Object(observed.object.into()),
+            None => Basis::Nothing,
+        }
     }
 
     pub(super) fn settle_slots(&self, key: &ObjectKey, lane: Lane, demands: &[(Slot, Demand)]) {
@@ -138,61 +191,5 @@ impl Controller {
 
     pub(super) fn give_up_slots(&self, key: &ObjectKey) {
         [Lane::Own, Lane::Previews].into_iter().for_each(|lane| self.settle_slots(key, lane, &[]));
-    }
-
-    /// The one place that writes the status of an object that can be read.
-    pub(super) async fn record(
-        &self,
-        object: &mut Terraform,
-        Record { mut status, events, mut then }: Record,
-    ) -> Result<Then> {
-        let key = ObjectKey::of(&object.metadata);
-        let old = object.status.as_ref();
-        let mut notices = Vec::new();
-        if self.notifications.cover(object) {
-            let now = api::now();
-            notices = notifications::notices(object, &mut status, now);
-            if let Then::Rest { until, .. } = &mut then {
-                *until = until.iter().copied().chain(notifications::deferred_until(&status, now)).min();
-            }
-        }
-        if old != Some(&status) {
-            let lets_go = |old: &TerraformStatus| {
-                let is_dropped = |old: &Option<_>, new| old.is_some() && old != new;
-                is_dropped(&old.runs.current, &status.runs.current)
-                    || is_dropped(&old.runs.waiting, &status.runs.waiting)
-                    || old.branch_planner != status.branch_planner
-            };
-            if old.is_some_and(lets_go) {
-                self.index.untidy().insert(key.clone());
-            }
-            *object = store::replace_status(&self.store.api(&key.namespace), object, &status).await?;
-            events.into_iter().for_each(|event| self.publish(object, event));
-            notices.into_iter().for_each(|notice| self.notifications.send(object, notice));
-        }
-        Ok(then)
-    }
-
-    /// The schema admits a few things that the types do not, such as a number that is too large.
-    pub(super) async fn show_unreadable<K>(
-        &self,
-        key: &ObjectKey,
-        invalid: &kube::core::error_boundary::InvalidObject,
-    ) -> Result<()>
-    where
-        K: kube::Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>,
-        K: Clone + serde::de::DeserializeOwned + std::fmt::Debug,
-    {
-        let problem = Problem::new(reason::INVALID_SPEC, format!("The object cannot be read: {}", invalid.error));
-        let (generation, mut conditions) = (invalid.metadata.generation.unwrap_or_default(), Conditions::default());
-        // A time that does not move, so that writing the same again changes nothing and wakes nobody.
-        for (kind, status) in [(READY, Truth::False), (STALLED, Truth::True)] {
-            conditions.set(kind, status, &problem.reason, &problem.message, Time::UNIX_EPOCH);
-        }
-        conditions.observe(generation);
-        let patch = serde_json::json!({"status": {"observedGeneration": generation, "conditions": conditions}});
-        let objects = self.store.api::<DeserializeGuard<K>>(&key.namespace);
-        objects.patch_status(&key.name, &Default::default(), &kube::api::Patch::Merge(patch)).await?;
-        Ok(())
     }
 }

@@ -42,6 +42,9 @@ impl Controller {
         if let Some(run) = seen.current.as_ref().filter(has_to_account) {
             (safety.journal, safety.in_state) = tokio::try_join!(self.store.journal(run), self.in_state(run))?;
         }
+        if seen.current.as_ref().is_some_and(|run| run.state().apply_started_at.is_some()) {
+            self.index.summaries().remove(&seen.key);
+        }
         // A run checks the state itself, and one that applies is changing it.
         let is_idle = seen.current.is_none() && !seen.policy.suspended && !object.is_clone();
         let Some(name) = settings.map(|settings| &settings.state).filter(|name| is_idle && !name.own_backend) else {
@@ -91,9 +94,11 @@ impl Controller {
 
     /// State is read again only when its Secret has changed.
     async fn summary(&self, key: &ObjectKey, name: &StateName) -> Result<Option<StateSummary>> {
-        let Some(stamp) = self.store.states.stamp(&key.namespace, name).await? else { return Ok(None) };
-        if let Some((_, summary)) = self.index.summaries().get(key).filter(|(known, _)| *known == stamp) {
-            return Ok(Some(summary.clone()));
+        let known = self.index.summaries().get(key).cloned();
+        if let Some((stamp, summary)) = known
+            && self.store.states.stamp(&key.namespace, name).await? == Some(stamp)
+        {
+            return Ok(Some(summary));
         }
         let Some(state) = self.store.states.load(&key.namespace, name).await? else { return Ok(None) };
         let summary = state.summary().await.ok_or_else(|| {
@@ -102,7 +107,7 @@ impl Controller {
                 name.secret()
             ))
         })?;
-        self.index.summaries().insert(key.clone(), (stamp, summary.clone()));
+        self.index.summaries().extend(state.stamp.map(|stamp| (key.clone(), (stamp, summary.clone()))));
         Ok(Some(summary))
     }
 

@@ -25,7 +25,11 @@ use kube::{
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
-use super::{Controller, index::Kind, queue::Urgency};
+use super::{
+    Controller,
+    index::Kind,
+    queue::{Stamp, Urgency},
+};
 use crate::{
     api::{
         self,
@@ -136,6 +140,7 @@ impl Controller {
                 _ if run.is_preview() || is_open == run.state().phase.has_ended() => self.waker.wake_untidy(key),
                 Event::Delete(_) => self.waker.wake_untidy(key),
                 _ if run.metadata.deletion_timestamp.is_some() => self.waker.wake_untidy(key),
+                Event::Apply(_) if is_open => self.waker.wake_for_version(key, Stamp::of(run)),
                 _ if is_open => self.waker.wake(key),
                 // Its object may have gone while nobody watched.
                 Event::InitApply(_) => self.waker.wake_with(key, Urgency::Routine),
@@ -212,7 +217,7 @@ impl Controller {
             Event::Apply(object) => {
                 let key = ObjectKey::of(object.meta());
                 if self.note(&key, object.0.as_ref().ok()) {
-                    self.waker.wake_for_version(key, object.meta().resource_version.clone());
+                    self.waker.wake_for_version(key, Stamp::of(&object));
                 }
             }
             Event::Delete(object) => forget(ObjectKey::of(object.meta())),
@@ -272,7 +277,14 @@ impl Controller {
         let fleet = self.index.fleet();
         let is_own = |key: &ObjectKey| !fleet.is_foreign(key);
         match event {
-            Event::Apply(object) | Event::Delete(object) => {
+            Event::Apply(object) => {
+                let referrers = fleet.referrers(kind, &ObjectKey::of(object.meta()));
+                referrers
+                    .into_iter()
+                    .filter(is_own)
+                    .for_each(|key| self.waker.wake_for_version(key, Stamp::of(object)));
+            }
+            Event::Delete(object) => {
                 let referrers = fleet.referrers(kind, &ObjectKey::of(object.meta()));
                 referrers.into_iter().filter(is_own).for_each(|key| self.waker.wake(key));
             }

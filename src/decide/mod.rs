@@ -16,6 +16,7 @@ mod ready;
 mod record;
 mod rules;
 mod runs;
+mod sequel;
 pub mod sets;
 mod snapshot;
 mod takeover;
@@ -25,7 +26,10 @@ mod timing;
 mod unaccounted;
 
 use self::priority::Priority;
-pub use self::snapshot::{Deletion, Lock, OutputsView, Safety, Snapshot, StateView, Wanted};
+pub use self::{
+    sequel::{Effect, is_final, sequel},
+    snapshot::{Deletion, Lock, OutputsView, Safety, Snapshot, StateView, Wanted},
+};
 use crate::api::{
     Time,
     conditions::Problem,

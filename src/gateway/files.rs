@@ -6,6 +6,7 @@ use axum::{
     Json,
     body::{Body, Bytes},
     extract::State,
+    http::HeaderMap,
 };
 use tokio::fs::File;
 use tokio_util::io::ReaderStream;
@@ -23,6 +24,7 @@ use crate::{
         run_status::Phase,
         terraform::VarsKind,
     },
+    protocol,
     source::{Credentials, Merged},
     store::BlobKind,
 };
@@ -104,8 +106,14 @@ pub async fn put_readable_plan(
     Ok(gateway.store.put_readable_plan(&run, format, &body).await?)
 }
 
-pub async fn put_log(State(gateway): State<Gateway>, Writer(Caller { run, stage }): Writer, body: Bytes) -> Reply<()> {
-    Ok(gateway.store.put_log(&run, stage, &body).await?)
+pub async fn put_log(
+    State(gateway): State<Gateway>,
+    Writer(Caller { run, stage }): Writer,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Reply<()> {
+    let follows_another = headers.get(protocol::REPLACES_HEADER).is_some_and(|digest| !digest.is_empty());
+    Ok(gateway.store.put_log(&run, stage, &body, follows_another).await?)
 }
 
 pub async fn put_journal(State(gateway): State<Gateway>, Writer(Caller { run, .. }): Writer, body: Bytes) -> Reply<()> {

@@ -13,6 +13,7 @@ use crate::{
         gzip,
         inputs::BlobRef,
         names,
+        outputs::Outputs,
         run::{TerraformRun, bare_plan_id},
         run_status::{OutputsRef, Phase, Stage, TerraformRunStatus},
         text,
@@ -32,22 +33,12 @@ pub async fn report(
     if !is_news(run.state().phase, &report.outcome) {
         return Ok(());
     }
-    let mut outputs = None;
-    if let Some(values) = report.outputs.as_ref().filter(|_| !run.is_preview()) {
-        let blob =
-            gateway.store.put_json(BlobKind::Outputs, &run.object_key(), values).await.map_err(Refusal::later)?;
-        outputs = Some(OutputsRef { names: values.keys().take(MOST_OUTPUT_NAMES).cloned().collect(), blob });
-    }
-    let plan_text = store_preview_texts(&gateway, &run, &report).await?;
+    let (outputs, plan_text, diff) = tokio::try_join!(
+        store_outputs(&gateway, &run, &report),
+        store_preview_texts(&gateway, &run, &report),
+        store_diff(&gateway, &run, &report),
+    )?;
     let owes_diff = report.diff.is_none() && matches!(report.outcome, Outcome::Planned { saved: Some(_), .. });
-    let diff = match &report.diff {
-        Some(diff) => match gateway.store.put_json(BlobKind::Diff, &run.object_key(), diff).await {
-            // The list of changes is then all that can be shown.
-            Err(error) if error.refusal().is_some() => None,
-            stored => Some(stored?),
-        },
-        None => None,
-    };
     let mut warnings = report.warnings;
     warnings.extend(gateway.store.bucket().and_then(|bucket| bucket.warning()));
     if run.spec.inputs.files_too_large {
@@ -76,9 +67,26 @@ pub async fn report(
     Ok(update.await?)
 }
 
+async fn store_outputs(gateway: &Gateway, run: &TerraformRun, report: &Report) -> Reply<Option<OutputsRef>> {
+    // Beside a plan, having none changes nothing in the object's status.
+    let is_news = |values: &&Outputs| !(values.is_empty() && matches!(report.outcome, Outcome::Planned { .. }));
+    let Some(values) = report.outputs.as_ref().filter(is_news).filter(|_| !run.is_preview()) else { return Ok(None) };
+    let blob = gateway.store.put_json(BlobKind::Outputs, &run.object_key(), values).await.map_err(Refusal::later)?;
+    Ok(Some(OutputsRef { names: values.keys().take(MOST_OUTPUT_NAMES).cloned().collect(), blob }))
+}
+
+async fn store_diff(gateway: &Gateway, run: &TerraformRun, report: &Report) -> Reply<Option<BlobRef>> {
+    let Some(diff) = &report.diff else { return Ok(None) };
+    match gateway.store.put_json(BlobKind::Diff, &run.object_key(), diff).await {
+        // The list of changes is then all that can be shown.
+        Err(error) if error.refusal().is_some() => Ok(None),
+        stored => Ok(Some(stored?)),
+    }
+}
+
 async fn store_preview_texts(gateway: &Gateway, run: &TerraformRun, report: &Report) -> Reply<Option<BlobRef>> {
     if let Some(log) = &report.log
-        && let Err(error) = gateway.store.put_log(run, Stage::Plan, &gzip::pack(log.as_bytes())).await
+        && let Err(error) = gateway.store.put_log(run, Stage::Plan, &gzip::pack(log.as_bytes()), false).await
     {
         tracing::warn!(object = %run.object_key(), "a preview's log was not stored: {error}");
     }

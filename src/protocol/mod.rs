@@ -35,7 +35,7 @@ pub const TOKEN_FILE: &str = "token";
 pub const CA_VARIABLE: &str = "NIGARI_GATEWAY_CA";
 /// On a write of state: its place among the run's writes, so that a late one cannot replace a newer one.
 pub const SEQUENCE_HEADER: &str = "nigari-sequence";
-/// On a write of state: the digest of the state that it replaces, if there was one.
+/// On a write of state or the log: the digest of the one that it replaces, if there was one.
 pub const REPLACES_HEADER: &str = "nigari-replaces";
 /// On a read of the source or the mirror: a replica that does not lead is to answer 204, and close the connection.
 pub const LEADER_ONLY_HEADER: &str = "nigari-leader-only";

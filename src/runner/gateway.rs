@@ -161,7 +161,13 @@ impl Gateway {
         self.call(|| self.request(Method::PUT, route::PLAN).body(packed.clone()), json).await
     }
 
-    /// Uploads the log or the readable plan.
+    /// `replaces` is the digest of the last upload, or empty.
+    pub async fn put_log(&self, packed: Bytes, replaces: &str) -> Answer<()> {
+        let request = || self.request(Method::PUT, route::LOG).header(protocol::REPLACES_HEADER, replaces);
+        self.call(|| request().body(packed.clone()), nothing).await
+    }
+
+    /// Uploads the diff, the journal or the readable plan.
     pub async fn put(&self, route: &str, packed: Bytes) -> Answer<()> {
         within_limit(route, &packed)?;
         self.call(|| self.request(Method::PUT, route).body(packed.clone()), nothing).await

@@ -39,7 +39,7 @@ use crate::{
         state_file::StateFile,
         stream::{self, Transcript},
     },
-    protocol::{self, Job, Outcome, Report, route},
+    protocol::{self, Job, Outcome, Report},
 };
 
 const LOG_INTERVAL: Duration = Duration::from_secs(1);
@@ -374,7 +374,7 @@ impl Session {
         let text = self.log_text();
         let digest = names::sha256(&text);
         if *uploaded != digest {
-            if let Err(problem) = self.gateway.put(route::LOG, gzip::pack(text.as_bytes()).into()).await {
+            if let Err(problem) = self.gateway.put_log(gzip::pack(text.as_bytes()).into(), &uploaded).await {
                 eprintln!("The log was not stored: {problem}");
             }
             *uploaded = digest;
@@ -386,7 +386,7 @@ impl Session {
         self.masker.borrow().mask(&self.log.borrow().text())
     }
 
-    /// The log goes first, because the pod is deleted as soon as the run ends.
+    /// The log goes first if the run may end, because the pod is deleted as soon as it does.
     pub async fn report(&self, mut outcome: Outcome) {
         let Findings {
             mut diagnostics,
@@ -420,7 +420,9 @@ impl Session {
         for diagnostic in &mut diagnostics {
             (diagnostic.summary, diagnostic.detail) = (tidy(&diagnostic.summary, 500), tidy(&diagnostic.detail, 2_000));
         }
-        self.upload_log().await;
+        if !matches!(outcome, Outcome::ReadyToApply) {
+            self.upload_log().await;
+        }
         let (state, log) = (self.state.borrow().clone(), self.job.preview.map(|_| self.log_text()));
         let serial = state.as_ref().map(|state| state.serial);
         let (has_resources, lineage) = state.map(|state| (state.has_resources(), state.lineage)).unzip();

@@ -7,7 +7,7 @@ use crate::api::{gzip, journal::Created, run::TerraformRun};
 
 impl Store {
     pub async fn put_journal(&self, run: &TerraformRun, packed: &[u8]) -> Result<()> {
-        self.put_growing(BlobKind::Journal, run, run.journal_secret(), DATA_KEY, packed).await
+        self.put_growing(BlobKind::Journal, run, run.journal_secret(), (DATA_KEY, packed), false).await
     }
 
     /// It only adds detail, so one that is missing or damaged is empty.

@@ -45,39 +45,46 @@ impl States {
         Ok(breakable)
     }
 
-    /// Takes the lock if it is free. Only a later look tells who has it.
-    pub async fn try_lock(&self, run: &TerraformRun) -> Result<()> {
+    /// Takes the lock if it is free. Only a later look tells who has it. Returns the Lease if it was written.
+    pub async fn try_lock(&self, run: &TerraformRun) -> Result<Option<Lease>> {
         let (namespace, state) = (run.object_key().namespace, &run.spec.inputs.state);
         let about = format!("TerraformRun {namespace}/{}", run.name_any());
         self.take_lock(&namespace, state, run.id(), &format!("nigari@{}", run.name_any()), &about).await
     }
 
     /// The same for anyone.
-    pub async fn take_lock(&self, namespace: &str, state: &StateName, id: &str, who: &str, about: &str) -> Result<()> {
+    pub async fn take_lock(
+        &self,
+        namespace: &str,
+        state: &StateName,
+        id: &str,
+        who: &str,
+        about: &str,
+    ) -> Result<Option<Lease>> {
         let leases = self.api::<Lease>(namespace);
         let metadata = ObjectMeta { name: Some(state.lease()), labels: Some(labels(state)), ..ObjectMeta::default() };
         let mut lease = leases.get_opt(&state.lease()).await?.unwrap_or(Lease { metadata, spec: None });
-        if holder(&lease).is_none() {
-            let info = json!({
-                "ID": id,
-                "Operation": "OperationTypeApply",
-                "Info": about,
-                "Who": who,
-                "Version": env!("CARGO_PKG_VERSION"),
-                "Created": api::now(),
-                "Path": "",
-            });
-            lease.annotations_mut().insert(INFO_ANNOTATION.into(), info.to_string());
-            lease.spec.get_or_insert_default().holder_identity = Some(id.to_owned());
-            save(&leases, &lease).await?;
+        if holder(&lease).is_some() {
+            return Ok(None);
         }
-        Ok(())
+        let info = json!({
+            "ID": id,
+            "Operation": "OperationTypeApply",
+            "Info": about,
+            "Who": who,
+            "Version": env!("CARGO_PKG_VERSION"),
+            "Created": api::now(),
+            "Path": "",
+        });
+        lease.annotations_mut().insert(INFO_ANNOTATION.into(), info.to_string());
+        lease.spec.get_or_insert_default().holder_identity = Some(id.to_owned());
+        save(&leases, &lease).await.map(Some)
     }
 
     /// Frees the lock if `run` holds it.
-    pub async fn unlock(&self, run: &TerraformRun) -> Result<()> {
+    pub async fn unlock(&self, run: &TerraformRun) -> Result<Option<Lease>> {
         let state = &run.spec.inputs.state;
-        if state.own_backend { Ok(()) } else { self.free_lock(&run.object_key().namespace, state, run.id()).await }
+        if state.own_backend { Ok(None) } else { self.free_lock(&run.object_key().namespace, state, run.id()).await }
     }
 
     /// Whoever next locks the state makes the Lease again.
@@ -90,15 +97,13 @@ impl States {
         Ok(())
     }
 
-    /// Frees the lock if it has this id.
-    pub async fn free_lock(&self, namespace: &str, state: &StateName, id: &str) -> Result<()> {
+    /// Frees the lock if it has this id. Returns the Lease if it was written.
+    pub async fn free_lock(&self, namespace: &str, state: &StateName, id: &str) -> Result<Option<Lease>> {
         let leases = self.api::<Lease>(namespace);
         let lease = leases.get_opt(&state.lease()).await?;
-        if let Some(mut lease) = lease.filter(|lease| holder(lease) == Some(id)) {
-            lease.annotations_mut().remove(INFO_ANNOTATION);
-            lease.spec.get_or_insert_default().holder_identity = None;
-            save(&leases, &lease).await?;
-        }
-        Ok(())
+        let Some(mut lease) = lease.filter(|lease| holder(lease) == Some(id)) else { return Ok(None) };
+        lease.annotations_mut().remove(INFO_ANNOTATION);
+        lease.spec.get_or_insert_default().holder_identity = None;
+        save(&leases, &lease).await.map(Some)
     }
 }

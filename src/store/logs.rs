@@ -12,30 +12,37 @@ use super::{
 use crate::api::{gzip, names::RUN_LABEL, run::TerraformRun, run_status::Stage};
 
 impl Store {
-    pub async fn put_log(&self, run: &TerraformRun, stage: Stage, packed: &[u8]) -> Result<()> {
+    pub async fn put_log(&self, run: &TerraformRun, stage: Stage, packed: &[u8], likely_exists: bool) -> Result<()> {
         let name = run.log_secret(stage);
         // With the UID, an old ticket does not read the log of a later run of the same name.
         let pointer = self.put_in_bucket(&run.object_key(), &format!("{name}/{}", run.id()), packed).await;
         let (key, held) = pointer.as_ref().map_or((DATA_KEY, packed), |pointer| (POINTER_KEY, pointer));
-        self.put_growing(BlobKind::Log, run, name, key, held).await
+        self.put_growing(BlobKind::Log, run, name, (key, held), likely_exists).await
     }
 
-    /// Creates or replaces a Secret that belongs to `run`.
+    /// Creates or replaces a Secret that belongs to `run`. `likely_exists` only says which to try first.
     pub(super) async fn put_growing(
         &self,
         kind: BlobKind,
         run: &TerraformRun,
         name: String,
-        key: &str,
-        held: &[u8],
+        (key, held): (&str, &[u8]),
+        likely_exists: bool,
     ) -> Result<()> {
         let owner = run.object_key();
         let metadata = metadata(kind, &owner, name.clone());
         let mut secret = Secret { metadata, data: one_key(key, held), ..Secret::default() };
         secret.labels_mut().insert(RUN_LABEL.into(), run.name_any());
         let secrets = self.api::<Secret>(&owner.namespace);
+        let replace = async || secrets.replace(&name, &PostParams::default(), &secret).await.map(drop);
+        if likely_exists {
+            match replace().await {
+                Err(kube::Error::Api(status)) if status.code == 404 => {}
+                replaced => return Ok(replaced?),
+            }
+        }
         match save(&secrets, &secret).await {
-            Err(error) if error.is_conflict() => drop(secrets.replace(&name, &PostParams::default(), &secret).await?),
+            Err(error) if error.is_conflict() => replace().await?,
             saved => drop(saved?),
         }
         Ok(())

@@ -49,22 +49,30 @@ where
 }
 
 impl Store {
-    /// The one place that writes a run's status.
     pub async fn update_run(&self, run: &TerraformRun, edit: impl FnOnce(&mut TerraformRunStatus, Time)) -> Result<()> {
+        self.updated_run(run, edit).await.map(drop)
+    }
+
+    /// The one place that writes a run's status. Returns the run as it then is.
+    pub async fn updated_run(
+        &self,
+        run: &TerraformRun,
+        edit: impl FnOnce(&mut TerraformRunStatus, Time),
+    ) -> Result<TerraformRun> {
         let (mut status, now) = (run.state().clone(), api::now());
         edit(&mut status, now);
         status.describe(run.metadata.generation.unwrap_or_default(), now);
-        if status != *run.state() {
-            replace_status(&self.api(&run.object_key().namespace), run, &status).await?;
-            telemetry::run_moved(run, &status);
+        if status == *run.state() {
+            return Ok(run.clone());
         }
-        Ok(())
+        let updated = replace_status(&self.api(&run.object_key().namespace), run, &status).await?;
+        telemetry::run_moved(run, &status);
+        Ok(updated)
     }
 
-    pub async fn approve(&self, run: &TerraformRun, by: &str) -> Result<()> {
+    pub async fn approve(&self, run: &TerraformRun, by: &str) -> Result<TerraformRun> {
         let approval = Approval { plan_id: run.state().plan_id.clone().unwrap_or_default(), by: by.to_owned() };
         let runs = self.api::<TerraformRun>(&run.object_key().namespace);
-        runs.patch(&run.name_any(), &PatchParams::default(), &guarded(run, "/spec/approval", approval)?).await?;
-        Ok(())
+        Ok(runs.patch(&run.name_any(), &PatchParams::default(), &guarded(run, "/spec/approval", approval)?).await?)
     }
 }

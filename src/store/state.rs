@@ -30,6 +30,8 @@ pub struct StoredState {
     pub digest: String,
     /// The label that tells which source and path made it.
     pub origin: Option<String>,
+    /// The [`States::stamp`] of what was read.
+    pub stamp: Option<String>,
 }
 
 /// A state without its values.
@@ -73,7 +75,8 @@ impl Outline {
 
 impl StoredState {
     pub async fn new(packed: Vec<u8>) -> std::io::Result<Self> {
-        tokio::task::spawn_blocking(|| Ok(Self { digest: gzip::digest(&packed)?, packed, origin: None })).await?
+        tokio::task::spawn_blocking(|| Ok(Self { digest: gzip::digest(&packed)?, packed, origin: None, stamp: None }))
+            .await?
     }
 
     async fn outline(&self) -> Option<Outline> {
@@ -129,11 +132,12 @@ fn check_identity(secret: &Secret, name: &StateName) -> Result<()> {
 
 /// Reads by name, as OpenTofu does: a selector misses state whose labels were lost.
 pub async fn read_state(secrets: &Api<Secret>, name: &StateName) -> Result<Option<StoredState>> {
-    let (mut packed, mut origin) = (Vec::new(), None);
+    let (mut packed, mut origin, mut stamp) = (Vec::new(), None, None);
     for index in 0.. {
         let Some(mut secret) = secrets.get_opt(&part_name(name, index)).await? else { break };
         check_identity(&secret, name)?;
         origin = origin.or(secret.labels().get(ORIGIN_LABEL).cloned());
+        stamp = stamp.or(secret.resource_version());
         let part = take_key(&mut secret, KEY).unwrap_or_default();
         packed.extend_from_slice(&part);
         if part.len() < SECRET_LIMIT {
@@ -147,7 +151,7 @@ pub async fn read_state(secrets: &Api<Secret>, name: &StateName) -> Result<Optio
         let advice = "restore it with `nigari state restore`";
         Error::Unusable(format!("The state in the Secret {} cannot be read ({error}): {advice}", name.secret()))
     };
-    Ok(Some(StoredState { origin, ..StoredState::new(packed).await.map_err(unreadable)? }))
+    Ok(Some(StoredState { origin, stamp, ..StoredState::new(packed).await.map_err(unreadable)? }))
 }
 
 impl States {

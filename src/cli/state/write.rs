@@ -250,7 +250,7 @@ impl Place {
         let result = work.await;
         let freed = self.states.free_lock(&key.namespace, state, &id).await;
         result.and_then(|value| {
-            freed.map(|()| value).with_context(|| format!("the state was written, but its lock {id} was not freed"))
+            freed.map(|_| value).with_context(|| format!("the state was written, but its lock {id} was not freed"))
         })
     }
 }

@@ -38,7 +38,7 @@ const LOOK_AGAIN: Duration = Duration::from_secs(15);
 const PAUSE_PER_OBJECT: Duration = Duration::from_millis(1);
 
 fn rest(delay: Option<Duration>) -> Result<Option<Next>> {
-    Ok(Some(Next::Rest { delay, written: None }))
+    Ok(Some(Next::Rest { delay, written: Vec::new() }))
 }
 
 /// The objects that can be read, and the names of the others.

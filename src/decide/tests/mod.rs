@@ -4,6 +4,7 @@ mod guard_rails;
 mod policies;
 mod property;
 mod runner;
+mod sequels;
 mod stories;
 mod takeover;
 mod unaccounted;

@@ -12,7 +12,7 @@ use crate::{
         run_status::Phase,
         settings::Mode,
     },
-    decide::pods::PodView,
+    decide::{self, pods::PodView},
 };
 
 const LAPTOP: &str = "laptop";
@@ -64,16 +64,21 @@ fn live(seed: u64) -> World {
     let mut world = World::with(&[Mode::Auto, Mode::Manual(None)]);
     for _ in 0..600 {
         let index = rng.usize(..2);
-        let seen = world.observe(index);
-        // The world moves on between the controller's look and its act.
-        if rng.u8(..7) == 0 {
-            disturb(&mut world, rng);
+        let mut seen = world.observe(index);
+        let mut next = Some(decide::decide(&seen));
+        while let Some(decision) = next {
+            // The world moves on between the controller's look and each act that it bases on that.
+            if rng.u8(..7) == 0 {
+                disturb(&mut world, rng);
+            }
+            if let Some(pod) = world.pods.len().checked_sub(rng.usize(1..=4)) {
+                world.advance_pod(pod, rng.u8(..12) == 0);
+            }
+            world.is_fetching &= rng.u8(..4) > 0;
+            let effect = world.effect_of(index, &seen, decision, rng.u8(..10) == 0);
+            seen.now = world.now;
+            next = effect.and_then(|effect| decide::sequel(&mut seen, effect));
         }
-        if let Some(pod) = world.pods.len().checked_sub(rng.usize(1..=4)) {
-            world.advance_pod(pod, rng.u8(..12) == 0);
-        }
-        world.is_fetching &= rng.u8(..4) > 0;
-        world.control(index, &seen, rng.u8(..10) == 0);
     }
     world
 }

@@ -210,16 +210,40 @@ impl World {
     /// Decides on `seen`, which may be stale, and tells whether the object is at rest. With `crash`, the controller
     /// dies between the two writes of an action that has two.
     pub fn control(&mut self, index: usize, seen: &Snapshot, crash: bool) -> bool {
+        self.follow(index, seen, decide::decide(seen), crash)
+    }
+
+    pub fn follow(&mut self, index: usize, seen: &Snapshot, decision: Decision, crash: bool) -> bool {
         if self.objects[index].is_gone() {
             return true;
         }
-        match decide::decide(seen) {
+        match decision {
             Decision::Record(record) => self.record(index, seen, *record),
             Decision::Act(action) => {
                 self.act(index, seen, action, crash);
                 false
             }
         }
+    }
+
+    /// Follows `decision`, and returns what the controller would learn from the answer to its write.
+    pub fn effect_of(&mut self, index: usize, seen: &Snapshot, decision: Decision, crash: bool) -> Option<Effect> {
+        let before = self.observe(index);
+        self.follow(index, seen, decision.clone(), crash);
+        let after = self.observe(index);
+        let run = after.current.clone().filter(|_| after.current != before.current);
+        let status = Some(Box::new(after.status.clone())).filter(|_| after.status != before.status);
+        Some(match decision {
+            Decision::Record(record) if record.then == Then::LookAgain => {
+                Effect::Recorded { status: status?, created: None }
+            }
+            Decision::Act(Action::StartRun(_)) => Effect::Recorded { status: status?, created: run },
+            Decision::Act(Action::StartPod(_)) => Effect::PodStarted(run?, after.pod),
+            Decision::Act(Action::Approve { .. }) => Effect::Approved(run.filter(|run| run.spec.approval.is_some())?),
+            Decision::Act(Action::BeginApply) => Effect::ApplyBegun(run?),
+            Decision::Act(Action::ReleaseLock) if after.lock != before.lock => Effect::LockReleased,
+            _ => return None,
+        })
     }
 
     fn record(&mut self, index: usize, seen: &Snapshot, Record { status, events, then }: Record) -> bool {

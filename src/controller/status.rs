@@ -1,0 +1,75 @@
+//! Writing an object's status.
+
+use kube::core::DeserializeGuard;
+
+use super::Controller;
+use crate::{
+    api::{
+        self, Time,
+        conditions::{Conditions, Problem, READY, STALLED, Truth, reason},
+        names::ObjectKey,
+        status::TerraformStatus,
+        terraform::Terraform,
+    },
+    decide::{Record, Then},
+    notifications,
+    store::{self, Result},
+};
+
+impl Controller {
+    /// The one place that writes the status of an object that can be read.
+    pub(super) async fn record(
+        &self,
+        object: &mut Terraform,
+        Record { mut status, events, mut then }: Record,
+    ) -> Result<Then> {
+        let key = ObjectKey::of(&object.metadata);
+        let old = object.status.as_ref();
+        let mut notices = Vec::new();
+        if self.notifications.cover(object) {
+            let now = api::now();
+            notices = notifications::notices(object, &mut status, now);
+            if let Then::Rest { until, .. } = &mut then {
+                *until = until.iter().copied().chain(notifications::deferred_until(&status, now)).min();
+            }
+        }
+        if old != Some(&status) {
+            let lets_go = |old: &TerraformStatus| {
+                let is_dropped = |old: &Option<_>, new| old.is_some() && old != new;
+                is_dropped(&old.runs.current, &status.runs.current)
+                    || is_dropped(&old.runs.waiting, &status.runs.waiting)
+                    || old.branch_planner != status.branch_planner
+            };
+            if old.is_some_and(lets_go) {
+                self.index.untidy().insert(key.clone());
+            }
+            *object = store::replace_status(&self.store.api(&key.namespace), object, &status).await?;
+            events.into_iter().for_each(|event| self.publish(object, event));
+            notices.into_iter().for_each(|notice| self.notifications.send(object, notice));
+        }
+        Ok(then)
+    }
+
+    /// The schema admits a few things that the types do not, such as a number that is too large.
+    pub(super) async fn show_unreadable<K>(
+        &self,
+        key: &ObjectKey,
+        invalid: &kube::core::error_boundary::InvalidObject,
+    ) -> Result<()>
+    where
+        K: kube::Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>,
+        K: Clone + serde::de::DeserializeOwned + std::fmt::Debug,
+    {
+        let problem = Problem::new(reason::INVALID_SPEC, format!("The object cannot be read: {}", invalid.error));
+        let (generation, mut conditions) = (invalid.metadata.generation.unwrap_or_default(), Conditions::default());
+        // A time that does not move, so that writing the same again changes nothing and wakes nobody.
+        for (kind, status) in [(READY, Truth::False), (STALLED, Truth::True)] {
+            conditions.set(kind, status, &problem.reason, &problem.message, Time::UNIX_EPOCH);
+        }
+        conditions.observe(generation);
+        let patch = serde_json::json!({"status": {"observedGeneration": generation, "conditions": conditions}});
+        let objects = self.store.api::<DeserializeGuard<K>>(&key.namespace);
+        objects.patch_status(&key.name, &Default::default(), &kube::api::Patch::Merge(patch)).await?;
+        Ok(())
+    }
+}
