@@ -132,6 +132,10 @@ impl Draft<'_> {
                 );
             }
             (OutputsView::Unwritable(problem), _) => return (Truth::False, problem.clone()),
+            (OutputsView::Stale, _) if self.seen.policy.suspended => {
+                let message = "Suspended before the outputs were written: set spec.suspend to false to go on";
+                return (Truth::Unknown, Problem::new(reason::SUSPENDED, message));
+            }
             (OutputsView::Stale, _) => return progressing("Writing outputs"),
             (OutputsView::Written, _) => (reason::OUTPUTS_WRITTEN, "Outputs written"),
             (OutputsView::NotWanted, _) => (last.reason.as_str(), last.message.as_str()),

@@ -1,7 +1,7 @@
 //! Decisions that need no new snapshot, because the last one and the controller's own write tell all that they need.
 //!
-//! Such a snapshot is only as stale as that of a slow controller. Even so, nothing that cannot be undone follows from
-//! one: no approval, no apply, no end of a run and no release of a lock or an object.
+//! Such a snapshot is only as stale as that of a slow controller. Even so, all that is decided on one is to start a
+//! pod, take the lock or write a status.
 
 use super::{Action, Decision, OutputsView, Record, Snapshot, Then, decide, pods::PodView};
 use crate::api::{

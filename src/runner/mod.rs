@@ -93,12 +93,13 @@ async fn work(session: &Session) {
         hooks::on_failure(session, &outcome).await;
     }
     let reported = session.unless_stopped(session.report(outcome.clone()).map(Ok)).await;
-    let (applied, ()) = match (reported, &outcome) {
+    let (applied, ..) = match (reported, &outcome) {
         (Ok(()), Outcome::Planned { saved: Some(_), .. } | Outcome::ReadyToApply) => {
-            tokio::join!(apply_if_told(session), plan::send_owed_diff(session))
+            let log = session.unless_stopped(session.upload_log().map(Ok)).map(drop);
+            tokio::join!(apply_if_told(session), plan::send_owed_diff(session), log)
         }
         (Ok(()), _) => return,
-        (Err(halt), _) => (Err(halt), ()),
+        (Err(halt), _) => (Err(halt), (), ()),
     };
     let outcome = match applied {
         Ok(Some(outcome)) => return session.report(outcome).await,

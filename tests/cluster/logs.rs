@@ -19,6 +19,17 @@ resource "terraform_data" "greeter" {
 }
 
 #[test]
+fn a_log_that_is_deleted_during_its_run_is_stored_again() {
+    let (test, gate) = (Test::start(), Gate::closed());
+    let app = test.auto("app", &test.repo(&[("main.tf", &gate.in_apply("slow", "1"))]), json!({}));
+    gate.wait_for_arrivals(1);
+    test.api(Kind::SECRET).delete(&format!("nigari-log-{}-plan", app.wait_run("Applying").name()));
+    gate.open();
+    app.wait_ready();
+    assert_contains!(app.logs(), "Plan: 1 to add", "Apply complete");
+}
+
+#[test]
 fn a_planted_secret_is_masked_everywhere() {
     let test = Test::start();
     let gate = Gate::closed();

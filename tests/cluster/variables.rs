@@ -47,3 +47,25 @@ fn an_edited_variable_is_applied() {
     app.patch(json!({"vars": [{"name": "value", "value": "two"}]}));
     app.wait_value("two");
 }
+
+#[test]
+fn an_object_that_reads_its_own_outputs_is_woken_by_writing_them() {
+    let test = Test::start();
+    let growing = module::expression(r#"substr("${var.value}x", 0, 3)"#) + r#"variable "value" { default = "a" }"#;
+    let spec = json!({"varsFrom": [{"kind": "Secret", "name": "app", "optional": true}]});
+    test.auto("app", &test.repo(&[("main.tf", &growing)]), spec).wait_value("axx");
+}
+
+#[test]
+fn outputs_of_an_apply_that_was_suspended_wait_and_say_why() {
+    let (test, gate) = (Test::start(), Gate::closed());
+    let module = module::output("one") + &gate.in_apply("slow", "1");
+    let app = test.auto("app", &test.repo(&[("main.tf", &module)]), json!({}));
+    gate.wait_for_arrivals(1);
+    app.patch(json!({"suspend": true}));
+    gate.open();
+    assert_contains!(app.wait_reason("Suspended"), "before the outputs were written", "spec.suspend");
+    app.patch(json!({"suspend": false}));
+    app.wait_value("one");
+    assert_eq!(app.phases(), ["Applied"]);
+}

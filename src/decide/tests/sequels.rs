@@ -2,8 +2,12 @@
 
 use super::world::World;
 use crate::{
-    api::{run_status::Phase, settings::Mode},
-    decide::{self, Action, Decision, Effect, Then},
+    api::{
+        conditions::{Problem, READY, Truth, reason},
+        run_status::Phase,
+        settings::Mode,
+    },
+    decide::{self, Action, Decision, Effect, OutputsView, Then},
 };
 
 fn name(decision: &Decision) -> String {
@@ -74,6 +78,21 @@ fn state_is_read_again_after_the_release_of_a_killed_applys_lock() {
 }
 
 #[test]
+fn written_outputs_make_an_object_ready_unless_a_run_has_come_due() {
+    let mut world = World::with(&[Mode::Auto]);
+    world.settle();
+    let mut seen = world.observe(0);
+    seen.outputs = OutputsView::Stale;
+    assert_eq!(decide::decide(&seen), Decision::Act(Action::WriteOutputs));
+    let Some(Decision::Record(record)) = decide::sequel(&mut seen, Effect::OutputsWritten) else { panic!("no status") };
+    let ready = record.status.conditions.get(READY).unwrap();
+    assert_eq!((ready.status, ready.reason.as_str()), (Truth::True, reason::OUTPUTS_WRITTEN));
+
+    seen.now = record.status.next_run_at.unwrap();
+    assert_eq!(decide::sequel(&mut seen, Effect::OutputsWritten), None);
+}
+
+#[test]
 fn a_status_is_final_only_if_another_look_would_do_nothing() {
     let mut world = World::with(&[Mode::Auto]);
     world.settle();
@@ -85,6 +104,6 @@ fn a_status_is_final_only_if_another_look_would_do_nothing() {
 
     world.push(true);
     let seen = world.observe(0);
-    let refused = decide::hindered(&seen, crate::api::conditions::Problem::new("Refused", "no"));
+    let refused = decide::hindered(&seen, Problem::new("Refused", "no"));
     assert!(!decide::is_final(&seen, &refused.status, refused.then));
 }

@@ -1,6 +1,7 @@
 //! What the API server says that it was asked, in its own metrics.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use nigari_tests::{process, sandbox};
 
@@ -22,9 +23,19 @@ pub fn writes() -> BTreeMap<String, usize> {
     writes
 }
 
+/// Its CPU time so far.
+pub fn cpu() -> Duration {
+    let seconds = metrics().lines().find_map(|line| line.strip_prefix("process_cpu_seconds_total ")?.parse().ok());
+    Duration::from_secs_f64(seconds.expect("the API server does not tell its CPU time"))
+}
+
+fn metrics() -> String {
+    process::run(sandbox::program("kubectl").args(["get", "--raw", "/metrics"]))
+}
+
 /// The labels and value of each series of a counter.
 fn series(name: &str) -> Vec<(String, usize)> {
-    let metrics = process::run(sandbox::program("kubectl").args(["get", "--raw", "/metrics"]));
+    let metrics = metrics();
     let lines = metrics.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix('{')?.rsplit_once("} "));
     let series = Vec::from_iter(lines.map(|(labels, value)| (labels.into(), value.parse::<f64>().unwrap() as usize)));
     assert!(!series.is_empty(), "the API server has no metric {name}");

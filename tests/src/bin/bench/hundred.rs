@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use nigari_tests::{Kind, Test, Watch, json, merged, module};
 
-use crate::api_server::controller_requests;
+use crate::api_server::{self, controller_requests};
 use crate::measure::{ENGINE, concurrency, floor, in_parallel, objects, quiet, run_bare, wait_for_idle_node};
 use crate::replicas::Replicas;
 use crate::seed::{name, push_folders};
@@ -19,19 +19,21 @@ pub fn run() {
     floor(&test, ENGINE);
     wait_for_idle_node(&test);
 
-    let started = Instant::now();
+    let (server_cpu, started) = (api_server::cpu(), Instant::now());
     in_parallel(slots, count, |number| drop(run_bare(&test, &name(number), &module, &[ENGINE], json!([]))));
     let bare = Figure::times([started.elapsed()]);
+    let bare_server_cpu = Figure::times([api_server::cpu() - server_cpu]);
     wait_for_idle_node(&test);
 
     let replicas = Replicas::find();
-    let (cpu, requests) = (replicas.cpu(), controller_requests());
+    let (cpu, requests, server_cpu) = (replicas.cpu(), controller_requests(), api_server::cpu());
     let (objects, pods) = (Watch::start(&test.api(Kind::TERRAFORM)), Watch::start(&test.api(Kind::POD)));
     let started = Instant::now();
     (0..count).map(name).for_each(|name| drop(test.auto(&name, &repo, merged(quiet(), json!({"path": name})))));
     let ready_at = |name: String| objects.first(&name, |object| object.name() == name && object.is_ready()).at;
     let all_ready = (0..count).map(name).map(ready_at).max().unwrap() - started;
     let (cpu, requests) = (replicas.cpu() - cpu, controller_requests() - requests);
+    let server_cpu = Figure::times([api_server::cpu() - server_cpu]);
 
     let mut table = Table::new(&format!("{count} new objects in one repository, {slots} pods at a time"));
     table.row(
@@ -45,6 +47,7 @@ pub fn run() {
     let limit = Figure::counts([slots]);
     table.row("Most pods at once", Figure::counts([most_at_once(&pods)]), Some(("Bare pods", &limit)), Target::None);
     table.row("CPU time of both replicas", Figure::times([cpu]), None, Target::None);
+    table.row("CPU time of the API server", server_cpu, Some(("Bare pods", &bare_server_cpu)), Target::None);
     table.row("API requests for each object", Figure::counts([requests / count]), None, Target::None);
 }
 
