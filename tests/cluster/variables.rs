@@ -52,7 +52,8 @@ fn an_edited_variable_is_applied() {
 fn an_object_that_reads_its_own_outputs_is_woken_by_writing_them() {
     let test = Test::start();
     let growing = module::expression(r#"substr("${var.value}x", 0, 3)"#) + r#"variable "value" { default = "a" }"#;
-    let spec = json!({"varsFrom": [{"kind": "Secret", "name": "app", "optional": true}]});
+    let own_output = json!({"secretKeyRef": {"name": "app", "key": "value", "optional": true}});
+    let spec = json!({"vars": [{"name": "value", "valueFrom": own_output}]});
     test.auto("app", &test.repo(&[("main.tf", &growing)]), spec).wait_value("axx");
 }
 
