@@ -100,11 +100,12 @@ impl Controller {
             Action::Approve { run: which, by } => {
                 let run = run_of(seen, *which)?;
                 match store.approve(run, by).await {
-                    Ok(run) if *which == Which::Current => {
+                    Ok(run) => {
                         written.push(Stamp::of(&run));
-                        return known(Effect::Approved(run));
+                        if *which == Which::Current {
+                            return known(Effect::Approved(run));
+                        }
                     }
-                    Ok(run) => written.push(Stamp::of(&run)),
                     Err(error) => {
                         let Some(why) = error.refusal() else { return Err(error) };
                         // The API server begins by saying that the run is forbidden, or invalid.
@@ -287,11 +288,8 @@ impl Controller {
             // Waiting would not bring them back, and a new run stores them again.
             Err(Error::Unusable(why)) => {
                 let why = Problem::new(reason::RUNNER_NOT_STARTED, why);
-                return self
-                    .store
-                    .update_run(run, |status, now| status.end(Phase::Failed, why, now))
-                    .await
-                    .map(|()| None);
+                self.store.update_run(run, |status, now| status.end(Phase::Failed, why, now)).await?;
+                return Ok(None);
             }
             inputs => inputs?,
         };

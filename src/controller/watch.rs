@@ -276,18 +276,12 @@ impl Controller {
     pub(super) fn wake_referrers(&self, kind: Kind, event: &Event<impl Resource>) {
         let fleet = self.index.fleet();
         let is_own = |key: &ObjectKey| !fleet.is_foreign(key);
+        let referrers = |meta| fleet.referrers(kind, &ObjectKey::of(meta)).into_iter().filter(is_own);
         match event {
             Event::Apply(object) => {
-                let referrers = fleet.referrers(kind, &ObjectKey::of(object.meta()));
-                referrers
-                    .into_iter()
-                    .filter(is_own)
-                    .for_each(|key| self.waker.wake_for_version(key, Stamp::of(object)));
+                referrers(object.meta()).for_each(|key| self.waker.wake_for_version(key, Stamp::of(object)));
             }
-            Event::Delete(object) => {
-                let referrers = fleet.referrers(kind, &ObjectKey::of(object.meta()));
-                referrers.into_iter().filter(is_own).for_each(|key| self.waker.wake(key));
-            }
+            Event::Delete(object) => referrers(object.meta()).for_each(|key| self.waker.wake(key)),
             // Anything may have changed, or gone, while the watch was down.
             Event::InitDone => {
                 let referrers = fleet.all_referrers(kind);

@@ -45,6 +45,13 @@ fn run_pod_until(world: &mut World, phase: Phase) {
     assert!(is_there, "{:#?}", world.runs);
 }
 
+fn with_a_new_plan() -> World {
+    let mut world = World::with(&[Mode::Auto]);
+    world.reconcile();
+    run_pod_until(&mut world, Phase::Planned);
+    world
+}
+
 #[test]
 fn a_run_needs_few_snapshots_and_its_apply_begins_on_one_taken_under_the_lock() {
     let mut world = World::with(&[Mode::Auto]);
@@ -57,18 +64,14 @@ fn a_run_needs_few_snapshots_and_its_apply_begins_on_one_taken_under_the_lock() 
 
 #[test]
 fn with_a_backend_of_its_own_an_apply_still_needs_a_new_snapshot() {
-    let mut world = World::with(&[Mode::Auto]);
-    world.reconcile();
-    run_pod_until(&mut world, Phase::Planned);
+    let mut world = with_a_new_plan();
     world.runs[0].spec.inputs.state.own_backend = true;
     assert_eq!(look(&mut world), ["Approve", "BeginApply Record"]);
 }
 
 #[test]
 fn state_is_read_again_after_the_release_of_a_killed_applys_lock() {
-    let mut world = World::with(&[Mode::Auto]);
-    world.reconcile();
-    run_pod_until(&mut world, Phase::Planned);
+    let mut world = with_a_new_plan();
     world.reconcile();
     run_pod_until(&mut world, Phase::Applied);
     world.runs[0].status.as_mut().unwrap().lost_track = true;
