@@ -36,13 +36,25 @@ impl Listing {
         Self(entries.flatten().filter_map(stamp).collect())
     }
 
-    /// Packs `plan`, and what is new or changed since `before`, with paths from `root`.
-    pub fn pack_changes(&self, before: &Self, root: &Path, plan: &Path) -> io::Result<Vec<u8>> {
+    /// Packs `plan`, what is new or changed since `before`, and `note` as a file, with paths from `root`.
+    pub fn pack_changes(
+        &self,
+        before: &Self,
+        root: &Path,
+        plan: &Path,
+        note: Option<(&Path, Vec<u8>)>,
+    ) -> io::Result<Vec<u8>> {
         let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
         archive.follow_symlinks(false);
         let changed = self.0.iter().filter(|(path, stamp)| before.0.get(*path) != Some(stamp));
         for path in changed.map(|(path, _)| path.as_path()).chain([plan]) {
             archive.append_path_with_name(path, path.strip_prefix(root).map_err(io::Error::other)?)?;
+        }
+        if let Some((path, bytes)) = note {
+            let mut header = tar::Header::new_gnu();
+            header.set_mode(0o600);
+            header.set_size(bytes.len() as u64);
+            archive.append_data(&mut header, path.strip_prefix(root).map_err(io::Error::other)?, &bytes[..])?;
         }
         archive.into_inner()?.finish()
     }
@@ -70,11 +82,11 @@ mod tests {
         {
             write(path, "new");
         }
-        let packed =
-            Listing::take(root.path(), &private).pack_changes(&before, root.path(), &private.join("plan")).unwrap();
+        let (after, plan, note) = (Listing::take(root.path(), &private), private.join("plan"), private.join("note"));
+        let packed = after.pack_changes(&before, root.path(), &plan, Some((&note, b"{}".into()))).unwrap();
         let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(&packed[..]));
         let files = archive.entries().unwrap().flatten().filter(|entry| entry.header().entry_type().is_file());
         let names: Vec<_> = files.map(|entry| entry.path().unwrap().display().to_string()).collect();
-        assert_eq!(names, ["app/.terraform.lock.hcl", "out.zip", "private/plan"]);
+        assert_eq!(names, ["app/.terraform.lock.hcl", "out.zip", "private/plan", "private/note"]);
     }
 }

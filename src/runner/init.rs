@@ -1,7 +1,11 @@
 //! The engine's `init`.
 
+use std::fs;
+
 use super::{
-    backend, logins, providers,
+    backend,
+    links::Packages,
+    logins, providers,
     session::{Call, Halt, Session},
 };
 use crate::api::conditions::reason;
@@ -17,6 +21,11 @@ pub async fn for_plan(session: &Session) -> Result<(), Halt> {
 
 /// Installs the very providers that the plan was made with. The rest came with the plan.
 pub async fn for_apply(session: &Session) -> Result<(), Halt> {
+    let packages = fs::read(&session.workdir.packages).ok().and_then(|json| serde_json::from_slice(&json).ok());
+    if packages.is_some_and(|packages: Packages| packages.link(&session.workdir.module).is_empty()) {
+        session.say("No provider has to be installed, so init is skipped");
+        return Ok(());
+    }
     init(session, &["-backend=false", "-get=false", "-lockfile=readonly"]).await
 }
 

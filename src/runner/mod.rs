@@ -11,6 +11,7 @@ mod health;
 mod hooks;
 mod init;
 mod journal;
+mod links;
 mod log;
 mod logins;
 mod plan;

@@ -5,7 +5,9 @@ use std::fs;
 use super::{
     backend,
     bundle::Listing,
-    health, hooks, init, policies,
+    health, hooks, init,
+    links::Packages,
+    policies,
     session::{Call, Halt, Session},
     webhooks, workdir,
 };
@@ -96,7 +98,10 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     if job.plan_only {
         return Ok(Outcome::Planned { plan, saved: None });
     }
-    let packed = Listing::take(&workdir.temp, &workdir.private).pack_changes(&before, &workdir.temp, &workdir.plan)?;
+    // Without them, a later pod just runs init.
+    let packages = Packages::find(&workdir.module).ok().and_then(|packages| serde_json::to_vec(&packages).ok());
+    let (after, note) = (Listing::take(&workdir.temp, &workdir.private), Some(&*workdir.packages).zip(packages));
+    let packed = after.pack_changes(&before, &workdir.temp, &workdir.plan, note)?;
     // The report would otherwise wait for the log.
     let upload = async { Ok(tokio::join!(session.gateway.put_plan(packed.into()), session.upload_log()).0?) };
     let saved = session.unless_stopped(upload).await?;

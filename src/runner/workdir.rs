@@ -30,6 +30,8 @@ pub struct Workdir {
     pub private: PathBuf,
     pub state: PathBuf,
     pub plan: PathBuf,
+    /// Comes with a stored plan, and tells how its providers were installed.
+    pub packages: PathBuf,
     /// For what `show` and `output` print.
     pub shown: PathBuf,
 }
@@ -56,6 +58,7 @@ impl Workdir {
             module,
             state,
             plan: private.join("plan"),
+            packages: private.join("packages-v1.json"),
             shown: private.join("shown"),
             private,
         }

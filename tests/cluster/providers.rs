@@ -20,6 +20,25 @@ fn on_terraform(spec: Value) -> Value {
     merged(json!({"runnerPodTemplate": {"spec": {"image": sandbox::OWN_TERRAFORM_IMAGE}}}), spec)
 }
 
+/// A volume with the files of version 1.0.0 as it would be published. In a pod that only applies, `damage` is run on them.
+fn with_unpacked(provider: &Provider, damage: &str) -> Value {
+    let (folder, program) =
+        (format!("/v/{}/1.0.0/linux_amd64", provider.address()), "terraform-provider-random_v1.0.0");
+    let script = format!(
+        "mkdir -p {folder}; cd {folder}; printf None >LICENSE; printf %s \"$0\" >{program}; chmod +x {program}\n\
+         case $HOSTNAME in *-apply-*) {damage};; esac"
+    );
+    let filler = json!({
+        "name": "fill", "volumeMounts": [{"name": "providers", "mountPath": "/v"}], "env": null, "workingDir": null,
+        "command": ["bash", "-ec", script, format!("{SMALL_PROVIDER}\n# {}", provider.namespace)],
+    });
+    json!({"runnerPodTemplate": {"spec": {
+        "initContainers": [merged(bare_pod("", "")["spec"]["containers"][0].take(), filler)],
+        "volumes": [{"name": "providers", "emptyDir": {}}],
+        "volumeMounts": [{"name": "providers", "mountPath": "/nigari-providers", "readOnly": true}],
+    }}})
+}
+
 #[test]
 fn a_provider_is_fetched_once_and_is_served_with_the_registry_down() {
     let (test, provider) = (Test::start(), Provider::unique());
@@ -97,21 +116,41 @@ fn an_unpacked_provider_is_used_in_place_and_another_version_comes_from_the_mirr
                    command = \"readlink .terraform/providers/*/*/*/*/* | grep ^/nigari-providers/\"\n }\n}";
     let repo = test
         .repo(&[("any/main.tf", &(provider.module(">= 1.0") + is_link)), ("newer/main.tf", &provider.module("2.0.0"))]);
-    let program = format!("/v/{}/1.0.0/linux_amd64/terraform-provider-random_v1.0.0", provider.address());
-    let filler = json!({
-        "name": "fill", "volumeMounts": [{"name": "providers", "mountPath": "/v"}],
-        "command": ["bash", "-c", "install -D <(echo \"$1\") $0", program, SMALL_PROVIDER], "env": null, "workingDir": null,
-    });
-    let pod = json!({"spec": {
-        "initContainers": [merged(bare_pod("", "")["spec"]["containers"][0].take(), filler)],
-        "volumes": [{"name": "providers", "emptyDir": {}}],
-        "volumeMounts": [{"name": "providers", "mountPath": "/nigari-providers", "readOnly": true}],
-    }});
-    let run = |name| test.auto(name, &repo, json!({"path": name, "runnerPodTemplate": pod}));
+    let run = |name| test.auto(name, &repo, merged(with_unpacked(&provider, ""), json!({"path": name})));
     run("any").wait_ready();
     assert!(registry::requests(&provider.namespace).is_empty());
     let newer = run("newer");
     newer.wait_ready();
     assert_contains!(newer.logs(), "without the unpacked copy of");
     assert_eq!(test.pods_started().len(), 2);
+}
+
+#[test]
+fn a_stored_plan_needs_no_init_with_unpacked_providers_and_never_runs_one_that_differs() {
+    const SKIPPED: &str = "init is skipped";
+    let (test, provider) = (Test::start(), Provider::unique());
+    let published = provider.publish("1.0.0", SMALL_PROVIDER);
+    let repo = test.repo(&[("main.tf", &provider.module("1.0.0"))]);
+    // Each has a workspace, or it would take another's state for what a renamed object left.
+    let create =
+        |name: &str, spec| test.terraform(name, &repo, merged(spec, json!({"workspace": name, "retryInterval": "1h"})));
+    let alter = || with_unpacked(&provider, "printf Some >LICENSE");
+    let objects = [
+        create("same", on_terraform(with_unpacked(&provider, ""))),
+        create("half-filled", with_unpacked(&provider, "truncate -s 9 terraform-*")),
+        create("altered", alter()),
+        create("altered-too", on_terraform(alter())),
+    ];
+    objects.iter().for_each(|object| drop(object.approve(&object.wait_plan("")).unwrap()));
+    let [same, half_filled, altered @ ..] = objects;
+
+    same.wait_applied(&repo.head());
+    assert_contains!(same.logs(), SKIPPED);
+    half_filled.wait_applied(&repo.head());
+    assert!(!half_filled.logs().contains(SKIPPED));
+    assert_eq!(registry::requests(&published.archive).len(), 1);
+    for object in altered {
+        assert_contains!(object.wait_reason("TFExecApplyFailed"), "does not match any of the checksums");
+        assert!(!object.logs().contains("Creating"));
+    }
 }
