@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, env, ffi::OsString, fmt::Write, fs, io, path::PathBuf};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::json;
 
 use super::{session::Session, workdir::replace};
 
@@ -30,8 +29,6 @@ pub fn provide(session: &Session) -> io::Result<Logins<'_>> {
     let (mut variables, mut git, mut ssh, mut passwords) = (Vec::new(), Vec::new(), String::new(), String::new());
     for (index, login) in session.job.extras.logins.iter().enumerate() {
         let host = &login.host;
-        let secrets = json!([login.token, login.basic.as_ref().map(|it| &it.1), login.ssh.as_ref().map(|it| &it.0)]);
-        session.masker.borrow_mut().learn([secrets]);
         if let Some((key, hosts)) = &login.ssh {
             let (key, hosts) = (write(&format!("key-{index}"), key)?, write(&format!("hosts-{index}"), hosts)?);
             let name = host.split(':').next().unwrap_or(host);

@@ -19,6 +19,7 @@ use crate::{
         gzip,
         hooks::Point,
         plan::{Change, PlanSummary, sort_for_review},
+        run_status::Stage,
         terraform::ReadablePlan,
         text,
     },
@@ -57,6 +58,8 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     let call = Call { arguments, success: &[0, 2], failure_reason: reason::PLAN_FAILED, output: None };
     let (code, transcript) = backend::call_locking(session, call).await?;
     seal(session)?;
+    // Before a hook can clear them away. Without this, a later pod just runs init.
+    let packages = Packages::find(&workdir.module).ok().and_then(|packages| serde_json::to_vec(&packages).ok());
     let changes = transcript.changes(job.module.refresh_only);
     // The engines pass over such an address in silence.
     if let Some(address) = job.module.replace.iter().find(|it| changes.iter().all(|change| change.address != it.trim()))
@@ -70,7 +73,7 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     }
     let mut json = None;
     if !job.module.webhooks.is_empty() && (code != 0 || !(job.is_check || job.destroy)) {
-        webhooks::ask(session, json.insert(show(session, "-json").await?)).await?;
+        webhooks::ask(session, json.insert(show(session, &["-json"]).await?)).await?;
     }
     let mut json = store_readable_plan(session).await?.or(json);
     let is_judged = code != 0 && !job.policies.is_empty();
@@ -98,8 +101,6 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     if job.plan_only {
         return Ok(Outcome::Planned { plan, saved: None });
     }
-    // Without them, a later pod just runs init.
-    let packages = Packages::find(&workdir.module).ok().and_then(|packages| serde_json::to_vec(&packages).ok());
     let (after, note) = (Listing::take(&workdir.temp, &workdir.private), Some(&*workdir.packages).zip(packages));
     let packed = after.pack_changes(&before, &workdir.temp, &workdir.plan, note)?;
     // The report would otherwise wait for the log.
@@ -128,7 +129,7 @@ pub fn check_seal(session: &Session) -> Result<(), Halt> {
 pub async fn disclose(session: &Session, known: Option<Vec<u8>>) -> Result<Vec<u8>, Halt> {
     let json = match known {
         Some(json) => json,
-        None => show(session, "-json").await?,
+        None => show(session, &["-json"]).await?,
     };
     let plan = serde_json::from_slice(&json).map_err(|_| unreadable())?;
     session.masker.borrow_mut().learn(all_marked_values(&plan));
@@ -161,7 +162,7 @@ async fn summarise(
 ) -> Result<PlanSummary, Halt> {
     let job = &session.job;
     if json.is_none() && (job.values_key.is_some() || job.plan_only || changes.iter().any(|change| change.drifted)) {
-        json = Some(show(session, "-json").await?);
+        json = Some(show(session, &["-json"]).await?);
     }
     let mut values_digest = None;
     if let Some(json) = &json {
@@ -205,7 +206,7 @@ pub async fn send_owed_diff(session: &Session) {
 async fn store_readable_plan(session: &Session) -> Result<Option<Vec<u8>>, Halt> {
     let (packed, json) = match session.job.module.readable_plan {
         ReadablePlan::None => return Ok(None),
-        ReadablePlan::Json => show(session, "-json").await.map(|json| (gzip::pack(&json), Some(json)))?,
+        ReadablePlan::Json => show(session, &["-json"]).await.map(|json| (gzip::pack(&json), Some(json)))?,
         ReadablePlan::Human => (gzip::pack(masked_text(session).await?.as_bytes()), None),
     };
     session.unless_stopped(async { Ok(session.gateway.put(route::READABLE_PLAN, packed.into()).await?) }).await?;
@@ -213,13 +214,14 @@ async fn store_readable_plan(session: &Session) -> Result<Option<Vec<u8>>, Halt>
 }
 
 async fn masked_text(session: &Session) -> Result<String, Halt> {
-    let text = show(session, "-no-color").await?;
+    let text = show(session, &[]).await?;
     Ok(session.masker.borrow().mask(&String::from_utf8_lossy(&text)))
 }
 
-async fn show(session: &Session, format: &str) -> Result<Vec<u8>, Halt> {
+async fn show(session: &Session, options: &[&str]) -> Result<Vec<u8>, Halt> {
     let (plan, shown) = (session.workdir.plan.to_string_lossy(), &session.workdir.shown);
-    let arguments = &["show", format, &plan];
-    session.call(Call { arguments, success: &[0], failure_reason: reason::PLAN_FAILED, output: Some(shown) }).await?;
+    let arguments = &[&["show", "-no-color"], options, &[&plan]].concat();
+    let failure_reason = if session.job.stage == Stage::Apply { reason::APPLY_FAILED } else { reason::PLAN_FAILED };
+    session.call(Call { arguments, success: &[0], failure_reason, output: Some(shown) }).await?;
     Ok(fs::read(shown)?)
 }

@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -155,6 +155,9 @@ impl Session {
         masker.learn(job.secret_env.iter().filter_map(|name| std::env::var(name).ok()).map(Value::from));
         let proxies = ["HTTP_PROXY", "HTTPS_PROXY"].into_iter().filter_map(|name| std::env::var(name).ok());
         masker.learn(proxies.filter_map(|url| Some(url::Url::parse(&url).ok()?.password()?.into())));
+        masker.learn(job.extras.logins.iter().map(|login| {
+            json!([login.token, login.basic.as_ref().map(|it| &it.1), login.ssh.as_ref().map(|it| &it.0)])
+        }));
         Self {
             workdir: Workdir::new(Path::new(protocol::TEMP), &job),
             deadline: Cell::new(Instant::now() + job.limits.plan()),
@@ -346,7 +349,8 @@ impl Session {
 
     /// The state as the engine reads it, which is nothing or JSON.
     pub async fn pull_state(&self, failure_reason: &str) -> Result<Vec<u8>, Halt> {
-        self.call(Call { output: Some(&self.workdir.shown), ..Call::new(&["state", "pull"], failure_reason) }).await?;
+        let pull = Call::new(&["state", "pull", "-no-color"], failure_reason);
+        self.call(Call { output: Some(&self.workdir.shown), ..pull }).await?;
         let printed = std::fs::read(&self.workdir.shown)?;
         if !printed.trim_ascii().is_empty() && StateFile::parse(&printed).is_none() {
             return Err(Problem::new(failure_reason, "The state that the engine prints cannot be parsed").into());

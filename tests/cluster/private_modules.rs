@@ -23,6 +23,7 @@ module "https" {{ source = "git::{}" }}
 module "registry" {{ source = "{}/team/net/aws" }}
 resource "terraform_data" "look" {{
   provisioner "local-exec" {{ command = "! env | grep TF_TOKEN && ! ls /tmp/.nigari/logins" }}
+  provisioner "local-exec" {{ command = "echo known:planted-token" }}
 }}
 {}"#,
         private.ssh_url(),
@@ -40,4 +41,6 @@ resource "terraform_data" "look" {{
     let app = test.terraform("app", &test.repo(&[("main.tf", &code)]), json!({"moduleCredentials": credentials}));
     app.approve(&app.wait_plan("")).unwrap();
     app.wait_value("private private listed");
+    assert_contains!(app.logs(), "init is skipped", "known:***");
+    assert!(!app.logs().contains("planted-token"));
 }

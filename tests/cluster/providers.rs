@@ -135,11 +135,15 @@ fn a_stored_plan_needs_no_init_with_unpacked_providers_and_never_runs_one_that_d
     let create =
         |name: &str, spec| test.terraform(name, &repo, merged(spec, json!({"workspace": name, "retryInterval": "1h"})));
     let alter = || with_unpacked(&provider, "printf Some >LICENSE");
+    let hook = |point: &str, command: &[&str]| json!({"hooks": {point: [{"name": "own", "command": command}]}});
+    let tidying = hook("afterPlan", &["rm", "-r", ".terraform/providers"]);
     let objects = [
-        create("same", on_terraform(with_unpacked(&provider, ""))),
+        create("same", on_terraform(merged(with_unpacked(&provider, ""), tidying))),
         create("half-filled", with_unpacked(&provider, "truncate -s 9 terraform-*")),
         create("altered", alter()),
         create("altered-too", on_terraform(alter())),
+        // For a hook, `show` is the first to meet the provider.
+        create("hooked", merged(alter(), hook("beforeApply", &["true"]))),
     ];
     objects.iter().for_each(|object| drop(object.approve(&object.wait_plan("")).unwrap()));
     let [same, half_filled, altered @ ..] = objects;
@@ -150,7 +154,8 @@ fn a_stored_plan_needs_no_init_with_unpacked_providers_and_never_runs_one_that_d
     assert!(!half_filled.logs().contains(SKIPPED));
     assert_eq!(registry::requests(&published.archive).len(), 1);
     for object in altered {
-        assert_contains!(object.wait_reason("TFExecApplyFailed"), "does not match any of the checksums");
-        assert!(!object.logs().contains("Creating"));
+        let message = object.wait_reason("TFExecApplyFailed");
+        assert_contains!(message, "does not match any of the checksums");
+        assert!(!message.contains('\x1b') && !object.logs().contains("Creating"), "{message}");
     }
 }
