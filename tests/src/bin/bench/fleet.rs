@@ -9,7 +9,7 @@ use nigari_tests::{Api, Gate, Kind, Test, Watch, json, kube, module};
 use crate::api_server::{self, controller_requests};
 use crate::commits::Commits;
 use crate::measure::objects;
-use crate::replicas::Replicas;
+use crate::replicas::{Replica, Replicas};
 use crate::seed::{self, Extent, Fleet};
 use crate::stored;
 use crate::table::{Figure, Table, Target, Unit};
@@ -26,7 +26,17 @@ pub fn thousand() {
 }
 
 pub fn ten_thousand() {
-    with_fleet(objects(10_000), Extent::WithoutHistory, 400.0, |_, _| {});
+    with_fleet(objects(10_000), Extent::WithoutHistory, 400.0, |commits, table| of_another_shard(commits.test, table));
+}
+
+/// Every shard watches every object, so this grows with the whole installation.
+fn of_another_shard(test: &Test, table: &mut Table) {
+    test.with_values(&["shards={idle}"], || {
+        let leader = Replica::leader_of_shard("idle");
+        leader.wait_for_rest();
+        table.row("Memory of the leader of a shard that has none of them", leader.memory("VmRSS"), None, Target::None);
+        table.row("Of that, `RssAnon`", leader.memory("RssAnon"), None, Target::None);
+    });
 }
 
 /// Measures a restart and memory, with no objects and with `count`, and then does `more`.

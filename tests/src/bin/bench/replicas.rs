@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use nigari_tests::faults::Container;
-use nigari_tests::{kube, wait_for};
+use nigari_tests::sandbox::CONTROLLER_NAMESPACE;
+use nigari_tests::{Api, Kind, kube, wait_for};
 
 use crate::table::{Figure, Unit};
 
@@ -30,13 +31,30 @@ impl Replicas {
         self.leader.cpu() + self.follower.cpu()
     }
 
-    /// Returns when the leader's last work ended. One that waits for a slow API server uses little CPU, so its
+    pub fn wait_for_rest(&self) -> Instant {
+        self.leader.wait_for_rest()
+    }
+}
+
+impl Replica {
+    pub fn leader_of_shard(shard: &str) -> Self {
+        let leases = Api::namespaced(Kind::LEASE, CONTROLLER_NAMESPACE);
+        wait_for("the shard's leader", || {
+            let lease = leases.find(&format!("{}-{shard}", kube::LEADER_LEASE)).unwrap_or_default();
+            let pods = Api::namespaced(Kind::POD, CONTROLLER_NAMESPACE).list();
+            let leader =
+                pods.iter().find(|pod| pod.name() == lease.text("/spec/holderIdentity") && !kube::is_going(pod));
+            leader.and_then(Container::of).map(Self).ok_or_else(|| lease["spec"].to_string())
+        })
+    }
+
+    /// Returns when its last work ended. One that waits for a slow API server uses little CPU, so its
     /// network has to be quiet too.
     pub fn wait_for_rest(&self) -> Instant {
         const SPELL: Duration = Duration::from_secs(3);
         const MOST_CPU: Duration = Duration::from_millis(100);
         const MOST_BYTES: u64 = 40_000;
-        let sample = || (Instant::now(), self.leader.cpu(), self.leader.bytes_received());
+        let sample = || (Instant::now(), self.cpu(), self.bytes_received());
         let mut samples = vec![sample()];
         wait_for("the leader to come to rest", || {
             let (now, cpu, bytes) = sample();
@@ -45,9 +63,7 @@ impl Replicas {
             (now - *since >= SPELL).then_some(*since).ok_or_else(|| format!("it has used {cpu:?} of CPU"))
         })
     }
-}
 
-impl Replica {
     /// A field of `/proc/PID/status`, such as `VmRSS`.
     pub fn memory(&self, field: &str) -> Figure {
         let status = self.0.proc_file("status");

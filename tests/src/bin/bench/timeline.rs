@@ -2,12 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use nigari_tests::{Change, Kind, Object, Test, Watch, wait_for};
+use nigari_tests::sandbox::CONTROLLER_NAMESPACE;
+use nigari_tests::{Api, Change, Kind, Object, Test, Watch, wait_for};
 
 use crate::measure::wait_for_idle_node;
 use crate::table::Figure;
 
-const STEPS: [&str; 9] = [
+const STEPS: [&str; 10] = [
+    "Webhook received",
     "Object created",
     "Run created",
     "Pod created",
@@ -39,12 +41,16 @@ pub struct Timeline<'a> {
     pods: Watch,
     /// The kubelet's Event comes at once. The pod's status follows up to a second later.
     starts: Watch,
+    webhooks: Watch,
 }
 
 impl<'a> Timeline<'a> {
     pub fn start(test: &'a Test) -> Self {
         let [objects, runs, pods] = [Kind::TERRAFORM, Kind::RUN, Kind::POD].map(|kind| Watch::start(&test.api(kind)));
-        Self { test, objects, runs, pods, starts: Watch::select(&test.api(Kind::EVENT), "reason=Started") }
+        let starts = Watch::select(&test.api(Kind::EVENT), "reason=Started");
+        let at_home = Api::namespaced(Kind::CONFIG_MAP, CONTROLLER_NAMESPACE);
+        let webhooks = Watch::select(&at_home, "metadata.name=nigari-last-webhook");
+        Self { test, objects, runs, pods, starts, webhooks }
     }
 
     /// Adds a round, from the moment that `cause` returns until a change leaves the object `is_done`.
@@ -73,7 +79,8 @@ impl<'a> Timeline<'a> {
         let [object, run, pod, container] = self.creations(start);
         let [planning, planned, applying] = ["Planning", "Planned", "Applying"].map(reached);
         let ended = reached("Applied").or(reached("NoChanges"));
-        case.0.push([object, run, pod, container, planning, planned, applying, ended, Some(end)]);
+        let webhook = first(&self.webhooks, start, |_| true);
+        case.0.push([webhook, object, run, pod, container, planning, planned, applying, ended, Some(end)]);
     }
 
     /// Adds a round of a bare pod. `run` returns how long that took.
@@ -81,7 +88,7 @@ impl<'a> Timeline<'a> {
         wait_for_idle_node(self.test);
         let (start, end) = (Instant::now(), run());
         let [.., pod, container] = self.creations(start);
-        case.0.push([None, None, pod, container, None, None, None, None, Some(end)]);
+        case.0.push([None, None, None, pod, container, None, None, None, None, Some(end)]);
     }
 
     fn creations(&self, start: Instant) -> [Option<Duration>; 4] {
