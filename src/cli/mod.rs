@@ -259,6 +259,10 @@ fn print(text: &[u8]) -> Result<()> {
 }
 
 fn block_on<T>(mut builder: Builder, task: impl Future<Output = Result<T>>) -> Result<T> {
+    // Unoptimised, the frames of one look at an object can add up to more than the usual 2 MiB.
+    if cfg!(debug_assertions) {
+        builder.thread_stack_size(8 << 20);
+    }
     let runtime = builder.enable_all().build()?;
     let result = runtime.block_on(task);
     runtime.shutdown_background();

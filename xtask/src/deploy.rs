@@ -10,7 +10,7 @@ use crate::process::{Capture, step, wait_for};
 use crate::sandbox::{NODE_IP, Sandbox};
 use crate::{cargo, image};
 
-const NAMESPACE: &str = "nigari-system";
+pub const NAMESPACE: &str = "nigari-system";
 /// Where `tests/src/registry.rs` listens.
 const REGISTRY_PORT: u16 = 5010;
 

@@ -4,11 +4,11 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{env, thread};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use xshell::cmd;
 
 use crate::cargo::{self, Profile, cargo};
-use crate::process::{beside, shell, step};
+use crate::process::{Capture, beside, shell, step};
 use crate::sandbox::{Sandbox, moto};
 use crate::{deploy, image, lint, manifests, paths, tools};
 
@@ -140,10 +140,20 @@ fn run_cluster_tests(sandbox: &Sandbox, program: &Path, filters: &[String], asid
         return step("Running cluster tests", || Ok(tests().args(filters).run()?));
     }
     let shared = step("Running cluster tests", || Ok(tests().args(["--skip", ALONE]).run()?));
+    let shared = check_no_crash(sandbox).inspect_err(|crash| eprintln!("{crash}")).and(shared);
     let in_turn = |title, choice: &[&str]| step(title, || Ok(tests().arg("--test-threads=1").args(choice).run()?));
     let at_scale = in_turn("Running those that fill the cluster", &[AT_SCALE]);
     let alone = beside(|| in_turn("Running those that need the cluster alone", &[ALONE, "--skip", AT_SCALE]), aside);
     shared.and(at_scale).and(alone.map(drop))
+}
+
+/// Runs outlive the controller, so tests can pass while it crashes. None of the shared ones kills it.
+fn check_no_crash(sandbox: &Sandbox) -> Result<()> {
+    let (sh, namespace) = (sandbox.shell()?, deploy::NAMESPACE);
+    let ends = "jsonpath={.items[*].status.containerStatuses[*].lastState.terminated}";
+    let ends = cmd!(sh, "kubectl get pods --namespace {namespace} --output {ends}").capture()?;
+    ensure!(ends.trim().is_empty(), "the controller crashed during the tests: {ends}");
+    Ok(())
 }
 
 fn load_own_images(sandbox: &Sandbox) -> Result<()> {
