@@ -43,7 +43,7 @@ replicas: 2
 shards: []
 # The namespaces to serve, which must exist, with a Role in each. The default is all, with a ClusterRole.
 watchNamespaces: []
-# How many runner pods may exist at once, in the whole cluster or in each shard.
+# How many runner pods may be at work at once, in the whole cluster or in each shard.
 maxConcurrentRuns: 16
 # The same for any one namespace. Without it, one namespace can take every slot.
 maxRunsPerNamespace: null

@@ -86,8 +86,10 @@ output "value" {{
     }
 
     /// A script that stands before the engine on the PATH. Nothing in a module runs while a plan is being restored.
+    /// It leaves what looks like an installed provider, or the pod that restores the plan would call no init.
     pub fn engine_wrapper(&self) -> String {
         let call = self.call("init/$POD_NAME");
+        let call = format!("{call}; mkdir -p .terraform/providers/registry.test/any/unused/1.0.0/linux_amd64");
         format!("#!/bin/bash\nif [ \"$1\" = init ]; then {call}; fi\nPATH=${{PATH#*:}}\nexec \"${{0##*/}}\" \"$@\"\n")
     }
 
