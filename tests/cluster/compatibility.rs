@@ -1,4 +1,5 @@
 //! A manifest that is valid for tofu-controller's CRD is valid for ours, and loses no field.
+//! `tests/takeover/crd.yaml` stands in for that CRD.
 
 use std::fs;
 use std::path::PathBuf;
@@ -11,7 +12,7 @@ use crate::chart::documents;
 const VERSIONS: [(&str, Kind); 2] =
     [("v1alpha1", Kind::new("infra.contrib.fluxcd.io/v1alpha1", "Terraform")), ("v1alpha2", Kind::TERRAFORM)];
 
-static THEIRS: LazyLock<Object> = LazyLock::new(|| crd(sandbox::path("crds/tofu-controller.yaml")));
+static THEIRS: LazyLock<Object> = LazyLock::new(|| crd(sandbox::in_checkout("tests/takeover/crd.yaml")));
 
 fn crd(path: PathBuf) -> Object {
     documents(&fs::read_to_string(path).unwrap()).remove(0)

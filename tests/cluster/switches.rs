@@ -137,7 +137,7 @@ fn a_crd_and_a_source_elsewhere_are_noticed(test: &Test, artifacts: &Artifacts) 
         wait_for(part, || ensure(elsewhere.get(name).message().contains(part), elsewhere.get(name).message()))
     };
     wait("no CRD for ExternalArtifact");
-    test.kubectl(&["apply", "--server-side", "--filename", &sandbox::path("crds/flux").to_string_lossy()]);
+    test.kubectl(&["apply", "--server-side", "--filename", &sandbox::path("flux/crds.yaml").to_string_lossy()]);
     test.kubectl(&["wait", "--for=condition=Established", "crd/externalartifacts.source.toolkit.fluxcd.io"]);
     artifacts.publish(test, Kind::EXTERNAL_ARTIFACT, "code", "v1@sha256:1", &[("main.tf", &module::output("one"))]);
     wait("plan only mode");

@@ -24,7 +24,7 @@ struct TheirCrd<'a>(&'a Test);
 impl<'a> TheirCrd<'a> {
     fn apply(test: &'a Test) -> Self {
         let guard = Self(test);
-        run(apply_crd().arg(sandbox::path("crds/tofu-controller.yaml")));
+        run(apply_crd().arg(sandbox::in_checkout("tests/takeover/crd.yaml")));
         guard.wait_until_git_is(false);
         guard
     }
@@ -119,18 +119,14 @@ fn secrets(test: &Test, is_wanted: impl Fn(&str) -> bool) -> Vec<Value> {
     test.api(Kind::SECRET).list().into_iter().filter(|secret| is_wanted(secret.name())).map(content).collect()
 }
 
-/// From a release of the real chart, which runs no pod, to a cluster that is ready for nigari.
+/// From a Helm release that stands in for tofu-controller's to a cluster that is ready for nigari.
 fn retire_tofu_controller(test: &Test) {
     let upgrade = |values: &str| {
         let mut helm = helm(test);
-        helm.args(["upgrade", "--install", "--skip-crds", "--reuse-values", "tofu-controller"]);
-        run(helm.arg(sandbox::path("crds/tofu-controller-chart")).args(["--set", values]));
+        helm.args(["upgrade", "--install", "--reuse-values", "tofu-controller"]);
+        run(helm.arg(sandbox::in_checkout("tests/takeover/chart")).args(["--set", values]));
     };
-    upgrade(&format!(
-        "replicaCount=0,allowBreakTheGlass=true,runner.serviceAccount.allowedNamespaces={{{}}},\
-         runner.serviceAccount.annotations.cloud-role=deployer",
-        test.namespace
-    ));
+    upgrade("allowBreakTheGlass=true,runner.serviceAccount.annotations.cloud-role=deployer");
     let everything =
         || [Kind::TERRAFORM, Kind::SECRET, Kind::LEASE, Kind::CONFIG_MAP].map(|kind| test.api(kind).list());
     let before = everything();

@@ -23,7 +23,7 @@ pub fn install_crds() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once_force(|_| {
         let mut kubectl = sandbox::program("kubectl");
-        run(kubectl.args(["apply", "--server-side", "--filename"]).arg(sandbox::path("crds/flux")));
+        run(kubectl.args(["apply", "--server-side", "--filename"]).arg(sandbox::path("flux/crds.yaml")));
         let crds = Api::cluster_wide(Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition"));
         for kind in [Kind::GIT_REPOSITORY, Kind::OCI_REPOSITORY, Kind::BUCKET, Kind::EXTERNAL_ARTIFACT] {
             let name = format!("{}.source.toolkit.fluxcd.io", kind.plural());

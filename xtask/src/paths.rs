@@ -51,9 +51,9 @@ pub fn browser() -> PathBuf {
     cache().join("browser")
 }
 
-/// The CRDs of Flux and tofu-controller, and the latter's chart.
-pub fn crds() -> PathBuf {
-    cache().join("crds")
+/// Flux's command line, and the CRDs that it prints.
+pub fn flux() -> PathBuf {
+    cache().join("flux")
 }
 
 /// An unpacked filesystem mirror of providers.

@@ -111,7 +111,7 @@ fn prepare_for_tests(sandbox: &Sandbox) -> Result<()> {
     step("Preparing the sandbox for tests", || {
         moto::ensure_started(sandbox)?;
         for (name, folder) in [
-            ("crds", paths::crds()),
+            ("flux", paths::flux()),
             ("browser", paths::browser()),
             ("prometheus", paths::prometheus()),
             ("otlp", paths::otlp()),

@@ -1,9 +1,9 @@
 //! Installs what the sandbox and the tests need, once.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::paths;
@@ -46,6 +46,7 @@ const CONDA_PACKAGES: &[&str] = &[
 /// Terraform's licence keeps it out of the published image, and the AWS provider is too large to wait for in a demo.
 const CONDA_TEST_PACKAGES: &[&str] = &["terraform=1.15.5", "terraform-provider-aws=6.46.0"];
 const CONFTEST_PACKAGES: &[&str] = &["conftest=0.68.0"];
+const FLUX_PACKAGES: &[&str] = &["flux=2.8.8"];
 
 /// moto's `server` extra would bring the dependencies of every AWS service; its web server needs only Flask.
 const PYTHON_PACKAGES: &[&str] = &["moto[iam,s3,sts]==5.2.7", "flask~=3.1", "flask-cors~=6.0"];
@@ -54,10 +55,6 @@ const OTLP_PACKAGES: &[&str] = &["opentelemetry-proto==1.45.2"];
 /// These run on Debian 12's Node.js.
 const NPM_PACKAGES: &[&str] =
     &["@types/node@18.19.130", "axe-core@4.14.1", "puppeteer-core@24.37.5", "typescript@5.9.3"];
-
-/// The Go modules whose CRDs and chart the tests install beside nigari.
-const TOFU_CONTROLLER: &str = "github.com/flux-iac/tofu-controller@v0.16.5";
-const SOURCE_CONTROLLER: &str = "github.com/fluxcd/source-controller@v1.9.5";
 
 pub fn install_for_sandbox() -> Result<()> {
     check_machine()?;
@@ -85,7 +82,7 @@ pub fn install_for_tests() -> Result<()> {
     install_prometheus()?;
     let conftest = paths::conftest();
     install_once("Installing Conftest", &conftest, CONFTEST_PACKAGES, || create_conda(&conftest, CONFTEST_PACKAGES))?;
-    install_crds()
+    install_flux_crds()
 }
 
 /// The AWS provider, and moto for it to call.
@@ -120,33 +117,18 @@ fn install_prometheus() -> Result<()> {
     })
 }
 
-fn install_crds() -> Result<()> {
-    let crds = paths::crds();
-    install_once("Fetching the CRDs of Flux and tofu-controller", &crds, &[TOFU_CONTROLLER, SOURCE_CONTROLLER], || {
-        if which::which("go").is_err() {
-            install_debian(&["golang-go"])?;
-        }
+/// Flux's command line has its manifests built in. Of those, the tests install only the CRDs of the sources.
+fn install_flux_crds() -> Result<()> {
+    let prefix = paths::flux();
+    install_once("Installing Flux's CRDs", &prefix, FLUX_PACKAGES, || {
+        create_conda(&prefix, FLUX_PACKAGES)?;
         let sh = shell()?;
-        let copy = |from: PathBuf, to: &str| {
-            // Go keeps its modules read-only.
-            cmd!(sh, "cp --recursive --no-preserve=mode {from}").arg(crds.join(to)).capture().map(drop)
-        };
-        sh.create_dir(crds.join("flux"))?;
-        let (tofu, flux) = (go_module(TOFU_CONTROLLER)?, go_module(SOURCE_CONTROLLER)?);
-        copy(tofu.join("config/crd/bases/infra.contrib.fluxcd.io_terraforms.yaml"), "tofu-controller.yaml")?;
-        copy(tofu.join("charts/tofu-controller"), "tofu-controller-chart")?;
-        ["gitrepositories", "ocirepositories", "buckets", "externalartifacts"].iter().try_for_each(|plural| {
-            let file = format!("config/crd/bases/source.toolkit.fluxcd.io_{plural}.yaml");
-            copy(flux.join(file), &format!("flux/{plural}.yaml"))
-        })
+        let manifests = cmd!(sh, "{prefix}/bin/flux install --export --components source-controller").capture()?;
+        let is_crd = |document: &&str| document.lines().any(|line| line == "kind: CustomResourceDefinition");
+        let crds: Vec<_> = manifests.split("\n---\n").filter(is_crd).collect();
+        ensure!(!crds.is_empty(), "`flux install --export` printed no CRD");
+        Ok(sh.write_file(prefix.join("crds.yaml"), crds.join("\n---\n"))?)
     })
-}
-
-/// Downloads a module, and returns its folder.
-fn go_module(module: &str) -> Result<PathBuf> {
-    let sh = shell()?;
-    let answer: serde_json::Value = serde_json::from_str(&cmd!(sh, "go mod download -json {module}").capture()?)?;
-    answer["Dir"].as_str().map(PathBuf::from).with_context(|| format!("go named no folder for {module}"))
 }
 
 fn check_machine() -> Result<()> {

@@ -1,0 +1,6 @@
+allowBreakTheGlass: false
+awsPackage:
+  install: true
+runner:
+  serviceAccount:
+    annotations: {}
