@@ -99,7 +99,8 @@ pub fn next_steps(page: &mut Page, cluster: &Cluster, object: &Terraform, situat
         }
         Next::AsTheMessageSays => vec![("Mend what the message names, then", own("reconcile --wait"))],
         Next::Reconcile => vec![("Plan again", own("reconcile --wait"))],
-        Next::Resume => vec![("Follow the source again", own("resume"))],
+        Next::Resume => vec![("End the suspension", own("resume"))],
+        Next::EndHold => vec![("Follow the source again", own("end-hold"))],
     };
     suggest(page, steps);
 }

@@ -20,6 +20,7 @@ mod migrate;
 mod outputs;
 mod plan;
 mod selection;
+mod sign_out;
 mod state;
 mod steer;
 mod test_policy;
@@ -120,11 +121,13 @@ enum ClusterCommand {
     Replan(errands::Replan),
     /// Makes a one-off plan, which always waits for approval and edits no spec.
     Run(errands::Run),
-    /// Plans an earlier commit. The plan waits for approval, and the object holds there until it is resumed.
+    /// Plans an earlier commit. The plan waits for approval, and the object holds there until `end-hold`.
     Rollback(errands::Rollback),
+    /// Ends the hold that `rollback` began, so that the object runs its source's newest commit.
+    EndHold { name: String },
     /// Lets no new plan or apply start.
     Suspend(selection::Several),
-    /// Ends a suspension, or a hold at a commit.
+    /// Ends a suspension. A hold at a commit stays.
     Resume(selection::Several),
     /// Deletes an object. It asks first if that destroys infrastructure.
     Delete(delete::Options),
@@ -135,6 +138,11 @@ enum ClusterCommand {
     State(state::Options),
     /// Frees a lock whose holder has died.
     ForceUnlock(unlock::Options),
+    /// Ends all of a person's sessions in the console.
+    SignOut {
+        /// Their name, as the console shows it.
+        user: String,
+    },
     /// Reports what taking over from tofu-controller would do, and changes nothing. Exits with 3 if something blocks.
     Migrate(migrate::Options),
     /// Tells whether the installation is healthy. Exits with 4 if it is not.
@@ -237,12 +245,14 @@ async fn in_cluster(cluster: &Cluster, command: ClusterCommand) -> Result<ExitCo
         Replan(options) => errands::replan(cluster, options).await,
         Run(options) => errands::run(cluster, options).await,
         Rollback(options) => errands::rollback(cluster, options).await,
+        EndHold { name } => steer::end_hold(cluster, &name).await.map(done),
         Suspend(several) => steer::suspend(cluster, several).await.map(done),
         Resume(several) => steer::resume(cluster, several).await.map(done),
         Delete(options) => delete::run(cluster, options).await,
         BreakGlass(options) => return glass::run(cluster, options).await,
         State(options) => state::run(cluster, options).await.map(done),
         ForceUnlock(options) => unlock::run(cluster, options).await.map(done),
+        SignOut { user } => sign_out::run(cluster, &user).await.map(done),
         Migrate(options) => migrate::run(cluster, options).await,
         Check => check::run(cluster).await,
     };

@@ -70,3 +70,9 @@ pub async fn resume(cluster: &Cluster, several: Several) -> Result<()> {
     }
     Ok(())
 }
+
+pub async fn end_hold(cluster: &Cluster, name: &str) -> Result<()> {
+    let patch = json!({"metadata": {"annotations": {"nigari.dev/plan-at": null}}});
+    cluster.desk.patch(&cluster.object(name).await?, patch).await?;
+    Ok(())
+}

@@ -90,7 +90,11 @@ impl Term {
     }
 }
 
-pub fn router(term: Term, shard: String) -> Router {
+#[derive(clap::Args)]
+#[group(id = "metrics")]
+pub struct Options {}
+
+pub fn router(term: Term, shard: String, _: kube::Client, _: &Options) -> Router {
     let scrape = move || async move {
         let permit = PAGES.acquire().await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
         let text = term.page(&shard).render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;

@@ -94,6 +94,8 @@ pub struct Options {
     /// Where `/metrics` is served. Without it, nowhere.
     #[arg(long)]
     metrics_addr: Option<SocketAddr>,
+    #[command(flatten)]
+    metrics: metrics::Options,
     /// Where `/hook` takes forges' webhooks.
     #[arg(long, default_value = "0.0.0.0:9292")]
     webhook_addr: SocketAddr,

@@ -118,7 +118,7 @@ impl Replica {
         if let Some(address) = options.metrics_addr {
             servers.spawn(listener::serve(
                 bind(address)?,
-                metrics::router(self.term.clone(), self.options.own_shard().into()),
+                metrics::router(self.term.clone(), self.options.own_shard().into(), store.client(), &options.metrics),
             ));
         }
         servers.spawn(listener::serve(bind(options.health_addr)?, probes));

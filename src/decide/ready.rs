@@ -69,7 +69,8 @@ impl Draft<'_> {
             self.seen.policy.held_at.as_ref().filter(|_| !is_blocked && said.reason != reason::PROGRESSING)
         {
             let ObjectKey { namespace, name } = &self.seen.key;
-            let held = format!("Held at {commit:.10}: `nigari resume {name} -n {namespace}` follows the source again.");
+            let held =
+                format!("Held at {commit:.10}: `nigari end-hold {name} -n {namespace}` follows the source again.");
             said.message = format!("{} {held}", text::sentence(&said.message));
         }
         let conditions = &mut self.status.conditions;

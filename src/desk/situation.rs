@@ -72,6 +72,7 @@ pub enum Next {
     AsTheMessageSays,
     Reconcile,
     Resume,
+    EndHold,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -112,12 +113,12 @@ impl Situation {
             (_, Some(run)) if why == reason::APPROVAL_REFUSED => (Failing, Next::Review(run.name.clone())),
             (Truth::False, _) if reason::WAITS.contains(&why) => (Waiting, Next::AsTheMessageSays),
             (Truth::False, _) if last.is_some_and(|last| matches!(last.phase, Phase::Rejected | Phase::Cancelled)) => {
-                (Stopped, if policy.held_at.is_some() { Next::Resume } else { Next::Reconcile })
+                (Stopped, if policy.held_at.is_some() { Next::EndHold } else { Next::Reconcile })
             }
             (Truth::False, _) => (Failing, failed),
             (Truth::Unknown, _) => (Running, current.map_or(Next::Nothing, |run| Next::Follow(run.name.clone()))),
             _ if status.conditions.is(HEALTH_CHECK, Truth::False) => (Unhealthy, Next::AsTheMessageSays),
-            _ if policy.held_at.is_some() => (Held, Next::Resume),
+            _ if policy.held_at.is_some() => (Held, Next::EndHold),
             _ => (Ready, Next::Nothing),
         };
         Self { standing, reason: why.into(), message: message.into(), next }
@@ -196,8 +197,8 @@ mod tests {
         let mut rejected = after("Rejected", reason::PLAN_REJECTED);
         assert_eq!(judge("False", reason::PLAN_REJECTED, rejected.clone()), (Stopped, Next::Reconcile));
         rejected["metadata"] = json!({"annotations": {crate::api::errand::PLAN_AT_ANNOTATION: "abc"}});
-        assert_eq!(judge("False", reason::PLAN_REJECTED, rejected.clone()), (Stopped, Next::Resume));
-        assert_eq!(judge("True", reason::APPLIED, rejected), (Held, Next::Resume));
+        assert_eq!(judge("False", reason::PLAN_REJECTED, rejected.clone()), (Stopped, Next::EndHold));
+        assert_eq!(judge("True", reason::APPLIED, rejected), (Held, Next::EndHold));
         let unhealthy = json!({"status": {"conditions": [condition(HEALTH_CHECK, "False", reason::UNHEALTHY)]}});
         assert_eq!(judge("True", reason::APPLIED, unhealthy), (Unhealthy, Next::AsTheMessageSays));
     }

@@ -43,7 +43,7 @@ fn an_object_goes_back_to_a_commit_with_approval_and_holds_there() {
     let plan = app.wait_plan("");
     assert_eq!(app.run_of(&plan).text("/spec/trigger"), "Rollback");
     app.approve(&plan).unwrap();
-    assert_contains!(app.wait_value("one").message(), "Held at", "nigari resume app");
+    assert_contains!(app.wait_value("one").message(), "Held at", "nigari end-hold app");
     repo.push(&[("main.tf", &module::output("three"))]);
     app.request();
     assert!(app.wait_run("NoChanges").text("/spec/revision").ends_with(&old));

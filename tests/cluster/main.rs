@@ -44,4 +44,5 @@ mod state;
 mod supplies;
 mod switches;
 mod takeover;
+mod upgrade;
 mod variables;
