@@ -17,6 +17,7 @@ pub const APPROVAL: &str = "Approval";
 pub const DRIFTED: &str = "Drifted";
 pub const QUEUED: &str = "Queued";
 pub const RECURRING: &str = "Recurring";
+pub const DEPENDENCY_MISSING: &str = "DependencyMissing";
 
 pub mod reason {
     pub const PROGRESSING: &str = "Progressing";
@@ -83,6 +84,8 @@ pub mod reason {
     pub const APPLIES_PAUSED: &str = "AppliesPaused";
     pub const WINDOW_CLOSED: &str = "WindowClosed";
     pub const STATE_SHARED: &str = "StateShared";
+    pub const FOLDER_SHARED: &str = "FolderShared";
+    pub const STATUS_RECOVERED: &str = "StatusRecovered";
     pub const LOCK_HELD: &str = "LockHeld";
     pub const DEPENDENCY_NOT_READY: &str = "DependencyNotReady";
     pub const ROLLED_OUT: &str = "RolledOut";

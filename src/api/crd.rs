@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{duration, run::TerraformRun, terraform::Terraform};
+use super::{duration, limits, run::TerraformRun, terraform::Terraform};
 
 pub const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
@@ -22,6 +22,11 @@ pub fn terraform() -> Value {
             field["description"] = description;
         };
         let spec = &mut schema["properties"]["spec"]["properties"];
+        for (name, field) in spec.as_object_mut().into_iter().flatten() {
+            if field["type"] == "array" && field["maxItems"].is_null() {
+                field["maxItems"] = limits::most_entries(name).into();
+            }
+        }
         undocument(&mut spec["branchPlanner"]["properties"]["runnerPodTemplate"]);
         // tofu-controller took a reference without its name.
         walk(&mut spec["runnerPodTemplate"]["properties"]["spec"]["properties"]["envFrom"], &|it| {

@@ -1,6 +1,9 @@
 //! What a run is made from. It is fixed when the run is created, so that nothing can change under a plan.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,6 +16,7 @@ use super::{
     engine::Engine,
     git::{GitSpec, Scope},
     hooks::Hooks,
+    input_keys::InputKey,
     is_default,
     pod_template::RunnerPodTemplate,
     policies::PolicySource,
@@ -108,6 +112,12 @@ pub struct InputsRef {
     /// It is of the commit that the object is held at, and not of the newest.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_held: bool,
+    /// The first inputs that the last apply had, that the spec still names, and that no longer exist.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub vanished: Vec<String>,
+    /// It destroys with the newest code and variables, because those of the last apply were lost.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lacks_applied_inputs: bool,
     /// The [`Inputs`], in the controller's namespace.
     pub blob: BlobRef,
     /// The fingerprinted files, in the controller's namespace, for when the repository no longer has them.
@@ -205,6 +215,9 @@ pub struct Inputs {
     pub preview: Option<PreviewInputs>,
     pub module: Module,
     pub supplies: Supplies,
+    /// Where the supplies were read from. It is absent in inputs that were stored without it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keys: Option<BTreeSet<InputKey>>,
     pub extras: Extras,
     #[serde(default, skip_serializing_if = "is_default")]
     pub policies: Vec<PolicySource>,

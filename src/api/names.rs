@@ -8,7 +8,7 @@ use ring::digest::{SHA256, digest};
 pub const TERRAFORM_LABEL: &str = "nigari.dev/terraform";
 /// On runner pods and logs: the name of their run.
 pub const RUN_LABEL: &str = "nigari.dev/run";
-/// On previews: the number of their pull request.
+/// On previews and their pods: the number of their pull request.
 pub const PULL_REQUEST_LABEL: &str = "nigari.dev/pull-request";
 /// On runner pods: the whole name of their object, which may not fit a label.
 pub const TERRAFORM_ANNOTATION: &str = "nigari.dev/terraform";
@@ -18,6 +18,8 @@ pub const REQUEST_ANNOTATION: &str = "reconcile.fluxcd.io/requestedAt";
 pub const ACCEPT_STATE_ANNOTATION: &str = "nigari.dev/accept-state";
 /// The id of a lock whose holder someone knows to be dead.
 pub const FORCE_UNLOCK_ANNOTATION: &str = "nigari.dev/force-unlock";
+/// The user who runs `nigari break-glass`, as that command gives it.
+pub const GLASS_BROKEN_BY_ANNOTATION: &str = "nigari.dev/break-glass-by";
 /// On state: a digest of the source and path that made it.
 pub const ORIGIN_LABEL: &str = "nigari.dev/origin";
 /// While the controller's namespace has this ConfigMap, no apply starts.
@@ -29,6 +31,8 @@ pub const TERRAFORM_FINALIZER: &str = "finalizers.tf.contrib.fluxcd.io";
 /// Holds a run that has not ended: without the run, its runner could not save state.
 pub const RUN_FINALIZER: &str = "nigari.dev/unfinished";
 
+/// The container in which the runner and the engine run.
+pub const RUNNER_CONTAINER: &str = "tf-runner";
 /// The ServiceAccount that is used, if it exists, when the spec names none.
 pub const DEFAULT_ACCOUNT: &str = "tf-runner";
 

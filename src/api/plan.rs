@@ -59,6 +59,7 @@ pub struct PlanSummary {
     pub changes: Vec<Change>,
     pub omitted: u32,
     pub totals: Vec<Total>,
+    pub deletes_everything: bool,
     pub values_digest: Option<String>,
     pub state_digest: Option<String>,
 }
@@ -83,7 +84,10 @@ struct StoredSummary {
     /// Every change, counted by type and action. It is never cut short.
     #[serde(default)]
     totals: Vec<Total>,
-    /// Equal for two plans that set the same values. Only plans that may wait have it.
+    /// The plan deletes every resource in state, and makes none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    deletes_everything: bool,
+    /// Equal for two plans that set the same values.
     #[serde(default, skip_serializing_if = "is_default")]
     values_digest: Option<String>,
     /// The digest of the state that was planned against, if there was one.
@@ -92,17 +96,28 @@ struct StoredSummary {
 }
 
 impl From<PlanSummary> for StoredSummary {
-    fn from(PlanSummary { counts, changes, omitted, totals, values_digest, state_digest }: PlanSummary) -> Self {
+    fn from(summary: PlanSummary) -> Self {
+        let PlanSummary { counts, changes, omitted, totals, deletes_everything, values_digest, state_digest } = summary;
         let is_whole = omitted == 0 && changes.iter().all(|change| !change.address.ends_with("..."));
         let (changes, first_changes) = if is_whole { (Some(changes), Vec::new()) } else { (None, changes) };
-        Self { counts, changes, first_changes, omitted, totals, values_digest, state_digest }
+        Self { counts, changes, first_changes, omitted, totals, deletes_everything, values_digest, state_digest }
     }
 }
 
 impl From<StoredSummary> for PlanSummary {
     fn from(stored: StoredSummary) -> Self {
-        let StoredSummary { counts, changes, first_changes, omitted, totals, values_digest, state_digest } = stored;
-        Self { counts, changes: changes.unwrap_or(first_changes), omitted, totals, values_digest, state_digest }
+        let StoredSummary {
+            counts,
+            changes,
+            first_changes,
+            omitted,
+            totals,
+            deletes_everything,
+            values_digest,
+            state_digest,
+        } = stored;
+        let changes = changes.unwrap_or(first_changes);
+        Self { counts, changes, omitted, totals, deletes_everything, values_digest, state_digest }
     }
 }
 
@@ -140,6 +155,12 @@ impl PlanSummary {
 
     pub fn has_drift(&self) -> bool {
         self.changes.iter().any(|change| change.drifted) || self.totals.iter().any(|total| total.drifted)
+    }
+
+    /// How many resources it does one of `actions` to, however many are listed.
+    pub fn count(&self, actions: &[ChangeAction]) -> usize {
+        let chosen = self.totals.iter().filter(|it| it.kind != OUTPUT_KIND && actions.contains(&it.action));
+        chosen.map(|total| total.count as usize).sum()
     }
 
     /// The resources that it does one of `actions` to.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    inputs::InputsRef,
+    inputs::{BlobRef, InputsRef},
     is_default,
     names::{self, ObjectKey},
     run_status::{Phase, Stage, TerraformRunStatus},
@@ -45,7 +45,7 @@ pub struct TerraformRunSpec {
     pub plan_only: bool,
     /// The plan is a plan to destroy.
     pub destroy: bool,
-    /// The plan may have to wait, so the runner also records a digest of the values that it sets.
+    /// The plan is expected to wait, so the digest of its values comes with it. Otherwise that follows with the diff.
     pub may_wait: bool,
     /// Digests of the inputs, and where they are kept.
     pub inputs: InputsRef,
@@ -147,6 +147,11 @@ impl TerraformRun {
     /// It has a plan that an approval would apply.
     pub fn may_be_applied(&self) -> bool {
         self.state().phase == Phase::Planned && !self.spec.plan_only
+    }
+
+    /// The snapshot of the module's files, for when the source no longer has them.
+    pub fn files(&self) -> Option<&BlobRef> {
+        self.spec.inputs.files.as_ref().or(self.state().files.as_ref())
     }
 
     pub fn is_preview(&self) -> bool {

@@ -139,6 +139,18 @@ pub struct TerraformRunStatus {
     /// The saved plan and the files that go with it, kept until the run ends.
     #[serde(default, skip_serializing_if = "is_default")]
     pub saved_plan: Option<BlobRef>,
+    /// The module's files, if they were first kept when the plan had to wait.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Option<BlobRef>,
+    /// Those files are past the limit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files_too_large: bool,
+    /// The first keys that a template used and that its data lacks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub missing_keys: Vec<String>,
+    /// The names of the pod's `TF_VAR_` variables.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub environment_variables: Vec<String>,
     /// A preview's plan as the engine shows it, masked. `nigari plan` prints it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan_text: Option<BlobRef>,

@@ -16,10 +16,12 @@ use super::{
     git::{GitSource, Reference, Scope},
     hooks::Hooks,
     inputs::{Limits, StateName},
+    limits,
     names::{self, ObjectKey},
     policies::PolicyRef,
     schedule::Schedule,
     terraform::{DriftSpec, OutputsSpec, PlanKind, RetryStrategy, Terraform, TerraformSpec, VarsFrom, VarsKind},
+    text,
     windows::Windows,
 };
 
@@ -57,12 +59,14 @@ impl Mode {
 pub struct Policy {
     pub mode: Mode,
     pub required_for: BTreeSet<PlanKind>,
+    /// `nigari break-glass` lifts it for the session, during which no plan is made.
     pub suspended: bool,
     pub destroy_on_deletion: bool,
     pub reports_drift: bool,
     pub keeps_inventory: bool,
     pub checks_health: bool,
     pub breaks_glass: bool,
+    pub glass_broken_by: Option<String>,
     /// The commit that it is held at.
     pub held_at: Option<String>,
     pub has_one_off: bool,
@@ -76,12 +80,13 @@ impl Policy {
         Self {
             mode: if object.is_clone() { Mode::PlanOnly } else { Mode::of(spec) },
             required_for: spec.approval.required_for.iter().copied().collect(),
-            suspended: spec.suspend,
+            suspended: spec.suspend && object.glass_broken_by().is_none(),
             destroy_on_deletion: spec.destroy_resources_on_deletion,
             reports_drift: !spec.disable_drift_detection,
             keeps_inventory: spec.enable_inventory,
             checks_health: !spec.health_checks.is_empty() && !spec.destroy,
             breaks_glass: object.breaks_glass(),
+            glass_broken_by: object.glass_broken_by().map(|user| text::clip(user, 400)),
             held_at: object.held_at().map(Into::into),
             has_one_off: object.one_off().is_ok_and(|request| request.is_some()),
             is_of_set: object.set_name().is_some(),
@@ -209,6 +214,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(key: &ObjectKey, spec: &TerraformSpec) -> Result<Self, String> {
+        limits::check(spec)?;
         check_names(spec)?;
         let outputs = spec.write_outputs_to_secret.as_ref();
         if let Some(OutputsSpec { name, .. }) = outputs
@@ -232,7 +238,7 @@ impl Settings {
         }
         let hooks = spec.hooks.validate()?;
         let scope = hooks.widen(Scope::new(spec.path.as_deref(), &spec.watch_paths)?);
-        let (scope, var_files) = scope.with_files("an entry of spec.tfVarsFiles", &spec.tf_vars_files)?;
+        let (scope, var_files) = scope.with_files("spec.tfVarsFiles", &spec.tf_vars_files)?;
         let cli_config = spec.cli_config_secret_ref.as_ref().map(|secret| {
             names::reference("spec.cliConfigSecretRef", &secret.name, secret.namespace.as_deref(), &key.namespace)
         });

@@ -245,6 +245,9 @@ pub struct RunsStatus {
     /// The run whose plan waits, with no pod.
     #[serde(default, skip_serializing_if = "is_default")]
     pub waiting: Option<RunRef>,
+    /// The status was lost and was rebuilt from the runs, so a new plan is due.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recovered: bool,
 }
 
 impl RunsStatus {
@@ -301,7 +304,7 @@ impl RunResult {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AppliedInputs {
     pub revision: String,
@@ -316,6 +319,12 @@ pub struct AppliedInputs {
     /// That state never reached its Secret or backend.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_unsaved: bool,
+    /// The apply ended without reading its last state, so a higher serial may be its own work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_serial_unknown: bool,
+    /// The `TF_VAR_` variables that the pod had.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub environment_variables: Vec<String>,
     /// The run's UID.
     #[serde(default, skip_serializing_if = "is_default")]
     pub run: String,

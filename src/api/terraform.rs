@@ -25,8 +25,8 @@ use super::{
     windows::WindowSpec,
 };
 
-// A field that tofu-controller has is no stricter here than there, or objects that exist could not be updated.
-// `Settings` checks the rest.
+// Apart from the lengths of lists, a field that tofu-controller has is no stricter here than there, or objects that
+// exist could not be updated. `Settings` checks the rest.
 
 /// What to run, and when.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -67,7 +67,7 @@ pub struct TerraformSpec {
     /// check runs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub disable_drift_detection: bool,
-    /// `auto` applies every plan, `disable` only reports changes, and a plan's id approves that plan.
+    /// `auto` applies plans, except [those that may be accidents](approval.md#plans-that-wait-under-auto). `disable` only reports changes, and a plan's id approves that plan.
     /// Without it, plans wait for approval.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approve_plan: Option<String>,
@@ -84,7 +84,8 @@ pub struct TerraformSpec {
     /// Applies plans without approval. `planOnly` and `approvePlan: disable` beat it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub force: bool,
-    /// Makes every plan a plan to destroy. It is approved like any other.
+    /// Makes every plan a plan to destroy. It is approved like any other, but waits for a person while the object has
+    /// dependants.
     #[serde(default, skip_serializing_if = "is_default")]
     pub destroy: bool,
     /// Destroys the infrastructure, when this object is deleted. Only `approval.requiredFor` makes that wait.
@@ -221,7 +222,7 @@ pub struct TerraformSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ApprovalSpec {
-    /// Kinds of plan that wait for a person even under `approvePlan: auto` or `force`. `delete` does not cover `replace`.
+    /// Kinds of plan that wait for a person even under `approvePlan: auto` or `force`. `delete` covers replacements.
     #[serde(default, skip_serializing_if = "is_default")]
     pub required_for: Vec<PlanKind>,
 }
@@ -314,7 +315,7 @@ pub struct VarsFrom {
     pub optional: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum VarsKind {
     Secret,
     ConfigMap,

@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 
-use super::terraform::Terraform;
+use super::{names::GLASS_BROKEN_BY_ANNOTATION, terraform::Terraform};
 
 /// Its leader's Lease, in its own namespace.
 pub const LEADER_LEASE: &str = "1953de50.contrib.fluxcd.io";
@@ -29,5 +29,11 @@ impl Terraform {
 
     pub fn breaks_glass(&self) -> bool {
         self.spec.break_the_glass || self.annotations().contains_key(BREAK_GLASS_ANNOTATION)
+    }
+
+    /// Who is in a session of `nigari break-glass`. The deletion of the object ends one.
+    pub fn glass_broken_by(&self) -> Option<&str> {
+        let is_in_session = self.breaks_glass() && self.metadata.deletion_timestamp.is_none();
+        self.annotations().get(GLASS_BROKEN_BY_ANNOTATION).filter(|_| is_in_session).map(String::as_str)
     }
 }

@@ -19,6 +19,7 @@ use super::{
 use crate::{
     api::{
         self,
+        leader_report::{self, LeaderReport},
         names::{ObjectKey, PAUSE_CONFIG_MAP},
         namespaces::Namespaces,
         set::{TerraformSet, membership::key_of_set},
@@ -34,6 +35,8 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const NAME: &str = "nigari";
 const POLICY: &str = "nigari-signed-by-caller";
 const SHARDS: &str = "app.kubernetes.io/name=nigari,app.kubernetes.io/component=shard";
+/// One expiry is what any crash or lost node causes.
+const TOO_MANY_EXPIRIES: usize = 3;
 
 enum Finding {
     Good(String),
@@ -117,6 +120,7 @@ async fn division(cluster: &Cluster) -> Vec<(String, kube::Result<Finding>)> {
         let parts = tokio::try_join!(controller(cluster, shard), leader(cluster, shard), gateway(cluster, shard));
         let worst = parts.map(|parts| match parts {
             (bad @ Bad(_), ..) | (_, bad @ Bad(_), _) | (.., bad @ Bad(_)) => bad,
+            (Good(_), odd @ Odd(_), _) => odd,
             (replicas, ..) => replicas,
         });
         findings.push((format!("Shard {shard}"), worst));
@@ -187,10 +191,31 @@ async fn controller(cluster: &Cluster, shard: &str) -> kube::Result<Finding> {
 async fn leader(cluster: &Cluster, shard: &str) -> kube::Result<Finding> {
     let name = shard::lease(shard);
     let lease = cluster.desk.api::<Lease>(home(cluster)).get_opt(&name).await?;
+    let report = lease.as_ref().map(LeaderReport::of).unwrap_or_default();
     Ok(match lease.filter(|lease| is_live(lease, api::now())).and_then(|lease| lease.spec?.holder_identity) {
-        Some(holder) => Good(format!("{holder} leads")),
+        Some(holder) => judge_leader(&holder, &report),
         None => Bad(format!("No replica is renewing the Lease {name}: see `nigari logs`")),
     })
+}
+
+fn judge_leader(holder: &str, report: &LeaderReport) -> Finding {
+    let LeaderReport { cannot_list, failing, examples, expiries } = report;
+    if *cannot_list {
+        Bad(format!(
+            "{holder} leads, but has not been able to list the objects, so it reconciles none: see `nigari logs`"
+        ))
+    } else if *failing > 0 {
+        Bad(format!("{holder} leads, but keeps failing to reconcile {failing} of its objects: {}", examples.join("; ")))
+    } else if expiries.len() >= TOO_MANY_EXPIRIES {
+        Odd(format!(
+            "{holder} leads, but the Lease expired {} times in {} minutes. The controller may be short of CPU, or the API \
+             server slow: raise the chart value resources.requests.cpu, and see `nigari logs`",
+            expiries.len(),
+            leader_report::RECENT.as_secs() / 60
+        ))
+    } else {
+        Good(format!("{holder} leads"))
+    }
 }
 
 async fn gateway(cluster: &Cluster, shard: &str) -> kube::Result<Finding> {
@@ -245,4 +270,20 @@ pub async fn version(flags: Flags, only_client: bool) -> Result<()> {
         view::say(format!("Controller: {} ({image})", version_of(&deployment)))
     };
     flags.with(of_controller).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leader_that_cannot_do_its_work_is_not_ok() {
+        let judge = |report| judge_leader("pod", &report);
+        assert!(matches!(judge(LeaderReport { expiries: vec![api::now()], ..Default::default() }), Good(_)));
+        let starved = LeaderReport { expiries: vec![api::now(); 28], ..Default::default() };
+        assert!(matches!(judge(starved), Odd(text) if text.contains("expired 28 times in 10 minutes")));
+        assert!(matches!(judge(LeaderReport { cannot_list: true, ..Default::default() }), Bad(_)));
+        let failing = LeaderReport { failing: 1, examples: vec!["team/app (why)".into()], ..Default::default() };
+        assert!(matches!(judge(failing), Bad(text) if text.ends_with("team/app (why)")));
+    }
 }

@@ -147,8 +147,7 @@ mod tests {
             run("1", "old", Phase::Applied),
         ];
         let (revision, inputs) = (runs[0].spec.revision.clone(), runs[0].spec.inputs.clone());
-        let (lineage, serial, is_unsaved, run) = Default::default();
-        let present = AppliedInputs { revision, inputs, has_resources: true, lineage, serial, is_unsaved, run };
+        let present = AppliedInputs { revision, inputs, has_resources: true, ..AppliedInputs::default() };
         assert_eq!(previous(&runs, &present), Some(&*runs[3].spec.revision));
         assert_eq!(previous(&runs[..3], &present), None);
         assert_eq!([chosen(&runs, "app-2"), chosen(&runs, "2222222")], [Some(&*runs[2].spec.revision); 2]);

@@ -20,6 +20,7 @@ use super::{Exit, cluster::Cluster, follow, view};
 use crate::{
     api::{
         self,
+        names::{GLASS_BROKEN_BY_ANNOTATION, RUNNER_CONTAINER},
         run::TerraformRun,
         terraform::Terraform,
         upstream::{BREAK_GLASS_ANNOTATION, GLASS_MARKER},
@@ -57,7 +58,6 @@ struct Glass<'a> {
 pub async fn run(cluster: &Cluster, Options { name, timeout: patience, command }: Options) -> Result<ExitCode> {
     let kubectl = which::which("kubectl").ok().context("the shell is opened by kubectl, which is not on PATH")?;
     let object = cluster.object(&name).await?;
-    ensure!(!object.spec.suspend, "{name} is suspended, so no runner starts: resume it first");
     ensure!(
         !object.breaks_glass(),
         "the glass of {name} is broken already. If nobody is at work there, remove spec.breakTheGlass and the \
@@ -66,7 +66,7 @@ pub async fn run(cluster: &Cluster, Options { name, timeout: patience, command }
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut hangup = signal(SignalKind::hangup())?;
     let glass = Glass { cluster, object, kubectl };
-    glass.annotate(Some(api::now())).await?;
+    glass.annotate(Some(&cluster.user().await?)).await?;
     let visit = async {
         let Ok(pod) = timeout(patience, glass.wait_for_pod()).await else {
             view::note("The runner was not ready in time.");
@@ -86,14 +86,19 @@ pub async fn run(cluster: &Cluster, Options { name, timeout: patience, command }
     let advice = format!("the annotation {BREAK_GLASS_ANNOTATION} is still on {name}: remove it");
     glass.annotate(None).await.map_err(|error| anyhow::anyhow!("{advice} ({error})"))?;
     if !matches!(outcome, Some(Err(_))) {
-        view::note(format!("The glass is mended, and {name} plans again."));
+        let next = if glass.object.spec.suspend { "stays suspended" } else { "plans again" };
+        view::note(format!(
+            "The session has ended, and {name} {next}. If you changed its state, its next plan waits for approval."
+        ));
     }
     outcome.context("interrupted")?
 }
 
 impl Glass<'_> {
-    async fn annotate(&self, value: Option<api::Time>) -> Result<()> {
-        let patch = json!({"metadata": {"annotations": {BREAK_GLASS_ANNOTATION: value}}});
+    /// Begins a session of `user`, or with `None` ends it.
+    async fn annotate(&self, user: Option<&str>) -> Result<()> {
+        let annotations = json!({BREAK_GLASS_ANNOTATION: user.map(|_| api::now()), GLASS_BROKEN_BY_ANNOTATION: user});
+        let patch = json!({"metadata": {"annotations": annotations}});
         self.cluster.desk.patch(&self.object, patch).await?;
         Ok(())
     }
@@ -146,7 +151,7 @@ impl Glass<'_> {
     fn exec(&self, pod: &str, flags: &[&str]) -> Command {
         let mut kubectl = Command::new(&self.kubectl);
         kubectl.args(self.cluster.flags.passed_on()).args(["exec", "--namespace", &self.cluster.namespace]);
-        kubectl.args(flags).args([pod, "--container", "tf-runner", "--"]).kill_on_drop(true);
+        kubectl.args(flags).args([pod, "--container", RUNNER_CONTAINER, "--"]).kill_on_drop(true);
         kubectl
     }
 
@@ -170,7 +175,8 @@ impl Glass<'_> {
         let (_, Some((run, pod))) = self.look().await? else { return Ok(()) };
         // The pod may end under it, so its status says little.
         self.exec(&pod, &[]).args(["rm", "-f", GLASS_MARKER]).stdin(Stdio::null()).output().await?;
-        while self.look().await?.1.is_some_and(|(held, _)| held.id() == run.id()) {
+        // The controller takes the user's name from the annotation when it records the run's end.
+        while self.cluster.object(&self.object.name_any()).await?.status.is_some_and(|status| status.names(run.id())) {
             sleep(follow::POLL).await;
         }
         Ok(())

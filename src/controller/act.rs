@@ -1,23 +1,27 @@
 //! Carrying out an action. It has no choices left to make.
 
-use k8s_openapi::api::core::v1::Pod;
-use kube::{ResourceExt, api::Patch};
+use k8s_openapi::api::core::v1::{LimitRange, Pod};
+use kube::{
+    ResourceExt,
+    api::{ListParams, Patch},
+};
 use serde_json::json;
 
-use super::{Controller, observe::Observed, pod, queue::Stamp, slots::Slot, wanted::Recipe};
+use super::{Controller, observe::Observed, pod, queue::Stamp, safety::repair_lock_id, slots::Slot, wanted::Recipe};
 use crate::{
     api::{
         backend,
         conditions::{Problem, reason},
-        inputs::{InputsRef, StateName},
+        inputs::{BlobRef, Fingerprint, Inputs, InputsRef, StateName},
         names::{self, LABEL_LIMIT, ObjectKey, POD_FINALIZER, RUN_FINALIZER, TERRAFORM_FINALIZER, TERRAFORM_LABEL},
         run::{TerraformRun, TerraformRunSpec, Trigger, run_name},
         run_status::{Phase, Stage},
-        settings::Mode,
         terraform::Terraform,
         upstream,
     },
-    decide::{Action, Effect, Event, Snapshot, Which, pods::PodView, priority::Priority},
+    decide::{
+        Action, Effect, Event, RunOptions, Snapshot, Which, lost_status, pods::PodView, priority::Priority, vanished,
+    },
     store::{self, BlobKind, Error, Result},
 };
 
@@ -44,6 +48,7 @@ pub fn refused(action: &Action, why: &str) -> Problem {
         }
         Action::StartPod(_) => (reason::RUNNER_NOT_STARTED, "The runner's pod was refused"),
         Action::StartRun(_) => (reason::RUNNER_NOT_STARTED, "The run cannot be created"),
+        Action::KeepFiles(_) => (reason::RECONCILIATION_FAILED, "The files of the waiting plan cannot be kept"),
         Action::WriteOutputs => (reason::OUTPUTS_FAILED, "The outputs Secret cannot be written"),
         _ => (reason::RECONCILIATION_FAILED, "A write was refused"),
     };
@@ -90,6 +95,13 @@ impl Controller {
                     return known(Effect::PodStarted(run, pod));
                 }
             }
+            Action::KeepFiles(which) => {
+                let files = self.store_files(&seen.key, needed(&observed.recipe)?).await?;
+                let run = run_of(seen, *which)?;
+                store
+                    .update_run(run, |status, _| (status.files_too_large, status.files) = (files.is_none(), files))
+                    .await?
+            }
             Action::DismissPod { caution } => {
                 self.index.untidy().insert(seen.key.clone());
                 store.update_run(current()?, |status, _| (status.pod, status.caution) = (None, caution.clone())).await?
@@ -121,12 +133,13 @@ impl Controller {
                 written.push(Stamp::of(&run));
                 return known(Effect::ApplyBegun(run));
             }
-            // It needs no lock: it rewrites what the first piece is the start of, and no engine can read the state meanwhile.
             Action::RepairState => {
-                let name = backend::state_name(&seen.key.name, &object.spec);
-                if let Some(whole) = store.states.whole_of_torn(&seen.key, &name).await? {
-                    store.states.save(namespace, &name, &whole.packed, ("repair", 0), &Default::default()).await?;
-                    self.announce_repair(object, &name);
+                let (name, id) = (backend::state_name(&seen.key.name, &object.spec), repair_lock_id(&seen.uid));
+                store.states.take_lock(namespace, &name, &id, "nigari", "Finishing a write of state").await?;
+                if store.states.lock(namespace, &name).await?.is_some_and(|lock| lock.id == id) {
+                    let repaired = self.repair_state(observed, &name).await;
+                    store.states.free_lock(namespace, &name, &id).await?;
+                    repaired?;
                 }
             }
             Action::ReleaseLock => {
@@ -186,6 +199,18 @@ impl Controller {
         Ok(Done::Unknown)
     }
 
+    /// The state is read again under the lock, because a person may have restored it since the decision.
+    async fn repair_state(&self, Observed { object, seen, .. }: &Observed, name: &StateName) -> Result<()> {
+        let (states, namespace) = (&self.store.states, &seen.key.namespace);
+        if let Err(Error::Unusable(_)) = states.load(namespace, name).await
+            && let Some(whole) = states.whole_of_torn(&seen.key, name).await?
+        {
+            states.save(namespace, name, &whole.packed, ("repair", 0), &Default::default()).await?;
+            self.announce_repair(object, name);
+        }
+        Ok(())
+    }
+
     fn announce_repair(&self, object: &Terraform, name: &StateName) {
         let message = format!("A write of {} was cut short, and was finished from its version", name.secret());
         self.publish(object, Event { warning: true, reason: reason::STATE_REPAIRED.into(), message, run: None });
@@ -209,14 +234,9 @@ impl Controller {
     async fn start_run(&self, observed: &Observed, trigger: Trigger) -> Result<TerraformRun> {
         let (seen, recipe) = (&observed.seen, needed(&observed.recipe)?);
         let (key, policy) = (&seen.key, &seen.policy);
-        let is_doubtful = seen.status.takeover.is_some()
-            || !seen.status.possibly_created.is_empty()
-            || recipe.reference.one_off.is_some()
-            || recipe.reference.is_held
-            || !policy.required_for.is_empty()
-            || !observed.object.spec.windows.is_empty();
-        let may_wait = is_doubtful || (policy.mode != Mode::Auto && trigger != Trigger::Deletion);
-        let keeps_files = is_doubtful || policy.destroys() || matches!(policy.mode, Mode::Manual(_));
+        let RunOptions { may_wait, keeps_files } = RunOptions::of(seen, trigger);
+        let (inputs, vanished) =
+            tokio::try_join!(self.store_inputs(key, recipe, keeps_files), self.vanished_inputs(seen, recipe))?;
         let number = seen.status.runs.count + 1;
         let spec = TerraformRunSpec {
             terraform: key.name.clone(),
@@ -228,7 +248,7 @@ impl Controller {
             plan_only: policy.mode.never_applies(),
             destroy: observed.object.spec.destroy || trigger == Trigger::Deletion,
             may_wait,
-            inputs: self.store_inputs(key, recipe, keeps_files).await?,
+            inputs: InputsRef { vanished, ..inputs },
             approval: None,
             stop: None,
         };
@@ -241,25 +261,51 @@ impl Controller {
         let key = &observed.seen.key;
         run.labels_mut().insert(TERRAFORM_LABEL.into(), names::shorten(&key.name, LABEL_LIMIT));
         let created = store::save(&self.store.api(&key.namespace), &run).await;
-        // A run that no status came to name, or one of an earlier object, has the name. It is never taken over.
+        // The status has lost count of the run that has the name. Or else no status came to name it, or it is of an
+        // earlier object, and then it is never taken over.
         if created.as_ref().is_err_and(Error::is_conflict) {
-            self.collect(key, Some(observed)).await?;
+            let taken = self.store.api::<TerraformRun>(&key.namespace).get_opt(&run.name_any()).await?;
+            if taken.is_some_and(|taken| lost_status::is_unrecorded(&taken, &observed.seen.uid, &observed.seen.status))
+            {
+                self.index.miscounted().insert(key.clone());
+            } else {
+                self.collect(key, Some(observed)).await?;
+            }
         }
         created
     }
 
+    async fn vanished_inputs(&self, seen: &Snapshot, recipe: &Recipe) -> Result<Vec<String>> {
+        let wanted = &recipe.reference.fingerprint;
+        let may_differ = |had: &Fingerprint| (&had.variables, &had.spec) != (&wanted.variables, &wanted.spec);
+        let applied =
+            seen.status.applied.as_ref().filter(|it| seen.deletion.is_none() && may_differ(&it.inputs.fingerprint));
+        let Some(applied) = applied else { return Ok(Vec::new()) };
+        match self.store.get_json::<Inputs>(BlobKind::Inputs, &seen.key, &applied.inputs.blob).await {
+            Ok(had) => Ok(vanished::inputs(&had, &recipe.inputs, &recipe.named)),
+            // They were lost with the controller's namespace, so there is nothing to compare with.
+            Err(Error::Unusable(_)) => Ok(Vec::new()),
+            Err(error) => Err(error),
+        }
+    }
+
     pub(super) async fn store_inputs(&self, key: &ObjectKey, recipe: &Recipe, keeps_files: bool) -> Result<InputsRef> {
-        let Recipe { inputs, origin, .. } = recipe;
-        let blob = self.store.put_json(BlobKind::Inputs, key, inputs).await?;
+        let blob = self.store.put_json(BlobKind::Inputs, key, &recipe.inputs).await?;
         let mut reference = InputsRef { blob, ..recipe.reference.clone() };
-        if let Some(version) = origin.as_ref().filter(|_| keeps_files) {
-            let files = self.snapshot(version, &inputs.module.scope, SNAPSHOT_LIMIT);
-            match files.await.map_err(|error| Error::Unusable(error.to_string()))? {
-                Some(files) => reference.files = Some(self.store.put_blob(BlobKind::Files, key, &files).await?),
-                None => reference.files_too_large = true,
-            }
+        if keeps_files && recipe.origin.is_some() {
+            reference.files = self.store_files(key, recipe).await?;
+            reference.files_too_large = reference.files.is_none();
         }
         Ok(reference)
+    }
+
+    /// `None` if they are past the limit.
+    async fn store_files(&self, key: &ObjectKey, recipe: &Recipe) -> Result<Option<BlobRef>> {
+        let files = self.snapshot(needed(&recipe.origin)?, &recipe.inputs.module.scope, SNAPSHOT_LIMIT);
+        match files.await.map_err(|error| Error::Unusable(error.to_string()))? {
+            Some(files) => self.store.put_blob(BlobKind::Files, key, &files).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// It does nothing if the slot has gone to another since the decision. Returns the run and its pod, if it has one now.
@@ -283,7 +329,9 @@ impl Controller {
     async fn start_pod(&self, run: &TerraformRun, stage: Stage) -> Result<Option<(TerraformRun, PodView)>> {
         self.store.check_plan_is_at_hand(run).await?;
         let key = run.object_key();
-        let inputs = self.store.get_json(BlobKind::Inputs, &key, &run.spec.inputs.blob).await;
+        let (ranges, cached) = (self.store.api::<LimitRange>(&key.namespace), ListParams::default().match_any());
+        let (inputs, ranges) =
+            tokio::join!(self.store.get_json(BlobKind::Inputs, &key, &run.spec.inputs.blob), ranges.list(&cached));
         let inputs = match inputs {
             // Waiting would not bring them back, and a new run stores them again.
             Err(Error::Unusable(why)) => {
@@ -300,6 +348,8 @@ impl Controller {
             pull_secrets: &self.options.runner_image_pull_secret,
             proxy: pod::proxy_variables(),
             providers_volume: self.options.providers_volume.as_ref(),
+            resources: &self.options.runner_resources,
+            limit_ranges: &ranges?.items,
         };
         // Strict, or a misspelt field of the pod template would be dropped without a word.
         let request = http::Request::post(format!("/api/v1/namespaces/{}/pods?fieldValidation=Strict", key.namespace));

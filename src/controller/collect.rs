@@ -178,6 +178,7 @@ fn wanted_secrets(status: &TerraformStatus, kept: &[&TerraformRun], live: &[&Ter
     let mut blobs: Vec<&BlobRef> =
         inputs.flat_map(|InputsRef { blob, files, .. }| files.iter().chain([blob])).collect();
     blobs.extend(live.iter().flat_map(|run| run.state().saved_plan.iter().chain(&run.state().plan_text)));
+    blobs.extend(live.iter().flat_map(|run| &run.state().files));
     blobs.extend(kept.iter().flat_map(|run| &run.state().diff).chain(&status.outputs));
     let logs = kept.iter().flat_map(|run| [Stage::Plan, Stage::Apply].map(|stage| run.log_secret(stage)));
     blobs

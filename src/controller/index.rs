@@ -27,6 +27,8 @@ pub enum Kind {
     ServiceAccount,
     Lease,
     Terraform,
+    /// A folder and workspace that an object of a set has.
+    Folder,
     Source(SourceKind),
 }
 
@@ -44,6 +46,8 @@ pub struct Index {
     unlisted: Mutex<HashSet<String>>,
     /// Objects whose leftovers could not all be collected yet.
     untidy: Mutex<HashSet<ObjectKey>>,
+    /// Objects whose next run has a name that one of their own runs has already.
+    miscounted: Mutex<HashSet<ObjectKey>>,
     /// The UIDs of pods that no run needs, and that are on their way out.
     collected_pods: Mutex<HashSet<String>>,
     summaries: Mutex<Summaries>,
@@ -72,6 +76,10 @@ impl Index {
 
     pub fn unlisted(&self) -> MutexGuard<'_, HashSet<String>> {
         self.unlisted.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn miscounted(&self) -> MutexGuard<'_, HashSet<ObjectKey>> {
+        self.miscounted.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn collected_pods(&self) -> MutexGuard<'_, HashSet<String>> {
@@ -121,9 +129,13 @@ impl Fleet {
     /// Records an object, or that it is gone or cannot be read, and returns the others to which that may matter.
     pub fn update(&mut self, key: &ObjectKey, object: Option<&Terraform>, is_foreign: bool) -> BTreeSet<ObjectKey> {
         let member = object.map(|object| Member { is_foreign, ..Member::of(object) });
-        let shape = |member: Option<&Member>| member.map(|it| (it.parents.clone(), it.is_deleted, it.claim.clone()));
+        let shape = |member: Option<&Member>| {
+            member.map(|it| (it.parents.clone(), it.is_deleted, it.is_destroyed, it.claim.clone()))
+        };
         let has_changed = self.members.get(key) != member.as_ref();
-        let is_reshaped = shape(self.members.get(key)) != shape(member.as_ref());
+        let folder = self.references.get(key).into_iter().flatten().find(|(kind, _)| *kind == Kind::Folder);
+        let is_reshaped =
+            shape(self.members.get(key)) != shape(member.as_ref()) || folder != object.and_then(folder_of).as_ref();
         let mut affected = if is_reshaped { self.relatives(key) } else { BTreeSet::new() };
         for reference in self.references.remove(key).unwrap_or_default() {
             if self.referrers.get_mut(&reference).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
@@ -138,7 +150,7 @@ impl Fleet {
         if let (Some(object), Some(member)) = (object, member) {
             let mut references = references(key, object);
             if is_foreign {
-                references.retain(|(kind, _)| matches!(kind, Kind::Terraform | Kind::Lease));
+                references.retain(|(kind, _)| matches!(kind, Kind::Terraform | Kind::Lease | Kind::Folder));
                 references.dedup();
                 references.shrink_to_fit();
             }
@@ -156,7 +168,7 @@ impl Fleet {
         affected
     }
 
-    /// Its parents, those that share its state, and all its descendants, for whom a cycle may have closed or opened.
+    /// Its parents, those that share its state or its folder, and all its descendants, for whom a cycle may have closed or opened.
     fn relatives(&self, key: &ObjectKey) -> BTreeSet<ObjectKey> {
         let (mut found, mut next) = (BTreeSet::new(), self.referrers(Kind::Terraform, key));
         while let Some(child) = next.pop() {
@@ -167,12 +179,19 @@ impl Fleet {
         for (kind, other) in self.references.get(key).into_iter().flatten() {
             match kind {
                 Kind::Terraform => drop(found.insert(other.clone())),
-                Kind::Lease => found.extend(self.referrers(Kind::Lease, other)),
+                Kind::Lease | Kind::Folder => found.extend(self.referrers(*kind, other)),
                 _ => {}
             }
         }
         found
     }
+}
+
+/// `None` for an object that is in no set.
+pub fn folder_of(object: &Terraform) -> Option<Reference> {
+    object.set_name()?;
+    let name = format!("{}/{}", backend::state_name("", &object.spec).workspace, object.folder());
+    Some((Kind::Folder, ObjectKey { name, ..ObjectKey::of(&object.metadata) }))
 }
 
 fn references(key: &ObjectKey, object: &Terraform) -> Vec<Reference> {
@@ -190,6 +209,7 @@ fn references(key: &ObjectKey, object: &Terraform) -> Vec<Reference> {
     }
     let mut all: Vec<_> = names.into_iter().map(|(kind, name)| (kind, ObjectKey::new(&key.namespace, name))).collect();
     all.extend(settings::parents(&key.namespace, spec).into_iter().map(|parent| (Kind::Terraform, parent)));
+    all.extend(folder_of(object));
     if let Ok(Source::Flux(source)) = Source::of(&key.namespace, spec) {
         all.push((Kind::Source(source.kind), source.key));
     }

@@ -3,7 +3,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
@@ -13,7 +13,7 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use kube::{
-    Api,
+    Api, Client,
     runtime::watcher::{Config, Event},
 };
 use tokio::{
@@ -21,9 +21,9 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
-use super::watch::follow;
+use super::{failures::Failures, watch::follow};
 use crate::{
-    api::shard,
+    api::{self, shard},
     store::{self, Store},
 };
 
@@ -40,13 +40,14 @@ pub struct Election {
     name: String,
     candidate: Candidate,
     mandate_ends: Instant,
+    failures: Arc<Failures>,
 }
 
 impl Election {
     /// No other process that is alive may have this `identity`.
-    pub fn new(store: &Store, shard: &str, identity: String) -> Self {
-        let candidate = Candidate { identity, rival: None };
-        Self { leases: store.api(store.home()), name: shard::lease(shard), candidate, mandate_ends: Instant::now() }
+    pub fn new(client: Client, namespace: &str, shard: &str, identity: String, failures: Arc<Failures>) -> Self {
+        let (leases, candidate) = (Api::namespaced(client, namespace), Candidate { identity, rival: None });
+        Self { leases, name: shard::lease(shard), candidate, mandate_ends: Instant::now(), failures }
     }
 
     /// Returns when this replica leads.
@@ -121,6 +122,8 @@ impl Election {
         let mut lease = found.unwrap_or_default();
         lease.metadata.name = Some(self.name.clone());
         let is_renewal = holder(lease.spec.as_ref()) == Some(&self.candidate.identity);
+        let has_expired = holder(lease.spec.as_ref()).is_some() && self.mandate_ends <= began;
+        self.failures.report().write(&mut lease, has_expired, api::now());
         let (spec, now) = (lease.spec.get_or_insert_default(), Some(MicroTime(Timestamp::now())));
         if !is_renewal {
             spec.holder_identity = Some(self.candidate.identity.clone());

@@ -4,6 +4,8 @@ mod act;
 mod collect;
 mod effect;
 mod events;
+mod failures;
+mod fingerprint;
 mod flux;
 mod index;
 mod leader;
@@ -18,8 +20,10 @@ mod policies;
 mod preview_inputs;
 mod previews;
 mod queue;
+mod reader;
 mod reconcile;
 mod replica;
+mod resources;
 mod safety;
 mod sets;
 mod shards;
@@ -33,16 +37,17 @@ mod variables;
 mod wanted;
 mod watch;
 
-use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, sync::Arc};
+use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::bail;
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::core::v1::{ConfigMap, ResourceRequirements};
 use kube::runtime::watcher::{Config, Event};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::level_filters::LevelFilter;
 
 pub use self::replica::run;
 use self::{
+    failures::Failures,
     flux::Flux,
     index::Index,
     leader::Peers,
@@ -67,6 +72,9 @@ use crate::{
     store::Store,
     telemetry::logs,
 };
+
+/// A first listing that takes longer than this is reported to `nigari check`.
+const LISTING_EXPECTED: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -117,6 +125,9 @@ pub struct Options {
     /// A volume's source in JSON, such as `{"image": {"reference": "..."}}`, with unpacked providers for every runner.
     #[arg(long, value_parser = pod::volume_source)]
     providers_volume: Option<serde_json::Value>,
+    /// The runner's requests and limits in JSON, for each resource that neither its template nor a LimitRange names.
+    #[arg(long, value_parser = resources::parse, default_value = resources::DEFAULT)]
+    runner_resources: ResourceRequirements,
     /// The folder for Git mirrors, providers and engines. Nothing in it has to last.
     #[arg(long)]
     cache_dir: PathBuf,
@@ -205,6 +216,7 @@ struct Controller {
     keyring: Keyring,
     planner: Planner,
     index: Index,
+    failures: Arc<Failures>,
     slots: Slots,
     waker: Waker,
     news: Newsdesk,
@@ -223,9 +235,10 @@ impl Controller {
         let Replica { options, gateway, keyring, .. } = replica;
         let (store, (waker, queue)) = (gateway.store.clone(), queue::new());
         let namespaces = options.namespaces();
-        let with_pods = patiently(async || Ok(watch::objects_with_pods(&store, &namespaces).await?)).await?;
+        replica.failures.clear();
+        let with_pods = patiently(async || Ok(watch::slots_in_use(&store, &namespaces).await?)).await?;
         // Those of other shards give their slots back.
-        with_pods.iter().for_each(|key| waker.wake(key.clone()));
+        with_pods.iter().for_each(|slot| waker.wake(slot.object.clone()));
         let (news, heard) = tokio::sync::mpsc::unbounded_channel();
         let (heads, planned) = (news.clone(), waker.clone());
         let caps = Caps {
@@ -251,6 +264,7 @@ impl Controller {
             slots: Slots::new(caps, with_pods),
             notifier: options.events_addr.clone().map(Notifier::new).transpose()?,
             notifications: Arc::clone(&replica.notifications),
+            failures: Arc::clone(&replica.failures),
             peers: Peers::default(),
             roster: sets::Roster::default(),
             _acting: acting,
@@ -265,8 +279,13 @@ impl Controller {
         replica.term.begin(&controller);
         let work = async {
             // Decisions about one object depend on the others, so none is made until all are known.
-            controller.index.synced.cancelled().await;
-            controller.upstream.synced.cancelled().await;
+            let listed =
+                || futures::future::join(controller.index.synced.cancelled(), controller.upstream.synced.cancelled());
+            if tokio::time::timeout(LISTING_EXPECTED, listed()).await.is_err() {
+                controller.failures.set_cannot_list(true);
+                listed().await;
+                controller.failures.set_cannot_list(false);
+            }
             queue.run(|key, is_untidy| metrics::timed(Arc::clone(&controller).reconcile(key, is_untidy))).await;
         };
         tokio::select! {

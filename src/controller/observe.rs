@@ -1,12 +1,14 @@
 //! Taking the snapshot. It is read from the API server, not from caches, and the order of the reads matters.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::{Namespace, Pod, Secret};
-use kube::{Api, ResourceExt};
+use kube::{Api, ResourceExt, api::ListParams};
 
 use super::{
     Controller,
-    index::Kind,
-    safety::Halt,
+    index::{self, Kind},
+    safety::{Halt, repair_lock_id},
     slots::Slot,
     source::Version,
     wanted::{Recipe, sort_out},
@@ -16,20 +18,23 @@ use crate::{
         self,
         backend::{self, Breakable, ForceUnlock},
         conditions::{Problem, reason},
+        errand::commit_of,
         names::{ObjectKey, REQUEST_ANNOTATION, TERRAFORM_FINALIZER},
         run::TerraformRun,
         run_status::Phase,
         settings::{Policy, Settings},
-        status::RunRef,
+        status::{RunRef, TerraformStatus},
         terraform::Terraform,
         upstream,
     },
     decide::{
         Deletion, Lock, OutputsView, Safety, Snapshot, StateView, Wanted,
         fleet::{self, Gate, Member},
+        lost_status,
         pods::PodView,
         sets,
     },
+    source::Head,
     store::{Error, Result},
 };
 
@@ -48,11 +53,16 @@ impl Controller {
         let status = object.status.clone().unwrap_or_default();
         let settings = Settings::new(&key, &object.spec);
         let runs = &status.runs;
-        let (current, waiting, deletion) =
-            tokio::try_join!(self.run(&key, &runs.current), self.run(&key, &runs.waiting), self.deletion(&object))?;
+        let uid = object.uid().unwrap_or_default();
+        let (current, waiting, unrecorded_runs, deletion) = tokio::try_join!(
+            self.run(&key, &runs.current),
+            self.run(&key, &runs.waiting),
+            self.unrecorded_runs(&key, &uid, &status),
+            self.deletion(&object)
+        )?;
         let seen = Snapshot {
             now: api::now(),
-            uid: object.uid().unwrap_or_default(),
+            uid,
             generation: object.metadata.generation.unwrap_or_default(),
             has_finalizer: object.finalizers().iter().any(|name| name == TERRAFORM_FINALIZER)
                 && !object.finalizers().iter().any(|name| name.starts_with(upstream::DEPENDENCY_FINALIZER)),
@@ -65,6 +75,7 @@ impl Controller {
             status,
             current,
             waiting,
+            unrecorded_runs,
             wanted: Wanted::Unknown,
             parents: Gate::Open,
             dependants: Vec::new(),
@@ -106,9 +117,11 @@ impl Controller {
             Ok(None) => {}
             Err(problem) => seen.wanted = Wanted::Blocked(problem),
         }
-        if seen.deletion.is_some() {
+        if seen.deletion.is_some() || observed.object.spec.destroy {
             let (fleet, cross_namespace) = (self.index.fleet(), self.options.allow_cross_namespace_refs);
-            let children = fleet.referrers(Kind::Terraform, &seen.key);
+            let mut children = fleet.referrers(Kind::Terraform, &seen.key);
+            children
+                .retain(|child| seen.deletion.is_some() || fleet.members.get(child).is_none_or(|it| !it.is_destroyed));
             seen.dependants = fleet::dependants(&seen.key, &children, &fleet.members, cross_namespace);
         }
         Ok(observed)
@@ -118,6 +131,19 @@ impl Controller {
         let Some(named) = named else { return Ok(None) };
         let run = self.store.api::<TerraformRun>(&key.namespace).get_opt(&named.name).await?;
         Ok(run.filter(|run| run.id() == named.uid))
+    }
+
+    /// A new object looks the same as one whose status was lost, so the API server's cache is asked for both.
+    async fn unrecorded_runs(&self, key: &ObjectKey, uid: &str, status: &TerraformStatus) -> Result<Vec<TerraformRun>> {
+        let of_object = ListParams::default().fields(&format!("spec.terraform={}", key.name));
+        let is_miscounted = self.index.miscounted().remove(key);
+        let params = match (is_miscounted, status.runs.count) {
+            (true, _) => of_object,
+            (false, 0) => of_object.match_any(),
+            (false, _) => return Ok(Vec::new()),
+        };
+        let runs = self.store.api::<TerraformRun>(&key.namespace).list(&params).await?;
+        Ok(runs.into_iter().filter(|run| lost_status::is_unrecorded(run, uid, status)).collect())
     }
 
     async fn deletion(&self, object: &Terraform) -> Result<Option<Deletion>> {
@@ -184,7 +210,8 @@ impl Controller {
         let (lock, state) = tokio::try_join!(self.store.states.lock(namespace, &name), state)?;
         let Some(lock) = lock else { return Ok((None, state)) };
         let breakable = self.store.states.breakable(object).await?;
-        let (may_be_broken, description) = (breakable.covers(&lock.id, &lock.who), lock.describe(&seen.key));
+        let may_be_broken = breakable.covers(&lock.id, &lock.who) || lock.id == repair_lock_id(&seen.uid);
+        let description = lock.describe(&seen.key);
         Ok((Some(Lock { id: lock.id, description, may_be_broken, state: name }), state))
     }
 
@@ -199,8 +226,7 @@ impl Controller {
         if seen.current.as_ref().is_some_and(is_past_stopping) {
             return Ok((Gate::Open, Ok(None)));
         }
-        let has_inputs_to_destroy = seen.deletion.is_some() && seen.status.applied.is_some();
-        if settings.is_err() || has_inputs_to_destroy || (seen.policy.suspended && !object.has_previews()) {
+        if settings.is_err() || (seen.policy.suspended && !object.has_previews()) {
             self.sources.forget(&seen.key);
         }
         if object.is_clone() {
@@ -223,20 +249,62 @@ impl Controller {
         }
         let version = sort_out(self.wanted_version(seen, object, &settings.source).await)?;
         let revision = version.as_ref().ok().and_then(Option::as_ref).map(Version::revision);
+        let mut current = Vec::from_iter(revision.clone());
+        if let Ok(Some(version)) = &version {
+            current.extend(self.revisions_of_parents_ahead(object, version).await);
+        }
         let (gate, conflict) = {
             let (fleet, me) = (self.index.fleet(), Member::of(object));
             let sharers = fleet.referrers(Kind::Lease, &ObjectKey::new(&seen.key.namespace, settings.state.lease()));
             let cross_namespace = self.options.allow_cross_namespace_refs;
-            let gate = fleet::gate(&seen.key, &me, revision.as_deref(), &fleet.members, cross_namespace);
+            let gate = fleet::gate(&seen.key, &me, &current, &fleet.members, cross_namespace);
             let unseen = me.parents.iter().find_map(|parent| self.may_see("spec.dependsOn", parent).err());
             let closed = unseen.or_else(|| sets::gate::unpromoted(object, revision.as_deref()));
             (closed.map_or(gate, Gate::Closed), fleet::shared_state(&seen.key, &me, &sharers, &fleet.members))
         };
+        let conflict = conflict.or(self.conflict_over_folder(object).await?);
         let recipe = match conflict.map_or(version, Err) {
             Ok(Some(version)) => sort_out(self.recipe(object, settings, version).await)?.map(Some),
             Ok(None) => Ok(None),
             Err(problem) => Err(problem),
         };
         Ok((gate, recipe))
+    }
+
+    /// A later stage of a set stays at its promoted commit while its parents move on.
+    async fn revisions_of_parents_ahead(&self, object: &Terraform, version: &Version) -> Vec<String> {
+        let (Version::Commit(repository, credentials, own), Some(_)) = (version, object.promoted()) else {
+            return Vec::new();
+        };
+        let (key, me) = (ObjectKey::of(&object.metadata), Member::of(object));
+        let revisions: BTreeSet<String> = {
+            let fleet = self.index.fleet();
+            let parents = me.parents.iter().filter_map(|parent| fleet.members.get(parent));
+            parents.filter(|parent| parent.stream == me.stream).filter_map(|parent| parent.revision.clone()).collect()
+        };
+        // The head counts by itself, since a forced push can drop the promoted commit from its history.
+        let mut ahead = match self.sources.head(&key) {
+            Some(Head::Found(head)) => vec![head.to_string()],
+            Some(Head::Fetching | Head::Failed(_)) | None => Vec::new(),
+        };
+        for revision in revisions {
+            if let Some(commit) = commit_of(&revision).filter(|_| !ahead.contains(&revision))
+                && let Ok(true) = self.sources.contains(&repository.source, credentials, &commit, &own.commit).await
+            {
+                ahead.push(revision);
+            }
+        }
+        ahead
+    }
+
+    async fn conflict_over_folder(&self, object: &Terraform) -> Result<Option<Problem>> {
+        let Some((kind, folder)) = index::folder_of(object).filter(|_| !sets::gate::has_begun_to_apply(object)) else {
+            return Ok(None);
+        };
+        let (sharers, mut others) = (self.index.fleet().referrers(kind, &folder), Vec::new());
+        for other in sharers.iter().filter(|other| other.name != object.name_any()) {
+            others.extend(self.store.api::<Terraform>(&other.namespace).get_opt(&other.name).await?);
+        }
+        Ok(sets::gate::taken_by_another_set(object, &others))
     }
 }

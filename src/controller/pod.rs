@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::api::core::v1::{LimitRange, ResourceRequirements};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
+use super::resources;
 use crate::{
     api::{
         inputs::Inputs,
-        names::{self, LABEL_LIMIT, RUN_LABEL, TERRAFORM_ANNOTATION, TERRAFORM_LABEL},
+        names::{
+            self, LABEL_LIMIT, PULL_REQUEST_LABEL, RUN_LABEL, RUNNER_CONTAINER, TERRAFORM_ANNOTATION, TERRAFORM_LABEL,
+        },
         pod_template::{RunnerPodMetadata, RunnerPodSpec},
         run::TerraformRun,
         run_status::Stage,
@@ -30,6 +34,9 @@ pub struct Site<'a> {
     pub pull_secrets: &'a [String],
     pub proxy: Vec<(String, String)>,
     pub providers_volume: Option<&'a Value>,
+    pub resources: &'a ResourceRequirements,
+    /// Those of the pod's namespace.
+    pub limit_ranges: &'a [LimitRange],
 }
 
 pub fn volume_source(text: &str) -> Result<Value, &'static str> {
@@ -132,6 +139,8 @@ fn metadata(run: &TerraformRun, stage: Stage, template: RunnerPodMetadata) -> Va
         (RUN_LABEL, &run.name_any()),
         (OWNER_LABEL, &owner_id(&key)),
     ]));
+    labels.remove(PULL_REQUEST_LABEL);
+    labels.extend(run.labels().get(PULL_REQUEST_LABEL).map(|number| (PULL_REQUEST_LABEL.into(), number.clone())));
     let mut annotations = template.annotations;
     annotations.extend(owned(&[(TERRAFORM_ANNOTATION, &key.name)]));
     json!({"name": run.next_pod_name(stage), "labels": labels, "annotations": annotations})
@@ -154,11 +163,11 @@ fn environment(run: &TerraformRun, stage: Stage, template: &RunnerPodSpec, site:
 /// What the runner and its installer share.
 fn container(template: &RunnerPodSpec, inputs: &Inputs, site: &Site) -> Value {
     json!({
-        "name": "tf-runner",
+        "name": RUNNER_CONTAINER,
         "image": inputs.runner_image,
         "imagePullPolicy": site.pull_policy,
         "command": [PROGRAM],
-        "resources": template.resources,
+        "resources": resources::for_runner(template.resources.as_ref(), site.resources, site.limit_ranges),
         "securityContext": template.security_context.as_ref().map_or_else(restricted, |own| json!(own)),
         // The runner's own output is masked, so its last lines can explain a crash.
         "terminationMessagePolicy": "FallbackToLogsOnError",
@@ -210,6 +219,8 @@ mod tests {
             pull_secrets: &["site".into()],
             proxy,
             providers_volume: Some(&json!({"image": {"reference": "providers"}})),
+            resources: &ResourceRequirements::default(),
+            limit_ranges: &[],
         };
         let mut run = TerraformRun::new("app-1", Default::default());
         run.spec.inputs.limits.grace_seconds = 77;

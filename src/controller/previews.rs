@@ -76,8 +76,11 @@ impl Controller {
                 self.planner.excuse(&key);
                 self.settle_slots(&key, Lane::Previews, &[]);
                 let leave = |status: &mut BranchPlannerStatus| {
-                    (status.problem, status.previews) = (problem.map(|problem| problem.message), Vec::new());
-                    status.forge.take_if(|_| !is_wanted);
+                    status.problem = problem.map(|problem| problem.message);
+                    // A problem may pass, and the previews are the record of what was reviewed.
+                    if !is_wanted {
+                        (status.previews, status.forge) = (Vec::new(), None);
+                    }
                 };
                 self.edit_previews(observed, leave).await?;
                 return Ok(None);

@@ -2,11 +2,14 @@
 
 use std::{
     ops::ControlFlow::{self, Break, Continue},
+    panic::AssertUnwindSafe,
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
+use futures::FutureExt;
 use kube::core::DeserializeGuard;
+use tokio::time::timeout;
 
 use super::{
     Controller,
@@ -25,6 +28,7 @@ use crate::{
 /// Far more than any object needs. An object that needs more gives way to the others.
 const MOST_STEPS: usize = 30;
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
+const STATUS_TIME_LIMIT: Duration = Duration::from_secs(10);
 
 /// What a step starts from.
 #[derive(Default)]
@@ -47,27 +51,48 @@ impl Controller {
         if is_untidy {
             self.index.untidy().insert(key.clone());
         }
-        match tokio::time::timeout(TIME_LIMIT, self.bring_to_rest(&key)).await {
-            Ok(Ok(next)) => return next,
-            Ok(Err(error)) => tracing::warn!(object = %key, "will try again: {error}"),
-            Err(_) => tracing::warn!(object = %key, "will try again: timed out"),
-        }
+        let started = Instant::now();
+        let attempt = AssertUnwindSafe(self.bring_to_rest(&key)).catch_unwind();
+        let error = match timeout(TIME_LIMIT, attempt).await {
+            Ok(Ok(Ok(next))) => {
+                // The status that this reconcile wrote still shows the failure.
+                if self.failures.succeeded(&key) {
+                    self.waker.wake(key);
+                }
+                return next;
+            }
+            Ok(Ok(Err(error))) => error.to_string(),
+            Ok(Err(_)) => "it panicked; please report this, with the controller's log".into(),
+            Err(_) => "it timed out".into(),
+        };
+        tracing::warn!(object = %key, "will try again: {error}");
         self.slots.leave_line(&key).into_iter().for_each(|next| self.waker.wake(next));
+        let exists = membership::set_in(&key).is_some() || self.index.fleet().members.contains_key(&key);
+        if !exists {
+            self.failures.succeeded(&key);
+        } else if self.failures.failed(&key, &error, started.elapsed())
+            && let Ok(Err(error)) = timeout(STATUS_TIME_LIMIT, self.show_failure(&key)).await
+        {
+            tracing::debug!(object = %key, "its status cannot show that: {error}");
+        }
         Next::Backoff
     }
 
     async fn bring_to_rest(&self, key: &ObjectKey) -> Result<Next> {
-        let (mut basis, mut written) = (Basis::Nothing, Vec::new());
+        let (mut basis, mut written, mut conflict) = (Basis::Nothing, Vec::new(), None);
         for _ in 0..MOST_STEPS {
             match self.step(key, std::mem::take(&mut basis), &mut written).await {
                 Ok(Continue(next)) => basis = next,
                 Ok(Break(next)) => return Ok(next),
                 // The decision was made on something that has changed since.
-                Err(error) if error.is_conflict() => tracing::debug!(object = %key, "{error}"),
+                Err(error) if error.is_conflict() => {
+                    tracing::debug!(object = %key, "{error}");
+                    conflict = Some(error);
+                }
                 Err(error) => return Err(error),
             }
         }
-        Err(store::Error::Unusable("it does not come to rest".into()))
+        Err(conflict.unwrap_or_else(|| store::Error::Unusable(format!("{MOST_STEPS} steps did not finish it"))))
     }
 
     async fn step(&self, key: &ObjectKey, basis: Basis, written: &mut Vec<Stamp>) -> Result<Flow> {

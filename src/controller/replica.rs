@@ -9,14 +9,17 @@ use std::{
 use anyhow::{Context, bail};
 use axum::{Router, routing::get};
 use axum_server::Handle;
+use futures::FutureExt;
 use tokio::{
+    runtime,
     signal::unix::{SignalKind, signal},
+    sync::Mutex,
     task::JoinSet,
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Controller, Options, leader::Election, metrics};
+use super::{Controller, Options, failures::Failures, leader::Election, metrics};
 use crate::{
     api::names,
     console,
@@ -40,6 +43,7 @@ pub struct Replica {
     pub keyring: Keyring,
     pub notifications: Arc<Notifications>,
     pub term: metrics::Term,
+    pub failures: Arc<Failures>,
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
@@ -93,7 +97,14 @@ impl Replica {
         let (console, cluster) = (options.console.console_url.clone(), options.cluster_name.clone());
         let notifications = Notifications::start(&options.notify, &store, console, cluster).into();
         let gateway = Gateway { store, sources, mirror, git_credentials, is_leader: Arc::default() };
-        Ok(Self { options: Arc::new(options), gateway, keyring, notifications, term: Default::default() })
+        Ok(Self {
+            options: Arc::new(options),
+            gateway,
+            keyring,
+            notifications,
+            term: Default::default(),
+            failures: Arc::default(),
+        })
     }
 
     /// The probes come last, so a replica that answers them takes calls. They ask nothing of the API server: a restart
@@ -128,14 +139,25 @@ impl Replica {
     /// Losing the Lease ends only the term, so runners keep their gateway and the pod is not restarted.
     async fn take_turns(&self, stop: &CancellationToken) -> anyhow::Result<()> {
         let identity = self.options.identity.clone().unwrap_or_else(names::random_hex::<8>);
-        let mut election = Election::new(&self.gateway.store, self.options.own_shard(), identity);
-        while stop.run_until_cancelled(election.win()).await.is_some() && !stop.is_cancelled() {
+        let renewals = renewal_thread()?;
+        let client = renewals.spawn(store::client::connect()).await??;
+        let (home, shard) = (self.gateway.store.home(), self.options.own_shard());
+        let election = Arc::new(Mutex::new(Election::new(client, home, shard, identity, Arc::clone(&self.failures))));
+        let win = || {
+            let election = Arc::clone(&election);
+            run_on(&renewals, async move { election.lock().await.win().await })
+        };
+        let hold = || {
+            let election = Arc::clone(&election);
+            run_on(&renewals, async move { election.lock().await.hold().await })
+        };
+        while stop.run_until_cancelled(win()).await.is_some() && !stop.is_cancelled() {
             tracing::info!("leading");
             self.gateway.is_leader.store(true, Relaxed);
             let has_stopped = CancellationToken::new();
             tokio::select! {
                 biased;
-                () = election.hold() => tracing::warn!("stopped leading: the Lease could not be renewed"),
+                () = hold() => tracing::warn!("stopped leading: the Lease could not be renewed"),
                 () = stop.cancelled() => tracing::info!("handing over"),
                 failed = Controller::lead(self, has_stopped.clone().drop_guard()) => failed?,
             }
@@ -143,9 +165,27 @@ impl Replica {
             has_stopped.cancelled().await;
             self.gateway.sources.release_artifacts();
         }
-        election.resign().await;
+        run_on(&renewals, async move { election.lock().await.resign().await }).await;
         Ok(())
     }
+}
+
+/// The Lease is renewed on a thread and a connection of its own, so that no renewal waits behind reconciles.
+fn renewal_thread() -> std::io::Result<runtime::Handle> {
+    let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+    let handle = runtime.handle().clone();
+    std::thread::Builder::new().name("lease".into()).spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+    Ok(handle)
+}
+
+/// Runs `task` on another runtime, and cancels it if the returned future is dropped.
+fn run_on<F: Future<Output = ()> + Send + 'static>(
+    runtime: &runtime::Handle,
+    task: F,
+) -> impl Future<Output = ()> + use<F> {
+    let mut tasks = JoinSet::new();
+    tasks.spawn_on(task, runtime);
+    tasks.join_all().map(drop)
 }
 
 /// Repeats `attempt` while the API server is away. Exiting would add the kubelet's back-off to the outage.

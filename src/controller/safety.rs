@@ -28,6 +28,12 @@ pub enum Halt {
     UnlessItHasNoPast(Option<StateSummary>),
 }
 
+/// The id of the lock under which an object's torn state is repaired. It is the same after a restart, so that a lock
+/// which a crash left is known for the controller's own.
+pub fn repair_lock_id(uid: &str) -> String {
+    format!("repair-{uid}")
+}
+
 impl Controller {
     pub(super) async fn safety(&self, observed: &Observed, settings: Option<&Settings>) -> Result<(Safety, Halt)> {
         let Observed { object, seen, .. } = observed;
@@ -60,8 +66,9 @@ impl Controller {
                 None => Halt::UnlessItHasNoPast(found),
             },
             Err(Error::Unusable(why)) => {
-                let may_write = !seen.policy.mode.never_applies()
-                    && self.store.states.lock(&seen.key.namespace, name).await?.is_none();
+                let lock = self.store.states.lock(&seen.key.namespace, name).await?;
+                let may_write =
+                    !seen.policy.mode.never_applies() && lock.is_none_or(|lock| lock.id == repair_lock_id(&seen.uid));
                 safety.is_torn = may_write && self.store.states.whole_of_torn(&seen.key, name).await?.is_some();
                 seen.deletion.map_or(Halt::Because(Problem::new(reason::STATE_UNREADABLE, why)), |_| Halt::No)
             }

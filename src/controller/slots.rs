@@ -135,8 +135,8 @@ impl State {
 }
 
 impl Slots {
-    pub fn new(caps: Caps, running: HashSet<ObjectKey>) -> Self {
-        Self { caps, state: Mutex::new(State { running: running.iter().map(Slot::own).collect(), ..State::default() }) }
+    pub fn new(caps: Caps, running: HashSet<Slot>) -> Self {
+        Self { caps, state: Mutex::new(State { running, ..State::default() }) }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -8,10 +8,14 @@ use crate::{
         self, Time,
         conditions::{Conditions, Problem, READY, STALLED, Truth, reason},
         names::ObjectKey,
+        set::{TerraformSet, membership},
         status::TerraformStatus,
         terraform::Terraform,
     },
-    decide::{Record, Then},
+    decide::{
+        Record, Then,
+        custody::{Custody, custody},
+    },
     notifications,
     store::{self, Result},
 };
@@ -25,6 +29,8 @@ impl Controller {
     ) -> Result<Then> {
         let key = ObjectKey::of(&object.metadata);
         let old = object.status.as_ref();
+        let stored = old.map(|old| old.conditions.clone()).unwrap_or_default();
+        self.failures.show(&key, &stored, &mut status.conditions, api::now());
         let mut notices = Vec::new();
         if self.notifications.cover(object) {
             let now = api::now();
@@ -48,6 +54,20 @@ impl Controller {
             notices.into_iter().for_each(|notice| self.notifications.send(object, notice));
         }
         Ok(then)
+    }
+
+    /// Writes the status as it is stored, which adds the failure. A reconcile may fail before it has decided on one.
+    pub(super) async fn show_failure(&self, key: &ObjectKey) -> Result<()> {
+        if let Some(name) = membership::set_in(key) {
+            let Some(set) = self.store.api::<TerraformSet>(&key.namespace).get_opt(name).await? else { return Ok(()) };
+            return self.record_set(&set, set.status.clone().unwrap_or_default()).await;
+        }
+        let found = self.store.api::<Terraform>(&key.namespace).get_opt(&key.name).await?;
+        let is_ours = |object: &Terraform| custody(self.options.shard.as_deref(), object) == Custody::Ours;
+        let Some(mut object) = found.filter(is_ours) else { return Ok(()) };
+        let mut status = object.status.clone().unwrap_or_default();
+        status.observed_generation = object.metadata.generation.unwrap_or_default();
+        self.record(&mut object, Record { status, events: Vec::new(), then: Then::LookAgain }).await.map(drop)
     }
 
     /// The schema admits a few things that the types do not, such as a number that is too large.

@@ -5,14 +5,17 @@ use serde_json::{Map, Value};
 
 use super::{
     Controller,
+    reader::Reader,
+    variables,
     wanted::{Identity, Setback},
 };
 use crate::{
     api::{
         conditions::{Problem, reason},
+        input_keys::InputKeys,
         names::ObjectKey,
         outputs::TYPE_SUFFIX,
-        settings::Settings,
+        settings::{Rename, Settings, VariableSource},
         supplies::{FileMapping, Location, MappedFile, Supplies},
         terraform::{Terraform, VarsKind},
         text,
@@ -26,22 +29,29 @@ impl Controller {
         object: &Terraform,
         settings: &Settings,
         identity: &Identity<'_>,
-    ) -> Result<Supplies, Setback> {
+    ) -> Result<(Supplies, InputKeys), Setback> {
         let (spec, key) = (&object.spec, ObjectKey::of(&object.metadata));
-        let local = |name: &str| ObjectKey::new(&key.namespace, name);
-        let variables = self.variables(object, settings).await?;
+        let mut reader = Reader::new(&self.store, &key.namespace);
+        let variables = variables::variables(&mut reader, object, settings).await?;
         let mut supplies = Supplies { variables, values: spec.values.clone(), ..Supplies::default() };
         for input in &spec.read_inputs_from_secrets {
-            let secret = local(&input.name);
-            let data = self.read_secret(&secret, "spec.readInputsFromSecrets", reason::VARS_FAILED, typed).await?;
+            let source = secret_source("spec.readInputsFromSecrets", &input.name, "");
+            let data = parse_secret(
+                &input.name,
+                source.field,
+                reader.read(&source).await?.cloned(),
+                reason::VARS_FAILED,
+                typed,
+            )?;
             supplies.inputs.insert(input.alias.clone(), data);
         }
         for mapping in spec.file_mappings.iter().filter(|it| identity.is_own || it.location == Location::Workspace) {
             let path = mapping.clean_path().map_err(|why| Problem::new(reason::INVALID_SPEC, why))?;
-            let secret = local(&mapping.secret_ref.name);
-            let read =
-                self.read_secret(&secret, "spec.fileMappings", reason::INIT_FAILED, |data| content(mapping, data));
-            supplies.files.push(MappedFile { location: mapping.location, path, content: ByteString(read.await?) });
+            let source = secret_source("spec.fileMappings", &mapping.secret_ref.name, &mapping.secret_ref.key);
+            let data = reader.read(&source).await?.cloned();
+            let bytes =
+                parse_secret(&source.name, source.field, data, reason::INIT_FAILED, |data| content(mapping, data))?;
+            supplies.files.push(MappedFile { location: mapping.location, path, content: ByteString(bytes) });
         }
         if let Some(secret) = settings.cli_config.as_ref().filter(|_| identity.has_tokens) {
             let field = "spec.cliConfigSecretRef";
@@ -49,9 +59,9 @@ impl Controller {
             supplies.cli_config = Some(self.read_secret(secret, field, reason::ENGINE_FAILED, cli_config).await?);
         }
         for from in &identity.backend_settings {
-            supplies.backend_settings.extend(self.read(object, &(*from).into(), reason::INIT_FAILED).await?);
+            supplies.backend_settings.extend(variables::read(&mut reader, &(*from).into(), reason::INIT_FAILED).await?);
         }
-        Ok(supplies)
+        Ok((supplies, reader.keys))
     }
 
     /// An error of `parse` completes a sentence about the Secret.
@@ -63,10 +73,25 @@ impl Controller {
         parse: impl FnOnce(Data) -> Result<T, String>,
     ) -> Result<T, Setback> {
         let data = self.store.read_data(VarsKind::Secret, &secret.namespace, &secret.name).await?;
-        let parsed = data.ok_or_else(|| "does not exist: create it".to_owned()).and_then(parse);
-        Ok(parsed
-            .map_err(|why| Problem::new(reason, format!("The Secret {}, which {field} names, {why}", secret.name)))?)
+        Ok(parse_secret(&secret.name, field, data, reason, parse)?)
     }
+}
+
+/// One key of a Secret that must exist, or with an empty `key` all of them.
+fn secret_source(field: &'static str, name: &str, key: &str) -> VariableSource {
+    let keys = Vec::from_iter((!key.is_empty()).then(|| Rename { from: key.into(), to: String::new() }));
+    VariableSource { field, kind: VarsKind::Secret, name: name.into(), keys, optional: false }
+}
+
+fn parse_secret<T>(
+    name: &str,
+    field: &str,
+    data: Option<Data>,
+    reason: &str,
+    parse: impl FnOnce(Data) -> Result<T, String>,
+) -> Result<T, Problem> {
+    let parsed = data.ok_or_else(|| "does not exist: create it".to_owned()).and_then(parse);
+    parsed.map_err(|why| Problem::new(reason, format!("The Secret {name}, which {field} names, {why}")))
 }
 
 /// An outputs Secret, as the values that it was written from.

@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 
-use super::{Controller, wanted::Setback};
+use super::{reader::Reader, wanted::Setback};
 use crate::{
     api::{
         conditions::{Problem, reason},
@@ -15,50 +15,42 @@ use crate::{
     store::Data,
 };
 
-impl Controller {
-    pub(super) async fn variables(&self, object: &Terraform, settings: &Settings) -> Result<Variables, Setback> {
-        let mut variables = Variables::new();
-        for var in &object.spec.vars {
-            let inline = |value| Variables::from([(var.name.clone(), Variable { value, origin: Origin::Spec })]);
-            let from_key = |kind, from: &KeyRef| VariableSource {
-                field: "spec.vars[].valueFrom",
-                kind,
-                name: from.name.clone(),
-                keys: vec![Rename { from: from.key.clone(), to: var.name.clone() }],
-                optional: from.optional,
-            };
-            variables.extend(match var.value_from.as_ref().filter(|_| var.value.is_null()) {
-                None => inline(var.value.clone()),
-                Some(ValueFrom { secret_key_ref: Some(from), .. }) => {
-                    self.read(object, &from_key(VarsKind::Secret, from), reason::VARS_FAILED).await?
-                }
-                Some(ValueFrom { config_map_key_ref: Some(from), .. }) => {
-                    self.read(object, &from_key(VarsKind::ConfigMap, from), reason::VARS_FAILED).await?
-                }
-                Some(ValueFrom { field_ref, .. }) => {
-                    let value = metadata_field(object, field_ref.as_ref()).map_err(|why| {
-                        Problem::new(reason::VARS_FAILED, format!("The valueFrom of the variable {} {why}", var.name))
-                    })?;
-                    inline(value.into())
-                }
-            });
-        }
-        for source in &settings.variable_sources {
-            variables.extend(self.read(object, source, reason::VARS_FAILED).await?);
-        }
-        Ok(variables)
+pub async fn variables(reader: &mut Reader<'_>, object: &Terraform, settings: &Settings) -> Result<Variables, Setback> {
+    let mut variables = Variables::new();
+    for var in &object.spec.vars {
+        let inline = |value| Variables::from([(var.name.clone(), Variable { value, origin: Origin::Spec })]);
+        let from_key = |kind, from: &KeyRef| VariableSource {
+            field: "spec.vars[].valueFrom",
+            kind,
+            name: from.name.clone(),
+            keys: vec![Rename { from: from.key.clone(), to: var.name.clone() }],
+            optional: from.optional,
+        };
+        variables.extend(match var.value_from.as_ref().filter(|_| var.value.is_null()) {
+            None => inline(var.value.clone()),
+            Some(ValueFrom { secret_key_ref: Some(from), .. }) => {
+                read(reader, &from_key(VarsKind::Secret, from), reason::VARS_FAILED).await?
+            }
+            Some(ValueFrom { config_map_key_ref: Some(from), .. }) => {
+                read(reader, &from_key(VarsKind::ConfigMap, from), reason::VARS_FAILED).await?
+            }
+            Some(ValueFrom { field_ref, .. }) => {
+                let value = metadata_field(object, field_ref.as_ref()).map_err(|why| {
+                    Problem::new(reason::VARS_FAILED, format!("The valueFrom of the variable {} {why}", var.name))
+                })?;
+                inline(value.into())
+            }
+        });
     }
+    for source in &settings.variable_sources {
+        variables.extend(read(reader, source, reason::VARS_FAILED).await?);
+    }
+    Ok(variables)
+}
 
-    /// `reason` is that of a failure.
-    pub(super) async fn read(
-        &self,
-        object: &Terraform,
-        source: &VariableSource,
-        reason: &str,
-    ) -> Result<Variables, Setback> {
-        let data = self.store.read_data(source.kind, &object.namespace().unwrap_or_default(), &source.name).await?;
-        Ok(select(source, data).map_err(|why| Problem::new(reason, why))?)
-    }
+/// `reason` is that of a failure.
+pub async fn read(reader: &mut Reader<'_>, source: &VariableSource, reason: &str) -> Result<Variables, Setback> {
+    Ok(select(source, reader.read(source).await?).map_err(|why| Problem::new(reason, why))?)
 }
 
 fn metadata_field(object: &Terraform, field: Option<&FieldRef>) -> Result<String, String> {
@@ -77,11 +69,12 @@ fn metadata_field(object: &Terraform, field: Option<&FieldRef>) -> Result<String
 }
 
 /// A key that is missing is an error, not an empty string: an apply must not go on with a wrong input.
-fn select(source: &VariableSource, data: Option<Data>) -> Result<Variables, String> {
+fn select(source: &VariableSource, data: Option<&Data>) -> Result<Variables, String> {
     let place = format!("The {:?} {}, which {} names,", source.kind, source.name, source.field);
     let data = match data {
         None if !source.optional => return Err(format!("{place} does not exist: create it, or mark it optional")),
-        data => data.unwrap_or_default(),
+        None => return Ok(Variables::new()),
+        Some(data) => data,
     };
     let origin = if source.kind == VarsKind::Secret { Origin::Secret } else { Origin::ConfigMap };
     let all: Vec<_> = data.keys().map(|key| Rename { from: key.clone(), to: key.clone() }).collect();
@@ -114,7 +107,8 @@ mod tests {
 
     #[test]
     fn only_optional_forgives_what_is_missing() {
-        let data = || Some(Data::from([("port".into(), b"5432".to_vec())]));
+        let stored = Data::from([("port".into(), b"5432".to_vec())]);
+        let data = || Some(&stored);
         let keys = [("port", "db_port"), ("host", "host")];
         assert!(select(&source(&keys, false), data()).err().unwrap().ends_with("has no key host. It has: port"));
         assert!(select(&source(&[], false), None).err().unwrap().contains("does not exist"));

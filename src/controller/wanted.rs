@@ -4,7 +4,13 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Controller, index::Kind, source::Version, triage::Sighting};
+use super::{
+    Controller,
+    fingerprint::{self, Preimage},
+    index::Kind,
+    source::Version,
+    triage::Sighting,
+};
 use crate::{
     api::{
         backend::{Backend, BackendConfigsFrom},
@@ -13,7 +19,8 @@ use crate::{
         names::{DEFAULT_ACCOUNT, ObjectKey},
         pod_template::RunnerPodTemplate,
         run::Trigger,
-        settings::{Mode, Settings},
+        settings::{Settings, VariableSource},
+        status::AppliedInputs,
         terraform::{ReadablePlan, Terraform},
     },
     decide::{Snapshot, Wanted, fleet},
@@ -29,6 +36,8 @@ pub struct Recipe {
     pub reference: InputsRef,
     /// Where a snapshot of the files can be taken from.
     pub origin: Option<Version>,
+    /// The Secrets and ConfigMaps that the supplies were looked for in.
+    pub named: Vec<VariableSource>,
 }
 
 /// Who a run acts as.
@@ -153,36 +162,20 @@ impl Controller {
             self.extras(object, settings),
             self.policies(&key, settings, &[]),
         );
-        let (supplies, policies, mut backend) = (supplies?, policies?, settings.backend.clone());
-        if let Backend::Cloud(cloud) = &mut backend
+        let ((supplies, keys), policies) = (supplies?, policies?);
+        let mut module =
+            fingerprint::module(spec, settings, service_account?, self.with_engine_image(identity.pod_template));
+        if let Backend::Cloud(cloud) = &mut module.backend
             && !identity.has_tokens
         {
             cloud.token.clear();
         }
-        let module = Module {
-            scope: settings.scope.clone(),
-            targets: spec.targets.clone(),
-            replace: Vec::new(),
-            refresh_only: false,
-            readable_plan: spec.store_readable_plan,
-            backend,
-            var_files: settings.var_files.clone(),
-            upgrade: spec.upgrade_on_init.unwrap_or(spec.source_ref.is_some()),
-            engine: settings.engine.clone(),
-            webhooks: settings.webhooks.clone(),
-            hooks: settings.hooks.clone(),
-            health_checks: settings.health_checks.clone(),
-            inventory: spec.enable_inventory,
-            service_account: service_account?,
-            pod_template: self.with_engine_image(identity.pod_template),
-        };
-        let digest = |purpose, value: serde_json::Value| {
-            self.store.keys().digest(purpose, json!([object.uid(), value]).to_string().as_bytes())
-        };
+        let preimage = Preimage::of(&object.uid().unwrap_or_default(), spec, settings, &module, &supplies, files);
+        let digest = |purpose, text: &str| self.store.keys().digest(purpose, text.as_bytes());
         let fingerprint = Fingerprint {
-            files: digest("files", json!(files)),
-            variables: digest("variables", json!(supplies)),
-            spec: digest("spec", json!([module, settings.state, spec.destroy, Mode::of(spec).never_applies()])),
+            files: digest("files", &preimage.files),
+            variables: digest("variables", &preimage.variables),
+            spec: digest("spec", &preimage.spec),
             policies: self.digest_of_policies(&policies),
         };
         let (state, state_labels, limits) = (settings.state.clone(), settings.state_labels.clone(), settings.limits);
@@ -194,12 +187,14 @@ impl Controller {
                 preview: None,
                 module,
                 supplies,
+                keys: Some(keys.found),
                 extras: extras?,
                 policies,
                 runner_image,
             },
             reference: InputsRef { fingerprint, state, state_labels, limits, ..InputsRef::default() },
             origin: Some(version),
+            named: keys.named,
         })
     }
 
@@ -229,22 +224,22 @@ impl Controller {
         settings: &Settings,
     ) -> Result<Option<Recipe>, Setback> {
         if !seen.policy.destroys() || !seen.status.has_applied() {
+            self.sources.forget(&seen.key);
             return Ok(None);
         }
         // tofu-controller kept no record of what it applied, and destroyed with the newest code.
-        let Some(applied) = &seen.status.applied else {
-            let Some(version) = self.wanted_version(seen, object, &settings.source).await? else {
-                return Ok(None);
-            };
-            return self.recipe(object, settings, version).await.map(Some);
-        };
+        let Some(applied) = &seen.status.applied else { return self.newest_recipe(object, seen, settings).await };
         let adopted = {
             let (fleet, state) = (self.index.fleet(), &applied.inputs.state);
             let sharers = fleet.referrers(Kind::Lease, &ObjectKey::new(&seen.key.namespace, state.lease()));
             fleet::adopted_by_another(&seen.key, &state.secret(), &sharers, &fleet.members)
         };
         adopted.map_or(Ok(()), Err)?;
-        let mut inputs: Inputs = self.store.get_json(BlobKind::Inputs, &seen.key, &applied.inputs.blob).await?;
+        let mut inputs: Inputs = match self.store.get_json(BlobKind::Inputs, &seen.key, &applied.inputs.blob).await {
+            Err(store::Error::Unusable(_)) => return self.recipe_after_loss(object, seen, settings, applied).await,
+            inputs => inputs?,
+        };
+        self.sources.forget(&seen.key);
         inputs.runner_image.clone_from(&self.options.runner_image);
         inputs.module = Module {
             targets: object.spec.targets.clone(),
@@ -266,14 +261,47 @@ impl Controller {
         }
         let has_failed =
             seen.status.last_result.as_ref().is_some_and(|last| last.trigger == Trigger::Deletion && last.is_failure());
-        if has_failed && let Ok(now) = sort_out(self.supplies(object, settings, &Identity::own(object)).await)? {
+        if has_failed && let Ok((now, _)) = sort_out(self.supplies(object, settings, &Identity::own(object)).await)? {
             inputs.supplies.renew_secrets(now);
         }
         let mut reference =
             InputsRef { limits: settings.limits, one_off: None, is_held: false, ..applied.inputs.clone() };
         reference.fingerprint.spec = self.store.keys().digest("spec", json!(inputs.module).to_string().as_bytes());
         reference.fingerprint.policies = self.digest_of_policies(&inputs.policies);
-        Ok(Some(Recipe { revision: applied.revision.clone(), inputs, reference, origin: None }))
+        Ok(Some(Recipe { revision: applied.revision.clone(), inputs, reference, origin: None, named: Vec::new() }))
+    }
+
+    async fn newest_recipe(
+        &self,
+        object: &Terraform,
+        seen: &Snapshot,
+        settings: &Settings,
+    ) -> Result<Option<Recipe>, Setback> {
+        match self.wanted_version(seen, object, &settings.source).await? {
+            Some(version) => self.recipe(object, settings, version).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// A destroy from the source, for when the inputs of the last apply were lost with the controller's namespace.
+    async fn recipe_after_loss(
+        &self,
+        object: &Terraform,
+        seen: &Snapshot,
+        settings: &Settings,
+        applied: &AppliedInputs,
+    ) -> Result<Option<Recipe>, Setback> {
+        if settings.state != applied.inputs.state {
+            let message = format!(
+                "The inputs of the last apply are no longer stored, and the spec names another state than {}: undo the \
+                 change of workspace, suffix or backend",
+                applied.inputs.state.secret()
+            );
+            return Err(Problem::new(reason::DELETION_BLOCKED, message).into());
+        }
+        let mut recipe = self.newest_recipe(object, seen, settings).await?;
+        recipe.iter_mut().for_each(|recipe| recipe.reference.lacks_applied_inputs = true);
+        Ok(recipe)
     }
 
     async fn service_account(&self, object: &Terraform, chosen: Option<&str>) -> Result<Option<String>, Setback> {

@@ -29,11 +29,12 @@ use super::{
     Controller,
     index::Kind,
     queue::{Stamp, Urgency},
+    slots::Slot,
 };
 use crate::{
     api::{
         self,
-        names::{ObjectKey, RUN_FINALIZER, RUN_LABEL, TERRAFORM_ANNOTATION},
+        names::{ObjectKey, PULL_REQUEST_LABEL, RUN_FINALIZER, RUN_LABEL, TERRAFORM_ANNOTATION},
         namespaces::Namespaces,
         run::TerraformRun,
         terraform::Terraform,
@@ -46,17 +47,23 @@ use crate::{
 /// A page of a listing is in memory several times over while it is parsed, and the heap seldom shrinks again.
 const PAGE: u32 = 100;
 
-/// The objects that have a runner pod from before this start.
-pub async fn objects_with_pods(store: &Store, namespaces: &Namespaces) -> store::Result<HashSet<ObjectKey>> {
-    let (running, mut found) = (ListParams::default().labels(RUN_LABEL).fields("status.phase=Running"), HashSet::new());
+/// The slots of runner pods from before this term. A pod that is still starting has one too.
+pub async fn slots_in_use(store: &Store, namespaces: &Namespaces) -> store::Result<HashSet<Slot>> {
+    let live = ListParams::default().labels(RUN_LABEL).fields("status.phase!=Succeeded,status.phase!=Failed");
+    let mut found = HashSet::new();
     for namespace in namespaces.each() {
-        match store::api_in::<Pod>(store.client(), namespace).list_metadata(&running).await {
+        match store::api_in::<Pod>(store.client(), namespace).list_metadata(&live).await {
             // A namespace that was deleted took our Role with it, and must not stop the others.
             Err(error) if namespace.is_some() && store::is_forbidden(&error) => {}
-            pods => found.extend(pods?.iter().filter_map(object_of_pod)),
+            pods => found.extend(pods?.iter().filter_map(slot_of_pod)),
         }
     }
     Ok(found)
+}
+
+fn slot_of_pod(pod: &impl Resource) -> Option<Slot> {
+    let pull_request = pod.labels().get(PULL_REQUEST_LABEL).and_then(|number| number.parse().ok());
+    Some(Slot { object: object_of_pod(pod)?, pull_request })
 }
 
 fn object_of_pod(pod: &impl Resource) -> Option<ObjectKey> {
@@ -289,5 +296,23 @@ impl Controller {
             }
             Event::Init | Event::InitApply(_) => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn each_preview_of_an_object_has_a_slot_of_its_own() {
+        let slot = |labels: Value| {
+            let metadata = json!({"namespace": "team", "labels": labels, "annotations": {TERRAFORM_ANNOTATION: "app"}});
+            slot_of_pod(&serde_json::from_value::<Pod>(json!({"metadata": metadata})).unwrap()).unwrap()
+        };
+        let object = ObjectKey::new("team", "app");
+        assert_eq!(slot(json!({})), Slot::own(&object));
+        assert_eq!(slot(json!({PULL_REQUEST_LABEL: "7"})), Slot { object, pull_request: Some(7) });
     }
 }

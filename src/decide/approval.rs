@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Draft, Wanted};
+use super::{Draft, Wanted, accidents::Accident};
 use crate::api::{
     conditions::{APPROVAL, Truth, reason},
     run::{TerraformRun, approver, bare_plan_id},
@@ -27,6 +27,7 @@ impl Draft<'_> {
     /// Why a person must see a plan that would otherwise be applied unseen.
     pub(super) fn doubt(&self, run: &TerraformRun) -> Option<String> {
         self.doubt_about_state(run)
+            .or_else(|| Accident::suspected_in(run, self.seen).map(|accident| accident.to_string()))
             .or_else(|| run.spec.inputs.one_off.as_ref().map(|_| "It is a one-off plan.".into()))
             .or_else(|| self.rule_against(run))
     }

@@ -1,6 +1,6 @@
 //! Decisions that involve other objects: dependencies, and state that two of them would share.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
 use crate::api::{
     backend,
@@ -30,6 +30,8 @@ pub struct Member {
     pub shard: String,
     /// `spec.destroy`: its outputs name things that are gone, or soon will be.
     pub destroys: bool,
+    /// It is set to destroy, and has no resources left.
+    pub is_destroyed: bool,
     /// The state Secret that it may write, and its claim to that: the lowest wins.
     pub claim: Option<(String, Claim)>,
 }
@@ -55,6 +57,8 @@ pub enum Gate {
     Open,
     /// A parent is well, and has only to notice an edit or a commit.
     Lagging(Problem),
+    /// A parent does not exist. It may be about to be created, or its name may be mistyped.
+    Missing(Problem),
     Closed(Problem),
 }
 
@@ -78,6 +82,7 @@ impl Member {
         let state = backend::state_name(&key.name, &object.spec);
         let is_new_to_it = status.applied.as_ref().map_or(!status.has_applied(), |it| it.inputs.state != state);
         let created = object.metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second());
+        let has_resources = status.applied.as_ref().map_or(status.has_applied(), |it| it.has_resources);
         Self {
             parents: settings::parents(&key.namespace, &object.spec),
             stream: Source::of(&key.namespace, &object.spec)
@@ -92,13 +97,15 @@ impl Member {
             is_foreign: false,
             shard: shard::key_of(&object.metadata).into(),
             destroys: object.spec.destroy,
+            is_destroyed: object.spec.destroy && !has_resources,
             claim: (!never_applies && !state.own_backend).then(|| (state.secret(), (is_new_to_it, created))),
         }
     }
 }
 
-/// `me` is fresher than `members`, and `revision` is the one that it would run.
-pub fn gate(key: &ObjectKey, me: &Member, revision: Option<&str>, members: &Members, cross_namespace: bool) -> Gate {
+/// `me` is fresher than `members`. `current` has the revision that it would run and those known to come after that, or
+/// nothing while its source has not answered.
+pub fn gate(key: &ObjectKey, me: &Member, current: &[String], members: &Members, cross_namespace: bool) -> Gate {
     if let Some(parent) = me.parents.iter().find(|parent| parent.namespace != key.namespace && !cross_namespace) {
         let message = format!(
             "spec.dependsOn names {parent}, in another namespace: that needs the chart value allowCrossNamespaceRefs"
@@ -110,16 +117,22 @@ pub fn gate(key: &ObjectKey, me: &Member, revision: Option<&str>, members: &Memb
         let message = format!("Dependency cycle: {}. Remove one of these from spec.dependsOn", names.join(" -> "));
         return Gate::Closed(Problem::new(reason::DEPENDENCY_CYCLE, message));
     }
+    if let Some(name) = me.parents.iter().find(|name| !members.contains_key(name)) {
+        let message =
+            format!("dependency '{name}' is not ready: it does not exist. Create it, or correct spec.dependsOn");
+        return Gate::Missing(Problem::new(reason::DEPENDENCY_NOT_READY, message));
+    }
     let mut gate = Gate::Open;
-    for name in &me.parents {
+    for (name, parent) in me.parents.iter().filter_map(|name| members.get_key_value(name)) {
         let not_ready =
             |why: &str| Problem::new(reason::DEPENDENCY_NOT_READY, format!("dependency '{name}' is not ready: {why}"));
-        let Some(parent) = members.get(name) else { return Gate::Closed(not_ready("it does not exist")) };
-        let is_behind =
-            parent.stream == me.stream && !me.is_held && revision.is_some() && parent.revision.as_deref() != revision;
+        let is_current = current.is_empty() || parent.revision.as_ref().is_some_and(|it| current.contains(it));
+        let is_behind = parent.stream == me.stream && !me.is_held && !is_current;
         match parent.standing {
             _ if parent.is_deleted => return Gate::Closed(not_ready("it is being deleted")),
-            _ if parent.destroys && !me.destroys => return Gate::Closed(not_ready("it is set to destroy")),
+            // A dependant is destroyed first, and the parent waits for that.
+            _ if parent.destroys && me.destroys => {}
+            _ if parent.destroys => return Gate::Closed(not_ready("it is set to destroy")),
             Standing::NotReady(why) => return Gate::Closed(not_ready(why)),
             _ if is_behind && parent.is_suspended => return Gate::Closed(not_ready("it is suspended")),
             Standing::Ready if !is_behind => {}
@@ -165,15 +178,19 @@ fn path_to(
     members: &Members,
     through: impl Fn(&Member) -> bool,
 ) -> Option<Vec<ObjectKey>> {
-    let mut paths: VecDeque<Vec<&ObjectKey>> = starts.iter().map(|start| vec![start]).collect();
-    let mut visited = HashSet::new();
-    while let Some(path) = paths.pop_front() {
-        let last = *path.last()?;
-        let Some(member) = members.get(last).filter(|member| through(member) && visited.insert(last)) else { continue };
-        if last == goal {
-            return Some(path.into_iter().cloned().collect());
+    let mut next: VecDeque<_> = starts.iter().map(|start| (start, None)).collect();
+    let mut reached_from: HashMap<&ObjectKey, Option<&ObjectKey>> = HashMap::new();
+    while let Some((key, child)) = next.pop_front() {
+        let Some(member) = members.get(key).filter(|member| through(member) && !reached_from.contains_key(key)) else {
+            continue;
+        };
+        reached_from.insert(key, child);
+        if key == goal {
+            let mut path = Vec::from_iter(std::iter::successors(Some(key), |key| reached_from[key]).cloned());
+            path.reverse();
+            return Some(path);
         }
-        paths.extend(member.parents.iter().map(|parent| [&path[..], &[parent]].concat()));
+        next.extend(member.parents.iter().map(|parent| (parent, Some(key))));
     }
     None
 }
@@ -197,7 +214,7 @@ mod tests {
     }
 
     fn gate_of(name: &str, revision: &str, members: &Members) -> Gate {
-        gate(&key(name), &members[&key(name)], Some(revision), members, false)
+        gate(&key(name), &members[&key(name)], &[revision.into()], members, false)
     }
 
     #[test]
@@ -217,11 +234,26 @@ mod tests {
     }
 
     #[test]
+    fn a_parent_that_is_ahead_holds_nobody_up() {
+        let members = fleet(&[("child", &["parent"]), ("parent", &[])]);
+        let current = ["r0", "r1"].map(String::from);
+        assert_eq!(gate(&key("child"), &members[&key("child")], &current, &members, false), Gate::Open);
+    }
+
+    #[test]
+    fn a_missing_parent_is_named_before_a_busy_one() {
+        let mut members = fleet(&[("child", &["busy", "netwrok"]), ("busy", &[])]);
+        members.get_mut(&key("busy")).unwrap().standing = Standing::NotReady("it is in progress");
+        assert!(matches!(gate_of("child", "r1", &members), Gate::Missing(it) if it.message.contains("team/netwrok")));
+    }
+
+    #[test]
     fn a_parent_that_destroys_holds_up_all_but_dependants_that_do_too() {
         let mut members = fleet(&[("child", &["parent"]), ("parent", &[])]);
         members.get_mut(&key("parent")).unwrap().destroys = true;
         assert!(matches!(gate_of("child", "r1", &members), Gate::Closed(_)));
         members.get_mut(&key("child")).unwrap().destroys = true;
+        members.get_mut(&key("parent")).unwrap().standing = Standing::NotReady("its plan awaits approval");
         assert_eq!(gate_of("child", "r1", &members), Gate::Open);
     }
 
@@ -230,9 +262,9 @@ mod tests {
         let (stranger, mut members) = (ObjectKey::new("other", "x"), fleet(&[("a", &[])]));
         let member = Member { parents: vec![key("a")], ..Member::default() };
         assert!(
-            matches!(gate(&stranger, &member, None, &members, false), Gate::Closed(it) if it.reason == "AccessDenied")
+            matches!(gate(&stranger, &member, &[], &members, false), Gate::Closed(it) if it.reason == "AccessDenied")
         );
-        assert_eq!(gate(&stranger, &member, None, &members, true), Gate::Open);
+        assert_eq!(gate(&stranger, &member, &[], &members, true), Gate::Open);
         members.insert(stranger.clone(), member);
         assert_eq!(dependants(&key("a"), std::slice::from_ref(&stranger), &members, false), []);
         assert_eq!(dependants(&key("a"), std::slice::from_ref(&stranger), &members, true), [stranger]);

@@ -17,7 +17,8 @@ impl Draft<'_> {
         if seen.policy.suspended {
             self.handle_request();
             self.status.next_run_at = None;
-            let was_at_rest = self.status.conditions.get(READY).is_some_and(|ready| ready.status != Truth::Unknown);
+            let ready = self.status.conditions.get(READY).filter(|ready| ready.reason != reason::RECONCILIATION_FAILED);
+            let was_at_rest = ready.is_some_and(|ready| ready.status != Truth::Unknown);
             return Step::Rest(if was_at_rest { Activity::Unchanged } else { Activity::Settled });
         }
         match self.start_run_if_due() {
@@ -33,7 +34,8 @@ impl Draft<'_> {
         let (revision, fingerprint, timing) = match (&seen.wanted, &seen.timing, &seen.parents) {
             (Wanted::Inputs { revision, fingerprint }, Some(timing), _) => (revision, fingerprint, timing),
             // Variables that are missing are often outputs that a parent has yet to write.
-            (Wanted::Blocked(_), Some(_), Gate::Closed(problem)) | (Wanted::Blocked(problem), ..) => {
+            (Wanted::Blocked(_), Some(_), Gate::Closed(problem) | Gate::Missing(problem))
+            | (Wanted::Blocked(problem), ..) => {
                 self.status.next_run_at = None;
                 // Reading a commit can fail for a moment, and no watch tells when that is over.
                 if problem.reason == reason::ARTIFACT_FAILED {
@@ -62,6 +64,7 @@ impl Draft<'_> {
                 Step::Rest(Activity::Settled)
             }
             Gate::Lagging(_) if trigger == Trigger::Schedule => Step::Rest(Activity::Settled),
+            Gate::Missing(problem) => Step::Rest(Activity::Blocked(problem.clone())),
             Gate::Closed(problem) if super::ready::is_stall(problem) => Step::Rest(self.blocked(problem.clone())),
             // A request is not dropped for a wait that will end by itself.
             Gate::Lagging(problem) | Gate::Closed(problem) if is_due => Step::Rest(Activity::Blocked(problem.clone())),
@@ -88,6 +91,7 @@ impl Draft<'_> {
             _ if last.fingerprint.variables != wanted.variables => Trigger::Variables,
             _ if seen.has_new_request() => Trigger::Request,
             Phase::Superseded => Trigger::Replan,
+            _ if status.runs.recovered => Trigger::Replan,
             _ if last.is_overruled(wanted) => Trigger::Replan,
             // The state that ended the halt may not be the one that the last result was for.
             _ if was_halted && !(last.is_failure() && last.reason == ready_reason) => Trigger::Replan,

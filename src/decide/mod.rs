@@ -3,12 +3,15 @@
 //! A decision is one action or one status, never both. So a crash between any two steps leaves something that the
 //! next snapshot shows, and the controller needs no memory of its own.
 
+mod accidents;
 mod approval;
 pub mod custody;
 mod deletion;
 pub mod fleet;
 pub mod history;
 mod idle;
+pub mod lost_status;
+mod new_run;
 pub mod pods;
 pub mod previews;
 pub mod priority;
@@ -24,9 +27,11 @@ mod takeover;
 mod tests;
 mod timing;
 mod unaccounted;
+pub mod vanished;
 
 use self::priority::Priority;
 pub use self::{
+    new_run::RunOptions,
     sequel::{Effect, is_final, sequel},
     snapshot::{Deletion, Lock, OutputsView, Safety, Snapshot, StateView, Wanted},
 };
@@ -61,6 +66,8 @@ pub enum Action {
     /// Create a run of the wanted inputs, then call [`started`].
     StartRun(Trigger),
     StartPod(Stage),
+    /// Store the module's files for a plan that another pod will apply, in case the source drops them.
+    KeepFiles(Which),
     /// Take the run from its pod, which then ends without applying.
     DismissPod {
         caution: Option<String>,
@@ -209,6 +216,11 @@ impl<'a> Draft<'a> {
         }
         if self.status.is_upstreams() {
             return self.take_over();
+        }
+        if let Some(event) = lost_status::recover(&mut self.status, &self.seen.unrecorded_runs) {
+            self.seen.unrecorded_runs.iter().for_each(|run| self.remember_planned(&run.spec.revision));
+            self.events.push(event);
+            return Step::Recorded;
         }
         if self.seen.foreign_lock().is_some_and(|lock| lock.may_be_broken) {
             return Step::Act(Action::BreakLock);

@@ -14,7 +14,7 @@ use crate::api::{
     Time,
     conditions::{Problem, reason},
     duration,
-    names::ObjectKey,
+    names::{ObjectKey, RUNNER_CONTAINER},
     run::TerraformRun,
     run_status::{Phase, RunPod, Stage},
 };
@@ -42,23 +42,28 @@ pub enum PodView {
 }
 
 impl PodView {
+    /// Only the runner's own container says anything about the engine. Sidecars can exit and restart beside it.
     pub fn of(pod: &Pod) -> Self {
         let status = pod.status.clone().unwrap_or_default();
         let (inits, mains) = (status.init_container_statuses.unwrap_or_default(), status.container_statuses);
-        let mains = mains.unwrap_or_default();
-        let failed_init = inits.iter().filter_map(exit).find(|(code, _)| *code != 0);
-        if let Some((_, how)) = mains.iter().find_map(exit).or(failed_init) {
+        let runner = mains.into_iter().flatten().find(|container| container.name == RUNNER_CONTAINER);
+        let is_running = runner.as_ref().and_then(|runner| runner.state.as_ref()?.running.as_ref()).is_some();
+        let failed_init =
+            inits.iter().filter(|init| !is_sidecar(pod, &init.name)).filter_map(exit).find(|it| it.0 != 0);
+        if let Some((_, how)) = runner.as_ref().and_then(exit).or(failed_init.filter(|_| !is_running)) {
             return Self::Stopped(status.message.map_or(how.clone(), |why| format!("{how}: {why}")));
         }
-        let is_running = mains.iter().any(|it| it.state.as_ref().is_some_and(|state| state.running.is_some()));
         // The control plane also fails the pods of a node that it has lost, whose containers may still run.
-        if status.phase.as_deref() == Some("Failed") && !is_running {
+        let is_on_lost_node = status.conditions.iter().flatten().any(|it| {
+            it.type_ == "DisruptionTarget" && it.status == "True" && it.reason.as_deref() == Some("DeletionByPodGC")
+        });
+        if status.phase.as_deref() == Some("Failed") && !is_running && !is_on_lost_node {
             return Self::Stopped(status.message.unwrap_or_else(|| "the pod failed".into()));
         }
         if pod.metadata.deletion_timestamp.is_some() || status.phase.as_deref() == Some("Failed") {
             return Self::Terminating;
         }
-        if let Some(why) = inits.iter().chain(&mains).find_map(cannot_start) {
+        if let Some(why) = inits.iter().chain(&runner).find_map(cannot_start).filter(|_| !is_running) {
             return Self::Unstartable(why);
         }
         let conditions = status.conditions.unwrap_or_default();
@@ -79,6 +84,12 @@ impl PodView {
 pub fn is_uneventful(pod: &Pod, now: Time) -> bool {
     let age = pod.metadata.creation_timestamp.as_ref().map(|created| now.timestamp() - created.0.as_second());
     PodView::of(pod).is_alive() && age.is_some_and(|age| age < CALL_EXPECTED.as_secs().cast_signed() / 2)
+}
+
+/// An init container that goes on running beside the others.
+fn is_sidecar(pod: &Pod, name: &str) -> bool {
+    let mut inits = pod.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten());
+    inits.any(|init| init.name == name && init.restart_policy.as_deref() == Some("Always"))
 }
 
 fn exit(container: &ContainerStatus) -> Option<(i32, String)> {
@@ -218,7 +229,10 @@ impl Draft<'_> {
                 self.demand = Demand::Running;
                 return Step::Rest(Activity::Working(message));
             }
-            _ if run.stop_request().is_some() => return Step::Act(Action::InterruptPod),
+            // A pod whose state cannot be saved has the only copy, so a cancellation waits until that is stored.
+            _ if run.stop_request().is_some() && run.state().unsaved.is_none() => {
+                return Step::Act(Action::InterruptPod);
+            }
             _ => {}
         }
         self.demand = Demand::Running;
@@ -233,5 +247,55 @@ impl Draft<'_> {
             )),
             None => applying(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// A pod with the init container `setup`, the native sidecar `proxy` and the injected container `agent`.
+    fn view(states: &[(&str, &Value)], more: Value) -> PodView {
+        let statuses = |names: [&str; 2]| {
+            let status = |(name, state): &(&str, &Value)| json!({"name": name, "state": state, "image": "", "imageID": "", "ready": false, "restartCount": 0});
+            Value::from_iter(states.iter().filter(|(name, _)| names.contains(name)).map(status))
+        };
+        let mut pod = json!({
+            "spec": {"containers": [], "initContainers": [{"name": "setup"}, {"name": "proxy", "restartPolicy": "Always"}]},
+            "status": {
+                "initContainerStatuses": statuses(["setup", "proxy"]),
+                "containerStatuses": statuses(["agent", RUNNER_CONTAINER]),
+            },
+        });
+        json_patch::merge(&mut pod, &more);
+        PodView::of(&serde_json::from_value(pod).unwrap())
+    }
+
+    #[test]
+    fn only_the_runners_own_container_shows_that_the_engine_has_stopped() {
+        let (running, failed) = (json!({"running": {}}), json!({"terminated": {"exitCode": 1}}));
+        let (waiting, unpulled) = (json!({"waiting": {}}), json!({"waiting": {"reason": "ErrImagePull"}}));
+        for sidecar in ["proxy", "agent"] {
+            assert_eq!(view(&[(sidecar, &failed), (RUNNER_CONTAINER, &running)], json!({})), PodView::Running);
+            assert_eq!(view(&[(sidecar, &unpulled), (RUNNER_CONTAINER, &running)], json!({})), PodView::Running);
+            // The kubelet reports the runner's start late.
+            assert_eq!(view(&[(sidecar, &failed), (RUNNER_CONTAINER, &waiting)], json!({})), PodView::Starting);
+            let deleted = json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}});
+            assert_eq!(view(&[(sidecar, &failed), (RUNNER_CONTAINER, &running)], deleted), PodView::Terminating);
+            let stopped = PodView::Stopped("container tf-runner exited with code 1".into());
+            assert_eq!(view(&[(sidecar, &running), (RUNNER_CONTAINER, &failed)], json!({})), stopped);
+        }
+        let never_started = view(&[("setup", &failed), (RUNNER_CONTAINER, &waiting)], json!({}));
+        assert_eq!(never_started, PodView::Stopped("container setup exited with code 1".into()));
+    }
+
+    #[test]
+    fn a_pod_that_the_control_plane_failed_may_still_run() {
+        let lost = json!({"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"});
+        let (waiting, failed) = (json!({"waiting": {}}), json!({"status": {"phase": "Failed", "conditions": [lost]}}));
+        assert_eq!(view(&[(RUNNER_CONTAINER, &waiting)], failed), PodView::Terminating);
+        assert!(matches!(view(&[], json!({"status": {"phase": "Failed"}})), PodView::Stopped(_)));
     }
 }

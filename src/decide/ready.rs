@@ -1,10 +1,10 @@
 //! The conditions that say how things stand now, as against those that remember a run.
 
-use super::{Activity, Draft, OutputsView, deletion, runs::Hold};
+use super::{Activity, Draft, OutputsView, accidents::Accident, deletion, fleet::Gate, runs::Hold};
 use crate::api::{
     conditions::{
-        APPROVAL, HEALTH_CHECK, OUTPUT, Problem, QUEUED, READY, RECONCILING, RECURRING, STALLED, STATE_LOCKED, Truth,
-        reason,
+        APPROVAL, DEPENDENCY_MISSING, HEALTH_CHECK, OUTPUT, Problem, QUEUED, READY, RECONCILING, RECURRING, STALLED,
+        STATE_LOCKED, Truth, reason,
     },
     names::ObjectKey,
     plan::PlanSummary,
@@ -22,6 +22,7 @@ pub(super) fn is_stall(problem: &Problem) -> bool {
         reason::ACCESS_DENIED,
         reason::DEPENDENCY_CYCLE,
         reason::STATE_SHARED,
+        reason::FOLDER_SHARED,
         reason::STATE_NOT_SAVED,
         reason::STATE_LOST,
         reason::RETRY_LIMIT,
@@ -50,6 +51,12 @@ impl Draft<'_> {
                 self.observe_generation();
             }
             return;
+        }
+        match &self.seen.parents {
+            Gate::Missing(why) => {
+                self.status.conditions.set(DEPENDENCY_MISSING, Truth::True, &why.reason, &why.message, now);
+            }
+            Gate::Open | Gate::Lagging(_) | Gate::Closed(_) => self.status.conditions.remove(DEPENDENCY_MISSING),
         }
         self.show_approval();
         self.show_lock();
@@ -181,11 +188,13 @@ impl Draft<'_> {
 
     /// In tofu-controller's words, which scripts take the id from.
     pub(super) fn prompt(&self, run: &TerraformRun) -> String {
+        let is_automatic = self.seen.policy.mode == Mode::Auto || run.is_for_deletion();
         match &run.state().plan_id {
             _ if run.spec.plan_only => "Plan generated: This object is in the plan only mode.".into(),
             // Setting `approvePlan` would end `auto`, or edit what a set has written.
             Some(id)
                 if self.rule_against(run).is_some()
+                    || (is_automatic && Accident::suspected_in(run, self.seen).is_some())
                     || (self.seen.policy.is_of_set && self.automatic_approver(run).is_none()) =>
             {
                 let ObjectKey { namespace, name } = &self.seen.key;

@@ -6,6 +6,7 @@ use super::{Draft, Step, Which};
 use crate::api::{
     conditions::{APPLY, DRIFTED, HEALTH_CHECK, PLAN, RECURRING, Truth, reason},
     hooks::Point,
+    inputs::InputsRef,
     plan::PlanSummary,
     run::{TerraformRun, Trigger},
     run_status::Phase,
@@ -22,7 +23,7 @@ impl Draft<'_> {
         self.handle_request();
         let status = &mut self.status;
         (status.runs.count, status.runs.current) = (run.spec.number, Some(run.reference()));
-        status.next_run_at = None;
+        (status.next_run_at, status.runs.recovered) = (None, false);
         if !matches!(run.spec.trigger, Trigger::Schedule | Trigger::Retry | Trigger::Replan) {
             status.plan.rejected = None;
         }
@@ -116,15 +117,10 @@ impl Draft<'_> {
         if let Some(plan) = state.plan.as_ref().filter(|_| !was_offered) {
             self.record_plan(run, plan);
         }
-        if state.apply_started_at.is_some() || (state.phase == Phase::NoChanges && !run.spec.plan_only) {
-            let (revision, inputs) = (run.spec.revision.clone(), run.spec.inputs.clone());
-            let before = self.status.applied.take().filter(|it| it.inputs.state == inputs.state);
-            let has_resources = state.has_resources.unwrap_or(before.as_ref().is_some_and(|it| it.has_resources));
-            let serial = state.serial.or(before.as_ref().map(|it| it.serial)).unwrap_or_default();
-            let lineage = state.lineage.clone().or(before.and_then(|it| it.lineage));
-            let (is_unsaved, run) = (state.reason == reason::STATE_NOT_SAVED, run.id().to_owned());
-            self.status.applied =
-                Some(AppliedInputs { revision, inputs, has_resources, lineage, serial, is_unsaved, run });
+        // A one-off plan may cover a part of the module, and so shows nothing about the rest.
+        let is_partial = run.spec.inputs.one_off.is_some() && self.status.applied.is_some();
+        if state.apply_started_at.is_some() || (state.phase == Phase::NoChanges && !run.spec.plan_only && !is_partial) {
+            self.status.applied = Some(applied_inputs(run, self.status.applied.take()));
         }
         self.account_for(run);
         if state.apply_started_at.is_some() || state.phase == Phase::NoChanges {
@@ -240,7 +236,14 @@ impl Draft<'_> {
     fn record_not_applied(&mut self, run: &TerraformRun) {
         let state = run.state();
         let reason = self.reason_for(run);
-        self.record_result(run, state.phase, reason, &state.message);
+        match self.seen.policy.glass_broken_by.as_ref().filter(|_| reason == reason::GLASS_BROKEN) {
+            Some(user) => {
+                let message = format!("The break-glass session of {user} has ended, and no plan was made");
+                self.record_result(run, state.phase, reason, &message);
+                return self.announce(true, reason, message, Some(run));
+            }
+            None => self.record_result(run, state.phase, reason, &state.message),
+        }
         let was_refused = state.phase == Phase::Failed && state.plan.is_some() && state.plan_id.is_none();
         if reason == reason::WEBHOOK_FAILED || was_refused {
             self.status.last_planned_revision = Some(run.spec.revision.clone());
@@ -319,5 +322,24 @@ impl Draft<'_> {
         if succeeded {
             self.status.last_successful_reconcile_at = Some(self.seen.now);
         }
+    }
+}
+
+/// What the run did not report about its state stays as it was `before`.
+fn applied_inputs(run: &TerraformRun, before: Option<AppliedInputs>) -> AppliedInputs {
+    let state = run.state();
+    let inputs = InputsRef { files: run.files().cloned(), vanished: Vec::new(), ..run.spec.inputs.clone() };
+    let before = before.filter(|it| it.inputs.state == inputs.state);
+    let has_succeeded = matches!(state.phase, Phase::Applied | Phase::NoChanges);
+    AppliedInputs {
+        revision: run.spec.revision.clone(),
+        has_resources: state.has_resources.unwrap_or(before.as_ref().is_some_and(|it| it.has_resources)),
+        serial: state.serial.or(before.as_ref().map(|it| it.serial)).unwrap_or_default(),
+        lineage: state.lineage.clone().or(before.and_then(|it| it.lineage)),
+        is_unsaved: state.reason == reason::STATE_NOT_SAVED,
+        is_serial_unknown: state.lost_track || (inputs.state.own_backend && !has_succeeded),
+        environment_variables: state.environment_variables.clone(),
+        run: run.id().to_owned(),
+        inputs,
     }
 }

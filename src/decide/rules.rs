@@ -29,8 +29,13 @@ impl Draft<'_> {
         let plan = run.state().plan.as_ref().filter(|_| is_automatic);
         self.seen.policy.required_for.iter().filter_map(move |kind| {
             let cause = match kind {
-                PlanKind::Delete => affected(plan?, "deletes", |action, _| action == ChangeAction::Delete),
-                PlanKind::Replace => affected(plan?, "replaces", |action, _| action == ChangeAction::Replace),
+                PlanKind::Delete => {
+                    let causes =
+                        [affected(plan?, "deletes", |action, _| action == ChangeAction::Delete), replaced(plan?)];
+                    Some(Vec::from_iter(causes.into_iter().flatten()).join(", and ")).filter(|it| !it.is_empty())
+                }
+                PlanKind::Replace if self.seen.policy.required_for.contains(&PlanKind::Delete) => None,
+                PlanKind::Replace => replaced(plan?),
                 _ if run.is_for_deletion() => None,
                 PlanKind::Drift => affected(plan?, "undoes a change made outside to", |_, drifted| drifted),
                 PlanKind::Unreviewed => self.lack_of_review(run, plan?),
@@ -71,6 +76,10 @@ impl Draft<'_> {
             own.is_some() && previewed == own && preview.inputs.as_ref() == Some(&run.spec.inputs.fingerprint)
         })
     }
+}
+
+fn replaced(plan: &PlanSummary) -> Option<String> {
+    affected(plan, "replaces", |action, _| action == ChangeAction::Replace)
 }
 
 /// The totals decide, since the list may have been cut short.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Action, Activity, Demand, Draft, StateView, Step, Wanted, Which, fleet::Gate};
+use super::{Action, Activity, Demand, Draft, StateView, Step, Wanted, Which, accidents::Accident, fleet::Gate};
 use crate::api::{
     conditions::{Problem, reason},
     run::{StopAction, TerraformRun, Trigger, approver},
@@ -33,6 +33,9 @@ impl Draft<'_> {
         }
         if let Some(step) = self.end_if_unwanted(Which::Waiting, run) {
             return Some(step);
+        }
+        if lacks_files(run, &self.seen.wanted) {
+            return Some(Step::Act(Action::KeepFiles(Which::Waiting)));
         }
         if run.spec.approval.is_none() {
             let by = self.approver_of_waiting(run)?;
@@ -118,7 +121,9 @@ impl Draft<'_> {
             _ if run.spec.inputs.breaks_glass && seen.policy.breaks_glass => return None,
             _ if seen.policy.mode.never_applies() && !run.spec.plan_only => "The object no longer applies",
             _ if by_auto && seen.policy.mode != Mode::Auto => "The object no longer applies by itself",
-            _ if by_controller && self.rule_against(run).is_some() => "The plan now needs a person's approval",
+            _ if by_controller && (self.rule_against(run).is_some() || Accident::suspected_in(run, seen).is_some()) => {
+                "The plan now needs a person's approval"
+            }
             (Wanted::Inputs { revision, fingerprint }, _) if fingerprint.files != had.files => {
                 return Some(format!("The code changed in {revision}"));
             }
@@ -165,7 +170,9 @@ impl Draft<'_> {
         }
         let parents = if run.is_for_deletion() { &Gate::Open } else { &seen.parents };
         match (parents, &seen.wanted, &seen.state, seen.foreign_lock()) {
-            (Gate::Closed(problem), ..) | (_, Wanted::Blocked(problem), ..) => Some(Hold::Long(problem.clone())),
+            (Gate::Closed(problem) | Gate::Missing(problem), ..) | (_, Wanted::Blocked(problem), ..) => {
+                Some(Hold::Long(problem.clone()))
+            }
             (.., Some(lock)) => Some(Hold::Long(Problem::new(reason::LOCK_HELD, &lock.description))),
             (_, _, StateView::Unreadable(problem), _) => Some(Hold::Long(problem.clone())),
             (_, Wanted::Unknown, ..) => Some(Hold::Brief("Fetching the source".into())),
@@ -209,6 +216,9 @@ impl Draft<'_> {
             (true, false) if run.spec.inputs.state.own_backend => Step::Act(Action::BeginApply),
             (true, false) => Step::Act(Action::TakeLock),
             (false, true) => Step::Act(Action::ReleaseLock),
+            (false, false) if status.pod.is_none() && lacks_files(run, &self.seen.wanted) => {
+                Step::Act(Action::KeepFiles(Which::Current))
+            }
             (false, false) => self.tend_pod(run, Stage::Apply).unwrap_or(Step::Rest(applying())),
         }
     }
@@ -243,6 +253,14 @@ impl Draft<'_> {
             self.record_wait(run)
         }
     }
+}
+
+/// For a run that is not obsolete, the wanted revision has the same files, even if its own commit has gone.
+fn lacks_files(run: &TerraformRun, wanted: &Wanted) -> bool {
+    let is_too_large = run.spec.inputs.files_too_large || run.state().files_too_large;
+    // A deletion does not follow the source, and has the files of the last apply if there are any.
+    let may_need_them = run.may_be_applied() && !run.is_for_deletion();
+    may_need_them && run.files().is_none() && !is_too_large && matches!(wanted, Wanted::Inputs { .. })
 }
 
 pub(super) fn applying() -> Activity {

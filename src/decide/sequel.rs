@@ -28,6 +28,10 @@ pub enum Effect {
 pub fn sequel(seen: &mut Snapshot, effect: Effect) -> Option<Decision> {
     let may_follow: fn(&Decision) -> bool = match effect {
         Effect::Recorded { status, created } => {
+            // The run that a recovered status names has not been read with its pod and its lock.
+            if !seen.unrecorded_runs.is_empty() {
+                return None;
+            }
             let is_new = created.is_some();
             adopt(seen, *status, created);
             if is_new { |next| starts_pod(next) || rests(next) } else { starts_pod }

@@ -30,11 +30,13 @@ pub struct Snapshot {
     pub status: TerraformStatus,
     pub wanted: Wanted,
     pub parents: Gate,
-    /// The objects that must go before this one does.
+    /// The objects that must go, or be destroyed, before this one is.
     pub dependants: Vec<ObjectKey>,
     /// The runs that the status names, if they still exist.
     pub current: Option<TerraformRun>,
     pub waiting: Option<TerraformRun>,
+    /// Its runs that the status has no count of. They are listed only if the status may have been lost.
+    pub unrecorded_runs: Vec<TerraformRun>,
     /// The pod that the current run names.
     pub pod: PodView,
     /// The state's lock. It is looked at, like the state, only while there is a plan or the object is being deleted.

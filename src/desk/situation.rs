@@ -1,7 +1,7 @@
 //! What an object is doing, why, and what a person should do next.
 
 use crate::api::{
-    conditions::{HEALTH_CHECK, READY, STALLED, Truth, reason},
+    conditions::{DEPENDENCY_MISSING, HEALTH_CHECK, READY, STALLED, Truth, reason},
     run_status::Phase,
     settings::Policy,
     shard,
@@ -111,6 +111,9 @@ impl Situation {
                 (if policy.mode.never_applies() { Drifted } else { NeedsApproval }, Next::Review(run.name.clone()))
             }
             (_, Some(run)) if why == reason::APPROVAL_REFUSED => (Failing, Next::Review(run.name.clone())),
+            (Truth::False, _) if status.conditions.is(DEPENDENCY_MISSING, Truth::True) => {
+                (Halted, Next::AsTheMessageSays)
+            }
             (Truth::False, _) if reason::WAITS.contains(&why) => (Waiting, Next::AsTheMessageSays),
             (Truth::False, _) if last.is_some_and(|last| matches!(last.phase, Phase::Rejected | Phase::Cancelled)) => {
                 (Stopped, if policy.held_at.is_some() { Next::EndHold } else { Next::Reconcile })
@@ -182,6 +185,13 @@ mod tests {
         assert_eq!(judge("False", reason::ARTIFACT_FAILED, failed.clone()), (Failing, Next::AsTheMessageSays));
         failed["status"]["conditions"] = json!([condition(STALLED, "True", reason::RETRY_LIMIT)]);
         assert_eq!(judge("False", reason::RETRY_LIMIT, failed), (Halted, inspect()));
+    }
+
+    #[test]
+    fn a_parent_that_does_not_exist_needs_attention_and_one_that_is_busy_does_not() {
+        let missing = json!({"status": {"conditions": [condition(DEPENDENCY_MISSING, "True", "")]}});
+        assert!(judge("False", reason::DEPENDENCY_NOT_READY, missing).0.needs_attention());
+        assert!(!judge("False", reason::DEPENDENCY_NOT_READY, json!({})).0.needs_attention());
     }
 
     #[test]

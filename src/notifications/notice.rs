@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     api::{
         Time,
-        conditions::{DRIFTED, HEALTH_CHECK, READY, Truth, reason},
+        conditions::{DEPENDENCY_MISSING, DRIFTED, HEALTH_CHECK, READY, Truth, reason},
         names,
         status::{Notified, TerraformStatus},
         terraform::Terraform,
@@ -33,13 +33,15 @@ pub struct Notice {
     pub run: Option<String>,
 }
 
-/// A forge that misses a poll fails every object that it serves, and that is no news.
+/// A forge that misses a poll fails every object that it serves, and objects that are applied together can be created
+/// before their parents. Neither is news at first.
 const SOURCE_PATIENCE: Duration = Duration::from_secs(120);
 
 /// When the failure that `status` shows becomes worth telling, if that is later.
 pub fn deferred_until(status: &TerraformStatus, now: Time) -> Option<Time> {
-    let ready = status.conditions.get(READY).filter(|ready| ready.reason == reason::ARTIFACT_FAILED)?;
-    Some(ready.last_transition_time + SOURCE_PATIENCE).filter(|due| now < *due)
+    let source = status.conditions.get(READY).filter(|ready| ready.reason == reason::ARTIFACT_FAILED);
+    let failure = source.or(status.conditions.get(DEPENDENCY_MISSING))?;
+    Some(failure.last_transition_time + SOURCE_PATIENCE).filter(|due| now < *due)
 }
 
 /// Notes in `status`, which is about to replace the object's, what it returns.

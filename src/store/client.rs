@@ -10,6 +10,8 @@ use std::{
 use anyhow::Context;
 use futures::TryFutureExt;
 use hickory_resolver::TokioResolver;
+use http::header::CONTENT_TYPE;
+use http_body_util::BodyExt;
 use hyper_util::{
     client::legacy::connect::{HttpConnector, dns::Name},
     rt::{TokioExecutor, TokioTimer},
@@ -20,6 +22,8 @@ use kube::{
 };
 use tokio::sync::OnceCell;
 use tower::{BoxError, ServiceBuilder};
+
+use super::nesting::DepthFilter;
 
 pub async fn connect() -> anyhow::Result<Client> {
     connect_to(Config::infer().await.context("no cluster was found: set KUBECONFIG")?)
@@ -56,9 +60,18 @@ pub fn connect_to(config: Config) -> anyhow::Result<Client> {
         .map_err(BoxError::from)
         .service_fn(move |request: http::Request<Body>| {
             let (method, uri, started) = (request.method().clone(), request.uri().clone(), Instant::now());
-            transport.request(request).inspect_ok(move |response| {
+            transport.request(request).map_ok(move |response| {
                 let (status, millis) = (response.status().as_u16(), started.elapsed().as_secs_f64() * 1e3);
                 tracing::trace!("{method} {} {status} in {millis:.1} ms", uri.path());
+                let content_type = response.headers().get(CONTENT_TYPE);
+                let is_json = content_type.is_some_and(|it| it.as_bytes().starts_with(b"application/json"));
+                // One Secret is large, and can only fail the object that reads it.
+                let mut filter = (is_json && !uri.path().contains("/secrets/")).then(DepthFilter::default);
+                let mut filter = move |piece| match &mut filter {
+                    Some(filter) => filter.filter(piece),
+                    None => piece,
+                };
+                response.map(|body| body.map_frame(move |frame| frame.map_data(&mut filter)))
             })
         });
     Ok(Client::new(service, config.default_namespace))

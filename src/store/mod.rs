@@ -8,6 +8,7 @@ mod journal;
 mod keys;
 mod locks;
 mod logs;
+mod nesting;
 mod readable;
 mod runs;
 mod state;

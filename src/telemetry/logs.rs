@@ -29,6 +29,8 @@ pub enum Encoding {
 pub fn start(level: LevelFilter, encoding: Encoding) {
     // Libraries stay at `warn`: below that they log whole objects, Secrets among them.
     let levels = Targets::new().with_default(LevelFilter::WARN.min(level)).with_target("nigari", level);
+    // The Kubernetes client warns with the whole of any answer that it cannot parse.
+    let levels = levels.with_target("kube_client::client", LevelFilter::ERROR.min(level));
     let registry = tracing_subscriber::registry().with(levels);
     match encoding {
         Encoding::Console => registry.with(layer().with_ansi(false)).init(),

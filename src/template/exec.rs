@@ -137,12 +137,16 @@ impl<'a> Run<'a> {
         check_size(self.text.len() + text.len()).map(|()| self.text.push_str(text))
     }
 
-    fn print(&mut self, value: &Value) -> Fallible<()> {
+    fn note_if_missing(&mut self, value: &Value) {
         if let Value::Absent(Some(name)) = value
             && self.listed.insert(name.clone())
         {
             self.missing.push(name.to_string());
         }
+    }
+
+    fn print(&mut self, value: &Value) -> Fallible<()> {
+        self.note_if_missing(value);
         weigh(value)?;
         self.write(&if value.is_nil() { format::NO_VALUE.into() } else { format::plain(value) })
     }
@@ -220,6 +224,9 @@ impl<'a> Run<'a> {
             values.push(value);
         }
         values.extend(piped);
+        if !function.expects_missing_keys() {
+            values.iter().for_each(|value| self.note_if_missing(value));
+        }
         let result = function.call(&values, &mut self.context)?;
         if function.name() == "index" && matches!(result, Value::Absent(_)) {
             let name = format!("index {}", arguments.iter().map(spelling).collect::<Vec<_>>().join(" "));

@@ -24,7 +24,7 @@ pub enum Dialect {
 /// Not `Debug`, because the text may hold secrets.
 pub struct Rendered {
     pub text: String,
-    /// The keys that were missing and were printed as `<no value>`, as the template spells them: `.db.host`.
+    /// The keys that were missing and were used as values, not tested for, as the template spells them: `.db.host`.
     pub missing: Vec<String>,
 }
 

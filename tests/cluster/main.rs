@@ -1,5 +1,6 @@
 //! Tests of nigari as it is deployed in the sandbox. Run them with `cargo xtask test`.
 
+mod accidents;
 mod apply;
 mod approval;
 mod backends;
@@ -8,6 +9,7 @@ mod checks;
 mod commands;
 mod compatibility;
 mod console;
+mod containment;
 mod deletion;
 mod dependencies;
 mod drift;

@@ -100,15 +100,18 @@ fn applies_are_notified(notifications: &Server) {
 }
 
 fn the_command_opens_a_shell_and_cleans_up(test: &Test, app: &Terraform) {
+    app.patch(json!({"suspend": true}));
     let shell = test.cli_on_terminal("break-glass app").until("Entering");
     let printed = shell.type_in("pwd; tofu taint terraform_data.value; exit 7\n").exits(7);
-    assert_contains!(printed, &format!("/tmp/{}-app", test.namespace), "The glass is mended");
+    assert_contains!(printed, &format!("/tmp/{}-app", test.namespace), "The session has ended");
+    assert_contains!(app.wait_event("GlassBroken"), "The break-glass session of ");
     assert!(!app.get()["metadata"]["annotations"].to_string().contains("break-the-glass"));
-    // The taint was saved, so the next plan replaces the resource.
-    wait_for("a replacement", || {
-        let replaces = |run: &Object| run["status"]["plan"]["changes"][0]["action"] == "replace";
-        ensure(app.runs().iter().any(|run| replaces(run) && run.phase() == "Applied"), app.phases().join(" "))
-    });
+    // The taint was saved, so the next plan replaces the resource, and it waits although the object has `auto`.
+    app.patch(json!({"suspend": false}));
+    let plan = app.wait_plan("");
+    assert_contains!(app.get().message(), "the state was changed outside of this object's runs");
+    assert_eq!(app.run_of(&plan)["status"]["plan"]["changes"][0]["action"], "replace");
+    app.approve(&plan).unwrap();
     app.wait_ready();
 }
 

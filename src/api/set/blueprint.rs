@@ -14,6 +14,7 @@ use super::{
 use crate::api::{
     backend::Backend,
     git::{Scope, watch_glob},
+    limits,
     names::{self, LABEL_LIMIT, ObjectKey},
     settings::{Mode, Settings, Source},
     shard,
@@ -115,6 +116,7 @@ impl Blueprint {
 
     fn check_template(&self) -> Result<(), String> {
         let (metadata, spec) = (&self.spec.template.metadata, &self.spec.template.spec);
+        limits::check(spec)?;
         let is_reserved = |key: &&String| {
             key.starts_with("nigari.dev/") || [shard::KEY_LABEL, upstream::CLONE_LABEL].contains(&&key[..])
         };

@@ -21,7 +21,10 @@ use crate::{
         self,
         conditions::{Problem, READY, Truth, reason},
         names::{ObjectKey, REQUEST_ANNOTATION},
-        set::{self, Blueprint, TerraformSet, TerraformSetStatus, membership::SET_LABEL},
+        set::{
+            self, Blueprint, TerraformSet, TerraformSetStatus,
+            membership::{SET_LABEL, key_of_set},
+        },
         settings::Source,
         terraform::Terraform,
     },
@@ -192,7 +195,9 @@ impl Controller {
     }
 
     /// The one place that writes the status of a set that can be read.
-    async fn record_set(&self, set: &TerraformSet, status: TerraformSetStatus) -> Result<()> {
+    pub(super) async fn record_set(&self, set: &TerraformSet, mut status: TerraformSetStatus) -> Result<()> {
+        let stored = set.status.as_ref().map(|old| old.conditions.clone()).unwrap_or_default();
+        self.failures.show(&key_of_set(&ObjectKey::of(&set.metadata)), &stored, &mut status.conditions, api::now());
         if set.status.as_ref() == Some(&status) {
             return Ok(());
         }

@@ -16,10 +16,9 @@ use kube::ResourceExt;
 
 pub use self::removal::dissolve;
 use crate::api::{
-    Time, backend,
+    Time,
     conditions::{Problem, READY, RECONCILING, STALLED, Truth, reason},
     set::{Blueprint, Folders, StageStatus, TerraformSet, TerraformSetStatus},
-    settings::{Mode, Source},
     terraform::Terraform,
 };
 
@@ -243,12 +242,7 @@ impl<'a> Draft<'a> {
         blank.metadata.namespace = Some(blueprint.key.namespace.clone());
         let fields = blueprint.fields(&name, folder, !self.listed.contains(folder))?;
         let object = tailor::update(&blank, &fields, true)?.unwrap_or(blank);
-        let workspace = |it: &Terraform| backend::state_name("", &it.spec).workspace;
-        let applies_it = |other: &&Terraform| {
-            !Mode::of(&other.spec).never_applies()
-                && (other.folder(), workspace(other)) == (object.folder(), workspace(&object))
-                && Source::of(&blueprint.key.namespace, &other.spec).is_ok_and(|it| it.may_be(&blueprint.source))
-        };
+        let applies_it = |other: &&Terraform| gate::applies_folder_of(other, &object);
         if let Some(other) = neighbours.iter().find(applies_it).map(ResourceExt::name_any) {
             return Err(format!(
                 "the object {other} applies it already: exclude the folder, use another workspace, or hand that to \

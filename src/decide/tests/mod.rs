@@ -1,6 +1,8 @@
 //! `decide`, driven through a simulated cluster with a controlled clock.
 
+mod accidents;
 mod guard_rails;
+mod lost_status;
 mod policies;
 mod property;
 mod runner;

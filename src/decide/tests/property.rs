@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::world::{INTERVAL, World};
 use crate::{
     api::{
-        conditions::{Truth, reason},
+        conditions::{READY, Truth, reason},
         run::{StopAction, bare_plan_id},
         run_status::Phase,
         settings::Mode,
@@ -84,7 +84,7 @@ fn live(seed: u64) -> World {
 }
 
 /// With the faults gone, and one object left to apply, the world must come to rest. It gets help only with what a
-/// killed apply may have created.
+/// killed apply may have created, and after someone else has written the state.
 fn recover(world: &mut World) {
     (world.is_fetching, world.source_is_down, world.queue_is_full) = (false, false, false);
     world.lock.take_if(|holder| holder == LAPTOP);
@@ -93,7 +93,10 @@ fn recover(world: &mut World) {
     for _ in 0..4 {
         world.settle();
         let status = world.objects[0].status.clone();
-        if let Some(run) = status.runs.waiting.filter(|_| !status.possibly_created.is_empty()) {
+        let follows_another_writer =
+            status.conditions.get(READY).is_some_and(|it| it.message.contains("state was changed"));
+        if let Some(run) = status.runs.waiting.filter(|_| !status.possibly_created.is_empty() || follows_another_writer)
+        {
             world.approve_run(&run.uid, "someone");
             world.settle();
         }

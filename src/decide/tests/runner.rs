@@ -124,6 +124,10 @@ impl World {
             status.lost_track = false;
             self.pods[index].exit();
         }
+        if status.phase != run.state().phase && status.phase != Phase::Planning {
+            status.serial = self.state.as_ref().map(|(serial, _)| u64::from(*serial));
+            status.lineage = status.serial.map(|_| "lineage".into());
+        }
         self.run(&pod.run).status = Some(status);
     }
 

@@ -12,7 +12,7 @@ use crate::{
         inputs::{BlobRef, Fingerprint, InputsRef, Limits},
         names::ObjectKey,
         run::{Approval, Stop, StopAction, TerraformRun, TerraformRunSpec, Trigger, bare_plan_id},
-        run_status::Phase,
+        run_status::{Phase, Stage},
         settings::{Mode, Policy, Timing},
         status::{RunRef, TerraformStatus},
         terraform::Terraform,
@@ -77,6 +77,8 @@ pub struct World {
     pub admission_refuses: bool,
     /// Every plan has a change, as with `timestamp()`.
     pub never_settles: bool,
+    /// The inputs that new runs find to have vanished.
+    pub vanished: Vec<String>,
     pub lock: Option<String>,
     pub safety: Safety,
     /// The state's serial, and the value in it.
@@ -177,10 +179,12 @@ impl World {
             digest: serial.to_string(),
             has_resources: value.is_some(),
         };
+        let uid = format!("object-{index}");
+        let is_unrecorded = |run: &&TerraformRun| lost_status::is_unrecorded(run, &uid, &object.status);
         Snapshot {
             now: self.now,
             key: ObjectKey::new("team", index.to_string()),
-            uid: format!("object-{index}"),
+            uid: uid.clone(),
             generation: object.generation,
             has_finalizer: object.has_finalizer,
             deletion: object.is_deleted.then_some(Deletion { namespace_is_terminating: false }),
@@ -194,6 +198,7 @@ impl World {
             pod: pod.map_or(PodView::Gone, |pod| pod.view.clone()),
             waiting: find(&object.status.runs.waiting),
             current,
+            unrecorded_runs: Vec::from_iter(self.runs.iter().filter(is_unrecorded).cloned()),
             lock: self.lock.clone().map(|id| Lock {
                 description: format!("locked by {id}"),
                 id,
@@ -269,7 +274,7 @@ impl World {
 
     fn act(&mut self, index: usize, seen: &Snapshot, action: Action, crash: bool) {
         let which = match action {
-            Action::Approve { run, .. } | Action::EndRun { run, .. } => run,
+            Action::Approve { run, .. } | Action::EndRun { run, .. } | Action::KeepFiles(run) => run,
             _ => Which::Current,
         };
         let now = self.now;
@@ -292,6 +297,8 @@ impl World {
             // Every write to a run is guarded by its version.
             _ if self.run(uid) != run => {}
             Action::StartPod(stage) => {
+                let may_lack_files = stage == Stage::Plan || run.is_for_deletion();
+                assert!(may_lack_files || run.files().is_some(), "a stored plan is applied without its files");
                 let name = run.next_pod_name(stage);
                 if self.pods.iter().all(|pod| pod.name != name) {
                     self.pods.push(Pod::new(name.clone(), uid));
@@ -300,6 +307,7 @@ impl World {
                     self.run(uid).status.get_or_insert_default().assign_pod(name.clone(), name, stage, now);
                 }
             }
+            Action::KeepFiles(_) => self.run(uid).status.get_or_insert_default().files = Some(BlobRef::default()),
             Action::DismissPod { .. } => self.run(uid).status.get_or_insert_default().pod = None,
             Action::Approve { .. } if self.admission_refuses => {
                 self.run(uid).status.get_or_insert_default().refuse_approval("not this one", now)
@@ -340,18 +348,20 @@ impl World {
 
     fn start_run(&mut self, index: usize, seen: &Snapshot, trigger: Trigger, crash: bool) {
         let Wanted::Inputs { revision, fingerprint } = seen.wanted.clone() else { panic!("a run with no inputs") };
-        let keeps_files = seen.policy.destroys() || matches!(seen.policy.mode, Mode::Manual(_));
+        let RunOptions { may_wait, keeps_files } = RunOptions::of(seen, trigger);
         let spec = TerraformRunSpec {
             terraform_uid: seen.uid.clone(),
             terraform_generation: seen.generation,
             number: seen.status.runs.count + 1,
             trigger,
             revision,
+            may_wait,
             plan_only: seen.policy.mode.never_applies(),
             destroy: fingerprint.spec.starts_with("true") || trigger == Trigger::Deletion,
             inputs: InputsRef {
                 fingerprint,
                 limits: LIMITS,
+                vanished: self.vanished.clone(),
                 files: keeps_files.then(BlobRef::default),
                 ..InputsRef::default()
             },

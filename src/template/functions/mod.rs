@@ -33,6 +33,10 @@ const SPRIG: [&[Function]; 6] = [
 const SHALLOW: [&str; 12] =
     ["and", "or", "not", "len", "index", "get", "hasKey", "set", "unset", "default", "empty", "kindIs"];
 
+/// Templates give these a key that may be missing, to test for it or to get `null`.
+const FOR_MISSING_KEYS: &str = "and or not eq ne default empty coalesce all any ternary required kindOf kindIs typeOf \
+    typeIs deepEqual hasKey toJson toPrettyJson toRawJson";
+
 const UNREPEATABLE: [(&str, &str); 4] = [
     ("is random", "randAlpha randAlphaNum randAscii randNumeric randInt randBytes shuffle uuidv4"),
     (
@@ -79,6 +83,10 @@ fn unaliased(name: &str) -> String {
 }
 
 impl Function {
+    pub fn expects_missing_keys(&self) -> bool {
+        FOR_MISSING_KEYS.split(' ').any(|name| name == self.0)
+    }
+
     pub fn name(&self) -> &'static str {
         self.0
     }

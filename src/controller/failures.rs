@@ -1,0 +1,125 @@
+//! Reconciles that keep failing. They show in `Ready`, and in the leader's report for `nigari check`.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use crate::api::{
+    Time,
+    conditions::{Conditions, READY, RECONCILING, Truth, reason},
+    leader_report::LeaderReport,
+    names::ObjectKey,
+    text,
+};
+
+/// With the queue's back-off, this many take about 4 s. Fewer may be a fault that has passed already.
+const IN_A_ROW: u32 = 5;
+/// One failure is enough if it took this long.
+const SLOW: Duration = Duration::from_secs(2 * 60);
+const MOST_EXAMPLES: usize = 3;
+
+#[derive(Default)]
+pub struct Failures(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    cannot_list: bool,
+    objects: BTreeMap<ObjectKey, Failure>,
+}
+
+#[derive(Default)]
+struct Failure {
+    in_a_row: u32,
+    /// It is set once. An error whose text changed at each attempt would write the status, and so start the next at once.
+    shown: Option<String>,
+}
+
+impl Failures {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn clear(&self) {
+        *self.state() = State::default();
+    }
+
+    pub fn set_cannot_list(&self, cannot_list: bool) {
+        self.state().cannot_list = cannot_list;
+    }
+
+    /// Returns whether the failure is to be shown.
+    pub fn failed(&self, key: &ObjectKey, error: &str, took: Duration) -> bool {
+        let mut state = self.state();
+        let failure = state.objects.entry(key.clone()).or_default();
+        failure.in_a_row = failure.in_a_row.saturating_add(1);
+        if failure.in_a_row >= IN_A_ROW || took >= SLOW {
+            failure.shown.get_or_insert_with(|| text::clip(&text::one_line(error), 1_000));
+        }
+        failure.shown.is_some()
+    }
+
+    /// Returns whether a failure was being shown.
+    pub fn succeeded(&self, key: &ObjectKey) -> bool {
+        self.state().objects.remove(key).is_some_and(|failure| failure.shown.is_some())
+    }
+
+    /// Makes `Ready` false in a status that is about to be written, until one whole reconcile has succeeded. `old` is
+    /// what is stored, whose times are kept so that the same failure is written once.
+    pub fn show(&self, key: &ObjectKey, old: &Conditions, conditions: &mut Conditions, now: Time) {
+        let Some(error) = self.state().objects.get(key).and_then(|failure| failure.shown.clone()) else { return };
+        let message = format!("The controller keeps failing to reconcile this, and goes on trying: {error}");
+        for (kind, status, reason) in
+            [(READY, Truth::False, reason::RECONCILIATION_FAILED), (RECONCILING, Truth::True, reason::RETRYING)]
+        {
+            let since = old.get(kind).filter(|old| old.status == status).map_or(now, |old| old.last_transition_time);
+            conditions.set(kind, status, reason, &message, now);
+            conditions.0.iter_mut().filter(|it| it.kind == kind).for_each(|it| it.last_transition_time = since);
+        }
+        conditions.0.sort_by_key(|new| old.0.iter().position(|old| old.kind == new.kind).unwrap_or(usize::MAX));
+    }
+
+    pub fn report(&self) -> LeaderReport {
+        let state = self.state();
+        let shown = || state.objects.iter().filter_map(|(key, failure)| Some((key, failure.shown.as_ref()?)));
+        LeaderReport {
+            cannot_list: state.cannot_list,
+            failing: shown().count(),
+            examples: shown()
+                .take(MOST_EXAMPLES)
+                .map(|(key, why)| format!("{key} ({})", text::clip(why, 300)))
+                .collect(),
+            expiries: Vec::new(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ready_is_false_from_the_fifth_failure_until_a_success_and_is_written_once() {
+        let (failures, key, start) = (Failures::default(), ObjectKey::new("team", "app"), Time::UNIX_EPOCH);
+        let decided = |old: &Conditions, now| {
+            let mut conditions = old.clone();
+            conditions.set(READY, Truth::True, reason::APPLIED, "Applied", now);
+            conditions.remove(RECONCILING);
+            failures.show(&key, old, &mut conditions, now);
+            conditions
+        };
+        let shown =
+            [1, 2, 3, 4, 5, 6].map(|attempt| failures.failed(&key, &format!("error {attempt}"), Duration::ZERO));
+        assert_eq!(shown, [false, false, false, false, true, true]);
+        let first = decided(&Conditions::default(), start);
+        assert!(first.is(READY, Truth::False) && first.get(READY).unwrap().message.ends_with("error 5"));
+        assert_eq!(decided(&first, start + SLOW), first);
+        assert_eq!(failures.report().examples, ["team/app (error 5)"]);
+
+        assert!(failures.succeeded(&key));
+        assert!(decided(&first, start).is(READY, Truth::True));
+        assert_eq!(failures.report(), LeaderReport::default());
+        assert!(failures.failed(&key, "timed out", SLOW));
+    }
+}

@@ -1,0 +1,91 @@
+//! What a run's fingerprint is a digest of.
+//!
+//! These texts are a stored format. A change to them gives every object a new fingerprint at an upgrade, which drops
+//! the plans that wait and starts a run for each. So a new field must be left out while it has its default.
+
+use serde_json::json;
+
+use crate::api::{
+    inputs::Module,
+    pod_template::RunnerPodTemplate,
+    settings::{Mode, Settings},
+    supplies::Supplies,
+    terraform::TerraformSpec,
+};
+
+pub struct Preimage {
+    pub files: String,
+    pub variables: String,
+    pub spec: String,
+}
+
+pub fn module(
+    spec: &TerraformSpec,
+    settings: &Settings,
+    service_account: Option<String>,
+    pod_template: RunnerPodTemplate,
+) -> Module {
+    Module {
+        scope: settings.scope.clone(),
+        targets: spec.targets.clone(),
+        replace: Vec::new(),
+        refresh_only: false,
+        readable_plan: spec.store_readable_plan,
+        backend: settings.backend.clone(),
+        var_files: settings.var_files.clone(),
+        upgrade: spec.upgrade_on_init.unwrap_or(spec.source_ref.is_some()),
+        engine: settings.engine.clone(),
+        webhooks: settings.webhooks.clone(),
+        hooks: settings.hooks.clone(),
+        health_checks: settings.health_checks.clone(),
+        inventory: spec.enable_inventory,
+        service_account,
+        pod_template,
+    }
+}
+
+impl Preimage {
+    pub fn of(
+        uid: &str,
+        spec: &TerraformSpec,
+        settings: &Settings,
+        module: &Module,
+        supplies: &Supplies,
+        files: &str,
+    ) -> Self {
+        Self {
+            files: json!([uid, files]).to_string(),
+            variables: json!([uid, supplies]).to_string(),
+            spec: json!([uid, [module, settings.state, spec.destroy, Mode::of(spec).never_applies()]]).to_string(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+    use crate::api::names::ObjectKey;
+
+    /// Each case has a spec and supplies, and the texts that stored format 1 makes of them.
+    const RECORDED: &str = include_str!("fingerprint-v1.json");
+
+    #[test]
+    fn the_fingerprint_is_that_of_stored_format_1_and_stored_modules_still_parse() {
+        let cases: Vec<Value> = serde_json::from_str(RECORDED).unwrap();
+        assert!(!cases.is_empty());
+        for case in cases {
+            let spec: TerraformSpec = serde_json::from_value(case["spec"].clone()).unwrap();
+            let supplies = serde_json::from_value(case["supplies"].clone()).unwrap();
+            let settings = Settings::new(&ObjectKey::new("team", "app"), &spec).unwrap();
+            let made = module(&spec, &settings, spec.service_account_name.clone(), spec.runner_pod_template.clone());
+            let preimage = Preimage::of("uid", &spec, &settings, &made, &supplies, "digest");
+            let texts = json!({"files": preimage.files, "variables": preimage.variables, "spec": preimage.spec});
+            assert_eq!(texts, case["preimage"], "{texts}");
+
+            let recorded: Value = case["preimage"]["spec"].as_str().unwrap().parse().unwrap();
+            assert_eq!(serde_json::from_value::<Module>(recorded[1][0].clone()).unwrap(), made);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! A runner's requests and limits. A pod without requests is the first to be starved or evicted on a busy node.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{
+    api::core::v1::{LimitRange, ResourceRequirements},
+    apimachinery::pkg::api::resource::Quantity,
+};
+
+pub const DEFAULT: &str = r#"{"requests": {"cpu": "50m", "memory": "256Mi", "ephemeral-storage": "512Mi"}}"#;
+
+type Quantities = Option<BTreeMap<String, Quantity>>;
+
+pub fn parse(json: &str) -> Result<ResourceRequirements, String> {
+    serde_json::from_str(json).map_err(|error| format!("{error}: write JSON such as {DEFAULT}"))
+}
+
+/// The template's own, and the `defaults` for each resource that neither it nor a LimitRange names. A resource is
+/// taken whole from one of them, because a request from one could be above a limit from another.
+pub fn for_runner(
+    template: Option<&ResourceRequirements>,
+    defaults: &ResourceRequirements,
+    ranges: &[LimitRange],
+) -> ResourceRequirements {
+    let mut resources = template.cloned().unwrap_or_default();
+    let items = ranges.iter().flat_map(|range| &range.spec).flat_map(|spec| &spec.limits);
+    let of_ranges =
+        items.flat_map(|it| [&it.default, &it.default_request, &it.min, &it.max, &it.max_limit_request_ratio]);
+    let given =
+        Vec::from_iter(template.into_iter().flat_map(|it| [&it.requests, &it.limits]).chain(of_ranges).flatten());
+    let add = |own: &mut Quantities, defaults: &Quantities| {
+        for (name, quantity) in defaults.iter().flatten() {
+            if given.iter().all(|quantities| !quantities.contains_key(name)) {
+                own.get_or_insert_default().insert(name.clone(), quantity.clone());
+            }
+        }
+    };
+    add(&mut resources.requests, &defaults.requests);
+    add(&mut resources.limits, &defaults.limits);
+    resources
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn resources(template: Value, limits: Value) -> Value {
+        let template: Option<ResourceRequirements> = serde_json::from_value(template).unwrap();
+        let range = serde_json::from_value(json!({"spec": {"limits": limits}})).unwrap();
+        json!(for_runner(template.as_ref(), &parse(DEFAULT).unwrap(), &[range]))
+    }
+
+    #[test]
+    fn a_template_or_a_limit_range_overrides_the_default_of_each_resource_that_it_names() {
+        assert_eq!(resources(json!(null), json!([])), DEFAULT.parse::<Value>().unwrap());
+        let range = json!([{"type": "Container", "defaultRequest": {"cpu": "1"}}]);
+        assert_eq!(
+            resources(json!({"limits": {"memory": "64Mi"}}), range),
+            json!({"requests": {"ephemeral-storage": "512Mi"}, "limits": {"memory": "64Mi"}})
+        );
+    }
+}

@@ -1,0 +1,101 @@
+//! Plans whose cause may be an accident. They wait for a person, even under `auto`.
+
+use std::fmt;
+
+use super::Snapshot;
+use crate::api::{
+    plan::ChangeAction::{Delete, Replace},
+    run::TerraformRun,
+    status::AppliedInputs,
+    text,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Accident {
+    VanishedInputs(Vec<String>),
+    MissingTemplateKeys(Vec<String>),
+    DeletesEverything,
+    StateChangedByHand,
+    /// The object's first plan deletes or replaces resources that it found in state.
+    RemovesAdoptedResources,
+    HasDependants(Vec<String>),
+    AppliedInputsLost,
+}
+
+impl Accident {
+    /// `None` for a run that has no plan.
+    pub fn suspected_in(run: &TerraformRun, seen: &Snapshot) -> Option<Self> {
+        let (status, inputs, applied) = (run.state(), &run.spec.inputs, seen.status.applied.as_ref());
+        let plan = status.plan.as_ref()?;
+        // Someone asked for everything to go, and a deletion uses the inputs that were applied.
+        if run.is_for_deletion() {
+            return inputs.lacks_applied_inputs.then_some(Self::AppliedInputsLost);
+        }
+        let mut vanished = inputs.vanished.clone();
+        vanished.extend(applied.iter().flat_map(|applied| vanished_environment(applied, run)));
+        if !vanished.is_empty() {
+            Some(Self::VanishedInputs(vanished))
+        } else if !status.missing_keys.is_empty() {
+            Some(Self::MissingTemplateKeys(status.missing_keys.clone()))
+        } else if applied.is_some_and(|applied| was_changed_by_hand(applied, run)) {
+            Some(Self::StateChangedByHand)
+        } else if run.spec.destroy {
+            let dependants = Vec::from_iter(seen.dependants.iter().map(ToString::to_string));
+            (!dependants.is_empty()).then_some(Self::HasDependants(dependants))
+        } else if plan.deletes_everything {
+            Some(Self::DeletesEverything)
+        } else if !seen.status.has_applied() && plan.count(&[Delete, Replace]) > 0 {
+            Some(Self::RemovesAdoptedResources)
+        } else {
+            None
+        }
+    }
+}
+
+/// The kubelet fills in the pod's environment, so only the runner knows what an optional Secret gave it.
+fn vanished_environment(applied: &AppliedInputs, run: &TerraformRun) -> Vec<String> {
+    // The pod template is part of this digest, so an edit that drops a variable changes it.
+    if applied.inputs.fingerprint.spec != run.spec.inputs.fingerprint.spec {
+        return Vec::new();
+    }
+    let gone = applied.environment_variables.iter().filter(|name| !run.state().environment_variables.contains(name));
+    gone.map(|name| format!("the pod's variable {name}")).collect()
+}
+
+/// Every write of state raises its serial, and a run records the serial that it leaves.
+fn was_changed_by_hand(applied: &AppliedInputs, run: &TerraformRun) -> bool {
+    let status = run.state();
+    // Some backends give empty state a new lineage at each read.
+    let is_empty = !applied.has_resources && status.has_resources != Some(true);
+    let is_as_left = (&applied.lineage, applied.serial) == (&status.lineage, status.serial.unwrap_or_default());
+    !applied.is_serial_unknown && !is_empty && !is_as_left
+}
+
+impl fmt::Display for Accident {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let cause = match self {
+            Self::VanishedInputs(inputs) => format!(
+                "the last apply had {}, which the spec still names and which no longer exists. Put that back, or \
+                 approve the plan",
+                text::list(inputs)
+            ),
+            Self::MissingTemplateKeys(keys) => format!(
+                "a template uses {}, which its data lacks. Add that key, or test for it in the template",
+                text::list(keys)
+            ),
+            Self::DeletesEverything => "it deletes every resource and makes none".into(),
+            Self::StateChangedByHand => "the state was changed outside of this object's runs".into(),
+            Self::RemovesAdoptedResources => {
+                "it deletes or replaces resources that are in the state, and that this object has never applied".into()
+            }
+            Self::HasDependants(names) => format!(
+                "it destroys what {} depends on. Destroy or delete dependants first, or approve the plan",
+                text::list(names)
+            ),
+            Self::AppliedInputsLost => {
+                "the code and variables of the last apply are no longer stored, so it destroys with the newest".into()
+            }
+        };
+        write!(formatter, "It waits for a person, because {cause}.")
+    }
+}

@@ -1,0 +1,107 @@
+//! Plans that wait under `auto`, because their cause may be an accident.
+
+use super::world::World;
+use crate::{
+    api::{
+        conditions::reason,
+        names::ObjectKey,
+        plan::{Change, ChangeAction, PlanSummary},
+        run::TerraformRun,
+        settings::Mode,
+        terraform::PlanKind,
+    },
+    decide::{Draft, accidents::Accident},
+};
+
+fn applied() -> World {
+    let mut world = World::with(&[Mode::Auto]);
+    world.settle();
+    world
+}
+
+#[track_caller]
+fn assert_waits(world: &World, cause: &str) {
+    let ready = world.objects[0].ready();
+    assert_eq!((ready.reason.as_str(), world.applied.len()), (reason::PLANNED_WITH_CHANGES, 1), "{}", ready.message);
+    assert!(ready.message.contains(cause) && ready.message.contains("nigari approve"), "{}", ready.message);
+}
+
+/// The object's last run, as if it had planned `actions` on the state that it left.
+fn replanned(world: &World, actions: &[ChangeAction]) -> TerraformRun {
+    let change =
+        |action: &ChangeAction| Change { address: "db".into(), kind: "db".into(), action: *action, drifted: false };
+    let mut run = world.runs[0].clone();
+    run.status.as_mut().unwrap().plan = Some(PlanSummary::new(actions.iter().map(change).collect()));
+    run
+}
+
+#[test]
+fn a_plan_waits_while_an_input_is_away_and_is_dropped_when_that_returns() {
+    let mut world = applied();
+    (world.variable, world.vanished) = (1, vec!["the key name of the Secret db".into()]);
+    world.settle();
+    assert_waits(&world, "the last apply had the key name of the Secret db");
+    (0..3).for_each(|_| _ = world.sleep());
+    (world.variable, world.vanished) = (0, Vec::new());
+    world.settle();
+    assert_eq!((world.objects[0].ready().reason.as_str(), world.applied.len()), (reason::PLANNED_NO_CHANGES, 1));
+}
+
+#[test]
+fn the_first_plan_with_changes_after_a_person_writes_state_waits_and_the_next_does_not() {
+    let mut world = applied();
+    world.state.as_mut().unwrap().0 += 1;
+    world.push(true);
+    world.settle();
+    assert_waits(&world, "the state was changed outside");
+    let waiting = world.objects[0].status.runs.waiting.clone().unwrap().uid;
+    assert!(world.run(&waiting).files().is_some());
+    world.approve_run(&waiting, "ada");
+    world.settle();
+    world.push(true);
+    world.settle();
+    assert_eq!(world.applied.len(), 3);
+}
+
+#[test]
+fn a_destroy_waits_until_its_dependants_are_destroyed() {
+    let mut world = applied();
+    world.edit(0, |object| (object.destroy, object.dependants) = (true, vec![ObjectKey::new("team", "child")]));
+    world.settle();
+    assert_waits(&world, "it destroys what team/child depends on");
+    world.objects[0].dependants.clear();
+    world.settle();
+    assert_eq!(world.real, None);
+}
+
+#[test]
+fn an_ordinary_deletion_or_replacement_is_no_accident_but_one_of_everything_or_of_adopted_state_is() {
+    let world = applied();
+    let (mut seen, mut run) = (world.observe(0), replanned(&world, &[ChangeAction::Delete, ChangeAction::Replace]));
+    assert_eq!(Accident::suspected_in(&run, &seen), None);
+    seen.status.applied = None;
+    assert_eq!(Accident::suspected_in(&run, &seen), Some(Accident::RemovesAdoptedResources));
+    run.status.as_mut().unwrap().plan.as_mut().unwrap().deletes_everything = true;
+    assert_eq!(Accident::suspected_in(&run, &world.observe(0)), Some(Accident::DeletesEverything));
+    run.spec.destroy = true;
+    assert_eq!(Accident::suspected_in(&run, &world.observe(0)), None);
+}
+
+#[test]
+fn a_variable_of_the_pod_has_vanished_unless_the_spec_was_edited() {
+    let world = applied();
+    let (mut seen, mut run) = (world.observe(0), replanned(&world, &[ChangeAction::Replace]));
+    seen.status.applied.as_mut().unwrap().environment_variables = vec!["TF_VAR_name".into()];
+    let vanished = Accident::VanishedInputs(vec!["the pod's variable TF_VAR_name".into()]);
+    assert_eq!(Accident::suspected_in(&run, &seen), Some(vanished));
+    run.spec.inputs.fingerprint.spec = "edited".into();
+    assert_eq!(Accident::suspected_in(&run, &seen), None);
+}
+
+#[test]
+fn the_rule_delete_covers_a_replacement() {
+    let mut world = applied();
+    world.edit(0, |object| object.policy.required_for = [PlanKind::Delete].into());
+    let rule = Draft::new(&world.observe(0)).rule_against(&replanned(&world, &[ChangeAction::Replace])).unwrap();
+    assert!(rule.ends_with("has `delete`: it replaces db."), "{rule}");
+}
