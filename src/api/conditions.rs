@@ -76,6 +76,8 @@ pub mod reason {
     pub const SHARD_CHANGED: &str = "ShardChanged";
     pub const LEFTOVER_CLONE: &str = "LeftoverClone";
     pub const BACKEND_NOT_CHOSEN: &str = "BackendNotChosen";
+    pub const ENGINE_NOT_CHOSEN: &str = "EngineNotChosen";
+    pub const STATE_TOO_LARGE: &str = "StateTooLarge";
     pub const STATE_UNREADABLE: &str = "StateUnreadable";
     pub const STATE_NOT_SAVED: &str = "StateNotSaved";
     pub const STATE_LOST: &str = "StateLost";

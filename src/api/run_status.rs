@@ -66,6 +66,9 @@ pub struct RunPod {
     /// It is still working the diff out, which an apply need not wait for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub owes_diff: bool,
+    /// The Secret `nigari-keys` was replaced, and the runner has not reached the gateway since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lacks_authority: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -169,7 +172,7 @@ pub struct TerraformRunStatus {
     /// Its serial.
     #[serde(default, skip_serializing_if = "is_default")]
     pub serial: Option<u64>,
-    /// The engine did not live to save its last state, so the apply may have made resources that state lacks.
+    /// The engine's last state was not saved, or is incomplete, so the apply may have made resources that state lacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lost_track: bool,
     /// Its resources, with `spec.enableInventory`.
@@ -194,7 +197,8 @@ pub struct TerraformRunStatus {
 
 impl TerraformRunStatus {
     pub fn assign_pod(&mut self, name: String, uid: String, stage: Stage, now: Time) {
-        self.pod = Some(RunPod { name, uid, stage, created_at: now, key_digest: None, ready: false, owes_diff: false });
+        let (key_digest, ready, owes_diff, lacks_authority) = (None, false, false, false);
+        self.pod = Some(RunPod { name, uid, stage, created_at: now, key_digest, ready, owes_diff, lacks_authority });
         self.pods_started += 1;
     }
 

@@ -76,6 +76,9 @@ enum Command {
     /// Copies this program into a pod whose image lacks it.
     #[command(hide = true)]
     InstallRunner { path: PathBuf },
+    /// Prints the state of the runner in this pod, for `state pull --runner`.
+    #[command(hide = true)]
+    RunnerState,
     /// Writes the CRDs and the API reference into a checkout.
     #[command(hide = true)]
     Generate(generate::Options),
@@ -213,6 +216,7 @@ fn execute(Arguments { command, flags }: Arguments) -> Result<ExitCode> {
         Command::Controller(options) => block_on(Builder::new_multi_thread(), controller::run(*options)),
         Command::Runner(options) => block_on(one_thread, runner::run(options)),
         Command::InstallRunner { path } => runner::install(&path),
+        Command::RunnerState => print(&runner::state()?),
         Command::Generate(options) => generate::run(&options),
         Command::Install(_) => bail!(
             "nigari is installed by its Helm chart, or with `kubectl apply -k deploy/nigari`: see docs/install.md. \

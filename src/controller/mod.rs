@@ -1,6 +1,7 @@
 //! Watch, observe, decide, act.
 
 mod act;
+mod authority;
 mod collect;
 mod effect;
 mod events;

@@ -166,7 +166,11 @@ impl Controller {
     pub(super) async fn pod_of(&self, run: &TerraformRun) -> Result<PodView> {
         let Some(named) = &run.state().pod else { return Ok(PodView::Gone) };
         let pod = self.store.api::<Pod>(&run.object_key().namespace).get_opt(&named.name).await?;
-        Ok(pod.filter(|pod| pod.metadata.uid.as_ref() == Some(&named.uid)).as_ref().map_or(PodView::Gone, PodView::of))
+        let Some(pod) = pod.filter(|pod| pod.metadata.uid.as_ref() == Some(&named.uid)) else {
+            return Ok(PodView::Gone);
+        };
+        super::authority::renew(&self.store, run, &pod).await?;
+        Ok(PodView::of(&pod))
     }
 
     /// Only this object's own steps take its lock, so a lock that is ours was ours before the state was read.

@@ -196,7 +196,9 @@ fn scratch(name: &str) -> Value {
 
 fn token() -> Value {
     let token = json!({"audience": protocol::AUDIENCE, "path": protocol::TOKEN_FILE, "expirationSeconds": 600});
-    json!({"name": "nigari-token", "projected": {"sources": [{"serviceAccountToken": token}]}})
+    let field = format!("metadata.annotations['{}']", super::authority::ANNOTATION);
+    let authority = json!({"items": [{"path": protocol::NEW_CA_FILE, "fieldRef": {"fieldPath": field}}]});
+    json!({"name": "nigari-token", "projected": {"sources": [{"serviceAccountToken": token}, {"downwardAPI": authority}]}})
 }
 
 #[cfg(test)]

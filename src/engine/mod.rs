@@ -1,5 +1,6 @@
 //! Running `tofu` or `terraform`, and reading what it prints and writes.
 
+pub mod apply_record;
 pub mod diff;
 pub mod lock;
 pub mod mask;
@@ -7,6 +8,7 @@ pub mod module;
 pub mod plan_json;
 pub mod process;
 pub mod redact;
+pub mod registries;
 pub mod required_version;
 pub mod state_file;
 pub mod stream;

@@ -26,6 +26,9 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+use super::apply_record::is_state_dump;
+use crate::api::gzip::UNPACKED_LIMIT;
+
 const LONGEST_LINE: u64 = 4 << 20;
 /// How long to read on after the engine ends. A process that it left behind can hold the pipes open for ever.
 const DRAIN: Duration = Duration::from_secs(2);
@@ -61,6 +64,7 @@ pub enum Manner {
 
 /// Owns every wait. PID 1 inherits orphans, so it must wait for any child, and no other code may wait for one.
 #[derive(Clone)]
+#[cfg_attr(test, derive(Default))]
 pub struct Reaper {
     waiters: Arc<Mutex<HashMap<Pid, oneshot::Sender<Exit>>>>,
 }
@@ -154,7 +158,12 @@ async fn forward_lines(pipe: impl AsyncRead + Unpin, lines: mpsc::Sender<String>
     loop {
         let mut line = Vec::new();
         let Ok(length @ 1..) = (&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut line).await else { return };
-        let is_cut = length as u64 == LONGEST_LINE && !line.ends_with(b"\n");
+        let mut is_cut = length as u64 == LONGEST_LINE && !line.ends_with(b"\n");
+        // An emergency dump may be the only copy of the state, so it is read whole.
+        if is_cut && !is_skipping && is_state_dump(&line) {
+            let _ = (&mut reader).take(UNPACKED_LIMIT).read_until(b'\n', &mut line).await;
+            is_cut = !line.ends_with(b"\n");
+        }
         let text = match (std::mem::replace(&mut is_skipping, is_cut), is_cut) {
             (true, _) => continue,
             (false, true) => "[a line of more than 4 MiB is left out]".to_owned(),
@@ -173,6 +182,16 @@ mod tests {
 
     use super::*;
     use crate::engine::mask::Masker;
+
+    #[tokio::test]
+    async fn only_a_state_dump_may_be_longer_than_the_limit() {
+        let filler = "x".repeat(LONGEST_LINE as usize);
+        let dump = format!(r#"{{"@level":"info","@message":"Emergency state dump","state":"{filler}"}}"#);
+        let (sender, mut lines) = mpsc::channel(64);
+        forward_lines(format!("{filler}{dump}\n{dump}\n").as_bytes(), sender).await;
+        assert!(lines.recv().await.unwrap().contains("left out"));
+        assert!(lines.recv().await.unwrap() == dump);
+    }
 
     proptest! {
         #[test]

@@ -1,11 +1,11 @@
 //! Reading outputs and secrets from state, which saves a call of the engine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::mask::Masker;
+use super::{apply_record::CreatedInstance, mask::Masker, registries::Providers};
 use crate::api::{
     lineage::StateSummary,
     outputs::{Output, Outputs},
@@ -40,6 +40,10 @@ struct StoredOutput {
 #[derive(Deserialize)]
 struct Resource {
     #[serde(default)]
+    module: String,
+    #[serde(default)]
+    provider: String,
+    #[serde(default)]
     mode: String,
     #[serde(default)]
     name: String,
@@ -51,8 +55,16 @@ struct Resource {
 
 #[derive(Deserialize)]
 struct Instance {
+    #[serde(default)]
+    index_key: Value,
     attributes: Option<Box<RawValue>>,
     sensitive_attributes: Option<Vec<Vec<Value>>>,
+}
+
+impl Instance {
+    fn attributes(&self) -> Value {
+        self.attributes.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+    }
 }
 
 impl StateFile {
@@ -64,8 +76,7 @@ impl StateFile {
     /// Bounded, because it goes into a status. `masker` must know this state's secrets.
     pub fn inventory(&self, masker: &Masker) -> Inventory {
         let entry = |(resource, instance): (&Resource, &Instance)| {
-            let attributes = instance.attributes.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok());
-            let attributes: Value = attributes.unwrap_or_default();
+            let attributes = instance.attributes();
             let key = if attributes["arn"].is_string() { "arn" } else { "id" };
             let is_marked =
                 instance.sensitive_attributes.iter().flatten().any(|path| path.len() == 1 && path[0]["value"] == key);
@@ -78,6 +89,35 @@ impl StateFile {
         };
         let instances = self.resources.iter().flat_map(|of| of.instances.iter().map(move |instance| (of, instance)));
         Inventory { entries: instances.take(MOST_ENTRIES).map(entry).collect() }
+    }
+
+    /// The addresses of those in `created` that this state does not have. Encrypted state cannot be checked.
+    pub fn lacking(&self, created: &[CreatedInstance]) -> Vec<String> {
+        if self.is_encrypted() {
+            return Vec::new();
+        }
+        let mut instances = HashMap::<_, Vec<_>>::new();
+        for resource in self.resources.iter().filter(|it| it.mode != "data") {
+            for instance in &resource.instances {
+                let address = (&resource.module, &resource.kind, &resource.name, instance.index_key.to_string());
+                instances.entry(address).or_default().push(instance);
+            }
+        }
+        let is_present = |CreatedInstance { resource: it, id_key, id_value }: &CreatedInstance| {
+            // After a replacement, only the id tells the new instance from the old one.
+            let has_id = |instance: &&Instance| match id_key.as_ref().zip(id_value.as_ref()) {
+                Some((key, id)) => instance.attributes()[key].as_str().is_none_or(|stored| stored == id),
+                None => true,
+            };
+            let address = (&it.module, &it.resource_type, &it.resource_name, it.resource_key.to_string());
+            instances.get(&address).is_some_and(|found| found.iter().any(has_id))
+        };
+        created.iter().filter(|it| !is_present(it)).map(|it| it.resource.addr.clone()).collect()
+    }
+
+    pub fn providers(&self) -> Providers {
+        let address = |it: &Resource| Some(it.provider.split_once("provider[\"")?.1.split_once('"')?.0.to_owned());
+        self.resources.iter().filter_map(address).collect()
     }
 
     pub fn is_empty(&self) -> bool {

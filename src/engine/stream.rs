@@ -4,10 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde_json::Value;
 
-use crate::api::{
-    journal::Created,
-    plan::{Change, ChangeAction, Diagnostic, OUTPUT_KIND, Severity},
-};
+use crate::api::plan::{Change, ChangeAction, Diagnostic, OUTPUT_KIND, Severity};
 
 const MOST_DIAGNOSTICS: usize = 100;
 const PLAIN_LINES: usize = 20;
@@ -117,14 +114,6 @@ impl Transcript {
             }
         }
     }
-}
-
-/// The resource that this line says was made.
-pub fn created(line: &str) -> Option<Created> {
-    let message: Value = serde_json::from_str(Some(line).filter(|line| line.contains("apply_complete"))?).ok()?;
-    let hook =
-        Some(&message["hook"]).filter(|hook| message["type"] == "apply_complete" && hook["action"] == "create")?;
-    Some(Created { address: string(&hook["resource"]["addr"]), id: hook["id_value"].as_str().map(Into::into) })
 }
 
 fn string(value: &Value) -> String {

@@ -14,7 +14,7 @@ use crate::{
         inputs::Inputs,
         names::{self, ObjectKey},
         run::TerraformRun,
-        run_status::Stage,
+        run_status::{RunPod, Stage},
     },
     protocol,
     store::BlobKind,
@@ -53,7 +53,16 @@ impl FromRequestParts<Gateway> for Caller {
         let Path((namespace, name)) = path.map_err(|_| not_this_runner())?;
         let run = gateway.run(&namespace, &name).await?;
         let pod = run.state().pod.as_ref().filter(|pod| pod.key_digest.as_ref() == Some(&key_digest));
-        Ok(Self { stage: pod.ok_or_else(not_this_runner)?.stage, run })
+        let RunPod { stage, lacks_authority, .. } = *pod.ok_or_else(not_this_runner)?;
+        if !lacks_authority {
+            return Ok(Self { stage, run });
+        }
+        // This call shows that the runner trusts a gateway again.
+        let cleared = gateway.store.updated_run(&run, |status, _| {
+            status.pod.iter_mut().for_each(|pod| pod.lacks_authority = false);
+            status.unsaved = None;
+        });
+        Ok(Self { stage, run: cleared.await.map_err(Refusal::later)? })
     }
 }
 

@@ -59,6 +59,7 @@ pub async fn bind(
         revision: run.spec.revision.clone(),
         state: run.spec.inputs.state.clone(),
         expected: Expected::of(&object),
+        has_applied: object.status.as_ref().is_some_and(|status| status.applied.is_some()),
         module: inputs.module,
         supplies: inputs.supplies,
         extras: inputs.extras,

@@ -20,7 +20,10 @@ use std::{
 use axum::{
     Json, Router,
     extract::{DefaultBodyLimit, Request, State},
-    http::{HeaderValue, StatusCode, Uri, header::CONNECTION},
+    http::{
+        HeaderValue, StatusCode, Uri,
+        header::{CONNECTION, CONTENT_TYPE},
+    },
     middleware::{Next, from_fn, from_fn_with_state, map_response},
     response::{IntoResponse, Response},
     routing::{get, post, put},
@@ -66,7 +69,11 @@ impl Gateway {
             .route(&at(route::PROVIDER), get(mirror::provider).layer(by_leader()))
             .route(&at(route::ENGINE), get(mirror::engine).layer(by_leader()))
             .route(&at(route::ENGINE_VERSIONS), get(mirror::engine_versions).layer(by_leader()))
-            .route(&at(route::STATE), get(state::get).put(state::put))
+            .route(
+                &at(route::STATE),
+                get(state::get).put(state::put).layer(DefaultBodyLimit::max(protocol::STATE_LIMIT)),
+            )
+            .route(&at(route::UNSAVED), put(state::put_unsaved))
             .route(&at(route::PLAN), get(files::plan).put(files::put_plan))
             .route(&at(route::READABLE_PLAN), put(files::put_readable_plan))
             .route(&at(route::LOG), put(files::put_log))
@@ -75,7 +82,11 @@ impl Gateway {
             .route(&at(route::REPORT), post(report::report))
             .route(&at(route::VERDICT), get(report::verdict))
             .fallback(unknown_call)
-            .layer((DefaultBodyLimit::max(protocol::BODY_LIMIT), map_response(close_unless_served)))
+            .layer((
+                DefaultBodyLimit::max(protocol::BODY_LIMIT),
+                map_response(close_unless_served),
+                map_response(explain_rejection),
+            ))
             .with_state(self)
     }
 }
@@ -99,6 +110,18 @@ async fn close_unless_served(mut response: Response) -> Response {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response
+}
+
+/// A runner repeats a call whose 4xx has no [`Problem`], and the router's own rejections have none. Their text is
+/// dropped, as it can quote the request.
+async fn explain_rejection(response: Response) -> Response {
+    let status = response.status();
+    if !status.is_client_error() || response.headers().get(CONTENT_TYPE).is_some_and(|it| it == "application/json") {
+        return response;
+    }
+    let message =
+        format!("The gateway cannot read the call ({status}): check that the runner's image is of its release");
+    Refusal(status, Problem::new(reason::RUNNER_FAILED, message)).into_response()
 }
 
 async fn unknown_call(uri: Uri) -> Refusal {
@@ -146,5 +169,21 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         tracing::debug!(status = %self.0, "refused a runner: {}", self.1);
         (self.0, Json(self.1)).into_response()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn every_4xx_has_a_problem_and_none_quotes_the_request() {
+        let problem = async |response: Response| {
+            let body = axum::body::to_bytes(explain_rejection(response).await.into_body(), 1_000).await.unwrap();
+            serde_json::from_slice::<Problem>(&body).unwrap().message
+        };
+        let rejected = problem((StatusCode::PAYLOAD_TOO_LARGE, "hunter2").into_response()).await;
+        assert!(rejected.contains("413") && !rejected.contains("hunter2"));
+        assert_eq!(problem(Refusal::denied("No").into_response()).await, "No");
     }
 }

@@ -28,7 +28,7 @@ const MOST_OUTPUT_NAMES: usize = 1_000;
 pub async fn report(
     State(gateway): State<Gateway>,
     Caller { run, .. }: Caller,
-    Json(report): Json<Report>,
+    Json(mut report): Json<Report>,
 ) -> Reply<()> {
     if !is_news(run.state().phase, &report.outcome) {
         return Ok(());
@@ -38,6 +38,10 @@ pub async fn report(
         store_preview_texts(&gateway, &run, &report),
         store_diff(&gateway, &run, &report),
     )?;
+    let outputs = outputs.unwrap_or_else(|why| {
+        report.outcome = without_outputs(report.outcome.clone(), gateway.store.home(), &why);
+        None
+    });
     let owes_diff = report.diff.is_none() && matches!(report.outcome, Outcome::Planned { saved: Some(_), .. });
     let mut warnings = report.warnings;
     warnings.extend(gateway.store.bucket().and_then(|bucket| bucket.warning()));
@@ -67,12 +71,38 @@ pub async fn report(
     Ok(update.await?)
 }
 
-async fn store_outputs(gateway: &Gateway, run: &TerraformRun, report: &Report) -> Reply<Option<OutputsRef>> {
+/// The inner error is the API server's refusal, which repeating the report would not end.
+async fn store_outputs(
+    gateway: &Gateway,
+    run: &TerraformRun,
+    report: &Report,
+) -> Reply<Result<Option<OutputsRef>, String>> {
     // Beside a plan, having none changes nothing in the object's status.
     let is_news = |values: &&Outputs| !(values.is_empty() && matches!(report.outcome, Outcome::Planned { .. }));
-    let Some(values) = report.outputs.as_ref().filter(is_news).filter(|_| !run.is_preview()) else { return Ok(None) };
-    let blob = gateway.store.put_json(BlobKind::Outputs, &run.object_key(), values).await.map_err(Refusal::later)?;
-    Ok(Some(OutputsRef { names: values.keys().take(MOST_OUTPUT_NAMES).cloned().collect(), blob }))
+    let Some(values) = report.outputs.as_ref().filter(is_news).filter(|_| !run.is_preview()) else {
+        return Ok(Ok(None));
+    };
+    match gateway.store.put_json(BlobKind::Outputs, &run.object_key(), values).await {
+        Ok(blob) => Ok(Ok(Some(OutputsRef { names: values.keys().take(MOST_OUTPUT_NAMES).cloned().collect(), blob }))),
+        Err(error) => error.refusal().map(|why| Err(why.to_owned())).ok_or_else(|| Refusal::later(&error)),
+    }
+}
+
+/// The outcome of a run whose outputs were refused. It must end, to free its lock, and must not be a success, since
+/// other objects would go on reading the old outputs. The retry reads them from the state.
+fn without_outputs(outcome: Outcome, home: &str, why: &str) -> Outcome {
+    let done = match outcome {
+        Outcome::Applied => "The apply succeeded and its state is saved",
+        Outcome::NoChanges => "There is nothing to change",
+        Outcome::Planned { .. } | Outcome::ReadyToApply | Outcome::Failed(_) | Outcome::Interrupted(_) => {
+            return outcome;
+        }
+    };
+    let why = text::sentence(&text::clip(why, 1_000));
+    let message = format!(
+        "{done}, but the outputs cannot be stored in the namespace {home}: {why} Fix that, and the next run stores them."
+    );
+    Outcome::Failed(Problem::new(reason::OUTPUTS_FAILED, message))
 }
 
 async fn store_diff(gateway: &Gateway, run: &TerraformRun, report: &Report) -> Reply<Option<BlobRef>> {

@@ -1,6 +1,7 @@
 //! A runner's reads and writes of state.
 
 use axum::{
+    Json,
     body::Bytes,
     extract::State,
     http::{HeaderMap, StatusCode},
@@ -15,7 +16,13 @@ use super::{
     files::require,
 };
 use crate::{
-    api::{conditions::reason, names::ORIGIN_LABEL, run::TerraformRun, run_status::Phase, text},
+    api::{
+        conditions::{Problem, reason},
+        names::ORIGIN_LABEL,
+        run::TerraformRun,
+        run_status::Phase,
+        text,
+    },
     protocol,
     store::{self, Store, StoredState},
 };
@@ -44,7 +51,8 @@ pub async fn get(State(gateway): State<Gateway>, Caller { run, .. }: Caller) -> 
     Ok(state.packed.into_response())
 }
 
-/// Only the holder of the lock can write. Anyone else's state is still kept as a version, so it is not lost.
+/// Only the holder of the lock can write. Anyone else's state is still kept as a version, so it is not lost. The reason
+/// `StateNotSaved` tells the runner just that, and lets it leave.
 pub async fn put(
     State(Gateway { store, .. }): State<Gateway>,
     Writer(Caller { run, .. }): Writer,
@@ -56,14 +64,13 @@ pub async fn put(
     let Some(sequence) = sequence.filter(|_| run.state().apply_started_at.is_some() || is_in_glass(&run)) else {
         return Err(Refusal::denied("Only an apply may write state"));
     };
-    let state =
-        StoredState::new(body.into()).await.map_err(|error| Refusal::unusable(reason::STATE_NOT_SAVED, error))?;
+    let state = StoredState::new(body.into()).await.map_err(|error| Refusal::unusable(reason::RUNNER_FAILED, error))?;
     let (owner, name) = (run.object_key(), &run.spec.inputs.state);
     let by = run.name_any();
     let keep = store.states.keep(&owner, name, &state, &by, Some(run.id()));
     // Its engine could not write this to the backend, and the pod is about to end.
     if name.own_backend {
-        return keep.await.map_err(Refusal::later);
+        return answer(&store, &run, keep.await).await;
     }
     let (kept, may_write) = tokio::join!(keep, holds_lock(&store, &run, header(protocol::REPLACES_HEADER)));
     let saved = match may_write {
@@ -72,7 +79,7 @@ pub async fn put(
             store.states.save(&owner.namespace, name, &state.packed, (run.id(), sequence), labels).await
         }
         Ok(false) => {
-            kept.map_err(Refusal::later)?;
+            answer(&store, &run, kept).await?;
             let message = "Someone else took the lock during the apply, so its state was not saved. It is kept as a \
                            version: see `nigari state list`, and `nigari state restore`";
             return Err(Refusal::unusable(reason::STATE_NOT_SAVED, message));
@@ -84,21 +91,38 @@ pub async fn put(
         tracing::warn!(object = %owner, "no copy of the state was kept: {error}");
     }
     match saved {
-        Ok(()) if run.state().unsaved.is_none() => Ok(()),
-        Ok(()) => store.update_run(&run, |status, _| status.unsaved = None).await.map_err(Refusal::later),
         // The Secret would not last, and the copy does.
-        Err(error) if error.is_namespace_terminating() => kept.map_err(Refusal::later),
-        // Even a refusal is retried, under the lock: a run that ended here would leave resources that no state has.
-        Err(error) => {
-            if let Some(why) = error.refusal() {
-                let why = text::sentence(&text::clip(why, 1_000));
-                let message =
-                    format!("The state cannot be saved: {why} Mend that, and it is saved. Do not cancel the run.");
-                store.update_run(&run, |status, _| status.unsaved = Some(message)).await.map_err(Refusal::later)?;
-            }
-            Err(Refusal::later(error))
-        }
+        Err(error) if error.is_namespace_terminating() => answer(&store, &run, kept).await,
+        saved => answer(&store, &run, saved).await,
     }
+}
+
+/// The runner is to repeat even a write that was refused, since a run that ended would leave resources that no state
+/// has. Meanwhile the run's status shows the refusal.
+async fn answer(store: &Store, run: &TerraformRun, written: store::Result<()>) -> Reply<()> {
+    let unsaved = match written.as_ref().map_err(store::Error::refusal) {
+        Ok(()) => None,
+        Err(None) => return written.map_err(Refusal::later),
+        Err(Some(why)) => Some(format!(
+            "The state cannot be saved: {} Fix that, and it is saved. Do not cancel the run. For a copy meanwhile: {}",
+            text::sentence(&text::clip(why, 1_000)),
+            protocol::pull_from_runner(&run.object_key())
+        )),
+    };
+    if unsaved != run.state().unsaved {
+        store.update_run(run, |status, _| status.unsaved = unsaved).await.map_err(Refusal::later)?;
+    }
+    written.map_err(Refusal::later)
+}
+
+/// The runner has a state that it cannot send.
+pub async fn put_unsaved(
+    State(Gateway { store, .. }): State<Gateway>,
+    Writer(Caller { run, .. }): Writer,
+    Json(problem): Json<Problem>,
+) -> Reply<()> {
+    require(&run, &[Phase::Applying])?;
+    Ok(store.update_run(&run, |status, _| status.unsaved = Some(text::clip(&problem.message, 2_000))).await?)
 }
 
 /// What a person does to state behind broken glass is saved as an apply's work is.

@@ -104,7 +104,7 @@ impl Planner {
         term: CancellationToken,
         wake: impl Fn(ObjectKey) + Send + Sync + 'static,
     ) -> Self {
-        let cluster = cluster.unwrap_or_else(|| store.keys().digest("installation", b"")[..8].to_owned());
+        let cluster = cluster.unwrap_or_else(|| store.installation().to_owned());
         let cluster = if shard == shard::MAIN { cluster } else { format!("{cluster}/{shard}") };
         Self(Arc::new(Shared {
             store,

@@ -1,7 +1,7 @@
 //! The messages between a runner and the gateway.
 //!
 //! Every call is under `/v1/runs/<namespace>/<run>/` and can be repeated safely. `bind` carries the pod's token, and
-//! the others carry the key that it bound. A 4xx answer is final and holds a [`Problem`]; anything else is retried.
+//! the others carry the key that it bound. A 4xx answer that holds a [`Problem`] is final; anything else is retried.
 
 #[cfg(test)]
 mod tests;
@@ -17,6 +17,7 @@ use crate::api::{
     engine::EngineRelease,
     inputs::{BlobRef, Extras, Limits, Module, StateName},
     lineage::Expected,
+    names::ObjectKey,
     outputs::Outputs,
     plan::{Diagnostic, PlanSummary},
     policies::PolicySource,
@@ -31,6 +32,8 @@ pub const VERSION: &str = "v1";
 pub const AUDIENCE: &str = "nigari.dev/gateway";
 pub const TOKEN_FOLDER: &str = "/var/run/secrets/nigari.dev";
 pub const TOKEN_FILE: &str = "token";
+/// Beside the token: the certificate of an authority that has replaced the pod's own. Until then it is empty.
+pub const NEW_CA_FILE: &str = "ca.crt";
 /// The variable that holds the certificate of the gateway's authority.
 pub const CA_VARIABLE: &str = "NIGARI_GATEWAY_CA";
 /// On a write of state: its place among the run's writes, so that a late one cannot replace a newer one.
@@ -39,8 +42,10 @@ pub const SEQUENCE_HEADER: &str = "nigari-sequence";
 pub const REPLACES_HEADER: &str = "nigari-replaces";
 /// On a read of the source or the mirror: a replica that does not lead is to answer 204, and close the connection.
 pub const LEADER_ONLY_HEADER: &str = "nigari-leader-only";
-/// The most that state, a saved plan or a report may weigh as sent.
+/// The most that a saved plan or a report may weigh as sent, and the most state that can be brought in.
 pub const BODY_LIMIT: usize = 32 << 20;
+/// The most that an apply's state may weigh as sent. It is higher, as the size is known only once the apply is done.
+pub const STATE_LIMIT: usize = 2 * BODY_LIMIT;
 
 pub const HOME: &str = "/home/runner";
 /// Sources are unpacked below it, and files that a plan leaves in it are saved with the plan.
@@ -48,10 +53,17 @@ pub const TEMP: &str = "/tmp";
 /// A filesystem mirror that init prefers, if the pod has one there.
 pub const UNPACKED_PROVIDERS: &str = "/nigari-providers";
 
+/// The command that gets an apply's state out of its pod, without the gateway.
+pub fn pull_from_runner(ObjectKey { namespace, name }: &ObjectKey) -> String {
+    format!("nigari state pull {name} -n {namespace} --runner")
+}
+
 pub mod route {
     pub const BIND: &str = "bind";
     pub const SOURCE: &str = "source";
     pub const STATE: &str = "state";
+    /// Takes the `Problem` that keeps a runner from saving its state.
+    pub const UNSAVED: &str = "unsaved";
     pub const PLAN: &str = "plan";
     pub const READABLE_PLAN: &str = "readable-plan";
     pub const LOG: &str = "log";
@@ -115,8 +127,11 @@ pub struct Job {
     /// The run's name.
     #[serde(default)]
     pub run: String,
-    #[serde(default)]
+    /// It has no default: a job that lacked it would pass every plan.
     pub policies: Vec<PolicySource>,
+    /// The object has applied a plan before.
+    #[serde(default)]
+    pub has_applied: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -130,8 +145,7 @@ pub struct Report {
     pub has_resources: Option<bool>,
     pub lineage: Option<String>,
     pub serial: Option<u64>,
-    /// The apply's engine began, and did not live to save its last state.
-    #[serde(default)]
+    /// The saved state may lack something that the apply made. It has no default, as `false` lets a retry make that again.
     pub lost_track: bool,
     #[serde(default)]
     pub engine: Option<EngineRelease>,

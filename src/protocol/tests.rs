@@ -46,6 +46,17 @@ fn the_first_releases_messages_are_still_read_and_written() {
 }
 
 #[test]
+fn a_message_is_refused_without_a_field_whose_default_would_be_unsafe() {
+    let without = |kind: &str, field: &str| {
+        let mut message = recorded()[kind][0].take();
+        message.as_object_mut().unwrap().remove(field).unwrap();
+        message
+    };
+    assert!(serde_json::from_value::<Job>(without("jobs", "policies")).is_err());
+    assert!(serde_json::from_value::<Report>(without("reports", "lostTrack")).is_err());
+}
+
+#[test]
 fn the_first_releases_names_are_kept() {
     use route::*;
     let routes = [BIND, SOURCE, STATE, PLAN, READABLE_PLAN, LOG, JOURNAL, REPORT, VERDICT];

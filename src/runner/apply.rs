@@ -1,6 +1,6 @@
 //! Applying a saved plan, and seeing that its state is kept.
 
-use std::{fs, time::Duration};
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -8,23 +8,23 @@ use super::{
     backend, health, hooks, init, journal, plan,
     saver::StateSaver,
     session::{Call, Halt, Session},
-    workdir,
+    state_copies::ERRORED_FILE,
+    state_socket, workdir,
 };
 use crate::{
     api::{
         conditions::{Problem, reason},
         hooks::Point,
+        text,
     },
-    engine::state_file::StateFile,
+    engine::{apply_record::Comparison, state_file::StateFile},
     protocol::{Outcome, route},
 };
-
-const STATE_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Makes this pod what the planning pod was when it ended.
 pub async fn restore_plan(session: &Session) -> Result<Outcome, Halt> {
     let Session { job, workdir, gateway, .. } = session;
-    let mut state = workdir::prepare(session).await?;
+    let (mut state, _) = workdir::prepare(session).await?;
     // Before the plan's files are unpacked, so that it meets what it met in the first pod, and they replace its own.
     hooks::run(session, Point::BeforeInit, &[]).await?;
     let archive = workdir.private.join("plan.tar.gz");
@@ -54,9 +54,14 @@ pub async fn apply(session: &Session, within: Duration) -> Outcome {
         }
         hooks::run(session, Point::BeforeApply, &[]).await?;
         plan::check_seal(session)?;
-        let state =
-            if session.job.state.own_backend { to_backend(session).await? } else { to_gateway(session).await? };
-        session.read_outputs(state).await?;
+        if let Err(error) = state_socket::serve(&session.workdir.temp, session.state_copies.clone()) {
+            session.say(&format!("`nigari state pull --runner` will not work for this run: {error}"));
+        }
+        let state = if session.job.state.own_backend { to_backend(session).await } else { to_gateway(session).await };
+        if session.findings.borrow().lost_track {
+            journal::upload(session).await;
+        }
+        session.read_outputs(state?).await?;
         hooks::after_apply(session).await;
         health::check(session).await;
         Ok(())
@@ -73,14 +78,10 @@ async fn run_engine(session: &Session) -> Result<(), Halt> {
     let arguments =
         Vec::from_iter(["apply", "-json", "-input=false"].into_iter().chain(options.iter().map(String::as_str)));
     let applying = backend::call_locking(session, Call::new(&arguments, reason::APPLY_FAILED));
-    let result = tokio::select! {
+    tokio::select! {
         result = applying => result.map(drop),
         () = journal::upload_as_it_grows(session) => unreachable!("it runs until it is dropped"),
-    };
-    if matches!(result, Err(Halt::Interrupted(_))) {
-        journal::upload(session).await;
     }
-    result
 }
 
 async fn to_gateway(session: &Session) -> Result<StateFile, Halt> {
@@ -92,37 +93,58 @@ async fn to_gateway(session: &Session) -> Result<StateFile, Halt> {
     };
     // A refusal here is met again by the last save, which reports it.
     let save_meanwhile = async {
-        while ended.run_until_cancelled(tokio::time::sleep(STATE_INTERVAL)).await.is_some()
-            && saver.save().await.is_ok()
-        {}
+        while ended.run_until_cancelled(tokio::time::sleep(saver.pause())).await.is_some() {
+            let _ = saver.save().await;
+        }
     };
     let (applied, ()) = tokio::join!(run, save_meanwhile);
-    // In this order, the log is masked with the secrets of the last state.
-    tokio::join!(biased; saver.save_last(), session.upload_log()).0?;
-    applied?;
-    Ok(fs::read(&session.workdir.state).ok().and_then(|bytes| StateFile::parse(&bytes)).unwrap_or_default())
+    let copy = session.state_copies.newest();
+    let compared = compare(session, copy.as_ref().filter(|copy| copy.is_last).map(|copy| &copy.file));
+    if let Some(copy) = &copy {
+        // In this order, the log is masked with the secrets of the last state.
+        tokio::join!(biased; saver.save_last(copy), session.upload_log()).0?;
+    }
+    applied.and(compared)?;
+    Ok(copy.map(|copy| copy.file).unwrap_or_default())
 }
 
 async fn to_backend(session: &Session) -> Result<StateFile, Halt> {
     let applied = run_engine(session).await;
-    if session.workdir.module.join("errored.tfstate").exists() {
+    if session.state_copies.has_fallback() {
         rescue(session).await?;
     }
     // Also after a failure, whose log may hold secrets that the apply made.
     let state = backend::pull(session, reason::OUTPUT_READ_FAILED).await;
-    applied?;
+    // With no fallback copy, the backend took the engine's last write even if it cannot be read now.
+    let compared = state.as_ref().map_or(Ok(()), |state| compare(session, Some(&state.file)));
+    applied.and(compared)?;
     Ok(state?.file)
 }
 
 /// The engine could not write to its backend, and this pod has the only copy.
 async fn rescue(session: &Session) -> Result<(), Halt> {
-    StateSaver::new(session).save_last().await?;
-    let arguments = ["state", "push", &backend::lock_option(&session.job, true), "errored.tfstate"];
+    let Some(copy) = session.state_copies.newest() else { return compare(session, None) };
+    let compared = compare(session, Some(&copy.file));
+    StateSaver::new(session).save_last(&copy).await?;
+    let arguments = ["state", "push", &backend::lock_option(&session.job, true), ERRORED_FILE];
     if session.call(Call::new(&arguments, reason::STATE_NOT_SAVED)).await.is_ok() {
         session.warn("The backend took the state only at a second attempt.".into());
-        return Ok(());
+        return compared;
     }
     let message = "The backend did not take the apply's state. It is kept as a version: push what \
                    `nigari state pull NAME --last` prints to the backend";
     Err(Problem::new(reason::STATE_NOT_SAVED, message).into())
+}
+
+/// Every apply ends here. If `last` does not account for what the engine reported, the controller is told to name what
+/// the plan may have created, and to let no retry create it again unasked.
+fn compare(session: &Session, last: Option<&StateFile>) -> Result<(), Halt> {
+    let what = match session.apply_record.borrow().compare(last) {
+        Comparison::Complete => return Ok(()),
+        Comparison::Unreadable => "The engine changed resources, and its last state cannot be read".to_owned(),
+        Comparison::Lacks(addresses) => format!("The engine created {}, which its state lacks", text::list(addresses)),
+    };
+    session.findings.borrow_mut().lost_track = true;
+    let message = format!("{what}. Check that the runner's disk has room, and that nothing else writes the state file");
+    Err(Problem::new(reason::APPLY_FAILED, message).into())
 }

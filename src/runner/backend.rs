@@ -5,6 +5,7 @@ use std::{fs, path::Path};
 use serde_json::{Value, json};
 
 use super::{
+    committed_state::CommittedState,
     session::{Call, Halt, Session},
     workdir::{StartingState, Workdir, replace},
 };
@@ -46,7 +47,7 @@ fn local_paths(workdir: &Workdir) -> Value {
 }
 
 /// `declared` is the type of the module's own backend.
-pub fn lay_out(session: &Session, declared: Option<&str>, has_state: bool) -> Result<(), Halt> {
+pub fn lay_out(session: &Session, declared: Option<&str>, has_state: bool) -> Result<CommittedState, Halt> {
     let Session { job, workdir, .. } = session;
     let backend = &job.module.backend;
     if let (Some(declared), Backend::Secret { chosen: false }, false) = (declared, backend, has_state) {
@@ -60,13 +61,10 @@ pub fn lay_out(session: &Session, declared: Option<&str>, has_state: bool) -> Re
     }
     let watches_committed_state =
         job.plan_only && *backend == Backend::Declared && matches!(declared, None | Some("local"));
-    for name in
-        ["terraform.tfstate", "terraform.tfstate.d", "errored.tfstate"].iter().filter(|_| !watches_committed_state)
-    {
-        if fs::rename(workdir.module.join(name), workdir.private.join(format!("committed-{name}"))).is_ok() {
-            session.warn(format!("{name} is committed in the module, and was ignored: remove it from Git."));
-        }
-    }
+    let committed = match watches_committed_state {
+        true => CommittedState::default(),
+        false => CommittedState::set_aside(&workdir.root, &workdir.module, &workdir.private),
+    };
     if let Some((name, text)) = override_file(job, workdir) {
         replace(&workdir.module.join(name), text)?;
     }
@@ -84,7 +82,7 @@ pub fn lay_out(session: &Session, declared: Option<&str>, has_state: bool) -> Re
         let text = settings_file(settings).map_err(|why| Problem::new(reason::INIT_FAILED, why))?;
         replace(&workdir.private.join(SETTINGS_FILE), text)?;
     }
-    Ok(())
+    Ok(committed)
 }
 
 /// Its name and its text.
@@ -178,7 +176,11 @@ pub async fn pull(session: &Session, failure_reason: &str) -> Result<StartingSta
     // Empty state gets a new lineage each time, and the results of checks come in any order.
     let state: Value = serde_json::from_slice(&printed).unwrap_or_default();
     let essence = json!(["lineage", "serial", "resources", "outputs"].map(|key| &state[key]));
-    Ok(StartingState { digest: (!file.is_empty()).then(|| names::sha256(essence.to_string())), file })
+    Ok(StartingState {
+        digest: (!file.is_empty()).then(|| names::sha256(essence.to_string())),
+        file,
+        ..Default::default()
+    })
 }
 
 /// The option that makes the engine lock, if it is to.

@@ -22,7 +22,11 @@ use crate::{
         engine::{EngineName, EngineRelease, FETCHED_FOLDER, WantedVersion},
         text,
     },
-    engine::required_version::RequiredVersion,
+    engine::{
+        registries::{self, Providers, Recorded, WrittenByOther},
+        required_version::RequiredVersion,
+        state_file::StateFile,
+    },
     protocol::route,
 };
 
@@ -52,6 +56,36 @@ pub async fn choose(session: &Session) -> Result<(), Halt> {
     session.say(&format!("Using {name} {version} at {}", session.engine()?.display()));
     session.findings.borrow_mut().engine = Some(EngineRelease { name, version });
     Ok(())
+}
+
+/// The providers in the module's lock file as it now stands.
+pub fn locked_providers(session: &Session) -> Providers {
+    registries::in_lock_file(
+        &fs::read_to_string(session.workdir.module.join(".terraform.lock.hcl")).unwrap_or_default(),
+    )
+}
+
+/// After init: stops a run whose engine nobody chose, if the other engine wrote its state or its lock file.
+pub fn check_is_the_same(session: &Session, state: &StateFile, in_lock_file: Providers) -> Result<(), Problem> {
+    let job = &session.job;
+    // A destroy leaves no provider in the state.
+    if job.module.engine.name.is_some() || job.destroy {
+        return Ok(());
+    }
+    let engine = if session.engine()?.ends_with("terraform") { EngineName::Terraform } else { EngineName::Tofu };
+    let recorded = Recorded { in_state: state.providers(), in_lock_file, selected: locked_providers(session) };
+    let (what, effect) = match recorded.written_by_other(engine, job.has_applied) {
+        None => return Ok(()),
+        Some(WrittenByOther::State) => ("The state", "rewrite its provider addresses"),
+        Some(WrittenByOther::LockFile) => (".terraform.lock.hcl", "ignore its hashes"),
+    };
+    let other = registries::other(engine);
+    let message = format!(
+        "{what} was written by {other}, and this run would use {engine}, which would {effect}. To keep {other}, set \
+         spec.engine.name to {other}, with spec.engine.version unless the image has it. To change engines, set \
+         spec.engine.name to {engine}."
+    );
+    Err(Problem::new(reason::ENGINE_NOT_CHOSEN, message))
 }
 
 fn not_in_image(name: Option<EngineName>) -> Problem {

@@ -1,6 +1,10 @@
 //! The runner's side of the protocol. A run outlives the controller, so each call is retried until it is answered.
 
-use std::{path::Path, time::Duration};
+use std::{
+    cell::RefCell,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::Context;
 use bytes::Bytes;
@@ -34,37 +38,59 @@ pub const ARCHITECTURE: &str = match std::env::consts::ARCH.as_bytes() {
 type Answer<T> = Result<T, Problem>;
 
 pub struct Gateway {
-    client: Client,
+    client: RefCell<Client>,
     base: String,
     /// It exists only in this process's memory.
     key: String,
+    /// Where the kubelet keeps the pod's token, and a new authority's certificate, up to date.
+    token_folder: PathBuf,
+    /// The authority that the pod was created with, and the one that has replaced it. Both are in PEM.
+    authorities: RefCell<[String; 2]>,
+}
+
+fn client(authorities: &[String]) -> anyhow::Result<Client> {
+    Client::builder()
+        .tls_certs_only(Certificate::from_pem_bundle(authorities.join("\n").as_bytes())?)
+        .https_only(true)
+        .no_proxy()
+        .hickory_dns(true)
+        .connect_timeout(Duration::from_secs(3))
+        .read_timeout(Duration::from_secs(5 * 60))
+        // Before the gateway closes it.
+        .pool_idle_timeout(Duration::from_secs(5))
+        .tcp_keepalive(Duration::from_secs(5))
+        .tcp_keepalive_interval(Duration::from_secs(2))
+        .build()
+        .context("cannot set up the connection to the gateway")
 }
 
 impl Gateway {
-    pub fn new(options: &Options) -> anyhow::Result<Self> {
-        let client = Client::builder()
-            .tls_certs_only([Certificate::from_pem(options.ca.as_bytes())?])
-            .https_only(true)
-            .no_proxy()
-            .hickory_dns(true)
-            .connect_timeout(Duration::from_secs(3))
-            .read_timeout(Duration::from_secs(5 * 60))
-            // Before the gateway closes it.
-            .pool_idle_timeout(Duration::from_secs(5))
-            .tcp_keepalive(Duration::from_secs(5))
-            .tcp_keepalive_interval(Duration::from_secs(2))
-            .build()
-            .context("cannot set up the connection to the gateway")?;
+    pub fn new(options: &Options, token_folder: &Path) -> anyhow::Result<Self> {
+        let authorities = [options.ca.clone(), String::new()];
         let path = route::path(&options.namespace, &options.run, "");
         Ok(Self {
-            client,
+            client: client(&authorities)?.into(),
             base: format!("{}{path}", options.gateway.trim_end_matches('/')),
             key: names::random_hex::<32>(),
+            token_folder: token_folder.into(),
+            authorities: authorities.into(),
         })
     }
 
     fn request(&self, method: Method, route: &str) -> RequestBuilder {
-        self.client.request(method, format!("{}{route}", self.base)).bearer_auth(&self.key)
+        self.client.borrow().request(method, format!("{}{route}", self.base)).bearer_auth(&self.key)
+    }
+
+    /// When the installation's keys are lost, the controller gives the pod its new authority through the API server.
+    fn trust_new_authority(&self) {
+        let given = std::fs::read_to_string(self.token_folder.join(protocol::NEW_CA_FILE)).unwrap_or_default();
+        let mut authorities = self.authorities.borrow_mut();
+        if !given.is_empty() && given != authorities[1] {
+            authorities[1] = given;
+            if let Ok(client) = client(&*authorities) {
+                self.client.replace(client);
+            }
+        }
     }
 
     async fn call<T>(
@@ -81,14 +107,17 @@ impl Gateway {
                 },
                 Ok(response) => {
                     let status = response.status();
-                    let fallback = || Problem::new(reason::RUNNER_FAILED, format!("The gateway answered {status}"));
-                    let problem = response.json().await.unwrap_or_else(|_| fallback());
-                    if status.is_client_error() {
-                        return Err(problem);
+                    match response.json::<Problem>().await {
+                        Ok(problem) if status.is_client_error() => return Err(problem),
+                        Ok(problem) => problem.into(),
+                        // The gateway's own refusals have a problem, so this is from a proxy, or was cut short.
+                        Err(_) => anyhow::anyhow!("the answer was {status}"),
                     }
-                    problem.into()
                 }
-                Err(error) => error.into(),
+                Err(error) => {
+                    self.trust_new_authority();
+                    error.into()
+                }
             };
             let complaint = format!("{error:#}");
             if delay == LONGEST_DELAY && complaint != last_complaint {
@@ -103,8 +132,8 @@ impl Gateway {
     pub async fn bind(&self) -> Answer<Job> {
         let request = || {
             // The kubelet renews the file, so it is read for each attempt.
-            let token = std::fs::read_to_string(Path::new(protocol::TOKEN_FOLDER).join(protocol::TOKEN_FILE));
-            let request = self.client.post(format!("{}{}", self.base, route::BIND));
+            let token = std::fs::read_to_string(self.token_folder.join(protocol::TOKEN_FILE));
+            let request = self.client.borrow().post(format!("{}{}", self.base, route::BIND));
             request.bearer_auth(token.unwrap_or_default().trim()).json(&Bind { key: self.key.clone() })
         };
         self.call(request, json).await
@@ -147,13 +176,17 @@ impl Gateway {
     }
 
     pub async fn put_state(&self, packed: Bytes, sequence: u64, replaces: Option<&str>) -> Answer<()> {
-        within_limit("state", &packed)?;
         let request = || self.request(Method::PUT, route::STATE).header(protocol::SEQUENCE_HEADER, sequence);
         self.call(
             || request().header(protocol::REPLACES_HEADER, replaces.unwrap_or_default()).body(packed.clone()),
             nothing,
         )
         .await
+    }
+
+    /// Says why the state cannot be saved, for the run's status.
+    pub async fn put_unsaved(&self, problem: &Problem) -> Answer<()> {
+        self.call(|| self.request(Method::PUT, route::UNSAVED).json(problem), nothing).await
     }
 
     pub async fn put_plan(&self, packed: Bytes) -> Answer<BlobRef> {

@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use super::session::Session;
 use crate::{
-    api::{gzip, journal::Created},
+    api::{
+        gzip,
+        journal::{Created, MOST_ENTRIES},
+    },
+    engine::apply_record::CreatedInstance,
     protocol::route,
 };
 
@@ -17,7 +21,7 @@ pub async fn upload_as_it_grows(session: &Session) {
     let mut uploaded = 0;
     loop {
         tokio::time::sleep(INTERVAL).await;
-        let entries = session.journal.borrow().len();
+        let entries = session.apply_record.borrow().created.len().min(MOST_ENTRIES);
         if entries > uploaded && upload(session).await {
             uploaded = entries;
         }
@@ -27,14 +31,15 @@ pub async fn upload_as_it_grows(session: &Session) {
 /// Tells whether the gateway has answered.
 pub async fn upload(session: &Session) -> bool {
     // It goes into a status.
-    let shown = |Created { address, id }: &Created| {
+    let shown = |CreatedInstance { resource, id_value: id, .. }: &CreatedInstance| {
         let masker = session.masker.borrow();
         Created {
-            address: masker.mask_address(address),
+            address: masker.mask_address(&resource.addr),
             id: id.clone().filter(|id| id.len() <= LONGEST_ID && masker.mask(id) == *id),
         }
     };
-    let json = serde_json::json!(Vec::from_iter(session.journal.borrow().iter().map(shown))).to_string();
+    let entries = Vec::from_iter(session.apply_record.borrow().created.iter().take(MOST_ENTRIES).map(shown));
+    let json = serde_json::json!(entries).to_string();
     tokio::time::timeout(PATIENCE, session.gateway.put(route::JOURNAL, gzip::pack(json.as_bytes()).into()))
         .await
         .is_ok()

@@ -4,6 +4,7 @@ mod apply;
 mod backend;
 mod bundle;
 mod cli_config;
+mod committed_state;
 mod engine_choice;
 mod gateway;
 mod glass;
@@ -14,14 +15,19 @@ mod journal;
 mod links;
 mod log;
 mod logins;
+mod pace;
 mod plan;
 mod policies;
 mod providers;
 mod relay;
 mod saver;
 mod session;
+mod state_copies;
+mod state_socket;
 mod supplies;
 mod templates;
+#[cfg(test)]
+mod tests;
 mod webhooks;
 mod workdir;
 
@@ -64,6 +70,11 @@ pub fn install(path: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The newest state of the runner in this pod.
+pub fn state() -> anyhow::Result<Vec<u8>> {
+    state_socket::fetch(Path::new(protocol::TEMP))
+}
+
 pub async fn run(options: Options) -> anyhow::Result<()> {
     // Module code runs as the same user, and could otherwise read the key from this process's memory.
     nix::sys::prctl::set_dumpable(false).context("cannot make the runner undumpable")?;
@@ -73,9 +84,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         terminated.recv().await;
         on_terminate.cancel();
     });
-    let gateway = Gateway::new(&options)?;
+    let gateway = Gateway::new(&options, Path::new(protocol::TOKEN_FOLDER))?;
     let Some(job) = stop.run_until_cancelled(gateway.bind()).await else { return Ok(()) };
-    let session = Session::new(job.context("the gateway refused this pod")?, gateway, Reaper::start()?, stop);
+    let job = job.context("the gateway refused this pod")?;
+    let session = Session::new(Path::new(protocol::TEMP), job, gateway, Reaper::start()?, stop);
     tokio::select! {
         () = work(&session) => Ok(()),
         () = session.upload_log_as_it_grows() => unreachable!("it runs until it is dropped"),

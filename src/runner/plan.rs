@@ -5,9 +5,9 @@ use std::fs;
 use super::{
     backend,
     bundle::Listing,
-    health, hooks, init,
+    engine_choice, health, hooks, init,
     links::Packages,
-    policies,
+    policies, saver,
     session::{Call, Halt, Session},
     webhooks, workdir,
 };
@@ -32,7 +32,8 @@ const LONGEST_TEXT: usize = BODY_LIMIT / 2;
 
 pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     let Session { job, workdir, .. } = session;
-    let mut state = workdir::prepare(session).await?;
+    let (mut state, committed) = workdir::prepare(session).await?;
+    let committed_providers = engine_choice::locked_providers(session);
     let before = Listing::take(&workdir.temp, &workdir.private);
     hooks::run(session, Point::BeforeInit, &[]).await?;
     init::for_plan(session).await?;
@@ -44,6 +45,8 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
         state = backend::pull(session, reason::PLAN_FAILED).await?;
     }
     session.check_lineage()?;
+    committed.check(session, state.file.summary().as_ref())?;
+    engine_choice::check_is_the_same(session, &state.file, committed_providers)?;
     warn_of_limits(session)?;
 
     // A lock that may be broken is found only by asking for it.
@@ -87,6 +90,9 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
         return Ok(Outcome::NoChanges);
     }
 
+    if !job.plan_only {
+        saver::check_room(state.sizes.0, state.sizes.1)?;
+    }
     let plan = PlanSummary { state_digest: state.digest, ..summarise(session, changes, json.clone()).await? };
     if job.preview == Some(Detail::Plan) {
         let text = text::clip(&masked_text(session).await?, LONGEST_TEXT);

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{gateway::Gateway, log::Log, workdir::Workdir};
+use super::{gateway::Gateway, log::Log, pace, state_copies::StateCopies, workdir::Workdir};
 use crate::{
     api::{
         checks::Health,
@@ -24,7 +24,6 @@ use crate::{
         duration,
         engine::EngineRelease,
         gzip,
-        journal::{Created, MOST_ENTRIES},
         lineage::StateSummary,
         names::{self, ObjectKey},
         outputs::Outputs,
@@ -34,15 +33,15 @@ use crate::{
         text,
     },
     engine::{
+        apply_record::{self, ApplyRecord},
         mask::Masker,
         process::{Cut, Exit, Manner, Patience, Reaper},
         state_file::StateFile,
-        stream::{self, Transcript},
+        stream::Transcript,
     },
     protocol::{self, Job, Outcome, Report},
 };
 
-const LOG_INTERVAL: Duration = Duration::from_secs(1);
 const MOST_DIAGNOSTICS: usize = 10;
 
 /// Why a step did not finish.
@@ -104,7 +103,7 @@ impl<'a> Call<'a> {
 }
 
 /// What goes into the next report.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Findings {
     pub diagnostics: Vec<Diagnostic>,
     warnings: Vec<String>,
@@ -142,15 +141,15 @@ pub struct Session {
     pub plan_json: RefCell<Option<Vec<u8>>>,
     /// The digest of the saved plan as the engine wrote it, or as the gateway gave it.
     pub plan_digest: RefCell<Option<String>>,
-    /// What the apply has made.
-    pub journal: RefCell<Vec<Created>>,
+    pub apply_record: RefCell<ApplyRecord>,
+    pub state_copies: StateCopies,
     log: RefCell<Log>,
     /// The digest of the log that the gateway has. It is locked for an upload, so that an older log cannot replace a newer one.
     uploaded_log: tokio::sync::Mutex<String>,
 }
 
 impl Session {
-    pub fn new(job: Job, gateway: Gateway, reaper: Reaper, stop: CancellationToken) -> Self {
+    pub fn new(temp: &Path, job: Job, gateway: Gateway, reaper: Reaper, stop: CancellationToken) -> Self {
         let mut masker = Masker::default();
         masker.learn(job.secret_env.iter().filter_map(|name| std::env::var(name).ok()).map(Value::from));
         let proxies = ["HTTP_PROXY", "HTTPS_PROXY"].into_iter().filter_map(|name| std::env::var(name).ok());
@@ -158,8 +157,10 @@ impl Session {
         masker.learn(job.extras.logins.iter().map(|login| {
             json!([login.token, login.basic.as_ref().map(|it| &it.1), login.ssh.as_ref().map(|it| &it.0)])
         }));
+        let workdir = Workdir::new(temp, &job);
         Self {
-            workdir: Workdir::new(Path::new(protocol::TEMP), &job),
+            state_copies: StateCopies::new(&workdir),
+            workdir,
             deadline: Cell::new(Instant::now() + job.limits.plan()),
             masker: RefCell::new(masker),
             job,
@@ -169,7 +170,7 @@ impl Session {
             engine: RefCell::default(),
             is_applying: Cell::new(false),
             state: RefCell::default(),
-            journal: RefCell::default(),
+            apply_record: RefCell::default(),
             owed_diff: RefCell::default(),
             plan_json: RefCell::default(),
             plan_digest: RefCell::default(),
@@ -268,9 +269,11 @@ impl Session {
             Patience { deadline: self.deadline.get(), stop: &self.stop, grace: self.grace(), manner: Manner::Engine };
         let mut transcript = Transcript::default();
         let on_line = |line: &str| {
-            let mut journal = self.journal.borrow_mut();
-            let has_room = journal.len() < MOST_ENTRIES;
-            journal.extend(stream::created(line).filter(|_| has_room));
+            if let Some(state) = apply_record::state_dump(line) {
+                self.state_copies.keep_dump(state);
+                return self.say("The engine could write no state file, so the runner took the state from its output");
+            }
+            self.apply_record.borrow_mut().read(line);
             let line =
                 self.copies.borrow().iter().fold(line.to_owned(), |line, (ours, theirs)| line.replace(ours, theirs));
             transcript.read(&line, &self.job.module.scope.path).iter().for_each(|text| self.say(text));
@@ -359,30 +362,34 @@ impl Session {
     }
 
     pub async fn upload_log_as_it_grows(&self) {
-        let mut uploaded = 0;
+        let (mut uploaded, mut size) = (0, 0);
         loop {
-            tokio::time::sleep(LOG_INTERVAL).await;
+            tokio::time::sleep(pace::LOG.after(std::mem::take(&mut size))).await;
             let lines = self.log.borrow().lines;
             if std::mem::replace(&mut uploaded, lines) != lines {
-                self.upload_log().await;
+                size = self.upload_log().await;
             }
         }
     }
 
-    /// Compares the text, which also changes without a new line once a secret in it is known.
-    pub async fn upload_log(&self) {
+    /// Compares the text, which also changes without a new line once a secret in it is known. Returns the bytes sent.
+    pub async fn upload_log(&self) -> usize {
         if self.job.preview.is_some() {
-            return;
+            return 0;
         }
         let mut uploaded = self.uploaded_log.lock().await;
         let text = self.log_text();
         let digest = names::sha256(&text);
-        if *uploaded != digest {
-            if let Err(problem) = self.gateway.put_log(gzip::pack(text.as_bytes()).into(), &uploaded).await {
-                eprintln!("The log was not stored: {problem}");
-            }
-            *uploaded = digest;
+        if *uploaded == digest {
+            return 0;
         }
+        let packed = gzip::pack(text.as_bytes());
+        let size = packed.len();
+        if let Err(problem) = self.gateway.put_log(packed.into(), &uploaded).await {
+            eprintln!("The log was not stored: {problem}");
+        }
+        *uploaded = digest;
+        size
     }
 
     /// Masked again, for secrets that the apply has made since a line was written.
@@ -390,7 +397,8 @@ impl Session {
         self.masker.borrow().mask(&self.log.borrow().text())
     }
 
-    /// The log goes first if the run may end, because the pod is deleted as soon as it does.
+    /// The log goes first if the run may end, because the pod is deleted as soon as it does. The findings are cleared
+    /// only once the gateway has answered, so that a report which is dropped half way can be sent again.
     pub async fn report(&self, mut outcome: Outcome) {
         let Findings {
             mut diagnostics,
@@ -404,7 +412,7 @@ impl Session {
             lost_track,
             engine,
             refused_plan,
-        } = self.findings.take();
+        } = self.findings.borrow().clone();
         // Masked before it is cut, so that no cut falls inside a secret.
         let tidy = |words: &str, limit| text::clip(&text::one_line(&self.masker.borrow().mask(words)), limit);
         match &mut outcome {
@@ -451,6 +459,7 @@ impl Session {
         if let Err(problem) = self.gateway.report(&report).await {
             eprintln!("The report was not taken: {problem}");
         }
+        self.findings.take();
     }
 }
 

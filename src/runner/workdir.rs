@@ -9,6 +9,7 @@ use std::{
 
 use super::{
     backend,
+    committed_state::CommittedState,
     session::{Halt, Session},
     supplies,
 };
@@ -20,6 +21,9 @@ use crate::{
     engine::state_file::StateFile,
     protocol::{Job, route},
 };
+
+/// Below the temporary folder.
+pub const PRIVATE_FOLDER: &str = ".nigari";
 
 /// The source's paths are tofu-controller's, because modules put them into state.
 pub struct Workdir {
@@ -41,12 +45,14 @@ pub struct Workdir {
 pub struct StartingState {
     pub digest: Option<String>,
     pub file: StateFile,
+    /// Compressed and not, if nigari stores it.
+    pub sizes: (usize, usize),
 }
 
 impl Workdir {
     pub fn new(temp: &Path, job: &Job) -> Self {
         let root = temp.join(names::shorten(&format!("{}-{}", job.namespace, job.name), 255));
-        let private = temp.join(".nigari");
+        let private = temp.join(PRIVATE_FOLDER);
         let state = match job.state.workspace.as_str() {
             "default" => private.join("terraform.tfstate"),
             workspace => private.join("workspaces").join(workspace).join("terraform.tfstate"),
@@ -66,7 +72,7 @@ impl Workdir {
 }
 
 /// Lays out the source, the state, the variables and the backend. A later pod lays out the very same.
-pub async fn prepare(session: &Session) -> Result<StartingState, Halt> {
+pub async fn prepare(session: &Session) -> Result<(StartingState, CommittedState), Halt> {
     let Session { job, workdir, gateway, .. } = session;
     session.say(&format!("{}/{} at {}", job.namespace, job.name, job.revision));
     fs::create_dir_all(workdir.state.parent().unwrap_or(&workdir.private))?;
@@ -80,9 +86,9 @@ pub async fn prepare(session: &Session) -> Result<StartingState, Halt> {
     }
 
     let declarations = supplies::lay_out(session).await?;
-    backend::lay_out(session, declarations.backend.as_deref(), packed_state.is_some())?;
+    let committed = backend::lay_out(session, declarations.backend.as_deref(), packed_state.is_some())?;
 
-    let Some(packed) = packed_state else { return Ok(StartingState::default()) };
+    let Some(packed) = packed_state else { return Ok((StartingState::default(), committed)) };
     let state = gzip::unpack(&packed)?;
     let file = StateFile::parse(&state).ok_or_else(|| {
         let message =
@@ -91,7 +97,7 @@ pub async fn prepare(session: &Session) -> Result<StartingState, Halt> {
     })?;
     session.note_state(&file);
     fs::write(&workdir.state, &state)?;
-    Ok(StartingState { digest: Some(names::sha256(&state)), file })
+    Ok((StartingState { digest: Some(names::sha256(&state)), file, sizes: (packed.len(), state.len()) }, committed))
 }
 
 /// Unpacks and removes `archive`. The `tar` crate keeps its entries inside `folder`.

@@ -111,6 +111,9 @@ impl Store {
             let mut secret = Secret { metadata, data, immutable: Some(true), ..Secret::default() };
             secret.data.get_or_insert_default().insert(SALT_KEY.into(), ByteString(salt.clone().into_bytes()));
             match save(&secrets, &secret).await {
+                // A full quota refuses even a Secret that exists.
+                Err(error)
+                    if error.refusal().is_some() && secrets.get_metadata_opt(&secret.name_any()).await?.is_some() => {}
                 Err(error) if !error.is_conflict() => return Err(error),
                 _ => {}
             }

@@ -2,10 +2,17 @@
 //!
 //! No certificate here expires. Removing `ca.crt` from the Secret asks for a new authority.
 
+use anyhow::Context;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{Api, core::ObjectMeta};
 use rcgen::{BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair};
 use ring::hmac;
+use rustls::{
+    RootCertStore,
+    client::{WebPkiServerVerifier, danger::ServerCertVerifier},
+    crypto::CryptoProvider,
+    pki_types::{CertificateDer, UnixTime, pem::PemObject},
+};
 
 use super::{Data, Error, Result, Store, blobs::FORMAT, pairs, plain, save};
 use crate::api::names::random_hex;
@@ -76,6 +83,21 @@ impl Keys {
         };
         issue().map_err(|error: rcgen::Error| unusable(error))
     }
+
+    /// Whether a runner that has only `authority`, in PEM, accepts a gateway with these keys.
+    pub fn is_trusted_by(&self, authority: &str) -> bool {
+        let verify = || {
+            let mut roots = RootCertStore::empty();
+            roots.add(CertificateDer::from_pem_slice(authority.as_bytes())?)?;
+            let (chain, _) = self.server_identity("gateway")?;
+            let chain: Vec<_> = CertificateDer::pem_slice_iter(chain.as_bytes()).flatten().collect();
+            let (own, bridges) = chain.split_first().context("no certificate")?;
+            let provider = CryptoProvider::get_default().context("no TLS provider")?.clone();
+            let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), provider).build()?;
+            anyhow::Ok(verifier.verify_server_cert(own, bridges, &"gateway".try_into()?, &[], UnixTime::now())?)
+        };
+        authority == self.ca_certificate || verify().is_ok()
+    }
 }
 
 fn authority() -> CertificateParams {
@@ -137,25 +159,10 @@ fn unusable(why: impl std::fmt::Display) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use rustls::{
-        RootCertStore,
-        client::{WebPkiServerVerifier, danger::ServerCertVerifier},
-        crypto::CryptoProvider,
-        pki_types::{CertificateDer, UnixTime, pem::PemObject},
-    };
-
     use super::*;
 
     fn trusts(runner: &Keys, gateway: &Keys) -> bool {
-        let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_slice(runner.ca_certificate.as_bytes()).unwrap()).unwrap();
-        let (chain, _) = gateway.server_identity("gateway").unwrap();
-        let chain = Vec::from_iter(CertificateDer::pem_slice_iter(chain.as_bytes()).map(|it| it.unwrap()));
-        let provider = CryptoProvider::get_default().unwrap().clone();
-        let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), provider).build().unwrap();
-        verifier
-            .verify_server_cert(&chain[0], &chain[1..], &"gateway".try_into().unwrap(), &[], UnixTime::now())
-            .is_ok()
+        gateway.is_trusted_by(&runner.ca_certificate)
     }
 
     #[test]
@@ -169,6 +176,7 @@ mod tests {
         });
         assert_eq!(keys.each_ref().map(|gateway| trusts(&keys[0], gateway)), [true, true, true, true, false]);
         assert_eq!(keys.each_ref().map(|gateway| trusts(&keys[2], gateway)), [false, false, true, true, true]);
+        assert!(!trusts(&keys[0], &Keys::new()));
         assert_eq!(keys[0].digest("test", b"same"), keys[4].digest("test", b"same"));
     }
 }

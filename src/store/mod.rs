@@ -4,6 +4,7 @@ mod blobs;
 pub mod bucket;
 pub mod client;
 pub mod crds;
+mod installation;
 mod journal;
 mod keys;
 mod locks;
@@ -91,13 +92,15 @@ impl States {
 pub struct Store {
     pub states: States,
     keys: Arc<Keys>,
+    installation: Arc<str>,
     bucket: Option<Arc<bucket::Bucket>>,
 }
 
 impl Store {
     pub async fn open(client: Client, home: &str) -> Result<Self> {
         let keys = Keys::load_or_create(&Api::namespaced(client.clone(), home)).await?;
-        Ok(Self { states: States::new(client, home), keys: Arc::new(keys), bucket: None })
+        let installation = installation::load_or_create(&Api::namespaced(client.clone(), home), &keys).await?.into();
+        Ok(Self { states: States::new(client, home), keys: Arc::new(keys), installation, bucket: None })
     }
 
     pub fn client(&self) -> Client {
@@ -106,6 +109,10 @@ impl Store {
 
     pub fn home(&self) -> &str {
         &self.states.home
+    }
+
+    pub fn installation(&self) -> &str {
+        &self.installation
     }
 
     pub fn keys(&self) -> &Keys {

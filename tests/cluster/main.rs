@@ -43,6 +43,7 @@ mod sandbox;
 mod scale;
 mod sets;
 mod state;
+mod state_safety;
 mod supplies;
 mod switches;
 mod takeover;

@@ -41,7 +41,7 @@ fn state_that_either_stock_engine_wrote_is_adopted() {
     let cases = [
         ("tofu", Engine::Tofu, json!({})),
         ("terraform", Engine::Terraform, with_terraform()),
-        ("terraform-to-tofu", Engine::Terraform, json!({})),
+        ("terraform-to-tofu", Engine::Terraform, json!({"engine": {"name": "tofu"}})),
     ];
     for (name, engine, spec) in cases {
         let laptop = test.laptop(engine, name, PET);
@@ -70,7 +70,8 @@ fn waits_for_the_lock_of(engine: Engine) {
     };
     let lock = wait_for("the laptop to lock", || Some(holder()).filter(|id| !id.is_empty()).ok_or("no holder".into()));
 
-    let app = test.auto("app", &test.repo(&[("main.tf", &format!("{PET}{slow}"))]), json!({}));
+    let spec = json!({"engine": {"name": "tofu"}});
+    let app = test.auto("app", &test.repo(&[("main.tf", &format!("{PET}{slow}"))]), spec);
     let waiting = app.wait_until("the lock to be named", |object| object.reason() == "LockHeld");
     assert_eq!(waiting["status"]["lock"]["pending"], lock);
     assert_eq!((gate.count(), holder()), (0, lock));
@@ -137,7 +138,7 @@ fn state_that_terraform_split_is_adopted_even_under_tofu() {
     laptop.apply();
     assert!(test.api(Kind::SECRET).find("tfstate-default-app-part-1").is_some());
 
-    let app = test.auto("app", &test.repo(&[("main.tf", LARGE)]), json!({}));
+    let app = test.auto("app", &test.repo(&[("main.tf", LARGE)]), json!({"engine": {"name": "tofu"}}));
     app.wait_value(&laptop.output("value"));
     assert_eq!(app.phases(), ["NoChanges"]);
 }

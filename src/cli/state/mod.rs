@@ -1,6 +1,8 @@
 //! `nigari state`.
 
+mod format;
 mod read;
+mod runner;
 mod write;
 
 use std::path::PathBuf;
@@ -34,7 +36,13 @@ enum Command {
     /// Describes a state and lists its resources, without their values.
     Show(Choice),
     /// Prints a state whole, secrets included.
-    Pull(Choice),
+    Pull {
+        #[command(flatten)]
+        choice: Choice,
+        /// The state that the applying pod has, which may not be saved yet. It needs kubectl, and the right to exec.
+        #[arg(long, conflicts_with_all = ["version", "last"])]
+        runner: bool,
+    },
     /// Replaces an object's state with a file, such as one that `tofu state pull` printed.
     Push {
         name: String,
@@ -99,7 +107,8 @@ pub async fn run(cluster: &Cluster, Options { command, workspace }: Options) -> 
     let text = match command {
         Command::List { name } => place.list(name).await?.into_bytes(),
         Command::Show(choice) => place.show(&choice).await?.into_bytes(),
-        Command::Pull(choice) => place.pull(&choice).await?,
+        Command::Pull { choice, runner: true } => runner::pull(cluster, &choice.name).await?,
+        Command::Pull { choice, runner: false } => place.pull(&choice).await?,
         Command::Push { name, file, force } => place.push(&name, &file, force).await?.into_bytes(),
         Command::Move { from, to, to_namespace, force } => {
             place.move_state(&from, &to, to_namespace, force).await?.into_bytes()

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, api::Patch, core::ObjectMeta};
 use serde_json::json;
 
-use super::{Place, Subject, choose, read::count};
+use super::{Place, Subject, choose, format, read::count};
 use crate::{
     api::{
         self, gzip,
@@ -31,17 +31,19 @@ impl Place {
             .take(gzip::UNPACKED_LIMIT + 1)
             .read_to_end(&mut bytes)
             .with_context(|| format!("cannot read {}", file.display()))?;
-        let packed = gzip::pack(&as_utf8(bytes));
+        ensure!(bytes.len() as u64 <= gzip::UNPACKED_LIMIT, "the file is too large");
+        let bytes = as_utf8(bytes);
+        let given = if file.as_os_str() == "-" { "standard input".into() } else { file.display().to_string() };
+        let not_state = format!("{given} is not state as `tofu state pull` prints it, so nothing was changed");
+        format::check(&bytes).with_context(|| not_state.clone())?;
+        let packed = gzip::pack(&bytes);
         ensure!(
             packed.len() <= BODY_LIMIT,
             "the state is past the limit of {} MiB compressed: split the module",
             BODY_LIMIT >> 20
         );
         let state = StoredState::new(packed).await.context("the file is too large")?;
-        let new = state.summary().await.with_context(|| {
-            let given = if file.as_os_str() == "-" { "standard input".into() } else { file.display().to_string() };
-            format!("{given} is not state: give what `tofu state pull` prints, in format version 4")
-        })?;
+        let new = state.summary().await.context(not_state)?;
         let check = |old: &StateSummary| {
             let why = match () {
                 () if force || !old.has_resources() => return Ok(()),

@@ -1,0 +1,132 @@
+//! What the engine reports during an apply, kept so that it can be compared with the state that is saved.
+
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use super::state_file::StateFile;
+
+/// How the line starts in which the engine prints its whole state, when it can write no state file.
+const STATE_DUMP: &str = r#"{"@level":"info","@message":"Emergency state dump""#;
+
+#[derive(Default)]
+pub struct ApplyRecord {
+    /// The engine has started to change at least one resource.
+    pub has_begun: bool,
+    pub created: Vec<CreatedInstance>,
+}
+
+/// A resource instance whose creation the engine reported as complete.
+#[derive(Deserialize)]
+pub struct CreatedInstance {
+    pub resource: InstanceAddress,
+    /// The attribute that `id_value` is from.
+    pub id_key: Option<String>,
+    pub id_value: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct InstanceAddress {
+    pub addr: String,
+    #[serde(default)]
+    pub module: String,
+    pub resource_type: String,
+    pub resource_name: String,
+    #[serde(default)]
+    pub resource_key: Value,
+}
+
+/// How a state compares with what the engine reported.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Complete,
+    /// The engine changed resources, and its last state cannot be read.
+    Unreadable,
+    /// The addresses that were reported as created, and that the state lacks.
+    Lacks(Vec<String>),
+}
+
+impl ApplyRecord {
+    /// Takes in a line of `apply -json`.
+    pub fn read(&mut self, line: &str) {
+        if !line.contains(r#""apply_start""#) && !line.contains(r#""apply_complete""#) {
+            return;
+        }
+        let message: Value = serde_json::from_str(line).unwrap_or_default();
+        self.has_begun |= message["type"] == "apply_start";
+        if message["type"] == "apply_complete" && message["hook"]["action"] == "create" {
+            self.created.extend(CreatedInstance::deserialize(&message["hook"]).ok());
+        }
+    }
+
+    /// `last` is the last state that the engine wrote, if that can be read.
+    pub fn compare(&self, last: Option<&StateFile>) -> Comparison {
+        match last.map(|state| state.lacking(&self.created)) {
+            None if self.has_begun => Comparison::Unreadable,
+            Some(addresses) if !addresses.is_empty() => Comparison::Lacks(addresses),
+            None | Some(_) => Comparison::Complete,
+        }
+    }
+}
+
+pub fn is_state_dump(line: &[u8]) -> bool {
+    line.starts_with(STATE_DUMP.as_bytes())
+}
+
+/// The state in the engine's emergency dump, if `line` is that.
+pub fn state_dump(line: &str) -> Option<Vec<u8>> {
+    #[derive(Deserialize)]
+    struct Dump<'a> {
+        #[serde(borrow)]
+        state: &'a RawValue,
+    }
+    let dump: Dump = serde_json::from_str(Some(line).filter(|line| is_state_dump(line.as_bytes()))?).ok()?;
+    Some(dump.state.get().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn record() -> ApplyRecord {
+        let resource = json!({
+            "addr": "module.m.t.db[\"$${a}\"]", "module": "module.m", "resource_type": "t", "resource_name": "db",
+            "resource_key": "${a}",
+        });
+        let hook = json!({"resource": resource, "action": "create", "id_key": "id", "id_value": "new"});
+        let mut record = ApplyRecord::default();
+        for kind in ["apply_start", "apply_complete"] {
+            record.read(&json!({"type": kind, "hook": hook}).to_string());
+        }
+        record
+    }
+
+    fn state(key: &str, id: &str) -> StateFile {
+        let instances = json!([{"index_key": key, "attributes": {"id": id}}]);
+        let resource =
+            json!({"module": "module.m", "mode": "managed", "type": "t", "name": "db", "instances": instances});
+        StateFile::parse(json!({"resources": [resource]}).to_string().as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn a_created_instance_must_be_in_state_with_its_new_id() {
+        let lacks = Comparison::Lacks(vec!["module.m.t.db[\"$${a}\"]".into()]);
+        assert_eq!(record().compare(Some(&state("${a}", "new"))), Comparison::Complete);
+        assert_eq!(record().compare(Some(&state("${a}", "replaced"))), lacks);
+        assert_eq!(record().compare(Some(&state("other", "new"))), lacks);
+    }
+
+    #[test]
+    fn unreadable_state_matters_only_once_a_change_has_begun() {
+        assert_eq!(record().compare(None), Comparison::Unreadable);
+        assert_eq!(ApplyRecord::default().compare(None), Comparison::Complete);
+    }
+
+    #[test]
+    fn a_dump_keeps_its_bytes_and_a_provisioner_cannot_print_one() {
+        let line = format!(r#"{STATE_DUMP},"state":{{"n":123456789012345678901}},"type":"log"}}"#);
+        assert_eq!(state_dump(&line).unwrap(), br#"{"n":123456789012345678901}"#);
+        assert_eq!(state_dump(&json!({"@level": "info", "@message": line}).to_string()), None);
+    }
+}
