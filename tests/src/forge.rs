@@ -24,7 +24,10 @@ fn token(role: Role) -> &'static str {
 
 impl Gitea {
     pub fn new(test: &Test, files: &[(&str, &str)]) -> Self {
-        let repo = test.repo(files);
+        Self::around(test.repo(files))
+    }
+
+    pub(crate) fn around(repo: Repo) -> Self {
         for role in [Role::Nigari, Role::Writer] {
             token(role);
             repo.api("PUT", &format!("/collaborators/{}", role.login()), json!({"permission": "write"}));

@@ -30,6 +30,12 @@ impl Repo {
         repo
     }
 
+    /// The same in place of any that has this name.
+    pub(crate) fn recreate(name: &str) -> Self {
+        let _ = try_call(&token(), "DELETE", &format!("/repos/{OWNER}/{name}"), Value::Null);
+        Self::create(name)
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -80,10 +86,15 @@ impl Repo {
     /// Runs git in the clone, without the user's configuration or proxies.
     #[track_caller]
     pub fn git(&self, arguments: &[&str]) -> String {
+        run(self.git_command().args(arguments))
+    }
+
+    pub(crate) fn git_command(&self) -> Command {
         let mut git = Command::new("git");
         git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("GIT_CONFIG_NOSYSTEM", "1");
         let identity = ["-c", "user.name=sandbox", "-c", "user.email=sandbox@gitea.test"];
-        run(git.current_dir(self.path()).args(identity).args(arguments))
+        git.current_dir(self.path()).args(identity);
+        git
     }
 
     /// Calls Gitea's API below this repository, as in `("POST", "/pulls", ...)`.

@@ -8,6 +8,7 @@ pub use crate::http::Refusal;
 use crate::{Object, http, merged, sandbox, wait_for};
 
 pub const LEADER_LEASE: &str = "nigari-leader";
+pub const KEYS_SECRET: &str = "nigari-keys";
 const FLUX_SOURCES: &str = "source.toolkit.fluxcd.io/v1";
 
 #[derive(Clone, Copy)]
@@ -178,6 +179,23 @@ pub fn pod_log(namespace: &str, pod: &str, lines: usize) -> String {
 
 pub fn controller_pods() -> Vec<Object> {
     Api::namespaced(Kind::POD, sandbox::CONTROLLER_NAMESPACE).labelled("app.kubernetes.io/component=controller")
+}
+
+/// Their Deployment replaces them.
+pub fn delete_controller_pods() {
+    let pods = Api::namespaced(Kind::POD, sandbox::CONTROLLER_NAMESPACE);
+    let _ = pods.request("DELETE", "?labelSelector=app.kubernetes.io/component=controller", None);
+}
+
+/// Makes a copy of the Secret with the installation's keys the real one. Replicas read it when they start.
+pub fn replace_keys(copy: &Object) {
+    let secrets = Api::namespaced(Kind::SECRET, sandbox::CONTROLLER_NAMESPACE);
+    let unset = json!({"metadata": {"uid": null, "resourceVersion": null, "managedFields": null}});
+    let copy = merged(copy.0.clone(), unset);
+    wait_for("the keys to be written", || {
+        let replaced = secrets.request("PUT", &format!("/{KEYS_SECRET}"), Some(copy.clone()));
+        replaced.or_else(|_| secrets.try_create(KEYS_SECRET, copy.clone())).map_err(|refusal| refusal.message)
+    });
 }
 
 /// The Lease whose holder is the pod that leads.

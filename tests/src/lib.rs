@@ -34,6 +34,7 @@ pub mod sandbox;
 pub mod server;
 mod terraform;
 mod test;
+pub mod upgrade;
 mod wait;
 mod watch;
 

@@ -18,6 +18,8 @@ pub const OWN_TERRAFORM_IMAGE: &str = "localhost/own-terraform:1";
 pub const BARE_TERRAFORM_IMAGE: &str = "localhost/bare-terraform:1";
 /// An image that sleeps, as a user other than root.
 pub const PAUSE_IMAGE: &str = "localhost/pause:1";
+/// Another name of whichever build of nigari was deployed last.
+pub const DEPLOYED_IMAGE: &str = "localhost/nigari:deployed";
 pub const CONTROLLER_NAMESPACE: &str = "nigari-system";
 
 /// `resources` for a runner with much to compute. Pods that request nothing all share the smallest slice of a busy node.
@@ -41,7 +43,7 @@ pub fn in_checkout(relative: &str) -> PathBuf {
     PathBuf::from(package).join("..").join(relative)
 }
 
-/// `kubectl`, `helm`, `nigari`, `tofu` or `terraform`, aimed at the sandbox and blind to the user's settings.
+/// `kubectl`, `helm`, `etcdctl`, `nigari`, `tofu` or `terraform`, aimed at the sandbox and blind to the user's settings.
 pub fn program(name: &str) -> Command {
     let mut command = Command::new(path("bin").join(name));
     command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", path("")).env("KUBECONFIG", path("kubeconfig"));

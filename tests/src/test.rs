@@ -34,10 +34,30 @@ impl Test {
 
     /// For a test that disturbs the controller, or needs the whole node: no other runs meanwhile.
     pub fn start_alone() -> Self {
+        Self::take(Self::turn_alone())
+    }
+
+    /// The same in a namespace with this name. One that a failed test left is removed first.
+    pub fn start_alone_in(namespace: &str) -> Self {
+        let (turn, namespaces) = (Self::turn_alone(), Api::cluster_wide(Kind::NAMESPACE));
+        if namespaces.find(namespace).is_some() {
+            let objects = Api::namespaced(Kind::TERRAFORM, namespace);
+            for object in objects.list() {
+                let kept = json!({"spec": {"suspend": null, "destroyResourcesOnDeletion": null}});
+                let _ = objects.try_patch(object.name(), kept);
+            }
+            let _ = namespaces.request("DELETE", &format!("/{namespace}"), None);
+            wait_for("the old namespace to go", || ensure(namespaces.find(namespace).is_none(), "it is there"));
+        }
+        remove_state_versions(namespace);
+        Self::take_in(namespace.to_owned(), turn)
+    }
+
+    fn turn_alone() -> Turn {
         // Such tests get a pass of their own. Among the others, each would wait for the slowest while the rest idle.
         let test = thread::current().name().and_then(|name| Some(name.rsplit_once("::")?.1.to_owned()));
         assert!(test.is_none_or(|name| name.starts_with("alone_")), "the name of such a test must start with alone_");
-        Self::take(Turn::Alone { _guard: CONTROLLER.write().unwrap_or_else(PoisonError::into_inner) })
+        Turn::Alone { _guard: CONTROLLER.write().unwrap_or_else(PoisonError::into_inner) }
     }
 
     /// A second namespace for the same test. Starting another could wait for ever behind one that runs alone.
@@ -47,7 +67,10 @@ impl Test {
 
     fn take(turn: Turn) -> Self {
         let test = thread::current().name().unwrap_or("test").replace("::", "-").replace('_', "-");
-        let namespace = format!("{test:.40}-{:04x}", fastrand::u16(..));
+        Self::take_in(format!("{test:.40}-{:04x}", fastrand::u16(..)), turn)
+    }
+
+    fn take_in(namespace: String, turn: Turn) -> Self {
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
         Api::cluster_wide(Kind::NAMESPACE).create(&namespace, json!({"metadata": {"labels": labels}}));
         let accounts = Api::namespaced(Kind::SERVICE_ACCOUNT, &namespace);
@@ -130,6 +153,13 @@ impl Test {
             "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": user}],
         });
         self.api(Kind::ROLE_BINDING).create(&format!("{user}-{cluster_role}"), binding);
+    }
+
+    /// A new token of a ServiceAccount.
+    pub fn token_of(&self, account: &str) -> String {
+        let accounts = self.api(Kind::SERVICE_ACCOUNT);
+        let answer = accounts.request("POST", &format!("/{account}/token"), Some(json!({"spec": {}})));
+        answer.unwrap().text("/status/token").to_owned()
     }
 
     /// A stock engine with `module`, on the state that an object named `suffix` has.
@@ -262,9 +292,7 @@ impl Test {
 impl Drop for Test {
     fn drop(&mut self) {
         if !thread::panicking() {
-            // They would outlive it, and slow each later list of that namespace.
-            let versions = format!("?labelSelector=nigari.dev/blob=state,nigari.dev/namespace={}", self.namespace);
-            Api::namespaced(Kind::SECRET, CONTROLLER_NAMESPACE).request("DELETE", &versions, None).unwrap();
+            remove_state_versions(&self.namespace);
             return Api::cluster_wide(Kind::NAMESPACE).delete(&self.namespace);
         }
         // On a thread of its own, a second panic does not abort the other tests.
@@ -285,6 +313,12 @@ impl Test {
             let _ = self.api(Kind::TERRAFORM).try_patch(object.name(), json!({"spec": {"suspend": true}}));
         }
     }
+}
+
+/// They would outlive the namespace, and slow each later list of the controller's.
+fn remove_state_versions(namespace: &str) {
+    let versions = format!("?labelSelector=nigari.dev/blob=state,nigari.dev/namespace={namespace}");
+    Api::namespaced(Kind::SECRET, CONTROLLER_NAMESPACE).request("DELETE", &versions, None).unwrap();
 }
 
 fn scale_controller(replicas: usize) {

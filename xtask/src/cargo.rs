@@ -38,16 +38,26 @@ pub fn cargo<'a>(sh: &'a Shell, subcommand: &str, package: &str) -> Cmd<'a> {
 
 /// Builds `nigari` as a static binary, which runs in any image, and returns its path.
 pub fn build_nigari(profile: Profile) -> Result<PathBuf> {
-    step("Compiling nigari", || {
-        let sh = shell()?;
-        let messages = cargo(&sh, "rustc", "nigari")
-            .args(["--bin", "nigari", "--message-format", "json-render-diagnostics"])
-            .args(profile.release.then_some("--release"))
-            // In RUSTFLAGS, this flag would also reach procedural macros, which cannot be static.
-            .args(["--", "-C", "target-feature=+crt-static"])
-            .read()?;
-        executable(&messages, "nigari")
-    })
+    step("Compiling nigari", || build_static(&shell()?, profile))
+}
+
+/// In a build directory of its own. Cargo goes by files' times, and in ours would take one checkout for the other.
+pub fn build_other_checkout(checkout: &Path) -> Result<PathBuf> {
+    let sh = shell()?;
+    sh.change_dir(checkout);
+    sh.set_var("CARGO_BUILD_BUILD_DIR", checkout.join("target"));
+    sh.set_var("CARGO_TARGET_DIR", checkout.join("target"));
+    step("Compiling the release", || build_static(&sh, Profile::DEBUG))
+}
+
+fn build_static(sh: &Shell, profile: Profile) -> Result<PathBuf> {
+    let messages = cargo(sh, "rustc", "nigari")
+        .args(["--bin", "nigari", "--message-format", "json-render-diagnostics"])
+        .args(profile.release.then_some("--release"))
+        // In RUSTFLAGS, this flag would also reach procedural macros, which cannot be static.
+        .args(["--", "-C", "target-feature=+crt-static"])
+        .read()?;
+    executable(&messages, "nigari")
 }
 
 pub fn build_cluster_tests() -> Result<PathBuf> {

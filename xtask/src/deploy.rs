@@ -8,9 +8,11 @@ use xshell::{Shell, cmd};
 
 use crate::process::{Capture, step, wait_for};
 use crate::sandbox::{NODE_IP, Sandbox};
-use crate::{cargo, image};
+use crate::{cargo, image, paths};
 
 pub const NAMESPACE: &str = "nigari-system";
+/// The runs in `tests/released` name this image, since no tag of one build would exist for the next.
+const DEPLOYED_IMAGE: &str = "localhost/nigari:deployed";
 /// Where `tests/src/registry.rs` listens.
 const REGISTRY_PORT: u16 = 5010;
 
@@ -23,16 +25,36 @@ pub fn deploy_with(sandbox: &Sandbox, binary: &Path, values: &[String]) -> Resul
     if let Err(error) = cargo::check_generated(binary) {
         eprintln!("    warning: {error}");
     }
+    install(sandbox, binary, &paths::repository(), values)
+}
+
+/// Puts the image of `binary` in the sandbox, and returns its tag.
+pub fn load_image(sandbox: &Sandbox, binary: &Path) -> Result<String> {
     let image = image::build_nigari(binary)?;
+    // A tag for each build makes the Deployment roll exactly when the image has changed.
+    let tag = image.id[..12].to_owned();
+    step("Loading the image", || image.load_into(sandbox, &format!("localhost/nigari:{tag}")))?;
+    Ok(tag)
+}
+
+pub fn install_command_line(sandbox: &Sandbox, binary: &Path) -> Result<()> {
+    let sh = sandbox.shell()?;
+    cmd!(sh, "install {binary}").arg(sandbox.path("bin/nigari")).capture()?;
+    for name in ["kubectl-nigari", "kubectl_complete-nigari"] {
+        cmd!(sh, "ln --symbolic --force nigari").arg(sandbox.path("bin").join(name)).capture()?;
+    }
+    Ok(())
+}
+
+/// Installs `binary` with the chart and the CRDs of `checkout`.
+pub fn install(sandbox: &Sandbox, binary: &Path, checkout: &Path, values: &[String]) -> Result<()> {
+    let tag = load_image(sandbox, binary)?;
     step("Installing the chart", || {
         let sh = sandbox.shell()?;
-        // A tag for each build makes the Deployment roll exactly when the image has changed.
-        let tag = &image.id[..12];
-        image.load_into(sandbox, &format!("localhost/nigari:{tag}"))?;
-        cmd!(sh, "install {binary}").arg(sandbox.path("bin/nigari")).capture()?;
-        for name in ["kubectl-nigari", "kubectl_complete-nigari"] {
-            cmd!(sh, "ln --symbolic --force nigari").arg(sandbox.path("bin").join(name)).capture()?;
-        }
+        sh.change_dir(checkout);
+        let image = format!("localhost/nigari:{tag}");
+        sandbox.ctr(&sh)?.args(["images", "tag", "--force", &image, DEPLOYED_IMAGE]).capture()?;
+        install_command_line(sandbox, binary)?;
 
         sandbox.create_restricted_namespace(NAMESPACE)?;
         // Helm installs a chart's CRDs once, and never upgrades them.

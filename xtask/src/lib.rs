@@ -13,6 +13,7 @@ mod process;
 mod sandbox;
 mod suite;
 mod tools;
+mod upgrade;
 
 use anyhow::Result;
 use clap::Parser;
@@ -54,6 +55,8 @@ enum Task {
     },
     /// Run many objects through seeded faults, in a sandbox of their own, and check that nothing is lost
     Soak(suite::Soak),
+    /// Install the last release in a sandbox of its own, and upgrade it to this checkout during an apply
+    Upgrade(upgrade::Options),
     /// Build the image that serves as controller and runner
     Image {
         /// Publish it as REGISTRY/nigari:VERSION
@@ -97,6 +100,7 @@ pub fn run() -> Result<()> {
         Task::Test { here: false, filters } => suite::test(&filters),
         Task::Bench { here, names } => suite::bench(here, &names),
         Task::Soak(options) => suite::soak(&options),
+        Task::Upgrade(options) => upgrade::run(&options),
         Task::Image { push, insecure, debug } => image::publish(Profile { release: !debug }, push.as_deref(), insecure),
         Task::Package => package::check(),
         Task::Generate => {

@@ -12,7 +12,7 @@ use crate::process::{Capture, beside, shell, step};
 use crate::sandbox::{Sandbox, moto};
 use crate::{deploy, image, lint, manifests, paths, tools};
 
-const CLUSTER_TESTS: &str = "nigari-tests";
+pub const CLUSTER_TESTS: &str = "nigari-tests";
 const ALONE: &str = "::alone_";
 /// These keep every core busy.
 const AT_SCALE: &str = "::alone_at_scale_";
@@ -111,6 +111,7 @@ fn prepare_for_tests(sandbox: &Sandbox) -> Result<()> {
     step("Preparing the sandbox for tests", || {
         moto::ensure_started(sandbox)?;
         for (name, folder) in [
+            ("bin/etcdctl", paths::tools().join("bin/etcdctl")),
             ("flux", paths::flux()),
             ("browser", paths::browser()),
             ("prometheus", paths::prometheus()),
