@@ -1,4 +1,5 @@
-//! Whatever breaks and whenever, nothing is lost, nothing is applied twice, and the object comes to rest unaided.
+//! Whatever breaks and whenever, nothing is lost, applied twice, destroyed unasked or leaked, and the object comes to
+//! rest unaided.
 //!
 //! A sample runs by default. See docs/development.md for `NIGARI_FAULTS` and `NIGARI_FAULT_SEED`.
 
@@ -7,7 +8,7 @@ use std::sync::Mutex;
 use std::{env, io, thread};
 
 use fastrand::Rng;
-use nigari_tests::faults::oracle::{Entry, Name, Resource, audit};
+use nigari_tests::faults::oracle::{Entry, Name, PLANTED, Resource, audit, leaks};
 use nigari_tests::faults::*;
 use nigari_tests::*;
 
@@ -108,6 +109,21 @@ fn alone_the_api_server_is_away() {
 }
 
 #[test]
+fn alone_a_quota_is_used_up_in_the_objects_namespace() {
+    survive_alone(Fault::NamespaceQuota);
+}
+
+#[test]
+fn alone_a_quota_is_used_up_in_the_controllers_namespace() {
+    survive_alone(Fault::ControllerQuota);
+}
+
+#[test]
+fn alone_the_keys_are_lost() {
+    survive_alone(Fault::KeysLost);
+}
+
+#[test]
 fn the_oracle_finds_each_broken_promise() {
     let resource = |address: &str, id: &str| Resource { address: address.into(), id: id.into() };
     let made = |address, id, plan, pod: &str| Entry::Made { resource: resource(address, id), plan, pod: pod.into() };
@@ -122,9 +138,18 @@ fn the_oracle_finds_each_broken_promise() {
 
     let state = [resource("a", "2")];
     assert_contains!(found(&[first(), second()], &state, &name(None)), "made again");
-    for excuse in [Entry::Tainted, Entry::Destroyed, Entry::AccountedFor] {
+    for excuse in [Entry::Tainted, Entry::AccountedFor] {
         assert_eq!(found(&[first(), excuse("1".into()), second()], &state, &[]), "");
     }
     assert_contains!(found(&[first(), made("b", "2", 1, "q")], &[], &[]), "applied twice");
+
+    let (asked, destroyed) = (|address: &str| Entry::Asked(address.into()), || Entry::Destroyed("1".into()));
+    assert_eq!(found(&[first(), asked("a"), destroyed(), second()], &state, &[]), "");
+    for entries in [[first(), asked("b"), destroyed()], [asked("a"), first(), destroyed()]] {
+        assert_contains!(found(&entries, &[], &[]), "nobody asked");
+    }
+    let texts = [("a log", format!("input = {PLANTED}-1")), ("a diff", "input = (sensitive)".into())];
+    let shown = leaks(texts.map(|(place, text)| (place.to_owned(), text)));
+    assert!(matches!(&shown[..], [leak] if leak.starts_with("a log shows a secret")), "{shown:?}");
     assert_contains!(found(&[first(), Entry::Destroyed("1".into()), made("a", "2", 1, "p")], &state, &[]), "twice");
 }

@@ -7,14 +7,19 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::Moment;
 use super::ledger::Ledger;
 use super::oracle::{Entry, Resource};
 use super::state::State;
+use super::{Moment, readable};
 use crate::sandbox;
 
 /// The resource that an apply makes last.
 pub const LAST: &str = "terraform_data.last";
+
+/// The resource that only another value of the variable `name` replaces.
+pub const KEPT: &str = "terraform_data.kept";
+/// What each version replaces.
+pub const REPLACED: [&str; 2] = ["terraform_data.replaced", LAST];
 
 pub struct Cloud {
     pub address: SocketAddr,
@@ -39,23 +44,26 @@ impl Cloud {
     }
 
     /// Each version keeps one resource, replaces two, and adds one. The server gives each plan a number, which the
-    /// saved plan carries to the apply.
+    /// saved plan carries to the apply. One resource holds and prints `password`, which is not declared sensitive.
     pub fn module(&self, version: usize) -> String {
         let resource = |name: &str, index: &str, settings: &str| {
             let plan = "${data.terraform_remote_state.plan.outputs.number}";
             let made = self.call(&format!("made/terraform_data.{name}{index}/${{self.id}}/{plan}/$POD_NAME"));
             let destroyed = self.call("destroyed/${self.id}");
+            let [made, destroyed] = [made, destroyed].map(|call| format!("echo $INPUT; {call}"));
             format!(
                 r#"
 resource "terraform_data" "{name}" {{
   {settings}
   provisioner "local-exec" {{
     interpreter = ["bash", "-c"]
+    environment = {{ INPUT = jsonencode(self.input) }}
     command     = {made:?}
   }}
   provisioner "local-exec" {{
     when        = destroy
     interpreter = ["bash", "-c"]
+    environment = {{ INPUT = jsonencode(self.input) }}
     command     = {destroyed:?}
   }}
 }}
@@ -65,6 +73,14 @@ resource "terraform_data" "{name}" {{
         let address = self.address;
         let head = format!(
             r#"
+variable "name" {{
+  default = "unnamed"
+}}
+
+variable "password" {{
+  default = "none"
+}}
+
 data "terraform_remote_state" "plan" {{
   backend = "http"
   config  = {{ address = "http://{address}/plan", retry_max = 0 }}
@@ -75,8 +91,12 @@ output "value" {{
 }}
 "#
         );
-        head + &resource("kept", "", "")
-            + &resource("replaced", "", &format!("triggers_replace = [{version}, terraform_data.kept.id]"))
+        head + &resource("kept", "", "triggers_replace = var.name")
+            + &resource(
+                "replaced",
+                "",
+                &format!("triggers_replace = [{version}, terraform_data.kept.id]\n  input = var.password"),
+            )
             + &resource(
                 "added",
                 "[${count.index}]",
@@ -100,14 +120,16 @@ output "value" {{
     }
 }
 
-fn serve(mut caller: TcpStream, ledger: &Ledger, state: &State) -> Option<()> {
+fn serve(mut caller: TcpStream, ledger: &Arc<Ledger>, state: &State) -> Option<()> {
     let lines = BufReader::new(&caller).lines().map_while(Result::ok);
     let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
     let path = Vec::from_iter(head.first()?.split(' ').nth(1)?.split('/').skip(1));
     let mut answer = Value::Null;
     match path[..] {
         ["init", pod] => {
-            ledger.book().pod = pod.into();
+            if std::mem::replace(&mut ledger.book().pod, pod.into()) != pod {
+                readable::follow_pod_log(&state.namespace, pod, ledger.clone());
+            }
             if pod.rsplit('-').nth(1) == Some("apply") {
                 ledger.pass(Moment::Waiting);
             }

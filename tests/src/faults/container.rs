@@ -1,7 +1,7 @@
 //! Harming one of nigari's containers. Processes are found only through the sandbox's cgroups, so none outside is hit.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
@@ -13,6 +13,9 @@ use crate::{Object, ensure, sandbox, wait_for};
 
 /// The runners' memory limit.
 pub const MEMORY_MIB: usize = 192;
+
+/// The size of the runners' `/tmp`, which is in memory.
+pub const DISK_MIB: usize = 16;
 
 pub struct Container {
     cgroup: PathBuf,
@@ -37,6 +40,15 @@ impl Container {
         })
     }
 
+    /// The one with this id, as a pod's status gives it.
+    pub fn with_id(id: &str) -> Option<Self> {
+        let id = id.rsplit('/').next().filter(|id| !id.is_empty())?;
+        let cgroup = with_descendants(&sandbox_cgroup()).into_iter().find(|group| group.ends_with(id))?;
+        let members = members(&cgroup);
+        let is_first = |pid: &&String| status(pid, "PPid").is_some_and(|parent| !members.contains(&parent));
+        Some(Self { pid: members.iter().find(is_first)?.clone(), cgroup })
+    }
+
     /// A file of its first process in `/proc`, such as `status`.
     pub fn proc_file(&self, name: &str) -> String {
         fs::read_to_string(format!("/proc/{}/{name}", self.pid)).expect("the container has stopped")
@@ -44,8 +56,21 @@ impl Container {
 
     /// The other processes are ended with the first.
     pub fn kill(&self) {
-        run(Command::new("sh").args(["-c", r#"kill -KILL "$0""#, &self.pid]));
+        self.end_with("KILL");
+    }
+
+    /// Sends the first process a signal that ends it.
+    pub fn end_with(&self, signal: &str) {
+        run(Command::new("sh").args(["-c", r#"kill -"$0" "$1""#, signal, &self.pid]));
         wait_for("the container to stop", || ensure(!members(&self.cgroup).contains(&self.pid), "it runs"));
+    }
+
+    /// Leaves no room in its `/tmp` for as long as the pod lasts.
+    pub fn fill_disk(&self) {
+        let mut filler =
+            File::create(format!("/proc/{}/root/tmp/filler", self.pid)).expect("the container has stopped");
+        let error = filler.write_all(&vec![b'x'; DISK_MIB << 20]).expect_err("its /tmp is larger than it should be");
+        assert_eq!(error.kind(), ErrorKind::StorageFull);
     }
 
     /// Uses memory on the container's account until the kernel kills one of its processes. That is the largest: the

@@ -7,19 +7,45 @@ pub enum Fault {
     OutOfMemory,
     ForceDeleted,
     CutOff,
+    DiskFull,
+    SidecarExits,
+    InputVanishes,
+    StatusLost,
     ForgeDown,
     ControllerKilled,
     ApiServerAway,
+    NamespaceQuota,
+    ControllerQuota,
+    KeysLost,
 }
 
 impl Fault {
-    /// These touch one runner or one repository.
-    pub const LOCAL: [Self; 6] =
-        [Self::Evicted, Self::Killed, Self::OutOfMemory, Self::ForceDeleted, Self::CutOff, Self::ForgeDown];
-    pub const CLUSTER_WIDE: [Self; 2] = [Self::ControllerKilled, Self::ApiServerAway];
+    /// These touch one runner, one object or one repository.
+    pub const LOCAL: [Self; 10] = [
+        Self::Evicted,
+        Self::Killed,
+        Self::OutOfMemory,
+        Self::ForceDeleted,
+        Self::CutOff,
+        Self::ForgeDown,
+        Self::DiskFull,
+        Self::SidecarExits,
+        Self::InputVanishes,
+        Self::StatusLost,
+    ];
+    /// These touch every object of the namespace, or of the cluster.
+    pub const CLUSTER_WIDE: [Self; 5] =
+        [Self::ControllerKilled, Self::ApiServerAway, Self::NamespaceQuota, Self::ControllerQuota, Self::KeysLost];
 
-    pub(super) fn hits_runner(self) -> bool {
-        !matches!(self, Self::ForgeDown | Self::ControllerKilled | Self::ApiServerAway)
+    /// At [`Moment::Waiting`], it meets the pod that restores the approved plan, and not the plan that waits.
+    pub(super) fn needs_pod(self) -> bool {
+        use Fault::*;
+        match self {
+            Evicted | Killed | OutOfMemory | ForceDeleted | CutOff | DiskFull | SidecarExits | InputVanishes => true,
+            StatusLost | ForgeDown | ControllerKilled | ApiServerAway | NamespaceQuota | ControllerQuota | KeysLost => {
+                false
+            }
+        }
     }
 }
 

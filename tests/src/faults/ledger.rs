@@ -18,6 +18,9 @@ pub struct Book {
     pub plans: u32,
     /// The pod that last ran an engine.
     pub pod: String,
+    /// `(place, text)` pairs that have yet to be searched for secrets.
+    pub pod_logs: Vec<(String, String)>,
+    pub pod_logs_read: usize,
     holds_at: Option<Moment>,
     has_arrived: bool,
 }

@@ -16,6 +16,7 @@ mod kinds;
 mod ledger;
 pub mod oracle;
 mod outages;
+mod readable;
 mod remote;
 mod state;
 mod subject;

@@ -3,9 +3,11 @@
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
+use serde_json::json;
+
 use super::container::{self, Container};
 use crate::sandbox::CONTROLLER_NAMESPACE;
-use crate::{Api, Kind, Object, ensure, kube, wait_for};
+use crate::{Api, Kind, Object, ensure, kube, merged, wait_for};
 
 /// The API server's process is stopped: calls hang, and are carried out late.
 pub struct ApiServerAway(Child);
@@ -52,6 +54,40 @@ impl Drop for ControllerKilled {
             let _ = pods.request("DELETE", &format!("/{}", pod.name()), None);
         }
     }
+}
+
+/// A ResourceQuota that admits no new Secret or runner.
+pub struct Quota(Api);
+
+impl Quota {
+    const NAME: &str = "fault";
+
+    pub fn begin(namespace: &str) -> Self {
+        let quota = Self(Api::namespaced(Kind::new("v1", "ResourceQuota"), namespace));
+        // The controller's own pods must be able to start, whatever becomes of the test.
+        let pods = (namespace != CONTROLLER_NAMESPACE).then_some("0");
+        quota.0.create(Self::NAME, merged(json!({}), json!({"spec": {"hard": {"secrets": "0", "pods": pods}}})));
+        let secrets = Api::namespaced(Kind::SECRET, namespace);
+        wait_for("the quota to hold", || {
+            let trial = secrets.request("POST", "?dryRun=All", Some(json!({"metadata": {"name": "trial"}})));
+            ensure(trial.is_err_and(|refusal| refusal.message.contains("exceeded quota")), "a Secret is admitted")
+        });
+        quota
+    }
+}
+
+impl Drop for Quota {
+    fn drop(&mut self) {
+        let _ = self.0.request("DELETE", &format!("/{}", Self::NAME), None);
+    }
+}
+
+/// Deletes the Secret with the installation's keys for good, and restarts every replica, so that new keys are made.
+pub fn lose_keys() {
+    wait_for_controllers();
+    Api::namespaced(Kind::SECRET, CONTROLLER_NAMESPACE).delete(kube::KEYS_SECRET);
+    drop(ControllerKilled::begin());
+    wait_for_controllers();
 }
 
 /// Waits until the controller has all its replicas, and no others.

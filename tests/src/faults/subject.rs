@@ -8,11 +8,11 @@ use std::{fs, thread};
 use serde_json::json;
 
 use super::admission::Admission;
-use super::cloud::Cloud;
+use super::cloud::{self, Cloud};
 use super::ledger::Ledger;
-use super::oracle::{self, Audit, Entry, Name};
+use super::oracle::{self, Audit, Entry, Name, PLANTED};
 use super::state::State;
-use super::{Mode, Moment, Remote, container};
+use super::{Mode, Moment, Remote, container, readable};
 use crate::{APPROVER, Engine, Kind, Object, Terraform, Test, ensure, sandbox, wait_for};
 
 /// Added to each poll, as the cluster has many subjects and few processors.
@@ -28,9 +28,18 @@ pub struct Subject<'a> {
     remote: &'a Remote,
     engine: Engine,
     state: State,
-    version: usize,
+    pub(super) version: usize,
+    has_sidecar: bool,
+    /// It was suspended while its inputs changed, so that they all meet the same run.
+    is_suspended: bool,
     /// The run that was last approved for this version.
     approved: Option<String>,
+    /// A run that must end well, as its fault did not touch the runner.
+    pub(super) unharmed: Option<String>,
+    /// Under `auto` too, since nigari has cause for doubt about this version.
+    pub(super) may_wait: bool,
+    /// The fault is a cause to replace a plan of this version, even an approved one.
+    pub(super) may_supersede: bool,
     _admission: Admission,
 }
 
@@ -55,7 +64,12 @@ impl<'a> Subject<'a> {
             engine,
             state,
             version: 0,
+            has_sidecar: false,
+            is_suspended: false,
             approved: None,
+            unharmed: None,
+            may_wait: false,
+            may_supersede: false,
         }
     }
 
@@ -63,11 +77,16 @@ impl<'a> Subject<'a> {
         self.ledger.book().entries.clone()
     }
 
+    /// How many logs of runner pods were searched for secrets.
+    pub fn pod_logs_read(&self) -> usize {
+        self.ledger.book().pod_logs_read
+    }
+
     /// Takes the object through a change with no fault.
     pub fn change_in_peace(&mut self) {
-        self.change(None);
+        self.change(None, false);
         self.remote.repo.push(&[]);
-        self.ensure_created();
+        self.start();
         self.settle();
     }
 
@@ -77,7 +96,7 @@ impl<'a> Subject<'a> {
         let (object, offer) = wait_for(&format!("{} to come to rest", self.app.name), || {
             thread::sleep(PAUSE);
             let object = self.app.get();
-            let may_wait = self.mode == Mode::Manual || !names(&object).is_empty();
+            let may_wait = self.may_wait || self.mode == Mode::Manual || !names(&object).is_empty();
             match self.offer(&object) {
                 Some(run) if may_wait => Ok((object, Some(run))),
                 _ => ensure(self.is_done(&object), &object.condition("Ready").0).map(|()| (object, None)),
@@ -89,12 +108,18 @@ impl<'a> Subject<'a> {
             self.violations
                 .insert(format!("Ready with {recorded} of {wanted} resources in state, of which {made} exist"));
         }
-        if let (Some(_), Some(approved)) = (&offer, &self.approved) {
+        if let (Some(_), Some(approved), false) = (&offer, &self.approved, self.may_supersede) {
             let run = self.app.test.api(Kind::RUN).get(approved);
             if run["status"]["applyStartedAt"].is_null() {
                 let (phase, message) = (run.phase(), run.text("/status/message"));
                 self.violations.insert(format!("{approved} was approved and never applied: {phase}, {message}"));
             }
+        }
+        if let Some(run) = self.unharmed.take().map(|name| self.app.test.api(Kind::RUN).get(&name))
+            && !["Planned", "Applied"].contains(&run.phase())
+        {
+            let (name, phase, message) = (run.name(), run.phase(), run.text("/status/message"));
+            self.violations.insert(format!("{name} was ended while its runner was sound: {phase}, {message}"));
         }
         audit.named.into_iter().for_each(|resource| self.ledger.note(Entry::AccountedFor(resource.id)));
         offer
@@ -109,27 +134,68 @@ impl<'a> Subject<'a> {
         panic!("{} asks for one approval after another", self.app.name);
     }
 
-    /// Call this once the object is gone.
-    pub fn check_deleted(&mut self, was_destroyed: bool) {
+    /// Deletes the object, with or without its resources.
+    pub fn delete(&mut self, destroys: bool) {
+        if destroys {
+            self.ledger.note(Entry::Asked(String::new()));
+        }
+        self.app.patch(json!({"destroyResourcesOnDeletion": destroys}));
+        self.app.delete();
+        self.app.wait_gone();
+        self.remove_input();
         let left = self.audit(&Object::default()).recorded.len();
-        let wanted = if was_destroyed { 0 } else { Cloud::size(self.version) };
+        let wanted = if destroys { 0 } else { Cloud::size(self.version) };
         if left != wanted {
             self.violations.insert(format!("{left} resources exist after the deletion, and {wanted} should"));
         }
     }
 
-    /// Writes the module's next version in the clone. Its run will be held at `moment`.
-    pub(super) fn change(&mut self, moment: Option<Moment>) {
-        (self.version, self.approved) = (self.version + 1, None);
+    /// Writes the module's next version in the clone. Its run will be held at `moment`. Every other version also gets
+    /// a new password, so that state has one that the Secret no longer does.
+    pub(super) fn change(&mut self, moment: Option<Moment>, has_sidecar: bool) {
+        (self.version, self.approved, self.may_wait, self.may_supersede) = (self.version + 1, None, false, false);
+        let rotates = self.version.is_multiple_of(2);
+        self.is_suspended = self.version > 1 && (rotates || has_sidecar != self.has_sidecar);
+        self.has_sidecar = has_sidecar;
+        if self.is_suspended {
+            self.app.patch(json!({"suspend": true}));
+            self.app.wait_until("the suspension", |_| true);
+        }
+        self.write_input();
+        cloud::REPLACED.iter().for_each(|address| self.ledger.note(Entry::Asked(address.to_string())));
         self.ledger.hold_at(moment);
         let folder = self.remote.repo.path().join(&self.app.name);
         fs::create_dir_all(&folder).unwrap();
         fs::write(folder.join("main.tf"), self.cloud.module(self.version)).unwrap();
     }
 
-    pub(super) fn ensure_created(&self) {
+    fn input_name(&self) -> String {
+        format!("{}-input", self.app.name)
+    }
+
+    /// Writes the Secret that the module's variables come from.
+    pub(super) fn write_input(&self) {
+        let data = json!({"name": format!("{PLANTED}-name"), "password": format!("{PLANTED}-{}", self.version / 2)});
+        let (secrets, name, body) = (self.app.test.api(Kind::SECRET), self.input_name(), json!({"stringData": data}));
+        // Another object's fault may be a quota.
+        wait_for("the input to be written", || {
+            let written = secrets.try_patch(&name, body.clone()).or_else(|_| secrets.try_create(&name, body.clone()));
+            written.map_err(|refusal| refusal.message)
+        });
+    }
+
+    pub(super) fn remove_input(&self) {
+        self.app.test.api(Kind::SECRET).delete(&self.input_name());
+    }
+
+    /// Lets the run of the version that was pushed begin.
+    pub(super) fn start(&self) {
         let (test, name) = (self.app.test, &self.app.name);
-        if test.api(Kind::TERRAFORM).find(name).is_some() {
+        let sidecars = self.has_sidecar.then(|| [sidecar()]);
+        if self.is_suspended {
+            self.app.patch(json!({"suspend": null, "runnerPodTemplate": {"spec": {"initContainers": sidecars}}}));
+        }
+        if self.version > 1 {
             return;
         }
         let (program, image) = match self.engine {
@@ -140,7 +206,11 @@ impl<'a> Subject<'a> {
         let pod = json!({
             "image": image,
             "env": [{"name": "PATH", "value": "/wrapper:/usr/local/bin:/usr/bin:/bin"}],
-            "volumes": [{"name": "wrapper", "configMap": {"name": name, "defaultMode": 0o755}}],
+            "initContainers": sidecars,
+            "volumes": [
+                {"name": "wrapper", "configMap": {"name": name, "defaultMode": 0o755}},
+                {"name": "temp", "emptyDir": {"medium": "Memory", "sizeLimit": format!("{}Mi", container::DISK_MIB)}},
+            ],
             "volumeMounts": [{"name": "wrapper", "mountPath": "/wrapper"}],
             "resources": {"limits": {"memory": format!("{}Mi", container::MEMORY_MIB)}},
         });
@@ -148,6 +218,7 @@ impl<'a> Subject<'a> {
             "git": {"url": self.remote.url, "interval": self.remote.poll_interval},
             "path": name,
             "approvePlan": (self.mode == Mode::Auto).then_some("auto"),
+            "varsFrom": [{"kind": "Secret", "name": self.input_name(), "optional": true}],
             "runnerPodTemplate": {"spec": pod},
         });
         test.terraform(name, &self.remote.repo, spec);
@@ -174,13 +245,16 @@ impl<'a> Subject<'a> {
         let approval = json!({"planId": run["status"]["planId"], "by": APPROVER});
         let runs = self.app.test.api(Kind::RUN).as_user(APPROVER);
         wait_for(&format!("the approval of {} to be taken", run.name()), || {
-            runs.try_patch(run.name(), json!({"spec": {"approval": approval}})).map_err(|refusal| refusal.message)
+            match runs.try_patch(run.name(), json!({"spec": {"approval": approval}})) {
+                Err(refusal) if self.may_supersede && [404, 422].contains(&refusal.code) => Ok(()),
+                answer => answer.map(drop).map_err(|refusal| refusal.message),
+            }
         });
         self.approved = Some(run.name().to_owned());
     }
 
     /// The run that waits for an approval.
-    fn offer(&self, object: &Object) -> Option<Object> {
+    pub(super) fn offer(&self, object: &Object) -> Option<Object> {
         let runs = &object["status"]["runs"];
         let is_shown = object.reason() == "TerraformPlannedWithChanges" && runs["current"].is_null();
         let run = self.app.test.api(Kind::RUN).find(runs["waiting"]["name"].as_str().filter(|_| is_shown)?)?;
@@ -198,6 +272,7 @@ impl<'a> Subject<'a> {
     fn audit(&mut self, object: &Object) -> Audit {
         let audit = oracle::audit(&self.entries(), &self.state.resources(), &names(object));
         self.violations.extend(audit.violations.iter().cloned());
+        self.violations.extend(oracle::leaks(readable::texts(&self.app, &self.ledger)));
         self.violations.extend(self.state.lock_holder().map(|holder| format!("the lock is still held by {holder}")));
         audit
     }
@@ -208,6 +283,22 @@ impl Drop for Subject<'_> {
     fn drop(&mut self) {
         self.ledger.hold_at(None);
     }
+}
+
+/// A native sidecar, which exits with 1 at SIGUSR1.
+fn sidecar() -> serde_json::Value {
+    json!({
+        "name": "sidecar",
+        "image": sandbox::PAUSE_IMAGE,
+        "restartPolicy": "Always",
+        "command": ["/bin/sh", "-c", "trap 'exit 0' TERM; trap 'exit 1' USR1; sleep infinity & wait"],
+        "securityContext": {
+            "runAsNonRoot": true,
+            "allowPrivilegeEscalation": false,
+            "capabilities": {"drop": ["ALL"]},
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+    })
 }
 
 fn names(object: &Object) -> Vec<Name> {

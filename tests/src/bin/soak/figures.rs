@@ -19,6 +19,7 @@ pub struct Figures {
     /// These two are of the destroyed objects.
     pub empty_states: usize,
     applies: usize,
+    pod_logs: usize,
     entries: Vec<Entry>,
 }
 
@@ -28,6 +29,7 @@ impl Figures {
         let plans =
             entries.iter().filter_map(|entry| if let Entry::Made { plan, .. } = entry { Some(plan) } else { None });
         self.applies += plans.collect::<HashSet<_>>().len();
+        self.pod_logs += subject.pod_logs_read();
         self.entries.extend(entries);
         self.violations.extend(subject.violations.iter().map(|text| format!("{}: {text}", subject.app.name)));
     }
@@ -39,6 +41,7 @@ impl Figures {
         self.approvals += lane.approvals;
         self.violations.extend(lane.violations);
         self.applies += lane.applies;
+        self.pod_logs += lane.pod_logs;
         self.entries.extend(lane.entries);
     }
 
@@ -59,6 +62,7 @@ impl Figures {
             ("  recorded as tainted", tainted.collect::<HashSet<_>>().len()),
             ("  named as possibly created", count(|entry| matches!(entry, Entry::AccountedFor(_)))),
             ("Approvals after a fault", self.approvals),
+            ("Pod logs searched for secrets", self.pod_logs),
             ("Objects destroyed", self.destroyed_objects),
             ("  with a state Secret left", self.empty_states),
             ("Violations", self.violations.len()),

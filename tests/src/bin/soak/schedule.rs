@@ -6,7 +6,7 @@ use nigari_tests::faults::{Fault, Mode, Moment};
 
 const MOST_LANES: usize = 8;
 /// A fault of the whole cluster stalls every lane, so only one in so many is that.
-const CLUSTER_WIDE_EVERY: usize = 50;
+const CLUSTER_WIDE_EVERY: usize = 40;
 
 /// Objects that share a repository, and meet their faults one at a time. Lanes run side by side.
 #[derive(Default)]
@@ -40,11 +40,12 @@ pub fn draw(seed: u64, objects: usize, faults: usize) -> Vec<Lane> {
         let name = format!("{engine:?}-{mode:?}-n{number}").to_lowercase();
         lanes[place % count].members.push(Member { name, engine, mode, destroys: random.bool() });
     }
+    let first_wide = random.usize(..Fault::CLUSTER_WIDE.len());
     for number in 0..faults {
         let Lane { members, rounds } = &mut lanes[number % count];
         let member = rounds.len() % members.len();
         let fault = match number % CLUSTER_WIDE_EVERY {
-            10 => Fault::CLUSTER_WIDE[number / CLUSTER_WIDE_EVERY % 2],
+            10 => Fault::CLUSTER_WIDE[(number / CLUSTER_WIDE_EVERY + first_wide) % Fault::CLUSTER_WIDE.len()],
             _ => random.choice(Fault::LOCAL).unwrap(),
         };
         // Only half of the objects wait, so they do it twice as often.
