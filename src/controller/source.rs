@@ -1,19 +1,24 @@
 //! Finding the files that a run started now would have, in Git or in one of Flux's artifacts.
 
+use kube::api::ListParams;
+
 use super::{Controller, wanted::Setback};
 use crate::{
     api::{
         artifact::Artifact,
         conditions::{Problem, reason},
-        errand::PLAN_AT_ANNOTATION,
+        errand::{PLAN_AT_ANNOTATION, commit_of},
         git::{GitSource, GitSpec, Revision, Scope},
         inputs::Pinned,
         names::ObjectKey,
+        run::TerraformRun,
+        set::membership::PROMOTED_ANNOTATION,
         settings::Source,
         terraform::{Terraform, VarsKind},
     },
     decide::Snapshot,
     source::{Credentials, Head, SourceError},
+    store,
 };
 
 /// A repository, and the namespace that has its credential.
@@ -45,6 +50,32 @@ impl Version {
                 Pinned::Commit { git: repository.spec, namespace: repository.namespace, commit }
             }
             Self::Artifact(artifact) => Pinned::Artifact(artifact),
+        }
+    }
+}
+
+/// What makes an object run another commit than the newest of its ref.
+enum Pin {
+    Hold,
+    Promotion,
+}
+
+impl Pin {
+    fn refusal(&self, ObjectKey { namespace, name }: &ObjectKey, commit: &str, head: &Revision) -> Problem {
+        let followed = head.name.as_deref().unwrap_or(&head.commit);
+        let cause = format!("Commit {commit:.10} is not in the history of {followed}, and this object never ran it");
+        match self {
+            Self::Hold => Problem::new(
+                reason::INVALID_SPEC,
+                format!(
+                    "{cause}, so the annotation {PLAN_AT_ANNOTATION} is refused. Roll back to a commit of {followed}, \
+                     or run `nigari end-hold {name} -n {namespace}`"
+                ),
+            ),
+            Self::Promotion => Problem::new(
+                reason::DEPENDENCY_NOT_READY,
+                format!("{cause}, so it waits until its set promotes a commit of {followed} in {PROMOTED_ANNOTATION}"),
+            ),
         }
     }
 }
@@ -88,12 +119,47 @@ impl Controller {
         self.sources.release_artifact(&seen.key);
         let repository = Repository { source: spec.validate().map_err(invalid)?, spec, namespace };
         let (credentials, head) = self.follow_as(&seen.key, &freshness(seen), &repository).await?;
-        let revision = head.map(|head| match held {
-            Some(commit) => Revision { commit, name: head.name },
+        let Some(head) = head else { return Ok(None) };
+        let pin = match held {
+            Some(commit) => Some((Pin::Hold, Revision { commit, name: head.name.clone() })),
             // So a later stage of a set goes on checking and applying its own commit while a newer one is tried.
-            None => object.promoted_commit().unwrap_or(head),
-        });
-        Ok(revision.map(|revision| Version::Commit(Box::new(repository), credentials, revision)))
+            None => object.promoted_commit().map(|revision| (Pin::Promotion, revision)),
+        };
+        let revision = match pin {
+            None => head,
+            Some((_, pinned)) if self.was_on_ref(seen, &repository, &credentials, &head, &pinned).await? => pinned,
+            Some((pin, pinned)) => {
+                // A set in another shard may have seen the commit first. The poll wakes the object if the ref moved.
+                self.sources.hasten(std::slice::from_ref(&repository.source.url), "");
+                return Err(pin.refusal(&seen.key, &pinned.commit, &head).into());
+            }
+        };
+        Ok(Some(Version::Commit(Box::new(repository), credentials, revision)))
+    }
+
+    /// A server gives out any commit that it has, those of unmerged pull requests and of forks included.
+    async fn was_on_ref(
+        &self,
+        seen: &Snapshot,
+        repository: &Repository,
+        credentials: &Credentials,
+        head: &Revision,
+        pinned: &Revision,
+    ) -> Result<bool, Setback> {
+        let is_pinned = |revision: &str| commit_of(revision).as_ref() == Some(&pinned.commit);
+        if seen.status.last_applied_revision.as_deref().is_some_and(is_pinned)
+            || self.sources.contains(&repository.source, credentials, &head.commit, &pinned.commit).await?
+        {
+            return Ok(true);
+        }
+        // After a force push, or once a tag has moved, only the object's own runs show where the ref has been.
+        let of_object = ListParams::default().fields(&format!("spec.terraform={}", seen.key.name));
+        let runs = self.store.api::<TerraformRun>(&seen.key.namespace).list(&of_object).await;
+        Ok(runs.map_err(store::Error::from)?.iter().any(|run| {
+            // Only the controller writes a status, so a run that was made by hand does not count.
+            let is_own = run.spec.terraform_uid == seen.uid && run.state().started_at.is_some();
+            is_own && !run.is_preview() && is_pinned(&run.spec.revision)
+        }))
     }
 
     /// Each new `freshness` fetches anew.

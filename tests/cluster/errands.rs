@@ -50,3 +50,36 @@ fn an_object_goes_back_to_a_commit_with_approval_and_holds_there() {
     annotate(&test, "nigari.dev/plan-at", Value::Null);
     app.wait_value("three");
 }
+
+#[test]
+fn only_a_commit_that_was_on_the_followed_branch_can_be_pinned() {
+    let test = Test::start();
+    let repo = test.repo(&[("main.tf", &module::output("one"))]);
+    let (first, dropped) = (repo.head(), repo.push(&[("main.tf", &module::output("dropped"))]));
+    let app = test.auto("app", &repo, json!({}));
+    app.wait_value("dropped");
+    // It stays on the server, but leaves the history of main.
+    repo.git(&["push", "origin", "HEAD:refs/heads/former"]);
+    repo.git(&["reset", "--hard", &first]);
+    repo.push(&[("main.tf", &module::output("two"))]);
+    let unmerged = repo.commit(&[("main.tf", &module::output("unmerged"))]);
+    repo.git(&["push", "origin", "HEAD:refs/heads/proposal"]);
+    app.wait_value("two");
+
+    let refusal = test.cli(&format!("rollback app --to {unmerged}")).exits(4);
+    assert_contains!(refusal, "is not in the history of main", "goes on as before");
+    app.wait_until("no hold", |it| it.is_ready() && it["metadata"]["annotations"]["nigari.dev/plan-at"].is_null());
+    annotate(&test, "nigari.dev/plan-at", json!(unmerged));
+    assert_contains!(app.wait_reason("InvalidSpec"), "is not in the history of main", "nigari end-hold app");
+
+    // What a set writes, here by hand.
+    let promoted = format!("main@sha1:{unmerged}");
+    let annotations = json!({"nigari.dev/plan-at": null, "nigari.dev/after": "dev", "nigari.dev/promoted": promoted});
+    let metadata = json!({"labels": {"nigari.dev/set": "absent"}, "annotations": annotations});
+    test.api(Kind::TERRAFORM).patch("app", json!({"metadata": metadata}));
+    app.wait_until("the refusal", |it| it.message().contains("until its set promotes a commit of main"));
+    test.api(Kind::TERRAFORM).patch("app", json!({"metadata": {"labels": {"nigari.dev/set": null}}}));
+    assert!(app.runs().iter().all(|run| !run.text("/spec/revision").ends_with(&unmerged)));
+
+    assert_contains!(test.cli(&format!("rollback app --to {dropped}")).exits(3), r#""two" -> "dropped""#);
+}
