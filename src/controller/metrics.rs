@@ -1,5 +1,7 @@
 //! `/metrics`. Every replica reports what it has counted, and the leader adds the fleet and the queue.
 
+mod access;
+
 use std::{
     collections::HashMap,
     sync::{Arc, LazyLock, Mutex, PoisonError, Weak},
@@ -8,13 +10,17 @@ use std::{
 
 use axum::{
     Router,
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
     routing::get,
 };
 use bytes::Bytes;
+use kube::Client;
 use prometheus_client::metrics::{counter::Counter, histogram::Histogram};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use self::access::Access;
+pub use self::access::Options;
 use super::{Controller, queue::Next, slots::Census};
 use crate::{
     api::{
@@ -90,16 +96,14 @@ impl Term {
     }
 }
 
-#[derive(clap::Args)]
-#[group(id = "metrics")]
-pub struct Options {}
-
-pub fn router(term: Term, shard: String, _: kube::Client, _: &Options) -> Router {
-    let scrape = move || async move {
-        let permit = PAGES.acquire().await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
-        let text = term.page(&shard).render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+pub fn router(term: Term, shard: String, client: Client, options: &Options) -> Router {
+    let access = Arc::new(Access::new(client, options.clone()));
+    let scrape = move |headers: HeaderMap| async move {
+        access.check(&headers).await.map_err(IntoResponse::into_response)?;
+        let permit = PAGES.acquire().await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE.into_response())?;
+        let text = term.page(&shard).render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())?;
         let body = Bytes::from_owner(Unread { text, _permit: permit });
-        Ok::<_, StatusCode>(([(CONTENT_TYPE, Page::CONTENT_TYPE)], body))
+        Ok::<_, Response>(([(CONTENT_TYPE, Page::CONTENT_TYPE)], body))
     };
     Router::new().route("/metrics", get(scrape))
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use nigari_tests::process::run;
-use nigari_tests::prometheus::{Prometheus, promtool, scrape, targets};
+use nigari_tests::prometheus::{Prometheus, promtool, scrape, scrape_with, targets};
 use nigari_tests::server::Server;
 use nigari_tests::*;
 
@@ -111,6 +111,20 @@ fn prometheus_follows_an_object_and_answers_every_query_of_the_dashboard() {
 }
 
 #[test]
+fn metrics_are_refused_without_a_token_and_to_the_account_of_a_runner() {
+    let test = Test::start();
+    test.api(Kind::SERVICE_ACCOUNT).create("tf-runner", json!({}));
+    let (token, targets) = (test.token_of("tf-runner"), targets());
+    assert_eq!(targets.len(), 2);
+    for target in &targets {
+        let answers = ["", "no-token", &token].map(|token| scrape_with(target, token));
+        assert_eq!(answers.each_ref().map(|(status, _)| *status), [401, 401, 403]);
+        assert!(answers.iter().all(|(_, body)| metrics_in(body).is_empty()), "{answers:?}");
+        assert_contains!(scrape(target), "nigari_leader");
+    }
+}
+
+#[test]
 fn promtool_passes_the_rules_and_each_of_them_has_a_test() {
     let tests = "tests/cluster/monitoring_rules.yaml";
     run(promtool().args(["check", "rules", "--lint-fatal"]).arg(sandbox::in_checkout(RULES)));
@@ -141,7 +155,9 @@ fn the_chart_s_monitors_find_the_port_and_it_ships_the_rules_and_the_dashboard_a
     let monitor = find(&objects, "ServiceMonitor", "");
     let services = objects.iter().filter(|it| it["kind"] == "Service" && selects(&monitor, &it.0));
     assert_eq!(Vec::from_iter(services.map(|it| &it["spec"]["ports"][0]["name"])), ["metrics"]);
-    assert_eq!(monitor["spec"]["endpoints"], json!([{"port": "metrics", "interval": "1m"}]));
+    let authorization = json!({"credentials": {"name": "nigari-metrics", "key": "token"}});
+    let endpoint = json!({"port": "metrics", "interval": "1m", "authorization": authorization});
+    assert_eq!(monitor["spec"]["endpoints"], json!([endpoint]));
     let rule = find(&objects, "PrometheusRule", "");
     assert_eq!((&rule["spec"]["groups"], rule.text("/metadata/labels/release")), (&rules(), "stack"));
     assert_eq!(find(&objects, "ConfigMap", "dashboard")["data"]["nigari.json"], read(DASHBOARD));
@@ -155,6 +171,15 @@ fn the_chart_s_monitors_find_the_port_and_it_ships_the_rules_and_the_dashboard_a
     let monitor = find(&rendered(&[by_pod]).unwrap(), "PodMonitor", "");
     let port = &monitor["spec"]["podMetricsEndpoints"][0]["port"];
     assert!(selects(&monitor, pod) && all(&pod["spec"]["containers"][0]["ports"], "name").contains(&port));
+    let elsewhere = rendered(&[by_pod, "metrics.podMonitor.namespace=monitoring,metrics.readers={ada}"]).unwrap();
+    assert_eq!(find(&elsewhere, "PodMonitor", "")["spec"]["podMetricsEndpoints"][0]["authorization"], authorization);
+    for kind in ["Secret", "ServiceAccount"] {
+        assert_eq!(find(&elsewhere, kind, "nigari-metrics")["metadata"]["namespace"], "monitoring");
+    }
+    let flags = ["--metrics-reader=system:serviceaccount:monitoring:nigari-metrics", "--metrics-reader=ada"];
+    assert_contains!(find(&elsewhere, "Deployment", "").0, flags[0], flags[1]);
+    let public = json!(Vec::from_iter(rendered(&[by_pod, "metrics.public=true"]).unwrap().into_iter().map(|it| it.0)));
+    assert!(public.to_string().contains("--metrics-public") && all(&public, "authorization").is_empty());
     assert_contains!(rendered(&[by_pod, "metrics.serviceMonitor.enabled=true"]).unwrap_err(), "counted twice");
     assert_contains!(rendered(&[by_pod, "metrics.enabled=false"]).unwrap_err(), "needs metrics.enabled");
     assert!(rendered(&["metrics.enabled=false"]).unwrap().iter().all(|it| !it.0.to_string().contains("9464")));

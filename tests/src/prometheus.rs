@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::sandbox::{self, CONTROLLER_NAMESPACE};
-use crate::{Api, Kind, ensure, process, wait_for};
+use crate::{Api, Kind, ensure, http, process, wait_for};
 
 pub fn promtool() -> Command {
     Command::new(sandbox::path("prometheus/usr/bin/promtool"))
@@ -26,9 +26,27 @@ pub fn targets() -> Vec<String> {
     targets
 }
 
+/// The token that the chart's monitors send.
+fn token() -> String {
+    let secrets = Api::namespaced(Kind::SECRET, CONTROLLER_NAMESPACE);
+    wait_for("the token for metrics", || secrets.get("nigari-metrics").decoded().remove("token").ok_or("none".into()))
+}
+
 /// What a replica answers to a scrape.
 pub fn scrape(target: &str) -> String {
-    curl(&["--fail", &format!("http://{target}/metrics")]) + "\n"
+    let (status, page) = scrape_with(target, &token());
+    assert_eq!(status, 200, "{page}");
+    page
+}
+
+/// The status and the body, for this token or for none.
+pub fn scrape_with(target: &str, token: &str) -> (u16, String) {
+    let bearer = format!("Bearer {token}");
+    let headers = Vec::from_iter((!token.is_empty()).then_some(("Authorization", bearer.as_str())));
+    match sandbox::inside(|| http::send("GET", &format!("http://{target}/metrics"), &headers, "")) {
+        Ok(page) => (200, page),
+        Err(refusal) => (refusal.code, refusal.message),
+    }
 }
 
 fn curl(arguments: &[&str]) -> String {
@@ -45,7 +63,12 @@ impl Prometheus {
     /// It scrapes every replica each second, as the job `nigari`.
     pub fn start() -> Self {
         let (folder, address) = (tempfile::tempdir().unwrap(), sandbox::listen().local_addr().unwrap());
-        let job = json!({"job_name": "nigari", "scrape_interval": "1s", "static_configs": [{"targets": targets()}]});
+        let job = json!({
+            "job_name": "nigari",
+            "scrape_interval": "1s",
+            "authorization": {"credentials": token()},
+            "static_configs": [{"targets": targets()}],
+        });
         fs::write(folder.path().join("config.yaml"), json!({"scrape_configs": [job]}).to_string()).unwrap();
         let log = folder.path().join("log");
         let mut command = Command::new(sandbox::path("prometheus/usr/bin/prometheus"));

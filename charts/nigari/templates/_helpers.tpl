@@ -52,3 +52,12 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 closed
 {{- end -}}
 {{- end }}
+
+{{/* The Prometheus Operator reads a monitor's token only from a Secret in the monitor's own namespace. */}}
+{{- define "nigari.monitorNamespace" -}}
+{{- $namespace := "" -}}
+{{- range list .Values.metrics.serviceMonitor .Values.metrics.podMonitor -}}
+{{- if .enabled }}{{ $namespace = .namespace }}{{ end -}}
+{{- end -}}
+{{ $namespace | default .Release.Namespace }}
+{{- end }}

@@ -26,6 +26,29 @@ spec:
   ports:
     - { name: metrics, port: 9464, targetPort: metrics }
 {{- end }}
+{{- $endpoint := dict "port" "metrics" }}
+{{- if and $metrics.enabled (not $metrics.public) }}
+{{- $_ := set $endpoint "authorization" (dict "credentials" (dict "name" "nigari-metrics" "key" "token")) }}
+---
+# It is bound to no role, so its token is good for nothing but nigari's metrics.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nigari-metrics
+  namespace: {{ include "nigari.monitorNamespace" . | quote }}
+  labels: {{- include "nigari.labels" . | nindent 4 }}
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: nigari-metrics
+  namespace: {{ include "nigari.monitorNamespace" . | quote }}
+  labels: {{- include "nigari.labels" . | nindent 4 }}
+  annotations:
+    kubernetes.io/service-account.name: nigari-metrics
+type: kubernetes.io/service-account-token
+{{- end }}
 {{- with $metrics.serviceMonitor }}
 {{- if .enabled }}
 ---
@@ -40,7 +63,7 @@ spec:
     matchNames: [{{ $.Release.Namespace | quote }}]
   selector:
     matchLabels: {{- toYaml $service | nindent 6 }}
-  endpoints: {{- merge (dict "port" "metrics") .endpoint | list | toYaml | nindent 4 }}
+  endpoints: {{- merge (dict "port" "metrics") .endpoint $endpoint | list | toYaml | nindent 4 }}
 {{- end }}
 {{- end }}
 {{- with $metrics.podMonitor }}
@@ -57,7 +80,7 @@ spec:
     matchNames: [{{ $.Release.Namespace | quote }}]
   selector:
     matchLabels: { app.kubernetes.io/name: nigari }
-  podMetricsEndpoints: {{- merge (dict "port" "metrics") .endpoint | list | toYaml | nindent 4 }}
+  podMetricsEndpoints: {{- merge (dict "port" "metrics") .endpoint $endpoint | list | toYaml | nindent 4 }}
 {{- end }}
 {{- end }}
 {{- with $metrics.rules }}
