@@ -74,6 +74,11 @@ logEncoding: console
 metrics:
   # Serves /metrics on port 9464 of each replica, behind the Service nigari-metrics.
   enabled: true
+  # A scrape needs a bearer token: the one in the Secret nigari-metrics, which the monitors below send, or that of one
+  # of these users, such as system:serviceaccount:monitoring:prometheus.
+  readers: []
+  # Serves metrics without a token. Module code can then read the name and status of every namespace's objects.
+  public: false
   # Who may connect to that port where the chart makes a NetworkPolicy. The default is any pod but a runner.
   allowFrom:
     - namespaceSelector: {}
@@ -101,6 +106,10 @@ console:
     usernamePrefix: ""
     groupsClaim: ""
     groupsPrefix: ""
+    # The console acts as the person, so the controller gets the right to impersonate users, and with groupsClaim groups.
+    # These lists limit that right, by names with their prefixes. With watchNamespaces they are required; ["*"] is any.
+    allowedUsers: []
+    allowedGroups: []
     # Lets the provider be reached without TLS. Whoever is on the path can then sign in as anyone.
     allowHTTP: false
 

@@ -49,7 +49,7 @@ pub struct StopOptions {
 }
 
 pub async fn run(cluster: &Cluster, Options { name, plan_id, yes, filename, waiting }: Options) -> Result<Exit> {
-    let run = live_run(cluster, &name, false).await?;
+    let run = waiting_run(cluster, &name).await?;
     if let Some(why) = obstacle_to_approval(&run) {
         bail!(why);
     }
@@ -85,36 +85,62 @@ fn approve_in_file(file: &Path, run: &TerraformRun, id: &str) -> Result<()> {
 }
 
 pub async fn stop(cluster: &Cluster, action: StopAction, StopOptions { name, reason }: StopOptions) -> Result<()> {
-    let is_cancel = action == StopAction::Cancel;
-    let run = live_run(cluster, &name, is_cancel).await?;
-    let (name, phase) = (run.name_any(), run.state().phase);
-    if let Some(stop) = &run.spec.stop {
-        bail!("{name} was stopped already. {}", stop.describe());
+    let runs = match action {
+        StopAction::Reject => vec![waiting_run(cluster, &name).await?],
+        StopAction::Cancel => runs_under_way(cluster, &name).await?,
+    };
+    let stop = Stop { action, by: cluster.user().await?, reason };
+    for run in runs {
+        let (name, phase) = (run.name_any(), run.state().phase);
+        if action == StopAction::Reject && phase != Phase::Planned && !phase.has_ended() {
+            let cancel = cluster.suggest("cancel", &cluster.key(&name));
+            bail!("{name} is {phase:?}, so it has no plan to reject: `{cancel}` ends it");
+        }
+        cluster.desk.stop(&run, stop.clone()).await?;
+        view::say(match (action, phase) {
+            (StopAction::Reject, _) => {
+                format!("Rejected {name}. The same changes are not offered again unless you ask.")
+            }
+            (_, Phase::Applying) => format!("Cancelled {name}. Its engine is interrupted, and saves its state."),
+            _ => format!("Cancelled {name}."),
+        })?;
     }
-    if !is_cancel && phase != Phase::Planned && !phase.has_ended() {
-        bail!(
-            "{name} is {phase:?}, so it has no plan to reject: `{}` ends it",
-            cluster.suggest("cancel", &cluster.key(&name))
-        );
-    }
-    cluster.desk.stop(&run, Stop { action, by: cluster.user().await?, reason }).await?;
-    view::say(match (action, phase) {
-        (StopAction::Reject, _) => format!("Rejected {name}. The same changes are not offered again unless you ask."),
-        (_, Phase::Applying) => format!("Cancelled {name}. Its engine is interrupted, and saves its state."),
-        _ => format!("Cancelled {name}."),
-    })
+    Ok(())
 }
 
-/// The run that is named, or the named object's waiting one, or first of all its current one if that `may_be_at_work`.
-async fn live_run(cluster: &Cluster, name: &str, may_be_at_work: bool) -> Result<TerraformRun> {
+/// The run that is named, or the named object's waiting one.
+async fn waiting_run(cluster: &Cluster, name: &str) -> Result<TerraformRun> {
     let object = match cluster.named(name).await? {
         Named::Run(run) => return Ok(*run),
         Named::Object(object) => object,
     };
-    let runs = object.status.clone().unwrap_or_default().runs;
-    let Some(run) = runs.current.filter(|_| may_be_at_work).or(runs.waiting) else {
-        let what = if may_be_at_work { "run to cancel" } else { "plan waiting" };
-        bail!("{name} has no {what}. {}", view::words::short(&Situation::of(&object).message));
+    let Some(run) = object.status.as_ref().and_then(|status| status.runs.waiting.as_ref()) else {
+        bail!("{name} has no plan waiting. {}", view::words::short(&Situation::of(&object).message));
     };
     cluster.run_of(&object, &run.name).await
+}
+
+/// The run that is named, or what the named object is running or is about to apply. A plan that still needs approval
+/// is left out, or a second `cancel` would drop it once the first had ended a drift check.
+async fn runs_under_way(cluster: &Cluster, name: &str) -> Result<Vec<TerraformRun>> {
+    let object = match cluster.named(name).await? {
+        Named::Run(run) => return Ok(vec![*run]),
+        Named::Object(object) => object,
+    };
+    let (runs, mut found) = (object.status.clone().unwrap_or_default().runs, Vec::new());
+    if let Some(current) = &runs.current {
+        found.push(cluster.run_of(&object, &current.name).await?);
+    }
+    if let Some(waiting) = runs.waiting.filter(|waiting| Some(waiting) != runs.current.as_ref()) {
+        let run = cluster.run_of(&object, &waiting.name).await?;
+        if run.spec.approval.is_some() {
+            found.insert(0, run);
+        } else if found.is_empty() {
+            let (reject, drop) =
+                (cluster.suggest("reject", &cluster.key(name)), cluster.suggest("cancel", &cluster.key(&waiting.name)));
+            bail!("{name} has no run to cancel, only a plan that waits: `{reject}` refuses it, and `{drop}` drops it");
+        }
+    }
+    ensure!(!found.is_empty(), "{name} has no run to cancel. {}", view::words::short(&Situation::of(&object).message));
+    Ok(found)
 }

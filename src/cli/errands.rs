@@ -10,11 +10,16 @@ use super::{
     follow::{self, Awaited, Patience},
     view,
 };
-use crate::api::{
-    errand::{self, OneOff},
-    run::{Stop, StopAction, TerraformRun},
-    run_status::Phase,
-    status::AppliedInputs,
+use crate::{
+    api::{
+        conditions::reason,
+        errand::{self, OneOff, PLAN_AT_ANNOTATION},
+        run::{Stop, StopAction, TerraformRun},
+        run_status::Phase,
+        status::AppliedInputs,
+        terraform::Terraform,
+    },
+    desk::situation::Situation,
 };
 
 #[derive(clap::Args)]
@@ -91,19 +96,36 @@ pub async fn rollback(cluster: &Cluster, Rollback { name, to, patience }: Rollba
     let mut runs = cluster.desk.runs(&object).await?;
     runs.retain(|run| !run.is_preview());
     let advice = format!("Give --to a whole commit, or a run that `{}` lists", cluster.suggest("runs", &key));
-    let revision = match &to {
-        Some(to) => {
+    let revision = match (&to, object.held_at()) {
+        // From there, the commit before the present one would be the very one that was rolled back.
+        (None, Some(held)) => {
+            view::note(format!("{key} was rolled back already. To go to another commit, give --to."));
+            held
+        }
+        (Some(to), _) => {
             chosen(&runs, to).with_context(|| format!("{to} is no run of {name}, nor one's commit. {advice}"))?
         }
-        None => {
+        (None, None) => {
             let present = object.status.as_ref().and_then(|status| status.applied.as_ref());
             let found = present.and_then(|present| previous(&runs, present));
             found.with_context(|| format!("no run that is kept of {name} applied other code. {advice}"))?
         }
     };
     let commit = cluster.desk.plan_at(&object, revision).await?;
-    view::say(format!("{key} is held at {commit:.10} until `{}`.", cluster.suggest("resume", &key)))?;
-    follow::until(cluster, &key, Awaited::Request, &patience).await
+    view::say(format!("{key} is held at {commit:.10} until `{}`.", cluster.suggest("end-hold", &key)))?;
+    let exit = follow::until(cluster, &key, Awaited::Request, &patience).await?;
+    let present = cluster.object(&name).await?;
+    if exit == Exit::Failed && is_hold_refused(&present) && object.held_at() != Some(&commit) {
+        // Left in place, the refused hold would keep the object from running at all.
+        cluster.desk.replace_hold(&present, &commit, object.held_at()).await?;
+        view::say(format!("The rollback was refused, so {key} goes on as before."))?;
+    }
+    Ok(exit)
+}
+
+fn is_hold_refused(object: &Terraform) -> bool {
+    let situation = Situation::of(object);
+    situation.reason == reason::INVALID_SPEC && situation.message.contains(PLAN_AT_ANNOTATION)
 }
 
 fn chosen<'a>(runs: &'a [TerraformRun], to: &'a str) -> Option<&'a str> {

@@ -1,9 +1,19 @@
 //! `nigari sign-out`.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use super::cluster::Cluster;
+use super::{cluster::Cluster, view};
+use crate::{api::text, desk::sessions::Sessions};
 
-pub async fn run(_: &Cluster, user: &str) -> Result<()> {
-    bail!("the sessions of {user} cannot be ended yet")
+pub async fn run(cluster: &Cluster, user: &str) -> Result<()> {
+    let sessions = Sessions::new(cluster.client(), &cluster.flags.controller_namespace);
+    view::say(match sessions.end_all_of(user).await? {
+        // The name may be misspelt, or lack its prefix.
+        0 => match &sessions.users().await?[..] {
+            [] => format!("Nobody has a session in {}.", cluster.flags.controller_namespace),
+            users => format!("{user} has no session. These have: {}.", text::list(users)),
+        },
+        1 => format!("Ended the session of {user}."),
+        count => format!("Ended the {count} sessions of {user}."),
+    })
 }

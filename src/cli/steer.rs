@@ -1,7 +1,6 @@
-//! `nigari reconcile`, `suspend` and `resume`, which each take many objects.
+//! `nigari reconcile`, `suspend`, `resume` and `end-hold`.
 
 use anyhow::{Result, ensure};
-use serde_json::json;
 
 use super::{
     Exit,
@@ -51,28 +50,29 @@ pub async fn suspend(cluster: &Cluster, several: Several) -> Result<()> {
 }
 
 pub async fn resume(cluster: &Cluster, several: Several) -> Result<()> {
-    let are_named = !several.names.is_empty();
     for object in several.objects(cluster).await? {
         let key = ObjectKey::of(&object.metadata);
-        view::say(match object.held_at() {
-            // Ending a suspension must not bring back a commit that someone went back from.
-            Some(commit) if !are_named || object.spec.suspend => {
-                cluster.desk.patch(&object, json!({"spec": {"suspend": null}})).await?;
-                format!("{key} stays held at {commit:.10}: `{}` ends that.", cluster.suggest("resume", &key))
-            }
-            None if !object.spec.suspend => format!("{key} is neither suspended nor held."),
-            held => {
-                cluster.desk.resume(&object).await?;
-                let rest = held.map(|commit| format!(" It leaves {commit:.10}, and follows its source again."));
-                format!("Resumed {key}.{}", rest.unwrap_or_default())
-            }
-        })?;
+        let hold = object.held_at().map(|commit| {
+            format!(" It stays held at {commit:.10}: `{}` ends that.", cluster.suggest("end-hold", &key))
+        });
+        let result = if object.spec.suspend {
+            cluster.desk.resume(&object).await?;
+            format!("Resumed {key}.")
+        } else {
+            format!("{key} is not suspended.")
+        };
+        view::say(result + &hold.unwrap_or_default())?;
     }
     Ok(())
 }
 
 pub async fn end_hold(cluster: &Cluster, name: &str) -> Result<()> {
-    let patch = json!({"metadata": {"annotations": {"nigari.dev/plan-at": null}}});
-    cluster.desk.patch(&cluster.object(name).await?, patch).await?;
-    Ok(())
+    let (object, key) = (cluster.object(name).await?, cluster.key(name));
+    let Some(commit) = object.held_at() else { return view::say(format!("{key} is not held at a commit.")) };
+    cluster.desk.end_hold(&object, commit).await?;
+    let next = match object.spec.suspend {
+        true => format!("It stays suspended: `{}` ends that.", cluster.suggest("resume", &key)),
+        false => "It follows its source again.".to_owned(),
+    };
+    view::say(format!("{key} is no longer held at {commit:.10}. {next}"))
 }

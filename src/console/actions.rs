@@ -12,11 +12,14 @@ use super::{
     guard::Form,
     rights::{Right, Visitor},
 };
-use crate::api::{
-    links,
-    names::ObjectKey,
-    run::{Stop, StopAction, TerraformRun},
-    text,
+use crate::{
+    api::{
+        links,
+        names::ObjectKey,
+        run::{Stop, StopAction, TerraformRun},
+        text,
+    },
+    desk::Desk,
 };
 
 fn check_same(shown: &str, present: Option<&str>) -> Reply<()> {
@@ -29,7 +32,6 @@ fn unknown() -> Failure {
     Failure::malformed("The form names no action that the console has.")
 }
 
-/// The API server's audit log names only the controller.
 fn record(visitor: &Visitor, action: &str, key: &ObjectKey) {
     tracing::info!(user = ?visitor.name(), action, on = %key, "done in the console");
 }
@@ -40,14 +42,15 @@ pub async fn on_object(
     Extension(form): Extension<Form>,
     Path((namespace, name)): Path<(String, String)>,
 ) -> Reply<Redirect> {
-    let (key, desk, action) = (ObjectKey::new(namespace, name), &console.desk, form.field("action"));
+    let (key, action) = (ObjectKey::new(namespace, name), form.field("action"));
     visitor.require(Right::Operate, &key).await?;
-    let object = desk.object(&key).await?;
+    let (object, desk) = (console.desk.object(&key).await?, visitor.desk().await?);
     check_same(form.field("uid"), object.metadata.uid.as_deref())?;
     match action {
         "reconcile" => drop(desk.reconcile(&object).await?),
         "suspend" => drop(desk.suspend(&object).await?),
         "resume" => drop(desk.resume(&object).await?),
+        "end-hold" => desk.end_hold(&object, form.field("commit")).await?,
         _ => return Err(unknown()),
     }
     record(&visitor, action, &key);
@@ -60,22 +63,22 @@ pub async fn on_run(
     Extension(form): Extension<Form>,
     Path((namespace, name)): Path<(String, String)>,
 ) -> Reply<Redirect> {
-    let (key, desk, action) = (ObjectKey::new(namespace, name), &console.desk, form.field("action"));
+    let (key, action) = (ObjectKey::new(namespace, name), form.field("action"));
     visitor.require(if action == "plan-at" { Right::GetRun } else { Right::Decide }, &key).await?;
-    let run = desk.run(&key).await?;
+    let (run, desk) = (console.desk.run(&key).await?, visitor.desk().await?);
     check_same(form.field("uid"), Some(run.id()))?;
     let reason = Some(text::clip(&text::one_line(form.field("reason")), 1_000)).filter(|it| !it.is_empty());
     let stop = |action| Stop { action, by: visitor.name().into(), reason };
     let mut next = links::run(&key.namespace, &key.name);
     match action {
         "approve" => desk.approve(&run, form.field("plan"), visitor.name()).await?,
-        "reject" if run.spec.approval.is_some() => {
+        "reject" if run.spec.approval.is_some() && run.spec.stop.is_none() => {
             return Err(Failure::refused("The plan has been approved meanwhile. Cancelling the run stops its apply."));
         }
         "reject" => desk.stop(&run, stop(StopAction::Reject)).await?,
         "cancel" => desk.stop(&run, stop(StopAction::Cancel)).await?,
         "plan-at" => {
-            plan_at(&console, &visitor, &run).await?;
+            plan_at(&console, &visitor, &desk, &run).await?;
             next = links::object(&run.object_key());
         }
         _ => return Err(unknown()),
@@ -84,13 +87,13 @@ pub async fn on_run(
     Ok(Redirect::to(&next))
 }
 
-async fn plan_at(console: &Console, visitor: &Visitor, run: &TerraformRun) -> Reply<()> {
+async fn plan_at(console: &Console, visitor: &Visitor, desk: &Desk, run: &TerraformRun) -> Reply<()> {
     visitor.require(Right::Operate, &run.object_key()).await?;
     if run.is_preview() {
         return Err(Failure::refused("A preview's commit has not been merged, so there is no going back to it."));
     }
     let object = console.desk.object(&run.object_key()).await?;
     check_same(&run.spec.terraform_uid, object.metadata.uid.as_deref())?;
-    console.desk.plan_at(&object, &run.spec.revision).await?;
+    desk.plan_at(&object, &run.spec.revision).await?;
     Ok(())
 }

@@ -104,7 +104,10 @@ pub async fn require_session(State(console): State<Console>, mut request: Reques
 
 async fn identify(console: &Console, headers: &HeaderMap) -> Reply<Option<Visitor>> {
     let Some(Session { proof, form_token }) = console.jar.get(headers, api::now()) else { return Ok(None) };
-    let user = match proof {
+    if !console.sessions.exists(&form_token).await.map_err(Failure::fault)? {
+        return Ok(None);
+    }
+    let user = match proof.clone() {
         Proof::Token(token) => rights::owner_of(console.store.client(), &token).await?,
         Proof::Provider { name, groups } => {
             Some(UserInfo { username: Some(name), groups: Some(groups), ..UserInfo::default() })
@@ -112,6 +115,7 @@ async fn identify(console: &Console, headers: &HeaderMap) -> Reply<Option<Visito
     };
     Ok(user.map(|user| Visitor {
         user,
+        proof,
         form_token,
         client: console.store.client(),
         namespaces: console.namespaces.clone(),

@@ -1,9 +1,11 @@
-//! The web console. It keeps no session, so any replica serves any request.
+//! The web console. Its sessions are in the cluster, so any replica serves any request.
 //!
-//! Its client is the controller's. So each handler asks [`Visitor::require`] or [`Visitor::may`] before it reads or acts.
+//! It reads as the controller, so each handler asks [`Visitor::require`] or [`Visitor::may`] first. It writes as the
+//! person, through [`Visitor::desk`].
 
 mod actions;
 mod assets;
+mod credentials;
 mod failure;
 mod fleet;
 mod guard;
@@ -23,7 +25,7 @@ use axum::{
 use self::{failure::Failure, fleet::Fleet, oidc::Provider, rights::Visitor, session::Jar};
 use crate::{
     api::{links::ConsoleUrl, namespaces::Namespaces},
-    desk::Desk,
+    desk::{Desk, sessions::Sessions},
     store::Store,
 };
 
@@ -46,6 +48,7 @@ struct Shared {
     desk: Desk,
     fleet: Fleet,
     jar: Jar,
+    sessions: Sessions,
     url: Option<ConsoleUrl>,
     /// Without one, Kubernetes tokens sign in.
     provider: Option<Provider>,
@@ -61,7 +64,8 @@ pub fn router(store: Store, namespaces: Namespaces, options: &Options) -> anyhow
     let jar = Jar::new(key.as_bytes(), url.as_ref().is_some_and(|url| url.origin().starts_with("https:")))?;
     let desk = Desk { client: store.client(), store: Some(store.clone()) };
     let fleet = Fleet::new(store.client(), namespaces.clone());
-    let console = Arc::new(Shared { store, namespaces, desk, fleet, jar, url, provider });
+    let sessions = Sessions::new(store.client(), store.home());
+    let console = Arc::new(Shared { store, namespaces, desk, fleet, jar, sessions, url, provider });
     let signed_in = Router::new()
         .route("/", get(pages::fleet::show))
         .route("/graph", get(pages::graph::show))

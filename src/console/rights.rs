@@ -4,21 +4,29 @@ use k8s_openapi::api::{
     authentication::v1::{TokenReview, TokenReviewSpec, UserInfo},
     authorization::v1::{LocalSubjectAccessReview, ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
 };
-use kube::{Api, Client, Resource};
+use kube::{Api, Client, Config, Resource};
 
-use super::failure::{Failure, Reply};
-use crate::api::{
-    names::{self, ObjectKey},
-    namespaces::Namespaces,
-    run::TerraformRun,
-    terraform::Terraform,
+use super::{
+    credentials,
+    failure::{Failure, Reply},
+    session::Proof,
+};
+use crate::{
+    api::{
+        names::{self, ObjectKey},
+        namespaces::Namespaces,
+        run::TerraformRun,
+        terraform::Terraform,
+    },
+    desk::Desk,
+    store,
 };
 
 #[derive(Clone, Copy)]
 pub enum Right {
     ListObjects,
     GetObject,
-    /// Reconcile, suspend, resume, or go back.
+    /// Reconcile, suspend, resume, go back, or end a hold.
     Operate,
     Outputs,
     State,
@@ -57,6 +65,7 @@ impl Right {
 #[derive(Clone)]
 pub struct Visitor {
     pub user: UserInfo,
+    pub proof: Proof,
     pub form_token: String,
     pub client: Client,
     pub namespaces: Namespaces,
@@ -65,6 +74,13 @@ pub struct Visitor {
 impl Visitor {
     pub fn name(&self) -> &str {
         self.user.username.as_deref().unwrap_or_default()
+    }
+
+    /// For writes, which the API server then authorizes, admits and logs as this person's.
+    pub async fn desk(&self) -> Reply<Desk> {
+        let mut config = Config::infer().await.map_err(Failure::fault)?;
+        config.auth_info = credentials::of(&self.proof, config.auth_info);
+        Ok(Desk { client: store::client::connect_to(config).map_err(Failure::fault)?, store: None })
     }
 
     pub async fn may(&self, right: Right, key: &ObjectKey) -> Reply<bool> {
@@ -121,7 +137,7 @@ impl Visitor {
             Some(namespace) if self.namespaces.cover(namespace) => {
                 let review = LocalSubjectAccessReview { spec, ..Default::default() };
                 match Api::namespaced(client, namespace).create(&params, &review).await {
-                    Err(error) if crate::store::is_forbidden(&error) => Ok(None),
+                    Err(error) if store::is_forbidden(&error) => Ok(None),
                     answer => answer.map(|answer| answer.status),
                 }
             }

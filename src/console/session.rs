@@ -17,7 +17,7 @@ use ring::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::api::Time;
+use crate::{api::Time, desk::sessions};
 
 /// Browsers drop a cookie past 4 KiB, which a long list of groups can fill.
 const PIECE_BYTES: usize = 3_800;
@@ -31,11 +31,11 @@ pub trait Sealed: Serialize + DeserializeOwned {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     pub proof: Proof,
-    /// What its forms must carry.
+    /// What its forms must carry. It is also its id among the [`sessions::Sessions`].
     pub form_token: String,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Proof {
     /// It is reviewed at each request, so the session ends with it.
     Token(String),
@@ -47,7 +47,7 @@ pub enum Proof {
 
 impl Sealed for Session {
     const NAME: &str = "nigari-session";
-    const LIFETIME: Duration = Duration::from_secs(8 * 60 * 60);
+    const LIFETIME: Duration = sessions::LIFETIME;
 }
 
 pub type SetCookies = AppendHeaders<Vec<(axum::http::HeaderName, String)>>;

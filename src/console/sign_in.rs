@@ -13,8 +13,9 @@ use super::{
     Console,
     failure::{Failure, Reply},
     guard::{Form, local_path},
-    oidc::{Attempt, Provider},
-    pages, rights,
+    oidc::{Attempt, Person, Provider},
+    pages,
+    rights::{self, Visitor},
     session::{Proof, Session},
 };
 use crate::api::{self, names, text};
@@ -37,11 +38,14 @@ fn refuse(console: &Console, next: &str, why: &str) -> Response {
     (StatusCode::FORBIDDEN, page).into_response()
 }
 
-fn admit(console: &Console, proof: Proof, next: &str) -> Response {
-    match console.jar.put(&Session { proof, form_token: names::random_hex::<16>() }, api::now()) {
-        Some(cookies) => (cookies, Redirect::to(next)).into_response(),
-        None => refuse(console, next, "Your token or your list of groups is past the 11 KB that a session can hold"),
-    }
+async fn admit(console: &Console, user: &str, proof: Proof, next: &str) -> Reply {
+    let (session, now) = (Session { proof, form_token: names::random_hex::<16>() }, api::now());
+    let Some(cookies) = console.jar.put(&session, now) else {
+        let why = "Your token or your list of groups is past the 11 KB that a session can hold";
+        return Ok(refuse(console, next, why));
+    };
+    console.sessions.begin(&session.form_token, user, now).await.map_err(Failure::fault)?;
+    Ok((cookies, Redirect::to(next)).into_response())
 }
 
 pub async fn with_token(State(console): State<Console>, Extension(form): Extension<Form>) -> Reply {
@@ -49,10 +53,10 @@ pub async fn with_token(State(console): State<Console>, Extension(form): Extensi
     if console.provider.is_some() {
         return Ok(refuse(&console, next, "This console signs in through its provider, and takes no token"));
     }
-    Ok(match rights::owner_of(console.store.client(), token).await? {
-        Some(_) => admit(&console, Proof::Token(token.into()), next),
-        None => refuse(&console, next, "The cluster does not accept this token. It may have expired"),
-    })
+    match rights::owner_of(console.store.client(), token).await?.and_then(|user| user.username) {
+        Some(user) => admit(&console, &user, Proof::Token(token.into()), next).await,
+        None => Ok(refuse(&console, next, "The cluster does not accept this token. It may have expired")),
+    }
 }
 
 fn provider(console: &Console) -> Reply<&Provider> {
@@ -75,7 +79,9 @@ pub async fn finish(State(console): State<Console>, headers: HeaderMap, Query(qu
     };
     let response = match query.error.as_str() {
         "" => match provider.redeem(&console.store, &attempt, &query.code).await {
-            Ok(proof) => admit(&console, proof, &attempt.next),
+            Ok(Person { name, groups }) => {
+                admit(&console, &name, Proof::Provider { name: name.clone(), groups }, &attempt.next).await?
+            }
             Err(error) => fail(&console, &attempt, &error),
         },
         error => refuse(&console, &attempt.next, &format!("The provider answered {}", text::clip(error, 60))),
@@ -89,6 +95,7 @@ fn fail(console: &Console, attempt: &Attempt, error: &anyhow::Error) -> Response
     refuse(console, &attempt.next, &format!("Signing in failed: {error}"))
 }
 
-pub async fn sign_out(State(console): State<Console>) -> Response {
-    (console.jar.clear::<Session>(), Redirect::to("/sign-in")).into_response()
+pub async fn sign_out(State(console): State<Console>, Extension(visitor): Extension<Visitor>) -> Reply {
+    console.sessions.end(&visitor.form_token).await.map_err(Failure::fault)?;
+    Ok((console.jar.clear::<Session>(), Redirect::to("/sign-in")).into_response())
 }

@@ -1,4 +1,4 @@
-//! Each action is one write, which the controller then acts on.
+//! Each action is one write, which the controller then acts on. It has one meaning, and sending it again does no more.
 
 use kube::{ResourceExt, api::Patch};
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use crate::api::{
     self,
     errand::{self, ONE_OFF_ANNOTATION, OneOff, PLAN_AT_ANNOTATION},
     flux::SourceKind,
-    names::{self, REQUEST_ANNOTATION},
+    names::{self, ObjectKey, REQUEST_ANNOTATION},
     run::{Approval, Stop, TerraformRun},
     run_status::Phase,
     terraform::Terraform,
@@ -29,27 +29,65 @@ pub fn obstacle_to_approval(run: &TerraformRun) -> Option<String> {
     })
 }
 
+/// Whether an action has to write. One that was carried out already does not, and is no error.
+#[derive(Debug, PartialEq)]
+enum Write {
+    Needed,
+    AlreadyDone,
+}
+
+fn check_approval(run: &TerraformRun, approval: &Approval) -> Result<Write> {
+    if run.spec.approval.as_ref() == Some(approval) {
+        return Ok(Write::AlreadyDone);
+    }
+    if let Some(why) = obstacle_to_approval(run) {
+        return Err(Error::Refused(why));
+    }
+    if run.state().plan_id.as_ref() != Some(&approval.plan_id) {
+        let (name, id) = (run.name_any(), &approval.plan_id);
+        return Err(Error::Refused(format!("{name} has another plan than {id}: review that first")));
+    }
+    Ok(Write::Needed)
+}
+
+fn check_stop(run: &TerraformRun, stop: &Stop) -> Result<Write> {
+    let (name, state) = (run.name_any(), run.state());
+    match &run.spec.stop {
+        Some(earlier) if (earlier.action, &earlier.by) == (stop.action, &stop.by) => Ok(Write::AlreadyDone),
+        Some(earlier) => Err(Error::Refused(format!("{name} was stopped already. {}", earlier.describe()))),
+        None if state.phase.has_ended() => Err(Error::Refused(format!("{name} has ended: {}", state.message))),
+        None => Ok(Write::Needed),
+    }
+}
+
+/// `commit` is the hold that the person saw. Another one is someone else's decision, and stays.
+fn check_end_of_hold(object: &Terraform, commit: &str) -> Result<Write> {
+    match object.held_at() {
+        None => Ok(Write::AlreadyDone),
+        Some(held) if held == commit => Ok(Write::Needed),
+        Some(held) => {
+            let name = object.name_any();
+            Err(Error::Refused(format!("{name} is now held at another commit, {held:.10}: review that first")))
+        }
+    }
+}
+
 impl Desk {
     /// `plan_id` is the one that the person was shown, so that no newer plan is approved in its place.
     pub async fn approve(&self, run: &TerraformRun, plan_id: &str, by: &str) -> Result<()> {
-        if let Some(why) = obstacle_to_approval(run) {
-            return Err(Error::Refused(why));
+        let approval = Approval { plan_id: plan_id.into(), by: by.into() };
+        match check_approval(run, &approval)? {
+            Write::Needed => self.patch_run(run, json!({"approval": approval})).await,
+            Write::AlreadyDone => Ok(()),
         }
-        if run.state().plan_id.as_deref() != Some(plan_id) {
-            return Err(Error::Refused(format!(
-                "{} has another plan than {plan_id}: review that first",
-                run.name_any()
-            )));
-        }
-        self.patch_run(run, json!({"approval": Approval { plan_id: plan_id.into(), by: by.into() }})).await
     }
 
     /// Rejects or cancels.
     pub async fn stop(&self, run: &TerraformRun, stop: Stop) -> Result<()> {
-        if run.state().phase.has_ended() {
-            return Err(Error::Refused(format!("{} has ended: {}", run.name_any(), run.state().message)));
+        match check_stop(run, &stop)? {
+            Write::Needed => self.patch_run(run, json!({"stop": stop})).await,
+            Write::AlreadyDone => Ok(()),
         }
-        self.patch_run(run, json!({"stop": stop})).await
     }
 
     async fn patch_run(&self, run: &TerraformRun, spec: Value) -> Result<()> {
@@ -63,6 +101,7 @@ impl Desk {
     /// Fetches and plans now. A waiting plan stays if the new one has the same changes. Returns the value that
     /// `status.lastHandledReconcileAt` takes.
     pub async fn reconcile(&self, object: &Terraform) -> Result<String> {
+        refuse_if_suspended(object)?;
         let request = api::now().to_rfc3339();
         self.patch(object, json!({"metadata": {"annotations": {REQUEST_ANNOTATION: request}}})).await?;
         Ok(request)
@@ -72,12 +111,33 @@ impl Desk {
         self.patch(object, json!({"spec": {"suspend": true}})).await
     }
 
-    /// Ends a suspension, or else a hold at a commit. Never both, as that could bring back what someone went back from.
+    /// Ends a suspension. A hold stays, as ending it could bring back the commit that someone went back from.
     pub async fn resume(&self, object: &Terraform) -> Result<Terraform> {
-        if object.spec.suspend {
-            return self.patch(object, json!({"spec": {"suspend": null}})).await;
+        self.patch(object, json!({"spec": {"suspend": null}})).await
+    }
+
+    /// Ends the hold at `commit`. A suspension stays.
+    pub async fn end_hold(&self, object: &Terraform, commit: &str) -> Result<()> {
+        self.replace_hold(object, commit, None).await
+    }
+
+    /// Holds the object at `next`, or at no commit, if it is still held at `commit` when the write arrives.
+    pub async fn replace_hold(&self, object: &Terraform, commit: &str, next: Option<&str>) -> Result<()> {
+        let mut object = object.clone();
+        while check_end_of_hold(&object, commit)? == Write::Needed {
+            let version = object.resource_version();
+            let metadata = json!({"resourceVersion": version, "annotations": {PLAN_AT_ANNOTATION: next}});
+            match self.patch(&object, json!({"metadata": metadata})).await {
+                Err(Error::Fault(error)) if error.is_conflict() => {}
+                written => return written.map(drop),
+            }
+            let present = self.object(&ObjectKey::of(&object.metadata)).await?;
+            if present.uid() != object.uid() {
+                return Err(Error::Refused(format!("{} was deleted and made again: review it", object.name_any())));
+            }
+            object = present;
         }
-        self.patch(object, json!({"metadata": {"annotations": {PLAN_AT_ANNOTATION: null}}})).await
+        Ok(())
     }
 
     /// Returns what the run will have in `spec.inputs.oneOff`.
@@ -116,5 +176,59 @@ fn refuse_if_suspended(object: &Terraform) -> Result<()> {
             object.name_any()
         ))),
         false => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::run::StopAction;
+
+    fn planned() -> TerraformRun {
+        let mut run = TerraformRun::new("app-1", Default::default());
+        let status = run.status.get_or_insert_default();
+        (status.phase, status.plan_id) = (Phase::Planned, Some("plan-1".into()));
+        run
+    }
+
+    fn refusal(checked: Result<Write>) -> String {
+        checked.unwrap_err().to_string()
+    }
+
+    #[test]
+    fn an_approval_can_be_repeated_only_by_its_author_for_its_plan() {
+        let approval = |plan: &str, by: &str| Approval { plan_id: plan.into(), by: by.into() };
+        let mut run = planned();
+        assert_eq!(check_approval(&run, &approval("plan-1", "ada")).unwrap(), Write::Needed);
+        assert!(refusal(check_approval(&run, &approval("plan-0", "ada"))).contains("another plan"));
+        run.spec.approval = Some(approval("plan-1", "ada"));
+        run.status.get_or_insert_default().phase = Phase::Applied;
+        assert_eq!(check_approval(&run, &approval("plan-1", "ada")).unwrap(), Write::AlreadyDone);
+        assert!(refusal(check_approval(&run, &approval("plan-1", "bob"))).contains("approved already, by ada"));
+    }
+
+    #[test]
+    fn a_stop_can_be_repeated_and_never_becomes_another() {
+        let stop = |action, by: &str| Stop { action, by: by.into(), reason: None };
+        let mut run = planned();
+        assert_eq!(check_stop(&run, &stop(StopAction::Reject, "ada")).unwrap(), Write::Needed);
+        run.spec.stop = Some(stop(StopAction::Reject, "ada"));
+        run.status.get_or_insert_default().phase = Phase::Rejected;
+        assert_eq!(check_stop(&run, &stop(StopAction::Reject, "ada")).unwrap(), Write::AlreadyDone);
+        for other in [stop(StopAction::Cancel, "ada"), stop(StopAction::Reject, "bob")] {
+            assert!(refusal(check_stop(&run, &other)).contains("stopped already"));
+        }
+    }
+
+    #[test]
+    fn only_the_hold_that_was_seen_ends() {
+        let held_at = |commit: Value| -> Terraform {
+            let annotations = if commit.is_null() { json!({}) } else { json!({PLAN_AT_ANNOTATION: commit}) };
+            let object = json!({"metadata": {"name": "app", "annotations": annotations}, "spec": {"interval": "1h"}});
+            serde_json::from_value(object).unwrap()
+        };
+        assert_eq!(check_end_of_hold(&held_at(json!("one")), "one").unwrap(), Write::Needed);
+        assert_eq!(check_end_of_hold(&held_at(Value::Null), "one").unwrap(), Write::AlreadyDone);
+        assert!(refusal(check_end_of_hold(&held_at(json!("two")), "one")).contains("another commit"));
     }
 }

@@ -1,9 +1,11 @@
 //! What people see of objects and do to them. The command line and the console share it, so that they agree.
 //!
-//! It acts with whatever rights its client has. The console, whose client is the controller's, checks its user first.
+//! It acts with whatever rights its client has. The console reads with the controller's, once it has checked its user,
+//! and writes as that user.
 
 pub mod actions;
 mod reading;
+pub mod sessions;
 pub mod situation;
 
 use k8s_openapi::NamespaceResourceScope;

@@ -99,6 +99,27 @@ fn network_policies_open_a_closed_namespace_and_close_no_open_one() {
     assert_contains!(gateway["spec"]["ingress"][1], "9292");
 }
 
+#[test]
+fn the_controller_may_impersonate_only_what_the_consoles_provider_needs() {
+    const PROVIDER: &str = "console.url=https://a.test,console.oidc.issuerURL=https://b.test";
+    const GROUPS: &str = "console.oidc.groupsClaim=groups";
+    let granted = |values: &[&str]| {
+        let objects = render_for("client", "nigari-system", values)?;
+        let rules = objects.iter().flat_map(|object| object["rules"].as_array().into_iter().flatten());
+        let rules = rules.filter(|rule| rule["verbs"].to_string().contains("impersonate"));
+        Ok::<_, String>(Value::from_iter(rules.map(|rule| json!([rule["resources"][0], rule["resourceNames"]]))))
+    };
+    assert_eq!(granted(&[]).unwrap(), json!([]));
+    assert_eq!(granted(&[PROVIDER]).unwrap(), json!([["users", null]]));
+    assert_eq!(granted(&[PROVIDER, GROUPS]).unwrap(), json!([["groups", null], ["users", null]]));
+    let confined = [PROVIDER, GROUPS, "watchNamespaces={a}", "console.oidc.allowedGroups={ops}"];
+    assert_contains!(granted(&confined).unwrap_err(), "console.oidc.allowedUsers");
+    let listed = [&confined[..], &["console.oidc.allowedUsers={*}"]].concat();
+    assert_eq!(granted(&listed).unwrap(), json!([["groups", ["ops"]], ["users", null]]));
+    let arguments = controller(&render_for("client", "nigari-system", &listed).unwrap())["args"].take();
+    assert_contains!(arguments, "--oidc-allowed-group=ops");
+}
+
 /// Builds a Kustomization that has `deploy/` beside it.
 pub fn kustomize(kustomization: Value, folder: &Path) -> String {
     run(std::process::Command::new("cp").arg("--recursive").arg(sandbox::in_checkout("deploy")).arg(folder));

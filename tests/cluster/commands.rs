@@ -75,15 +75,20 @@ fn an_object_is_rolled_back_resumed_run_once_and_destroyed() {
     assert_contains!(test.cli("rollback app").exits(3), r#"~ input = "two" -> "one""#);
     assert_contains!(test.cli("approve app --yes --wait").ok(), "terraform_data.value: Modifications complete");
     assert_eq!(app.outputs()["value"], "one");
+    assert_contains!(test.cli("rollback app").ok(), "rolled back already");
     test.cli("suspend --all").ok();
     assert_contains!(test.cli("reconcile app").exits(1), "nigari resume app");
     assert_contains!(test.cli("resume --all").ok(), "stays held");
     assert_eq!(app.get()["spec"]["suspend"], Value::Null);
-    test.cli("resume app").ok();
+    assert_contains!(test.cli("resume app").ok(), "is not suspended", "nigari end-hold app");
+    assert!(app.get()["metadata"]["annotations"]["nigari.dev/plan-at"].is_string());
+    assert_contains!(test.cli("end-hold app").ok(), "no longer held");
+    assert_contains!(test.cli("end-hold app").ok(), "is not held");
     app.wait_value("two");
 
     let one_off = test.cli("run app --replace terraform_data.thing --target terraform_data.thing").exits(3);
     assert_contains!(one_off, "-/+ terraform_data.thing");
+    assert_contains!(test.cli("cancel app").exits(1), "only a plan that waits");
     gate.close();
     let applying = test.cli_on_terminal("approve app --yes --wait").until("Creating...");
     let logs = test.cli("logs app -f").until("Creating...");

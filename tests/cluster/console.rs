@@ -11,6 +11,50 @@ fn page_of(run: &Object) -> String {
     format!("/runs/{}/{}", run.text("/metadata/namespace"), run.name())
 }
 
+/// An admission policy that refuses some callers every write of the namespace's runs, until it is dropped.
+struct Ban {
+    name: String,
+    is_in_force: Box<dyn Fn() -> bool>,
+}
+
+impl Ban {
+    const MESSAGE: &str = "this caller is banned";
+    const KINDS: [Kind; 2] = [
+        Kind::new("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy"),
+        Kind::new("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding"),
+    ];
+
+    /// `callers` is CEL. Returns once `user` is refused a write of `run`.
+    fn on(test: &Test, callers: &str, user: &str, run: &Object) -> Self {
+        let (name, [policies, bindings]) = (test.namespace.clone(), Self::KINDS.map(Api::cluster_wide));
+        let rule = json!({
+            "apiGroups": ["nigari.dev"], "apiVersions": ["*"], "resources": ["terraformruns"], "operations": ["UPDATE"],
+        });
+        let here = json!({"matchLabels": {"kubernetes.io/metadata.name": name}});
+        let policy = json!({
+            "matchConstraints": {"namespaceSelector": here, "resourceRules": [rule]},
+            "validations": [{"expression": format!("!({callers})"), "message": Self::MESSAGE}],
+        });
+        policies.create(&name, json!({"spec": policy}));
+        bindings.create(&name, json!({"spec": {"policyName": name, "validationActions": ["Deny"]}}));
+        let (runs, trial) = (test.api(Kind::RUN).as_user(user), format!("/{}?dryRun=All", run.name()));
+        let is_in_force =
+            move || runs.request("PATCH", &trial, Some(json!({}))).is_err_and(|it| it.message.contains(Self::MESSAGE));
+        let ban = Self { name, is_in_force: Box::new(is_in_force) };
+        wait_for("the policy to take effect", || ensure((ban.is_in_force)(), "the write is admitted"));
+        ban
+    }
+}
+
+impl Drop for Ban {
+    fn drop(&mut self) {
+        Self::KINDS.into_iter().for_each(|kind| Api::cluster_wide(kind).delete(&self.name));
+        if !std::thread::panicking() {
+            wait_for("the policy to end", || ensure(!(self.is_in_force)(), "the write is refused"));
+        }
+    }
+}
+
 #[test]
 fn alone_a_person_signs_in_through_gitea_finds_an_error_and_approves_a_plan() {
     let (test, gate) = (Test::start_alone(), Gate::closed());
@@ -27,16 +71,15 @@ fn alone_a_person_signs_in_through_gitea_finds_an_error_and_approves_a_plan() {
     let secrets = Api::namespaced(Kind::SECRET, sandbox::CONTROLLER_NAMESPACE);
     let data = json!({"clientID": client["client_id"], "clientSecret": client["client_secret"]});
     secrets.create(&test.namespace, json!({"stringData": data}));
-    let flags = [
-        &format!("--console-url={URL}"),
-        "--oidc-issuer-url=http://gitea.test",
-        "--oidc-allow-http",
-        &format!("--oidc-client-secret={}", test.namespace),
-        "--oidc-username-claim=preferred_username",
-        "--oidc-username-prefix=gitea:",
+    let values = [
+        &format!("console.url={URL}"),
+        "console.oidc.issuerURL=http://gitea.test,console.oidc.allowHTTP=true",
+        &format!("console.oidc.clientSecretName={}", test.namespace),
+        "console.oidc.usernameClaim=preferred_username,console.oidc.usernamePrefix=gitea:",
+        "console.oidc.allowedUsers={gitea:ada}",
     ];
     let mut browser = Browser::start();
-    test.with_controller(&flags, json!([]), || {
+    test.with_values(&values, || {
         wait_for("the replicas with no provider to go", || {
             ensure(!kube::controller_pods().iter().any(kube::is_going), "one still answers")
         });
@@ -82,6 +125,11 @@ fn alone_a_person_signs_in_through_gitea_finds_an_error_and_approves_a_plan() {
         browser.choose("Review the plan");
         browser.wait_text("#plan", "t3.small");
         browser.audit("plan");
+        let ban = Ban::on(&test, "request.userInfo.username == 'gitea:ada'", "gitea:ada", &app.run_of(&plan));
+        browser.choose("Approve and apply");
+        browser.wait_text("main", Ban::MESSAGE);
+        drop(ban);
+        browser.choose("See how it stands now");
         browser.choose("Approve and apply");
         assert_eq!(app.run_of(&plan)["spec"]["approval"], json!({"planId": plan, "by": "gitea:ada"}));
         browser.wait_text("#log-text", MARKUP);
@@ -104,6 +152,14 @@ fn alone_a_person_signs_in_through_gitea_finds_an_error_and_approves_a_plan() {
         browser.choose("Cancel the run");
         browser.wait_text("#verdict .badge", "Cancelled");
         assert_eq!(test.api(Kind::RUN).get(held.name())["spec"]["stop"]["by"], "gitea:ada");
+
+        let hold = json!({"nigari.dev/plan-at": repo.head()});
+        let held_and_suspended = json!({"metadata": {"annotations": hold}, "spec": {"suspend": true}});
+        test.api(Kind::TERRAFORM).patch("app", held_and_suspended);
+        test.grant("gitea:ada", "nigari-operator");
+        browser.click("h1 a");
+        browser.wait_text("#title", "End the hold");
+        browser.audit("held-object");
 
         browser.choose("Sign out");
         browser.open(URL);
@@ -141,7 +197,13 @@ fn only_an_approver_approves_and_only_the_plan_that_was_shown() {
         assert_eq!(approve(&approver, token, run, uid, plan).status, 409);
     }
     assert!(app.runs().iter().all(|run| run["spec"]["approval"].is_null()));
-    assert_eq!(approve(&approver, token, &new, new.uid(), &second).status, 303);
+    let user = format!("system:serviceaccount:{}:approver", test.namespace);
+    let group = format!("'system:serviceaccounts:{}' in request.userInfo.groups", test.namespace);
+    let ban = Ban::on(&test, &group, &user, &new);
+    assert_contains!(approve(&approver, token, &new, new.uid(), &second).body, Ban::MESSAGE);
+    assert!(app.run_of(&second)["spec"]["approval"].is_null());
+    drop(ban);
+    assert_eq!([(); 2].map(|()| approve(&approver, token, &new, new.uid(), &second).status), [303; 2]);
     app.wait_value("two");
 
     let operator = Visitor::with_role(&test, "operator", "nigari-operator");
@@ -157,17 +219,51 @@ fn only_an_approver_approves_and_only_the_plan_that_was_shown() {
     assert_eq!(act(&operator, &page_of(&old), old.uid(), "plan-at"), 303);
     let back = app.run_of(&app.wait_plan(&second));
     assert_eq!(back["spec"]["revision"], old["spec"]["revision"]);
-    assert_eq!(act(&approver, &page_of(&back), back.uid(), "reject"), 303);
+    assert_eq!([(); 2].map(|()| act(&approver, &page_of(&back), back.uid(), "reject")), [303; 2]);
     assert_contains!(app.wait_run("Rejected").text("/status/message"), ":approver: no");
-    assert_eq!(act(&operator, &page, object.uid(), "suspend"), 303);
+
+    let held_at = || app.get()["metadata"]["annotations"]["nigari.dev/plan-at"].clone();
+    let shown = operator.get(&page);
+    let on_object = |action| act(&operator, &page, object.uid(), action);
+    assert_eq!(["suspend", "suspend", "reconcile"].map(on_object), [303, 303, 409]);
     assert_eq!(app.get()["spec"]["suspend"], true);
-    assert_eq!(act(&operator, &page, object.uid(), "resume"), 303);
-    assert!(
-        app.get()["spec"]["suspend"] != true && app.get()["metadata"]["annotations"]["nigari.dev/plan-at"].is_string()
-    );
-    assert_eq!(["resume", "reconcile"].map(|action| act(&operator, &page, object.uid(), action)), [303; 2]);
-    let annotations = &app.get()["metadata"]["annotations"];
-    assert!(annotations["nigari.dev/plan-at"].is_null(), "{annotations}");
+    assert_eq!(["resume", "resume"].map(on_object), [303; 2]);
+    assert_eq!((&app.get()["spec"]["suspend"], held_at()), (&Value::Null, json!(shown.field("commit"))));
+    let end_hold = |commit: &str| {
+        let form = [("token", shown.field("token")), ("uid", object.uid()), ("action", "end-hold"), ("commit", commit)];
+        operator.post(&page, &form).status
+    };
+    assert_eq!((end_hold(&repo.head()), held_at().is_string()), (409, true));
+    assert_eq!([shown.field("commit"); 2].map(end_hold), [303; 2]);
+    assert_eq!((held_at(), on_object("reconcile")), (Value::Null, 303));
+}
+
+#[test]
+fn a_session_ends_on_every_replica_at_sign_out_and_when_an_administrator_ends_it() {
+    let test = Test::start();
+    let app = test.terraform("app", &test.repo(&[("main.tf", &module::output("one"))]), json!({}));
+    let first = Visitor::with_role(&test, "ada", "nigari-approver");
+    let [second, third] = [(); 2].map(|()| Visitor::signed_in(&test, "ada"));
+    let other = Visitor::with_role(&test, "bob", "nigari-viewer");
+    let statuses = |visitor: &Visitor| Vec::from_iter(visitor.at_each_replica().iter().map(|it| it.get("/").status));
+    assert_eq!(statuses(&first), [200; 2]);
+
+    let plan = app.wait_plan("");
+    let run = app.run_of(&plan);
+    let shown = first.get(&page_of(&run));
+    // The visitor keeps its cookie, as a thief would.
+    assert_eq!(first.post("/sign-out", &[("token", shown.field("token"))]).header("location"), "/sign-in");
+    for replica in first.at_each_replica() {
+        let form = [("token", shown.field("token")), ("action", "approve"), ("uid", run.uid()), ("plan", &plan)];
+        assert!(replica.post(&page_of(&run), &form).header("location").starts_with("/sign-in?"));
+    }
+    assert!(app.run_of(&plan)["spec"]["approval"].is_null());
+    assert_eq!([&first, &second].map(statuses), [[303; 2], [200; 2]]);
+
+    let sign_out = |name: &str| test.cli(&format!("sign-out system:serviceaccount:{}:{name}", test.namespace)).ok();
+    assert_contains!(sign_out("ada"), "Ended the 2 sessions");
+    assert_eq!([&second, &third, &other].map(statuses), [[303; 2], [303; 2], [200; 2]]);
+    assert_contains!(sign_out("ada"), "has no session. These have");
 }
 
 #[test]

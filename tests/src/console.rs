@@ -6,7 +6,7 @@ use serde_json::json;
 use ureq::Agent;
 
 use crate::gitea::try_call;
-use crate::{Api, Kind, Object, Test, ensure, sandbox, wait_for};
+use crate::{Api, Kind, Object, Test, ensure, kube, sandbox, wait_for};
 
 static AGENT: LazyLock<Agent> =
     LazyLock::new(|| Agent::config_builder().proxy(None).http_status_as_error(false).max_redirects(0).build().into());
@@ -59,13 +59,26 @@ impl Visitor {
         test.grant(&user, role);
         let objects = test.api(Kind::TERRAFORM).as_user(&user);
         wait_for("the role to take effect", || objects.request("GET", "?limit=1", None).map_err(|it| it.message));
-        let token = accounts.request("POST", &format!("/{account}/token"), Some(json!({"spec": {}}))).unwrap();
+        Self::signed_in(test, account)
+    }
+
+    /// Begins another session of a ServiceAccount.
+    pub fn signed_in(test: &Test, account: &str) -> Self {
         let mut visitor = Self::anonymous();
-        let answer = visitor.post("/sign-in", &[("bearer", token.text("/status/token")), ("next", "//elsewhere.test")]);
+        let answer = visitor.post("/sign-in", &[("bearer", &test.token_of(account)), ("next", "//elsewhere.test")]);
         assert_eq!((answer.status, answer.header("location")), (303, "/"), "{}", answer.body);
         assert!(answer.header("set-cookie").contains("HttpOnly; SameSite=Lax"));
         visitor.cookies = answer.header("set-cookie").split(';').next().unwrap().to_owned();
         visitor
+    }
+
+    /// The same session, sent to each replica by its own address.
+    pub fn at_each_replica(&self) -> Vec<Self> {
+        let at = |pod: &Object| {
+            let base = format!("http://{}:8080", pod.text("/status/podIP"));
+            Self { origin: base.clone(), cookies: self.cookies.clone(), base }
+        };
+        kube::controller_pods().iter().filter(|pod| !kube::is_going(pod)).map(at).collect()
     }
 
     pub fn get(&self, path: &str) -> Answer {

@@ -124,6 +124,11 @@ spec:
             - {{ printf "--oidc-groups-claim=%s" . | quote }}
             {{- end }}
             - {{ printf "--oidc-groups-prefix=%s" .groupsPrefix | quote }}
+            {{- if not (has "*" .allowedGroups) }}
+            {{- range .allowedGroups }}
+            - {{ printf "--oidc-allowed-group=%s" . | quote }}
+            {{- end }}
+            {{- end }}
             {{- if .allowHTTP }}
             - --oidc-allow-http
             {{- end }}
@@ -144,6 +149,14 @@ spec:
             - --log-encoding={{ .Values.logEncoding }}
             {{- if .Values.metrics.enabled }}
             - --metrics-addr=0.0.0.0:9464
+            {{- if .Values.metrics.public }}
+            - --metrics-public
+            {{- else }}
+            - --metrics-reader=system:serviceaccount:{{ include "nigari.monitorNamespace" . }}:nigari-metrics
+            {{- range .Values.metrics.readers }}
+            - {{ printf "--metrics-reader=%s" . | quote }}
+            {{- end }}
+            {{- end }}
             {{- end }}
           env:
             # Kustomize can set an image in a variable, but not inside an argument.

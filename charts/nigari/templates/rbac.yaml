@@ -35,7 +35,7 @@
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
-  # State locks, and the leader's Lease.
+  # State locks, the leader's Lease, and the console's sessions.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update, delete]
@@ -73,7 +73,7 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [terraforms.infra.contrib.fluxcd.io, terraformruns.nigari.dev, terraformsets.nigari.dev]
     verbs: [get]
-  # A runner proves which pod it is with a token.
+  # Runners, readers of metrics and the console's users prove who they are with a token.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
@@ -82,6 +82,24 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  {{- end }}
+  {{- $oidc := .Values.console.oidc }}
+  {{- if and .Values.console.enabled $oidc.issuerURL }}
+  # The console writes as the person whom the provider signed in. Those who sign in with a token need none of this.
+  {{- range $resource, $value := dict "users" "allowedUsers" "groups" "allowedGroups" }}
+  {{- if or (eq $resource "users") $oidc.groupsClaim }}
+  {{- $names := get $oidc $value }}
+  {{- if and $.Values.watchNamespaces (not $names) }}
+  {{- fail (printf "the console impersonates those who sign in, and the right to impersonate any %s would reach past watchNamespaces: list them in console.oidc.%s, or write [\"*\"] there" $resource $value) }}
+  {{- end }}
+  - apiGroups: [""]
+    resources: [{{ $resource }}]
+    {{- if and $names (not (has "*" $names)) }}
+    resourceNames: {{ toJson $names }}
+    {{- end }}
+    verbs: [impersonate]
+  {{- end }}
+  {{- end }}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -115,13 +133,13 @@ rules:
     verbs: [create]
   {{- end }}
   {{- else }}
-  # Keys, inputs, versions of state, the pause, webhooks and leaders.
+  # Keys, inputs, versions of state, the pause, webhooks, leaders and the console's sessions.
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, list, watch, create, update]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]

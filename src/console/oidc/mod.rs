@@ -15,7 +15,7 @@ use serde_json::Value;
 use url::{Url, form_urlencoded};
 
 use self::id_token::{Expected, KeySet};
-use super::session::{Proof, Sealed};
+use super::{credentials::fits_header, session::Sealed};
 use crate::{
     api::{self, links::ConsoleUrl, names, terraform::VarsKind, text},
     store::Store,
@@ -48,6 +48,9 @@ pub struct Options {
     /// Goes before each group.
     #[arg(long, default_value = "")]
     oidc_groups_prefix: String,
+    /// A group that the console may act as, with its prefix. It can be repeated. With any, all others are dropped.
+    #[arg(long)]
+    oidc_allowed_group: Vec<String>,
     /// Lets the provider be reached without TLS.
     #[arg(long)]
     oidc_allow_http: bool,
@@ -57,7 +60,8 @@ impl Options {
     /// All that decides whom a session stands for.
     pub fn naming(&self) -> String {
         let user = (&self.oidc_issuer_url, &self.oidc_username_claim, &self.oidc_username_prefix);
-        serde_json::json!([user, (&self.oidc_groups_claim, &self.oidc_groups_prefix)]).to_string()
+        let groups = (&self.oidc_groups_claim, &self.oidc_groups_prefix, &self.oidc_allowed_group);
+        serde_json::json!([user, groups]).to_string()
     }
 }
 
@@ -80,6 +84,13 @@ impl Attempt {
 impl Sealed for Attempt {
     const NAME: &str = "nigari-sign-in";
     const LIFETIME: Duration = Duration::from_secs(10 * 60);
+}
+
+/// Whom the provider vouches for, by the names that the cluster knows.
+#[derive(Debug, PartialEq)]
+pub struct Person {
+    pub name: String,
+    pub groups: Vec<String>,
 }
 
 pub struct Provider {
@@ -150,7 +161,7 @@ impl Provider {
         Ok(url)
     }
 
-    pub async fn redeem(&self, store: &Store, attempt: &Attempt, code: &str) -> Result<Proof> {
+    pub async fn redeem(&self, store: &Store, attempt: &Attempt, code: &str) -> Result<Person> {
         let connection = self.connect(store).await?;
         let answer: Value = fetch(self.token_request(&connection, attempt, code)?, "token").await?;
         let token = answer["id_token"].as_str().context("the provider sent no ID token")?;
@@ -205,7 +216,7 @@ async fn fetch<T: DeserializeOwned>(request: RequestBuilder, what: &str) -> Resu
 }
 
 /// Names people as the API server would with the same settings, except that no name can be one of the cluster's own.
-fn identify(claims: &Value, issuer: &str, options: &Options) -> Result<Proof> {
+fn identify(claims: &Value, issuer: &str, options: &Options) -> Result<Person> {
     let claim = &options.oidc_username_claim;
     let name = claims[claim].as_str().filter(|name| !name.is_empty());
     let name = name.with_context(|| format!("the ID token has no claim {claim}: check the scopes"))?;
@@ -218,11 +229,15 @@ fn identify(claims: &Value, issuer: &str, options: &Options) -> Result<Proof> {
     };
     // The controller approves as `nigari:auto` and the like.
     ensure!(!name.starts_with("system:") && !name.starts_with("nigari:"), "your name is reserved by the cluster");
-    ensure!(name.len() <= 400 && !name.contains(char::is_control), "your name is too long, or not printable");
+    ensure!(name.len() <= 400 && fits_header(&name), "your name is too long, not printable, or has a space at an end");
     let groups = match options.oidc_groups_claim.as_ref().map(|claim| &claims[claim]) {
         Some(Value::Array(groups)) => groups.iter().filter_map(Value::as_str).collect(),
         other => Vec::from_iter(other.and_then(Value::as_str)),
     };
     let groups = groups.iter().map(|group| format!("{}{group}", options.oidc_groups_prefix));
-    Ok(Proof::Provider { name, groups: groups.filter(|group| !group.starts_with("system:")).collect() })
+    let allowed = &options.oidc_allowed_group;
+    let is_kept = |group: &String| {
+        fits_header(group) && !group.starts_with("system:") && (allowed.is_empty() || allowed.contains(group))
+    };
+    Ok(Person { name, groups: groups.filter(is_kept).collect() })
 }

@@ -52,7 +52,7 @@ fn names_are_the_api_servers_but_never_the_clusters_own() {
             ..Options::default()
         };
         match identify(&claims, "https://id.test", &options) {
-            Ok(Proof::Provider { name, groups }) => Some(format!("{name} {}", groups.join(","))),
+            Ok(Person { name, groups }) => Some(format!("{name} {}", groups.join(","))),
             _ => None,
         }
     };
@@ -63,6 +63,22 @@ fn names_are_the_api_servers_but_never_the_clusters_own() {
     assert_eq!(named("sub", Some("sys"), json!({"sub": "tem:admin"})), None);
     assert_eq!(named("sub", Some("-"), json!({"sub": "nigari:auto"})), None);
     assert_eq!(named("sub", Some("id:"), json!({"sub": ""})), None);
+    // In a header, these would arrive without their spaces.
+    assert_eq!(named("sub", Some("-"), json!({"sub": " system:admin"})), None);
+    assert_eq!(named("sub", Some("-"), json!({"sub": "a", "groups": [" system:masters", "x", "y\t"]})).unwrap(), "a x");
+}
+
+#[test]
+fn only_the_allowed_groups_are_kept() {
+    let options = Options {
+        oidc_username_claim: "email".into(),
+        oidc_groups_claim: Some("groups".into()),
+        oidc_groups_prefix: "id:".into(),
+        oidc_allowed_group: vec!["id:ops".into()],
+        ..Options::default()
+    };
+    let person = identify(&json!({"email": "a@b", "groups": ["admins", "ops"]}), "https://id.test", &options).unwrap();
+    assert_eq!(person.groups, ["id:ops"]);
 }
 
 #[test]

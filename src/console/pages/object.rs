@@ -62,10 +62,15 @@ pub async fn show(
             }
             @if may_operate {
                 div.actions {
-                    @if object.spec.suspend || object.held_at().is_some() {
-                        (button("resume", if object.spec.suspend { "Resume" } else { "End the hold, and run the newest commit" }, situation.next == Next::Resume))
+                    @if let Some(commit) = object.held_at() {
+                        (parts::form(&visitor, uid, "end-hold", html! {
+                            input type="hidden" name="commit" value=(commit);
+                            button.primary[situation.next == Next::EndHold] { "End the hold, and follow the source" }
+                        }))
                     }
-                    @if !object.spec.suspend {
+                    @if object.spec.suspend {
+                        (button("resume", "Resume", situation.next == Next::Resume))
+                    } @else {
                         (button("reconcile", "Reconcile", situation.next == Next::Reconcile))
                         (button("suspend", "Suspend", false))
                     }

@@ -57,7 +57,7 @@ pub async fn show(
             @if can_go_back && may_operate {
                 (parts::form(&visitor, run.id(), "plan-at", html! {
                     button aria-describedby="going-back" { "Plan at this commit" }
-                    small id="going-back" { "Waits for approval, and holds the object there until it is resumed." }
+                    small id="going-back" { "Waits for approval, and holds the object there until someone ends the hold." }
                 }))
             }
         }
