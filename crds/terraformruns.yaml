@@ -148,6 +148,11 @@ spec:
                   isHeld:
                     description: It is of the commit that the object is held at, and not of the newest.
                     type: boolean
+                  lacksAppliedInputs:
+                    description: >-
+                      It destroys with the newest code and variables, because those of the last apply
+                      were lost.
+                    type: boolean
                   limits:
                     properties:
                       applySeconds:
@@ -188,6 +193,13 @@ spec:
                       type: string
                     description: More labels for the state's Secret.
                     type: object
+                  vanished:
+                    description: >-
+                      The first inputs that the last apply had, that the spec still names, and that
+                      no longer exist.
+                    items:
+                      type: string
+                    type: array
                 required:
                 - blob
                 - fingerprint
@@ -199,8 +211,8 @@ spec:
                   rule: self == oldSelf
               mayWait:
                 description: >-
-                  The plan may have to wait, so the runner also records a digest of the values
-                  that it sets.
+                  The plan is expected to wait, so the digest of its values comes with it.
+                  Otherwise that follows with the diff.
                 type: boolean
                 x-kubernetes-validations:
                 - message: a run is immutable
@@ -402,6 +414,30 @@ spec:
                 - name
                 - version
                 type: object
+              environmentVariables:
+                description: The names of the pod's `TF_VAR_` variables.
+                items:
+                  type: string
+                type: array
+              files:
+                description: The module's files, if they were first kept when the plan had to wait.
+                properties:
+                  digest:
+                    type: string
+                  name:
+                    type: string
+                  parts:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - digest
+                - name
+                - parts
+                type: object
+              filesTooLarge:
+                description: Those files are past the limit.
+                type: boolean
               finishedAt:
                 description: When the run ended.
                 format: date-time
@@ -460,12 +496,22 @@ spec:
                 type: object
               lostTrack:
                 description: >-
-                  The engine did not live to save its last state, so the apply may have made
-                  resources that state lacks.
+                  The engine's last state was not saved, or is incomplete, so the apply may have
+                  made resources that state lacks.
+                type: boolean
+              makesSecrets:
+                description: >-
+                  The plan has sensitive values that are unknown until the apply, so the apply's
+                  log waits for them.
                 type: boolean
               message:
                 description: The same for people.
                 type: string
+              missingKeys:
+                description: The first keys that a template used and that its data lacks.
+                items:
+                  type: string
+                type: array
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64
@@ -551,6 +597,9 @@ spec:
                   counts:
                     description: The counts, such as `1 to add, 0 to change, 2 to destroy`.
                     type: string
+                  deletesEverything:
+                    description: The plan deletes every resource in state, and makes none.
+                    type: boolean
                   firstChanges:
                     description: "In its place then, the first 500: deletions and replacements, then drift, then the rest."
                     items:
@@ -624,7 +673,7 @@ spec:
                       type: object
                     type: array
                   valuesDigest:
-                    description: Equal for two plans that set the same values. Only plans that may wait have it.
+                    description: Equal for two plans that set the same values.
                     type: string
                 required:
                 - counts
@@ -661,6 +710,11 @@ spec:
                   keyDigest:
                     description: The digest of the key that the runner bound. No other key can act for the run.
                     type: string
+                  lacksAuthority:
+                    description: >-
+                      The Secret `nigari-keys` was replaced, and the runner has not reached the
+                      gateway since.
+                    type: boolean
                   name:
                     type: string
                   owesDiff:

@@ -59,7 +59,7 @@ spec:
                 description: What must never be applied without a person.
                 properties:
                   requiredFor:
-                    description: "Kinds of plan that wait for a person even under `approvePlan: auto` or `force`. `delete` does not cover `replace`."
+                    description: "Kinds of plan that wait for a person even under `approvePlan: auto` or `force`. `delete` covers replacements."
                     items:
                       enum:
                       - delete
@@ -71,7 +71,7 @@ spec:
                 type: object
               approvePlan:
                 description: |-
-                  `auto` applies every plan, `disable` only reports changes, and a plan's id approves that plan.
+                  `auto` applies plans, except [those that may be accidents](approval.md#plans-that-wait-under-auto). `disable` only reports changes, and a plan's id approves that plan.
                   Without it, plans wait for approval.
                 type: string
               backendConfig:
@@ -135,6 +135,7 @@ spec:
                   - kind
                   - name
                   type: object
+                maxItems: 1000
                 type: array
               branchPlanner:
                 description: Plans pull requests, and comments on them.
@@ -517,9 +518,12 @@ spec:
                   required:
                   - name
                   type: object
+                maxItems: 1000
                 type: array
               destroy:
-                description: Makes every plan a plan to destroy. It is approved like any other.
+                description: |-
+                  Makes every plan a plan to destroy. It is approved like any other, but waits for a person while the object has
+                  dependants.
                 type: boolean
               destroyResourcesOnDeletion:
                 description: >-
@@ -594,6 +598,7 @@ spec:
                   - path
                   - secretRef
                   type: object
+                maxItems: 1000
                 type: array
               force:
                 description: "Applies plans without approval. `planOnly` and `approvePlan: disable` beat it."
@@ -702,6 +707,7 @@ spec:
                   - name
                   - type
                   type: object
+                maxItems: 1000
                 type: array
               hooks:
                 description: Commands that the runner runs around init, plan and apply.
@@ -960,6 +966,7 @@ spec:
                   - host
                   - secretRef
                   type: object
+                maxItems: 100
                 type: array
               parallelism:
                 description: How many resources an apply works on at once. 0 is the engine's default.
@@ -1026,6 +1033,7 @@ spec:
                   - as
                   - name
                   type: object
+                maxItems: 1000
                 type: array
               refreshBeforeApply:
                 description: "Inert, as in tofu-controller: every plan refreshes, and a saved plan is applied as it is."
@@ -1354,6 +1362,7 @@ spec:
                 description: Limits plans to these addresses and what they depend on.
                 items:
                   type: string
+                maxItems: 1000
                 type: array
               tfVarsFiles:
                 description: >-
@@ -1361,6 +1370,7 @@ spec:
                   later file beats an earlier one.
                 items:
                   type: string
+                maxItems: 1000
                 type: array
               tfstate:
                 description: Waiting for a lock, and breaking one.
@@ -1480,6 +1490,7 @@ spec:
                   required:
                   - name
                   type: object
+                maxItems: 1000
                 type: array
               varsFrom:
                 description: >-
@@ -1510,6 +1521,7 @@ spec:
                   - kind
                   - name
                   type: object
+                maxItems: 1000
                 type: array
               watchPaths:
                 description: >-
@@ -1517,6 +1529,7 @@ spec:
                   starts a run.
                 items:
                   type: string
+                maxItems: 1000
                 type: array
               webhooks:
                 description: Servers that can reject a plan.
@@ -1548,6 +1561,7 @@ spec:
                   - testExpression
                   - url
                   type: object
+                maxItems: 1000
                 type: array
               windows:
                 description: When applies may start. Plans go on at any time.
@@ -1635,6 +1649,11 @@ spec:
                   The inputs that were last applied, or found to need no change. Destroying on
                   deletion uses them.
                 properties:
+                  environmentVariables:
+                    description: The `TF_VAR_` variables that the pod had.
+                    items:
+                      type: string
+                    type: array
                   hasResources:
                     description: >-
                       The state had resources afterwards. If it then has none, it was lost, and
@@ -1708,6 +1727,11 @@ spec:
                       isHeld:
                         description: It is of the commit that the object is held at, and not of the newest.
                         type: boolean
+                      lacksAppliedInputs:
+                        description: >-
+                          It destroys with the newest code and variables, because those of the last apply
+                          were lost.
+                        type: boolean
                       limits:
                         properties:
                           applySeconds:
@@ -1748,12 +1772,24 @@ spec:
                           type: string
                         description: More labels for the state's Secret.
                         type: object
+                      vanished:
+                        description: >-
+                          The first inputs that the last apply had, that the spec still names, and that
+                          no longer exist.
+                        items:
+                          type: string
+                        type: array
                     required:
                     - blob
                     - fingerprint
                     - limits
                     - state
                     type: object
+                  isSerialUnknown:
+                    description: >-
+                      The apply ended without reading its last state, so a higher serial may be its
+                      own work.
+                    type: boolean
                   isUnsaved:
                     description: That state never reached its Secret or backend.
                     type: boolean
@@ -2249,6 +2285,9 @@ spec:
                     - name
                     - uid
                     type: object
+                  recovered:
+                    description: The status was lost and was rebuilt from the runs, so a new plan is due.
+                    type: boolean
                   waiting:
                     description: The run whose plan waits, with no pod.
                     properties:
@@ -2328,7 +2367,7 @@ spec:
                 description: What must never be applied without a person.
                 properties:
                   requiredFor:
-                    description: "Kinds of plan that wait for a person even under `approvePlan: auto` or `force`. `delete` does not cover `replace`."
+                    description: "Kinds of plan that wait for a person even under `approvePlan: auto` or `force`. `delete` covers replacements."
                     items:
                       enum:
                       - delete
@@ -2340,7 +2379,7 @@ spec:
                 type: object
               approvePlan:
                 description: |-
-                  `auto` applies every plan, `disable` only reports changes, and a plan's id approves that plan.
+                  `auto` applies plans, except [those that may be accidents](approval.md#plans-that-wait-under-auto). `disable` only reports changes, and a plan's id approves that plan.
                   Without it, plans wait for approval.
                 type: string
               backendConfig:
@@ -2404,6 +2443,7 @@ spec:
                   - kind
                   - name
                   type: object
+                maxItems: 1000
                 type: array
               branchPlanner:
                 description: Plans pull requests, and comments on them.
@@ -2786,9 +2826,12 @@ spec:
                   required:
                   - name
                   type: object
+                maxItems: 1000
                 type: array
               destroy:
-                description: Makes every plan a plan to destroy. It is approved like any other.
+                description: |-
+                  Makes every plan a plan to destroy. It is approved like any other, but waits for a person while the object has
+                  dependants.
                 type: boolean
               destroyResourcesOnDeletion:
                 description: >-
@@ -2863,6 +2906,7 @@ spec:
                   - path
                   - secretRef
                   type: object
+                maxItems: 1000
                 type: array
               force:
                 description: "Applies plans without approval. `planOnly` and `approvePlan: disable` beat it."
@@ -2971,6 +3015,7 @@ spec:
                   - name
                   - type
                   type: object
+                maxItems: 1000
                 type: array
               hooks:
                 description: Commands that the runner runs around init, plan and apply.
@@ -3229,6 +3274,7 @@ spec:
                   - host
                   - secretRef
                   type: object
+                maxItems: 100
                 type: array
               parallelism:
                 description: How many resources an apply works on at once. 0 is the engine's default.
@@ -3295,6 +3341,7 @@ spec:
                   - as
                   - name
                   type: object
+                maxItems: 1000
                 type: array
               refreshBeforeApply:
                 description: "Inert, as in tofu-controller: every plan refreshes, and a saved plan is applied as it is."
@@ -3623,6 +3670,7 @@ spec:
                 description: Limits plans to these addresses and what they depend on.
                 items:
                   type: string
+                maxItems: 1000
                 type: array
               tfVarsFiles:
                 description: >-
@@ -3630,6 +3678,7 @@ spec:
                   later file beats an earlier one.
                 items:
                   type: string
+                maxItems: 1000
                 type: array
               tfstate:
                 description: Waiting for a lock, and breaking one.
@@ -3749,6 +3798,7 @@ spec:
                   required:
                   - name
                   type: object
+                maxItems: 1000
                 type: array
               varsFrom:
                 description: >-
@@ -3779,6 +3829,7 @@ spec:
                   - kind
                   - name
                   type: object
+                maxItems: 1000
                 type: array
               watchPaths:
                 description: >-
@@ -3786,6 +3837,7 @@ spec:
                   starts a run.
                 items:
                   type: string
+                maxItems: 1000
                 type: array
               webhooks:
                 description: Servers that can reject a plan.
@@ -3817,6 +3869,7 @@ spec:
                   - testExpression
                   - url
                   type: object
+                maxItems: 1000
                 type: array
               windows:
                 description: When applies may start. Plans go on at any time.
@@ -3904,6 +3957,11 @@ spec:
                   The inputs that were last applied, or found to need no change. Destroying on
                   deletion uses them.
                 properties:
+                  environmentVariables:
+                    description: The `TF_VAR_` variables that the pod had.
+                    items:
+                      type: string
+                    type: array
                   hasResources:
                     description: >-
                       The state had resources afterwards. If it then has none, it was lost, and
@@ -3977,6 +4035,11 @@ spec:
                       isHeld:
                         description: It is of the commit that the object is held at, and not of the newest.
                         type: boolean
+                      lacksAppliedInputs:
+                        description: >-
+                          It destroys with the newest code and variables, because those of the last apply
+                          were lost.
+                        type: boolean
                       limits:
                         properties:
                           applySeconds:
@@ -4017,12 +4080,24 @@ spec:
                           type: string
                         description: More labels for the state's Secret.
                         type: object
+                      vanished:
+                        description: >-
+                          The first inputs that the last apply had, that the spec still names, and that
+                          no longer exist.
+                        items:
+                          type: string
+                        type: array
                     required:
                     - blob
                     - fingerprint
                     - limits
                     - state
                     type: object
+                  isSerialUnknown:
+                    description: >-
+                      The apply ended without reading its last state, so a higher serial may be its
+                      own work.
+                    type: boolean
                   isUnsaved:
                     description: That state never reached its Secret or backend.
                     type: boolean
@@ -4518,6 +4593,9 @@ spec:
                     - name
                     - uid
                     type: object
+                  recovered:
+                    description: The status was lost and was rebuilt from the runs, so a new plan is due.
+                    type: boolean
                   waiting:
                     description: The run whose plan waits, with no pod.
                     properties:

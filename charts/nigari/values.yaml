@@ -19,6 +19,12 @@ runner:
   imagePullSecrets: []
   # A volume's source, such as `image: {reference: ...}`, with unpacked providers. Every runner mounts it read-only.
   providersVolume: {}
+  # For each resource that neither an object's runnerPodTemplate nor a LimitRange in its namespace names.
+  resources:
+    requests:
+      cpu: 50m
+      memory: 256Mi
+      ephemeral-storage: 512Mi
 
 # The controller fetches each provider and engine once, and runners get them from it.
 mirror:
@@ -147,7 +153,7 @@ admissionPolicy:
 # The rest applies to the controller's pods. An object sets up its runners with spec.runnerPodTemplate.
 resources:
   requests:
-    cpu: 50m
+    cpu: 100m
     memory: 64Mi
   limits:
     memory: 1Gi

@@ -15,6 +15,10 @@ end
 if stalled ~= nil and stalled.status == "True" then
   return { status = "Degraded", message = stalled.message }
 end
+local missing = conditions.DependencyMissing
+if missing ~= nil and missing.status == "True" then
+  return { status = "Degraded", message = missing.message }
+end
 
 -- These end by themselves once something else has.
 local waits = {

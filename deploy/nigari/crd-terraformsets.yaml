@@ -225,7 +225,7 @@ spec:
                         description: What must never be applied without a person.
                         properties:
                           requiredFor:
-                            description: "Kinds of plan that wait for a person even under `approvePlan: auto` or `force`. `delete` does not cover `replace`."
+                            description: "Kinds of plan that wait for a person even under `approvePlan: auto` or `force`. `delete` covers replacements."
                             items:
                               enum:
                               - delete
@@ -237,7 +237,7 @@ spec:
                         type: object
                       approvePlan:
                         description: |-
-                          `auto` applies every plan, `disable` only reports changes, and a plan's id approves that plan.
+                          `auto` applies plans, except [those that may be accidents](approval.md#plans-that-wait-under-auto). `disable` only reports changes, and a plan's id approves that plan.
                           Without it, plans wait for approval.
                         type: string
                       backendConfig:
@@ -301,6 +301,7 @@ spec:
                           - kind
                           - name
                           type: object
+                        maxItems: 1000
                         type: array
                       branchPlanner:
                         description: Plans pull requests, and comments on them.
@@ -683,9 +684,12 @@ spec:
                           required:
                           - name
                           type: object
+                        maxItems: 1000
                         type: array
                       destroy:
-                        description: Makes every plan a plan to destroy. It is approved like any other.
+                        description: |-
+                          Makes every plan a plan to destroy. It is approved like any other, but waits for a person while the object has
+                          dependants.
                         type: boolean
                       destroyResourcesOnDeletion:
                         description: >-
@@ -760,6 +764,7 @@ spec:
                           - path
                           - secretRef
                           type: object
+                        maxItems: 1000
                         type: array
                       force:
                         description: "Applies plans without approval. `planOnly` and `approvePlan: disable` beat it."
@@ -794,6 +799,7 @@ spec:
                           - name
                           - type
                           type: object
+                        maxItems: 1000
                         type: array
                       hooks:
                         description: Commands that the runner runs around init, plan and apply.
@@ -1052,6 +1058,7 @@ spec:
                           - host
                           - secretRef
                           type: object
+                        maxItems: 100
                         type: array
                       parallelism:
                         description: How many resources an apply works on at once. 0 is the engine's default.
@@ -1115,6 +1122,7 @@ spec:
                           - as
                           - name
                           type: object
+                        maxItems: 1000
                         type: array
                       refreshBeforeApply:
                         description: "Inert, as in tofu-controller: every plan refreshes, and a saved plan is applied as it is."
@@ -1415,6 +1423,7 @@ spec:
                         description: Limits plans to these addresses and what they depend on.
                         items:
                           type: string
+                        maxItems: 1000
                         type: array
                       tfVarsFiles:
                         description: >-
@@ -1422,6 +1431,7 @@ spec:
                           later file beats an earlier one.
                         items:
                           type: string
+                        maxItems: 1000
                         type: array
                       tfstate:
                         description: Waiting for a lock, and breaking one.
@@ -1541,6 +1551,7 @@ spec:
                           required:
                           - name
                           type: object
+                        maxItems: 1000
                         type: array
                       varsFrom:
                         description: >-
@@ -1571,6 +1582,7 @@ spec:
                           - kind
                           - name
                           type: object
+                        maxItems: 1000
                         type: array
                       watchPaths:
                         description: >-
@@ -1578,6 +1590,7 @@ spec:
                           starts a run.
                         items:
                           type: string
+                        maxItems: 1000
                         type: array
                       webhooks:
                         description: Servers that can reject a plan.
@@ -1609,6 +1622,7 @@ spec:
                           - testExpression
                           - url
                           type: object
+                        maxItems: 1000
                         type: array
                       windows:
                         description: When applies may start. Plans go on at any time.

@@ -18,6 +18,18 @@ spec:
       app.kubernetes.io/name: nigari
       app.kubernetes.io/component: controller
 ---
+# It is bound to no role, so its token is good for nothing but nigari's metrics.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nigari-metrics
+  namespace: "nigari-system"
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+automountServiceAccountToken: false
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -27,6 +39,19 @@ metadata:
     app.kubernetes.io/name: nigari
     app.kubernetes.io/instance: "nigari"
     app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: nigari-metrics
+  namespace: "nigari-system"
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    kubernetes.io/service-account.name: nigari-metrics
+type: kubernetes.io/service-account-token
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -70,10 +95,14 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get, list, watch]
+  # A LimitRange takes the place of a runner's default requests.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
-  # State locks, and the leader's Lease.
+  # State locks, the leader's Lease, and the console's sessions.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update, delete]
@@ -85,7 +114,7 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [terraforms.infra.contrib.fluxcd.io, terraformruns.nigari.dev, terraformsets.nigari.dev]
     verbs: [get]
-  # A runner proves which pod it is with a token.
+  # Runners, readers of metrics and the console's users prove who they are with a token.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
@@ -297,6 +326,7 @@ spec:
             - --gateway-url=https://nigari.nigari-system.svc:9443
             - --runner-image=$(NIGARI_RUNNER_IMAGE)
             - --runner-image-pull-policy=IfNotPresent
+            - "--runner-resources={\"requests\":{\"cpu\":\"50m\",\"ephemeral-storage\":\"512Mi\",\"memory\":\"256Mi\"}}"
             - --mirror-size-mib=4096
             - --cache-dir=/cache
             - --max-concurrent-runs=16
@@ -305,6 +335,7 @@ spec:
             - --log-level=info
             - --log-encoding=console
             - --metrics-addr=0.0.0.0:9464
+            - --metrics-reader=system:serviceaccount:nigari-system:nigari-metrics
           env:
             # Kustomize can set an image in a variable, but not inside an argument.
             - name: NIGARI_RUNNER_IMAGE
@@ -334,7 +365,7 @@ spec:
             limits:
               memory: 1Gi
             requests:
-              cpu: 50m
+              cpu: 100m
               memory: 64Mi
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

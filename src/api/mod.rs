@@ -22,6 +22,7 @@ pub mod leader_report;
 pub mod limits;
 pub mod lineage;
 pub mod links;
+pub mod mask;
 pub mod names;
 pub mod namespaces;
 pub mod outputs;

@@ -78,6 +78,22 @@ pub struct RunnerPodSpec {
     pub priority_class_name: Option<String>,
 }
 
+impl RunnerPodSpec {
+    /// The paths at which the runner's container has Secrets mounted.
+    pub fn secret_mounts(&self) -> impl Iterator<Item = &str> {
+        let has_secret = |Verbatim(volume): &Verbatim| {
+            let mut projected = volume.get("projected").and_then(|it| it["sources"].as_array()).into_iter().flatten();
+            volume.contains_key("secret") || projected.any(|source| source.get("secret").is_some())
+        };
+        let is_of_secret = move |mount: &&VolumeMount| {
+            self.volumes
+                .iter()
+                .any(|volume| volume.0.get("name").is_some_and(|it| *it == mount.name) && has_secret(volume))
+        };
+        self.volume_mounts.iter().filter(is_of_secret).map(|mount| mount.mount_path.as_str())
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EnvEntry {

@@ -15,6 +15,9 @@ use super::{
     text,
 };
 
+pub const FILES_TOO_LARGE: &str =
+    "The module's files are too large to keep, so a later apply or destroy needs the repository.";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
     #[default]
@@ -154,6 +157,9 @@ pub struct TerraformRunStatus {
     /// The names of the pod's `TF_VAR_` variables.
     #[serde(default, skip_serializing_if = "is_default")]
     pub environment_variables: Vec<String>,
+    /// The plan has sensitive values that are unknown until the apply, so the apply's log waits for them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub makes_secrets: Option<bool>,
     /// A preview's plan as the engine shows it, masked. `nigari plan` prints it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan_text: Option<BlobRef>,
@@ -220,6 +226,12 @@ impl TerraformRunStatus {
         (self.phase, self.planned_at) = (Phase::Planned, Some(now));
         (self.plan_id, self.plan, self.saved_plan) = (Some(plan_id), Some(plan), saved);
         self.stand_ready();
+    }
+
+    /// `None` is for files that are past the limit.
+    pub fn keep_files(&mut self, files: Option<BlobRef>) {
+        self.warnings.extend(files.is_none().then(|| FILES_TOO_LARGE.into()));
+        (self.files_too_large, self.files) = (files.is_none(), files);
     }
 
     pub fn stand_ready(&mut self) {

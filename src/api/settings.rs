@@ -72,6 +72,7 @@ pub struct Policy {
     pub has_one_off: bool,
     /// A set writes its spec.
     pub is_of_set: bool,
+    pub may_be_renamed_from: Option<String>,
 }
 
 impl Policy {
@@ -90,6 +91,7 @@ impl Policy {
             held_at: object.held_at().map(Into::into),
             has_one_off: object.one_off().is_ok_and(|request| request.is_some()),
             is_of_set: object.set_name().is_some(),
+            may_be_renamed_from: object.may_be_renamed_from().map(|names| text::clip(names, 1_000)),
         }
     }
 

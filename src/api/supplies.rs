@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::{
     git::SecretRef,
     inputs::{Origin, Variables},
-    is_default,
+    is_default, mask,
+    outputs::TYPE_SUFFIX,
     pod_template::Verbatim,
 };
 
@@ -162,7 +163,22 @@ pub struct Supplies {
     pub backend_settings: Variables,
 }
 
+/// A file, and what its lines of the form `name = value` set, since a value gets printed without its name.
+pub fn secrets_in_file(text: &str) -> impl Iterator<Item = Value> {
+    let settings = text.lines().filter_map(|line| line.split_once(['=', ':']));
+    let values = settings.map(|(_, value)| value.trim_matches([' ', '"', ',']));
+    values.filter(|value| mask::is_long_enough(value)).chain([text]).map(Value::from)
+}
+
 impl Supplies {
+    /// The variables, template inputs and files that came from Secrets.
+    pub fn secrets(&self) -> Vec<Value> {
+        let variables =
+            self.variables.iter().filter(|(name, it)| it.origin == Origin::Secret && !name.ends_with(TYPE_SUFFIX));
+        let files = self.files.iter().filter_map(|file| str::from_utf8(&file.content.0).ok()).flat_map(secrets_in_file);
+        variables.map(|(_, variable)| &variable.value).chain(self.inputs.values()).cloned().chain(files).collect()
+    }
+
     /// Takes from `now` whatever came from a Secret and is still given, as any of it may be a credential that has expired.
     pub fn renew_secrets(&mut self, mut now: Self) {
         for (old, now) in

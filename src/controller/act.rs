@@ -98,9 +98,7 @@ impl Controller {
             Action::KeepFiles(which) => {
                 let files = self.store_files(&seen.key, needed(&observed.recipe)?).await?;
                 let run = run_of(seen, *which)?;
-                store
-                    .update_run(run, |status, _| (status.files_too_large, status.files) = (files.is_none(), files))
-                    .await?
+                store.update_run(run, |status, _| status.keep_files(files)).await?
             }
             Action::DismissPod { caution } => {
                 self.index.untidy().insert(seen.key.clone());
@@ -184,6 +182,7 @@ impl Controller {
             Action::Release { event, destroyed } => {
                 if let Some(applied) = seen.status.applied.as_ref().filter(|_| *destroyed) {
                     store.states.forget_versions(&seen.key, &applied.inputs.state, applied.lineage.as_ref()).await?;
+                    store.states.forget_secrets(&seen.key, &applied.inputs.state).await?;
                 }
                 if let Some(applied) = seen.status.applied.as_ref().filter(|it| !it.inputs.state.own_backend) {
                     store.states.remove_free_lease(namespace, &applied.inputs.state).await?;

@@ -74,18 +74,17 @@ mod tests {
     #[test]
     fn the_fingerprint_is_that_of_stored_format_1_and_stored_modules_still_parse() {
         let cases: Vec<Value> = serde_json::from_str(RECORDED).unwrap();
-        assert!(!cases.is_empty());
-        for case in cases {
+        let made = Vec::from_iter(cases.iter().map(|case| {
             let spec: TerraformSpec = serde_json::from_value(case["spec"].clone()).unwrap();
             let supplies = serde_json::from_value(case["supplies"].clone()).unwrap();
             let settings = Settings::new(&ObjectKey::new("team", "app"), &spec).unwrap();
             let made = module(&spec, &settings, spec.service_account_name.clone(), spec.runner_pod_template.clone());
             let preimage = Preimage::of("uid", &spec, &settings, &made, &supplies, "digest");
-            let texts = json!({"files": preimage.files, "variables": preimage.variables, "spec": preimage.spec});
-            assert_eq!(texts, case["preimage"], "{texts}");
-
-            let recorded: Value = case["preimage"]["spec"].as_str().unwrap().parse().unwrap();
-            assert_eq!(serde_json::from_value::<Module>(recorded[1][0].clone()).unwrap(), made);
-        }
+            let stored: Value = preimage.spec.parse().unwrap();
+            assert_eq!(serde_json::from_value::<Module>(stored[1][0].clone()).unwrap(), made);
+            json!({"files": preimage.files, "variables": preimage.variables, "spec": preimage.spec})
+        }));
+        let recorded = Vec::from_iter(cases.iter().map(|case| case["preimage"].clone()));
+        assert!(!made.is_empty() && made == recorded, "the texts are now {}", json!(made));
     }
 }

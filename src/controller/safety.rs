@@ -92,7 +92,7 @@ impl Controller {
             _ if name.own_backend => Ok(None),
             Ok(None) => Ok(Some(BTreeSet::new())),
             Ok(Some(state)) if state.summary().await.is_some_and(|it| it.resources.is_some()) => {
-                Ok(Some(state.addresses().await))
+                Ok(Some(state.unmasked_addresses().await))
             }
             Err(error @ Error::Kube(_)) => Err(error),
             _ => Ok(None),

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::Snapshot;
 use crate::api::{
+    names::ObjectKey,
     plan::ChangeAction::{Delete, Replace},
     run::TerraformRun,
     status::AppliedInputs,
@@ -18,6 +19,11 @@ pub enum Accident {
     StateChangedByHand,
     /// The object's first plan deletes or replaces resources that it found in state.
     RemovesAdoptedResources,
+    /// A set's folder came as that of the objects `from` went, and this is its first plan.
+    FolderMayBeRenamed {
+        from: String,
+        to: ObjectKey,
+    },
     HasDependants(Vec<String>),
     AppliedInputsLost,
 }
@@ -47,7 +53,9 @@ impl Accident {
         } else if !seen.status.has_applied() && plan.count(&[Delete, Replace]) > 0 {
             Some(Self::RemovesAdoptedResources)
         } else {
-            None
+            let is_first = !seen.status.has_applied() && status.has_resources != Some(true);
+            let from = seen.policy.may_be_renamed_from.clone().filter(|_| is_first);
+            from.map(|from| Self::FolderMayBeRenamed { from, to: seen.key.clone() })
         }
     }
 }
@@ -88,6 +96,10 @@ impl fmt::Display for Accident {
             Self::RemovesAdoptedResources => {
                 "it deletes or replaces resources that are in the state, and that this object has never applied".into()
             }
+            Self::FolderMayBeRenamed { from, to: ObjectKey { namespace, name } } => format!(
+                "its folder came as that of {from} went, so it may make the same things again. If the folder was renamed, \
+                 run `nigari state move OLD {name} -n {namespace}` with the old object's name"
+            ),
             Self::HasDependants(names) => format!(
                 "it destroys what {} depends on. Destroy or delete dependants first, or approve the plan",
                 text::list(names)

@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::{mask::Masker, redact::marked_values};
+use super::redact::marked_values;
 use crate::api::{
     diff::{AttributeDiff, Diff, ResourceDiff, Shown},
+    mask::Masker,
     plan::{Change, ChangeAction, OUTPUT_KIND},
     text,
 };
@@ -18,16 +19,15 @@ const MOST_ATTRIBUTES: usize = 500;
 /// Past it, resources are listed without their attributes.
 const BUDGET: usize = 6 << 20;
 
-/// `changes` are the plan's, with their addresses in the clear.
-pub fn diff(plan: &Value, changes: Vec<Change>, masker: &mut Masker) -> Diff {
+/// `changes` are the plan's, with their addresses in the clear. `masker` must know the plan's marked values, because
+/// the mark does not follow a value that a provider copies into another attribute.
+pub fn diff(plan: &Value, changes: Vec<Change>, masker: &Masker) -> Diff {
     let resources = plan["resource_changes"].as_array().into_iter().flatten();
     let mut by_address = HashMap::<_, Vec<_>>::new();
     for resource in resources.filter(|it| it["change"]["actions"][0] != "no-op" || it.get("previous_address").is_some())
     {
         by_address.entry(resource["address"].as_str().unwrap_or_default()).or_default().push(resource);
     }
-    // The mark does not follow a value that a provider copies into another attribute.
-    masker.learn(by_address.values().flatten().flat_map(|resource| marked_values(&resource["change"])));
 
     let mut room = BUDGET;
     let describe = |mut change: Change| {
@@ -79,7 +79,7 @@ fn why(resource: &Value, masker: &Masker) -> Option<String> {
 struct Walk<'a> {
     masker: &'a Masker,
     replace_paths: &'a Value,
-    /// The JSON of each marked text and number of the resource, even those too short for the masker.
+    /// The JSON of each marked text and number of the resource, even a 0 or a 1, which the masker leaves.
     secrets: BTreeSet<String>,
     /// Keys and indexes.
     path: Vec<Value>,
@@ -209,7 +209,11 @@ mod tests {
         let line = |it: &AttributeDiff| {
             format!("{}: {} -> {}{}", it.path, it.before, it.after, if it.forces_replacement { " !" } else { "" })
         };
-        diff(&plan, vec![change], &mut Masker::default())[0].attributes.iter().map(line).collect()
+        diff(&plan, vec![change], &Masker::of(crate::engine::redact::all_marked_values(&plan)))[0]
+            .attributes
+            .iter()
+            .map(line)
+            .collect()
     }
 
     #[test]
@@ -227,6 +231,17 @@ mod tests {
             r#"tags["a b"]: "x" -> null"#,
         ];
         assert_eq!(lines(change), expected);
+    }
+
+    #[test]
+    fn a_short_sensitive_value_is_hidden_in_a_copy_that_another_resource_has() {
+        let source =
+            json!({"address": "a.source", "change": {"before": {"pin": 493}, "before_sensitive": {"pin": true}}});
+        let copy = json!({"before": {"output": {"pin": 493}}, "after": {}, "after_unknown": {"output": true}});
+        let plan = json!({"resource_changes": [source, {"address": "a.b", "change": copy}]});
+        let change = Change { address: "a.b".into(), kind: "a".into(), action: ChangeAction::Update, drifted: false };
+        let diff = diff(&plan, vec![change], &Masker::of(crate::engine::redact::all_marked_values(&plan)));
+        assert_eq!(diff[0].attributes[0].before.to_string(), r#"{"pin":***}"#);
     }
 
     #[test]

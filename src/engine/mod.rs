@@ -3,8 +3,8 @@
 pub mod apply_record;
 pub mod diff;
 pub mod lock;
-pub mod mask;
 pub mod module;
+pub mod new_secrets;
 pub mod plan_json;
 pub mod process;
 pub mod redact;

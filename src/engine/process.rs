@@ -181,7 +181,7 @@ mod tests {
     use tokio::io::AsyncWriteExt;
 
     use super::*;
-    use crate::engine::mask::Masker;
+    use crate::api::mask::Masker;
 
     #[tokio::test]
     async fn only_a_state_dump_may_be_longer_than_the_limit() {

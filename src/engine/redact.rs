@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::mask::Masker;
+use crate::api::mask::Masker;
 
 const HIDDEN: &str = "(sensitive value)";
 /// The keys that hold values, each with the key that says which parts are sensitive.
@@ -27,8 +27,7 @@ pub fn redact(plan: &mut Value) {
     for resource in plan["resource_changes"].as_array().into_iter().flatten() {
         marked.extend(marked_values(&resource["change"]));
     }
-    let masker = &mut Masker::default();
-    masker.learn(marked);
+    let masker = &Masker::of(marked);
     for (name, part) in plan.as_object_mut().into_iter().flatten() {
         // There `values` is a whole module, not one resource's attributes.
         walk(if name == "prior_state" { &mut part["values"] } else { part }, masker);
@@ -55,7 +54,8 @@ pub fn marked_values(change: &Value) -> Vec<Value> {
         .concat()
 }
 
-fn collect(value: &Value, marks: &Value) -> Vec<Value> {
+/// The parts of `value` that `marks` calls sensitive.
+pub fn collect(value: &Value, marks: &Value) -> Vec<Value> {
     match marks {
         Value::Bool(true) => vec![value.clone()],
         Value::Array(items) => {
@@ -88,6 +88,9 @@ fn hide(value: &mut Value, marks: &Value, masker: &Masker) {
         Value::Null => {}
         _ if *marks == true => *value = HIDDEN.into(),
         Value::String(text) => *text = masker.mask(text),
+        Value::Number(number) if masker.secrets_in(&number.to_string()).contains(&number.to_string()) => {
+            *value = HIDDEN.into()
+        }
         Value::Array(items) => items.iter_mut().enumerate().for_each(|(index, item)| hide(item, &marks[index], masker)),
         Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| hide(field, &marks[name], masker)),
         _ => {}

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{apply_record::CreatedInstance, mask::Masker, registries::Providers};
+use super::{apply_record::CreatedInstance, registries::Providers};
 use crate::api::{
     lineage::StateSummary,
+    mask::Masker,
     outputs::{Output, Outputs},
     status::{Inventory, InventoryEntry},
 };
@@ -57,6 +58,7 @@ struct Resource {
 struct Instance {
     #[serde(default)]
     index_key: Value,
+    deposed: Option<String>,
     attributes: Option<Box<RawValue>>,
     sensitive_attributes: Option<Vec<Vec<Value>>>,
 }
@@ -64,6 +66,19 @@ struct Instance {
 impl Instance {
     fn attributes(&self) -> Value {
         self.attributes.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+    }
+}
+
+/// A state's instances, by module, mode, type and name, and by the JSON of their key. Deposed ones are left out.
+pub struct Instances<'a>(HashMap<([&'a str; 4], String), &'a Instance>);
+
+impl Instances<'_> {
+    /// In the form that a plan's JSON gives them.
+    pub fn attributes(&self, resource: [&str; 4], key: &Value) -> Option<Value> {
+        let instances: &HashMap<([&str; 4], String), &Instance> = &self.0;
+        let mut attributes = instances.get(&(resource, key.to_string()))?.attributes();
+        attributes.as_object_mut()?.values_mut().for_each(|value| *value = without_type(value).clone());
+        Some(attributes)
     }
 }
 
@@ -115,6 +130,21 @@ impl StateFile {
         created.iter().filter(|it| !is_present(it)).map(|it| it.resource.addr.clone()).collect()
     }
 
+    pub fn instances(&self) -> Instances<'_> {
+        let mut instances = HashMap::new();
+        for Resource { module, mode, kind, name, instances: all, .. } in &self.resources {
+            let resource = [module, mode, kind, name].map(String::as_str);
+            instances.extend(
+                all.iter().filter(|it| it.deposed.is_none()).map(|it| ((resource, it.index_key.to_string()), it)),
+            );
+        }
+        Instances(instances)
+    }
+
+    pub fn output(&self, name: &str) -> Option<Value> {
+        serde_json::from_str(self.outputs.get(name)?.value.get()).ok()
+    }
+
     pub fn providers(&self) -> Providers {
         let address = |it: &Resource| Some(it.provider.split_once("provider[\"")?.1.split_once('"')?.0.to_owned());
         self.resources.iter().filter_map(address).collect()
@@ -160,19 +190,21 @@ impl StateFile {
             let paths = instance.sensitive_attributes.as_ref().filter(|paths| !paths.is_empty());
             if let (Some(attributes), Some(paths)) = (&instance.attributes, paths) {
                 let attributes = parse(attributes);
-                secrets.extend(paths.iter().map(|path| path.iter().fold(&attributes, follow).clone()));
+                secrets.extend(paths.iter().map(|path| without_type(path.iter().fold(&attributes, follow)).clone()));
             }
         }
         secrets
     }
 }
 
+/// An attribute of dynamic type is stored beside its type.
+fn without_type(value: &Value) -> &Value {
+    let has_type = value.get("type").is_some() && value.as_object().is_some_and(|fields| fields.len() == 2);
+    value.get("value").filter(|_| has_type).unwrap_or(value)
+}
+
 fn follow<'a>(value: &'a Value, step: &Value) -> &'a Value {
-    // An attribute of dynamic type is stored beside its type.
-    let value = value
-        .get("value")
-        .filter(|_| value.get("type").is_some() && value.as_object().is_some_and(|it| it.len() == 2))
-        .unwrap_or(value);
+    let value = without_type(value);
     let key = step["value"].get("value").unwrap_or(&step["value"]);
     match key.as_u64().and_then(|index| usize::try_from(index).ok()) {
         Some(index) => &value[index],

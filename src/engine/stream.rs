@@ -9,6 +9,43 @@ use crate::api::plan::{Change, ChangeAction, Diagnostic, OUTPUT_KIND, Severity};
 const MOST_DIAGNOSTICS: usize = 100;
 const PLAIN_LINES: usize = 20;
 
+/// The kinds of message that the engine words from addresses and counts, and perhaps an id.
+const PROGRESS: [&str; 11] = [
+    "version",
+    "planned_change",
+    "change_summary",
+    "apply_start",
+    "apply_progress",
+    "apply_complete",
+    "apply_errored",
+    "provision_start",
+    "provision_complete",
+    "provision_errored",
+    "outputs",
+];
+
+/// A line for the log. It is not masked yet.
+#[derive(Debug, PartialEq)]
+pub struct Line {
+    pub text: String,
+    /// For a line of progress, its text without any value. Other lines are free text, which can quote anything.
+    pub progress: Option<String>,
+}
+
+impl Line {
+    pub fn free_text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), progress: None }
+    }
+
+    fn of(message: &Value) -> Option<Self> {
+        let text = message["@message"].as_str().map(str::trim_end).filter(|text| !text.is_empty())?;
+        let id = format!(" [{}=", message["hook"]["id_key"].as_str().unwrap_or("id"));
+        let without_id = text.split_once(&id).map_or(text, |(start, _)| start);
+        let is_progress = PROGRESS.iter().any(|kind| message["type"] == *kind);
+        Some(Self { text: text.into(), progress: is_progress.then(|| without_id.into()) })
+    }
+}
+
 /// What one call of the engine said. Nothing in it is masked yet.
 #[derive(Default)]
 pub struct Transcript {
@@ -22,15 +59,15 @@ pub struct Transcript {
 
 impl Transcript {
     /// Takes in a line, and returns what the log should say for it. `folder` is the module's path in the repository.
-    pub fn read(&mut self, line: &str, folder: &str) -> Option<String> {
+    pub fn read(&mut self, line: &str, folder: &str) -> Option<Line> {
         let Ok(message @ Value::Object(_)) = serde_json::from_str(line) else {
             self.plain.push_back(line.to_owned());
             self.plain.drain(..self.plain.len().saturating_sub(PLAIN_LINES));
-            return Some(line.to_owned());
+            return Some(Line::free_text(line));
         };
         let resource = &message["change"]["resource"];
         match message["type"].as_str() {
-            Some("diagnostic") => return self.add_diagnostic(&message["diagnostic"], folder),
+            Some("diagnostic") => return self.add_diagnostic(&message["diagnostic"], folder).map(Line::free_text),
             Some("resource_drift") => {
                 let (address, kind) = (string(&resource["addr"]), string(&resource["resource_type"]));
                 let action =
@@ -47,7 +84,7 @@ impl Transcript {
             }
             _ => {}
         }
-        message["@message"].as_str().map(str::trim_end).filter(|text| !text.is_empty()).map(str::to_owned)
+        Line::of(&message)
     }
 
     fn add_change(&mut self, address: String, kind: String, change: &Value) {
@@ -97,6 +134,17 @@ impl Transcript {
             Change { drifted: undoes && self.refreshed.contains_key(&change.address), ..change.clone() }
         };
         self.changes.iter().map(mark).collect()
+    }
+
+    /// Whether the plan deletes all of the `managed` instances that are in state, and makes none. An instance that the
+    /// refresh found to be gone needs no deletion.
+    pub fn deletes_everything(&self, managed: usize) -> bool {
+        let resources = || self.changes.iter().filter(|change| change.kind != OUTPUT_KIND);
+        let (deleted, gone) =
+            (resources().count(), self.refreshed.values().filter(|it| it.action == ChangeAction::Forget));
+        deleted > 0
+            && resources().all(|change| change.action == ChangeAction::Delete)
+            && deleted + gone.count() >= managed
     }
 
     /// The best account of a failure that the engine gave.
@@ -158,6 +206,26 @@ mod tests {
         let mut transcript = Transcript::default();
         transcript.read("panic: boom", "");
         assert_eq!(transcript.complaint().unwrap(), "panic: boom");
+    }
+
+    #[test]
+    fn only_the_engines_own_progress_is_told_from_free_text() {
+        let read = |message: Value| Transcript::default().read(&message.to_string(), "").unwrap().progress;
+        let hook = json!({"id_key": "name", "id_value": "new"});
+        let complete = json!({"type": "apply_complete", "@message": "a.b: Creation complete [name=new]", "hook": hook});
+        assert_eq!(read(complete).unwrap(), "a.b: Creation complete");
+        assert_eq!(read(json!({"type": "provision_progress", "@message": "a.b: (local-exec): new"})), None);
+    }
+
+    #[test]
+    fn everything_is_deleted_only_if_nothing_stays_or_comes() {
+        let line =
+            |kind, address, action| json!({"type": kind, "change": {"resource": {"addr": address}, "action": action}});
+        let (deleted, gone) = (line("planned_change", "a.old", "delete"), line("resource_drift", "a.gone", "delete"));
+        assert!(transcript(&[deleted.clone(), gone.clone()]).deletes_everything(2));
+        assert!(!transcript(&[deleted.clone(), gone.clone()]).deletes_everything(3));
+        assert!(!transcript(&[deleted, line("planned_change", "a.new", "create")]).deletes_everything(1));
+        assert!(!transcript(&[gone]).deletes_everything(1));
     }
 
     #[test]

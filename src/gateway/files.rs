@@ -24,7 +24,7 @@ use crate::{
         run_status::Phase,
         terraform::VarsKind,
     },
-    protocol,
+    protocol::{self, LateFindings},
     source::{Credentials, Merged},
     store::BlobKind,
 };
@@ -44,7 +44,7 @@ pub async fn source(State(gateway): State<Gateway>, Caller { run, .. }: Caller) 
     require(&run, &[Phase::Planning, Phase::Planned])?;
     let inputs = gateway.inputs(&run).await?;
     let whole_tree = whole_tree(&gateway, &inputs);
-    let Some(snapshot) = &run.spec.inputs.files else { return whole_tree.await };
+    let Some(snapshot) = run.files() else { return whole_tree.await };
     match tokio::time::timeout(REPOSITORY_PATIENCE, whole_tree).await {
         Ok(Ok(body)) => Ok(body),
         _ => Ok(gateway.store.get_blob(BlobKind::Files, &run.object_key(), snapshot).await?.into()),
@@ -122,14 +122,25 @@ pub async fn put_journal(State(gateway): State<Gateway>, Writer(Caller { run, ..
 }
 
 /// An empty body says that there will be none.
-pub async fn put_diff(State(gateway): State<Gateway>, Writer(Caller { run, .. }): Writer, body: Bytes) -> Reply<()> {
+pub async fn put_diff(
+    State(gateway): State<Gateway>,
+    Writer(Caller { run, .. }): Writer,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Reply<()> {
     require(&run, &[Phase::Planned, Phase::Applying])?;
+    let findings = headers.get(protocol::FINDINGS_HEADER).and_then(|json| serde_json::from_slice(json.as_bytes()).ok());
+    let LateFindings { values_digest, makes_secrets } = findings.unwrap_or_default();
     let diff = match body.is_empty() {
         true => None,
         false => Some(gateway.store.put_blob(BlobKind::Diff, &run.object_key(), &body).await?),
     };
     let update = gateway.store.update_run(&run, |status, _| {
         status.diff = status.diff.take().or(diff);
+        status.makes_secrets = status.makes_secrets.or(makes_secrets);
+        if let Some(plan) = &mut status.plan {
+            plan.values_digest = plan.values_digest.take().or(values_digest);
+        }
         status.pod.iter_mut().for_each(|pod| pod.owes_diff = false);
     });
     Ok(update.await?)

@@ -43,13 +43,19 @@ pub async fn bind(
     }
     let objects = gateway.store.api::<Terraform>(&namespace);
     let object = async { Ok(objects.get_opt(&run.spec.terraform).await?) };
-    let (object, inputs) = tokio::try_join!(object, gateway.inputs(&run))?;
+    let recorded =
+        async { Ok(gateway.store.states.recorded_secrets(&run.object_key(), &run.spec.inputs.state).await?) };
+    let (object, inputs, recorded_secrets) = tokio::try_join!(object, gateway.inputs(&run), recorded)?;
     let is_named = |object: &Terraform| object.status.as_ref().is_some_and(|status| status.names(run.id()));
     let Some(object) = object.filter(|object| is_named(object) && !run.state().phase.has_ended()) else {
         return Err(Refusal::denied("The run is no longer wanted"));
     };
     gateway.store.update_run(&run, |status, now| status.bind(key_digest, now)).await?;
 
+    // A preview is given no secret of the object's that state does not have.
+    let applied = object.status.as_ref().and_then(|status| status.applied.as_ref()).filter(|_| !run.is_preview());
+    let applied = applied.filter(|it| it.inputs.fingerprint.variables != run.spec.inputs.fingerprint.variables);
+    let applied_secrets = gateway.store.applied_secrets(&run.object_key(), applied).await?;
     let values_key = gateway.store.keys().digest("plan values", run.spec.terraform_uid.as_bytes());
     Ok(Json(Job {
         stage: pod.stage,
@@ -74,7 +80,11 @@ pub async fn bind(
         limits: run.spec.inputs.limits,
         plan_only: run.spec.plan_only,
         preview: inputs.preview.map(|preview| preview.detail),
-        values_key: run.spec.may_wait.then_some(values_key),
+        values_key: run.spec.may_wait.then(|| values_key.clone()),
+        late_values_key: Some(values_key),
+        recorded_secrets,
+        applied_secrets,
+        makes_secrets: run.state().makes_secrets,
         state_digest: run.state().plan.as_ref().and_then(|plan| plan.state_digest.clone()),
         planned_engine: run.state().engine.clone(),
         mirrored_registries: gateway.mirror.registries(),

@@ -74,6 +74,7 @@ impl Gateway {
                 get(state::get).put(state::put).layer(DefaultBodyLimit::max(protocol::STATE_LIMIT)),
             )
             .route(&at(route::UNSAVED), put(state::put_unsaved))
+            .route(&at(route::SECRETS_IN_STATE), put(state::put_secrets))
             .route(&at(route::PLAN), get(files::plan).put(files::put_plan))
             .route(&at(route::READABLE_PLAN), put(files::put_readable_plan))
             .route(&at(route::LOG), put(files::put_log))

@@ -15,7 +15,7 @@ use crate::{
         names,
         outputs::Outputs,
         run::{TerraformRun, bare_plan_id},
-        run_status::{OutputsRef, Phase, Stage, TerraformRunStatus},
+        run_status::{FILES_TOO_LARGE, OutputsRef, Phase, Stage, TerraformRunStatus},
         text,
     },
     protocol::{Outcome, Report, Verdict},
@@ -46,8 +46,7 @@ pub async fn report(
     let mut warnings = report.warnings;
     warnings.extend(gateway.store.bucket().and_then(|bucket| bucket.warning()));
     if run.spec.inputs.files_too_large {
-        warnings
-            .push("The module's files are too large to keep, so a later apply or destroy needs the repository.".into());
+        warnings.push(FILES_TOO_LARGE.into());
     }
     let update = gateway.store.update_run(&run, |status, now| {
         status.outputs = outputs.or(status.outputs.take());
@@ -57,6 +56,11 @@ pub async fn report(
         status.pod.iter_mut().for_each(|pod| pod.owes_diff = owes_diff);
         status.plan_text = plan_text.or(status.plan_text.take());
         status.engine = status.engine.take().or(report.engine);
+        status.makes_secrets = status.makes_secrets.or(report.makes_secrets);
+        // The plan is made of what the first pod had.
+        if status.phase == Phase::Planning {
+            (status.missing_keys, status.environment_variables) = (report.missing_keys, report.environment_variables);
+        }
         status.diagnostics.splice(..0, report.diagnostics);
         status.diagnostics.dedup();
         warnings.retain(|warning| !status.warnings.contains(warning));

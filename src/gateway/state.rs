@@ -18,6 +18,7 @@ use super::{
 use crate::{
     api::{
         conditions::{Problem, reason},
+        gzip,
         names::ORIGIN_LABEL,
         run::TerraformRun,
         run_status::Phase,
@@ -123,6 +124,14 @@ pub async fn put_unsaved(
 ) -> Reply<()> {
     require(&run, &[Phase::Applying])?;
     Ok(store.update_run(&run, |status, _| status.unsaved = Some(text::clip(&problem.message, 2_000))).await?)
+}
+
+pub async fn put_secrets(State(gateway): State<Gateway>, Writer(Caller { run, .. }): Writer, body: Bytes) -> Reply<()> {
+    require(&run, &[Phase::Planning, Phase::Planned, Phase::Applying])?;
+    let found = gzip::unpack_start(&body, protocol::BODY_LIMIT);
+    let found =
+        serde_json::from_str(&found).map_err(|_| Refusal::unusable(reason::RUNNER_FAILED, "They are too large"))?;
+    Ok(gateway.store.states.record_secrets(&run.object_key(), &run.spec.inputs.state, found).await?)
 }
 
 /// What a person does to state behind broken glass is saved as an apply's work is.

@@ -40,6 +40,8 @@ pub const CA_VARIABLE: &str = "NIGARI_GATEWAY_CA";
 pub const SEQUENCE_HEADER: &str = "nigari-sequence";
 /// On a write of state or the log: the digest of the one that it replaces, if there was one.
 pub const REPLACES_HEADER: &str = "nigari-replaces";
+/// On a write of the diff: [`LateFindings`], as JSON.
+pub const FINDINGS_HEADER: &str = "nigari-findings";
 /// On a read of the source or the mirror: a replica that does not lead is to answer 204, and close the connection.
 pub const LEADER_ONLY_HEADER: &str = "nigari-leader-only";
 /// The most that a saved plan or a report may weigh as sent, and the most state that can be brought in.
@@ -64,6 +66,8 @@ pub mod route {
     pub const STATE: &str = "state";
     /// Takes the `Problem` that keeps a runner from saving its state.
     pub const UNSAVED: &str = "unsaved";
+    /// Takes the values from Secrets that a state has, as a gzipped list in JSON.
+    pub const SECRETS_IN_STATE: &str = "secrets-in-state";
     pub const PLAN: &str = "plan";
     pub const READABLE_PLAN: &str = "readable-plan";
     pub const LOG: &str = "log";
@@ -114,8 +118,11 @@ pub struct Job {
     pub plan_only: bool,
     /// A preview may write nothing but its report, which so carries its log and the text of its plan.
     pub preview: Option<Detail>,
-    /// The key for the digest of the plan's values, if one is wanted.
+    /// The key for the digest of the plan's values, if that is to come with the plan.
     pub values_key: Option<String>,
+    /// The same key, for a digest that comes with the diff.
+    #[serde(default)]
+    pub late_values_key: Option<String>,
     /// For an apply: the digest of the state that was planned against.
     pub state_digest: Option<String>,
     /// For an apply: the release that planned, if the spec has a version.
@@ -132,6 +139,15 @@ pub struct Job {
     /// The object has applied a plan before.
     #[serde(default)]
     pub has_applied: bool,
+    /// Values from Secrets that earlier runs found in state.
+    #[serde(default)]
+    pub recorded_secrets: Vec<String>,
+    /// The last apply's values from Secrets, if they may differ from this run's.
+    #[serde(default)]
+    pub applied_secrets: Vec<serde_json::Value>,
+    /// For an apply: whether the plan has sensitive values that are unknown, if that was found out.
+    #[serde(default)]
+    pub makes_secrets: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -159,6 +175,23 @@ pub struct Report {
     /// With a failure: the plan that a policy or a hook refused. It is shown, and is neither saved nor offered.
     #[serde(default)]
     pub refused_plan: Option<PlanSummary>,
+    /// The first keys that a template used and that its data lacks.
+    #[serde(default)]
+    pub missing_keys: Vec<String>,
+    /// The names of the pod's `TF_VAR_` variables.
+    #[serde(default)]
+    pub environment_variables: Vec<String>,
+    /// With the diff: whether the plan has sensitive values that are unknown until the apply.
+    #[serde(default)]
+    pub makes_secrets: Option<bool>,
+}
+
+/// What only the plan's JSON tells, when the plan was reported before that was read.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct LateFindings {
+    pub values_digest: Option<String>,
+    pub makes_secrets: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,7 +5,9 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    backend, health, hooks, init, journal, plan,
+    backend, health,
+    held_lines::Holding,
+    hooks, init, journal, plan,
     saver::StateSaver,
     session::{Call, Halt, Session},
     state_copies::ERRORED_FILE,
@@ -32,7 +34,7 @@ pub async fn restore_plan(session: &Session) -> Result<Outcome, Halt> {
     workdir::unpack(&archive, &workdir.temp)?;
     plan::seal(session)?;
     init::for_apply(session).await?;
-    if job.module.hooks.any_from(Point::BeforeApply) {
+    if job.module.hooks.any_from(Point::BeforeApply) || job.makes_secrets != Some(false) {
         plan::disclose(session, None).await?;
     }
     hooks::run(session, Point::AfterInit, &[]).await?;
@@ -57,11 +59,13 @@ pub async fn apply(session: &Session, within: Duration) -> Outcome {
         if let Err(error) = state_socket::serve(&session.workdir.temp, session.state_copies.clone()) {
             session.say(&format!("`nigari state pull --runner` will not work for this run: {error}"));
         }
-        let state = if session.job.state.own_backend { to_backend(session).await } else { to_gateway(session).await };
+        session.hold_lines(Holding::Everything);
+        session.release_lines();
+        let ended = if session.job.state.own_backend { to_backend(session).await } else { to_gateway(session).await };
         if session.findings.borrow().lost_track {
             journal::upload(session).await;
         }
-        session.read_outputs(state?).await?;
+        session.read_outputs(&release_or_withhold(session, ended).await?);
         hooks::after_apply(session).await;
         health::check(session).await;
         Ok(())
@@ -69,6 +73,45 @@ pub async fn apply(session: &Session, within: Duration) -> Outcome {
     let outcome = finish.await.map_or_else(|halt: Halt| halt.into(), |()| Outcome::Applied);
     hooks::on_failure(session, &outcome).await;
     outcome
+}
+
+/// How the engine's apply ended.
+struct Ended {
+    result: Result<(), Halt>,
+    /// The newest state that can be read.
+    state: Option<StateFile>,
+}
+
+/// Once the last state has given its secrets, the lines that were held can be masked. Without that state, neither they
+/// nor the engine's errors leave the runner.
+async fn release_or_withhold(session: &Session, Ended { result, state }: Ended) -> Result<StateFile, Halt> {
+    drop(session.reading_plan.lock().await);
+    let state = match state {
+        Some(state) => session.decrypted(state).await.map(Some),
+        None => Ok(None),
+    };
+    if let Ok(Some(state)) = &state {
+        session.secrets.add_from_state(state);
+        if !session.findings.borrow().lost_track {
+            session.hold_lines(Holding::Nothing);
+        }
+    }
+    session.release_lines();
+    let Some(count) = session.held_lines() else { return result.and(state).map(Option::unwrap_or_default) };
+    session.hold_lines(Holding::FreeText);
+    session.findings.borrow_mut().diagnostics.clear();
+    let why = "may quote sensitive values that the apply made and that no state has";
+    session.say(&format!("[{count} lines are withheld, because they {why}]"));
+    match result.and(state) {
+        Err(Halt::Failed(problem)) if problem.reason == reason::APPLY_FAILED => {
+            let message = format!(
+                "The apply failed, and its last state is incomplete or cannot be read. The engine's errors are withheld, \
+                 because they {why}. Check the runner's disk and memory, and the state's backend"
+            );
+            Err(Problem::new(reason::APPLY_FAILED, message).into())
+        }
+        other => other.map(Option::unwrap_or_default),
+    }
 }
 
 async fn run_engine(session: &Session) -> Result<(), Halt> {
@@ -84,7 +127,7 @@ async fn run_engine(session: &Session) -> Result<(), Halt> {
     }
 }
 
-async fn to_gateway(session: &Session) -> Result<StateFile, Halt> {
+async fn to_gateway(session: &Session) -> Ended {
     let mut saver = StateSaver::new(session);
     let ended = CancellationToken::new();
     let run = async {
@@ -100,25 +143,28 @@ async fn to_gateway(session: &Session) -> Result<StateFile, Halt> {
     let (applied, ()) = tokio::join!(run, save_meanwhile);
     let copy = session.state_copies.newest();
     let compared = compare(session, copy.as_ref().filter(|copy| copy.is_last).map(|copy| &copy.file));
-    if let Some(copy) = &copy {
+    let saved = match &copy {
         // In this order, the log is masked with the secrets of the last state.
-        tokio::join!(biased; saver.save_last(copy), session.upload_log()).0?;
-    }
-    applied.and(compared)?;
-    Ok(copy.map(|copy| copy.file).unwrap_or_default())
+        Some(copy) => tokio::join!(biased; saver.save_last(copy), session.upload_log()).0,
+        None => Ok(()),
+    };
+    // An engine that has begun no change may have written no state.
+    Ended { result: saved.and(applied).and(compared), state: Some(copy.map(|copy| copy.file).unwrap_or_default()) }
 }
 
-async fn to_backend(session: &Session) -> Result<StateFile, Halt> {
+async fn to_backend(session: &Session) -> Ended {
     let applied = run_engine(session).await;
-    if session.state_copies.has_fallback() {
-        rescue(session).await?;
+    if session.state_copies.has_fallback()
+        && let Err(halt) = rescue(session).await
+    {
+        return Ended { result: Err(halt), state: session.state_copies.newest().map(|copy| copy.file) };
     }
     // Also after a failure, whose log may hold secrets that the apply made.
-    let state = backend::pull(session, reason::OUTPUT_READ_FAILED).await;
-    // With no fallback copy, the backend took the engine's last write even if it cannot be read now.
-    let compared = state.as_ref().map_or(Ok(()), |state| compare(session, Some(&state.file)));
-    applied.and(compared)?;
-    Ok(state?.file)
+    match backend::pull(session, reason::OUTPUT_READ_FAILED).await {
+        Ok(state) => Ended { result: applied.and(compare(session, Some(&state.file))), state: Some(state.file) },
+        // With no fallback copy, the backend took the engine's last write even if it cannot be read now.
+        Err(halt) => Ended { result: applied.and(Err(halt)), state: None },
+    }
 }
 
 /// The engine could not write to its backend, and this pod has the only copy.

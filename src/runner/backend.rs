@@ -68,11 +68,10 @@ pub fn lay_out(session: &Session, declared: Option<&str>, has_state: bool) -> Re
     if let Some((name, text)) = override_file(job, workdir) {
         replace(&workdir.module.join(name), text)?;
     }
-    let mut masker = session.masker.borrow_mut();
     let (workspace, settings) = (&job.state.workspace, &job.supplies.backend_settings);
-    masker.learn(settings.values().filter(|it| it.origin == Origin::Secret).map(|it| it.value.clone()));
+    session.secrets.add_given(settings.values().filter(|it| it.origin == Origin::Secret).map(|it| it.value.clone()));
     if let Backend::Cloud(cloud) = backend {
-        masker.learn([json!(cloud.token)]);
+        session.secrets.add_given([json!(cloud.token)]);
     }
     // Any other backend refuses a workspace that it lacks, so there it is chosen after init.
     if !backend.is_own() || (matches!(backend, Backend::Cloud(_)) && workspace != "default") {

@@ -10,6 +10,7 @@ use anyhow::Context;
 use bytes::Bytes;
 use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
+use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
 use super::Options;
@@ -19,7 +20,7 @@ use crate::{
         inputs::BlobRef,
         names,
     },
-    protocol::{self, Bind, Job, Report, Verdict, route},
+    protocol::{self, Bind, Job, LateFindings, Report, Verdict, route},
 };
 
 const FIRST_DELAY: Duration = Duration::from_millis(50);
@@ -200,7 +201,15 @@ impl Gateway {
         self.call(|| request().body(packed.clone()), nothing).await
     }
 
-    /// Uploads the diff, the journal or the readable plan.
+    /// A diff that is past the limit is sent as none.
+    pub async fn put_diff(&self, packed: Bytes, findings: &LateFindings) -> Answer<()> {
+        let packed = if packed.len() <= protocol::BODY_LIMIT { packed } else { Bytes::new() };
+        let request =
+            || self.request(Method::PUT, route::DIFF).header(protocol::FINDINGS_HEADER, json!(findings).to_string());
+        self.call(|| request().body(packed.clone()), nothing).await
+    }
+
+    /// Uploads the journal, the readable plan or the secrets in state.
     pub async fn put(&self, route: &str, packed: Bytes) -> Answer<()> {
         within_limit(route, &packed)?;
         self.call(|| self.request(Method::PUT, route).body(packed.clone()), nothing).await

@@ -19,7 +19,10 @@ use crate::{
         run_status::Stage,
         text,
     },
-    engine::process::{Cut, Exit},
+    engine::{
+        process::{Cut, Exit},
+        stream::Line,
+    },
     protocol::Outcome,
 };
 
@@ -72,7 +75,7 @@ pub async fn on_failure(session: &Session, outcome: &Outcome) {
         Outcome::Interrupted(how) => (reason::RUN_INTERRUPTED, how),
         _ => return,
     };
-    let message = text::clip(&session.masker.borrow().mask(message), 2_000).replace('\0', "");
+    let message = text::clip(&session.secrets.mask(message), 2_000).replace('\0', "");
     let variables = [("NIGARI_FAILURE_REASON", reason), ("NIGARI_FAILURE_MESSAGE", &message)];
     if let Err(Halt::Failed(problem)) = run(session, Point::OnFailure, &variables).await {
         session.warn(problem.message);
@@ -124,9 +127,9 @@ async fn run_one(
     command.envs(variables.iter().copied());
     let mut last_lines = VecDeque::new();
     let on_line = |line: &str| {
-        session.say(&format!("[{}] {line}", hook.name));
-        if !line.is_empty() {
-            last_lines.push_back(text::clip(&session.masker.borrow().mask(line), 300));
+        session.relay(Line::free_text(format!("[{}] {line}", hook.name)));
+        if !line.is_empty() && session.held_lines().is_none() {
+            last_lines.push_back(text::clip(&session.secrets.mask(line), 300));
             last_lines.drain(..last_lines.len().saturating_sub(QUOTED_LINES));
         }
     };

@@ -32,10 +32,12 @@ pub async fn upload_as_it_grows(session: &Session) {
 pub async fn upload(session: &Session) -> bool {
     // It goes into a status.
     let shown = |CreatedInstance { resource, id_value: id, .. }: &CreatedInstance| {
-        let masker = session.masker.borrow();
+        let masker = session.secrets.masker();
+        // The id of a random value is that value, which the module may use as a secret that state does not have yet.
+        let id = id.as_ref().filter(|_| !resource.resource_type.starts_with("random_"));
         Created {
             address: masker.mask_address(&resource.addr),
-            id: id.clone().filter(|id| id.len() <= LONGEST_ID && masker.mask(id) == *id),
+            id: id.cloned().filter(|id| id.len() <= LONGEST_ID && masker.mask(id) == *id),
         }
     };
     let entries = Vec::from_iter(session.apply_record.borrow().created.iter().take(MOST_ENTRIES).map(shown));

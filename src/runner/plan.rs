@@ -23,8 +23,8 @@ use crate::{
         terraform::ReadablePlan,
         text,
     },
-    engine::{diff::diff, plan_json::PlanJson, redact::all_marked_values},
-    protocol::{BODY_LIMIT, Outcome, route},
+    engine::{diff::diff, plan_json::PlanJson},
+    protocol::{BODY_LIMIT, LateFindings, Outcome, route},
 };
 
 /// Half of what a report may weigh, which leaves room for its escapes.
@@ -72,8 +72,10 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
         return Err(Problem::new(reason::PLAN_FAILED, message).into());
     }
     if job.preview.is_none() {
-        session.read_outputs(state.file).await?;
+        session.read_outputs(&session.decrypted(state.file).await?);
     }
+    let managed = session.state().and_then(|state| state.resources);
+    let deletes_everything = managed.is_some_and(|managed| transcript.deletes_everything(managed));
     let mut json = None;
     if !job.module.webhooks.is_empty() && (code != 0 || !(job.is_check || job.destroy)) {
         webhooks::ask(session, json.insert(show(session, &["-json"]).await?)).await?;
@@ -93,7 +95,8 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     if !job.plan_only {
         saver::check_room(state.sizes.0, state.sizes.1)?;
     }
-    let plan = PlanSummary { state_digest: state.digest, ..summarise(session, changes, json.clone()).await? };
+    let summary = summarise(session, changes, json.clone()).await?;
+    let plan = PlanSummary { state_digest: state.digest, deletes_everything, ..summary };
     if job.preview == Some(Detail::Plan) {
         let text = text::clip(&masked_text(session).await?, LONGEST_TEXT);
         session.findings.borrow_mut().plan_text = Some(text);
@@ -137,8 +140,7 @@ pub async fn disclose(session: &Session, known: Option<Vec<u8>>) -> Result<Vec<u
         Some(json) => json,
         None => show(session, &["-json"]).await?,
     };
-    let plan = serde_json::from_slice(&json).map_err(|_| unreadable())?;
-    session.masker.borrow_mut().learn(all_marked_values(&plan));
+    session.secrets.add_from_plan(&serde_json::from_slice(&json).map_err(|_| unreadable())?);
     session.plan_json.replace(session.job.module.hooks.any_from(Point::AfterPlan).then(|| json.clone()));
     Ok(json)
 }
@@ -180,32 +182,44 @@ async fn summarise(
     }
     sort_for_review(&mut changes);
     match json {
-        Some(json) => session.findings.borrow_mut().diff = diff_of(session, &json, changes.clone()),
+        Some(json) => {
+            let (diff, mut findings) = (diff_of(session, &json, changes.clone()), session.findings.borrow_mut());
+            (findings.diff, findings.makes_secrets) = (diff, session.secrets.awaits_new());
+        }
         None => drop(session.owed_diff.replace(Some(changes.clone()))),
     }
     for change in &mut changes {
-        change.address = session.masker.borrow().mask_address(&change.address);
+        change.address = session.secrets.masker().mask_address(&change.address);
     }
     Ok(PlanSummary { values_digest, ..PlanSummary::new(changes) })
 }
 
 fn diff_of(session: &Session, json: &[u8], changes: Vec<Change>) -> Option<Diff> {
     let mut plan: serde_json::Value = serde_json::from_slice(json).ok()?;
+    session.secrets.add_from_plan(&plan);
     if session.job.module.refresh_only {
         plan["resource_changes"] = plan["resource_drift"].take();
     }
-    Some(diff(&plan, changes, &mut session.masker.borrow_mut()))
+    Some(diff(&plan, changes, &session.secrets.masker()))
 }
 
 /// Runs beside the apply, which does not depend on it.
 pub async fn send_owed_diff(session: &Session) {
     let Some(changes) = session.owed_diff.take() else { return };
+    let reading = session.reading_plan.lock().await;
     let (plan, shown) = (session.workdir.plan.to_string_lossy(), session.workdir.private.join("diff"));
     let arguments = ["show", "-json", &plan];
     let called = session.call(Call { output: Some(&shown), ..Call::new(&arguments, reason::PLAN_FAILED) }).await;
-    let diff = called.ok().and_then(|_| diff_of(session, &fs::read(&shown).ok()?, changes));
+    let json = called.ok().and_then(|_| fs::read(&shown).ok()).unwrap_or_default();
+    let (diff, key) = (diff_of(session, &json, changes), session.job.late_values_key.as_deref());
+    let findings = LateFindings {
+        values_digest: key.and_then(|key| Some(PlanJson::parse(&json)?.values_digest(key))),
+        makes_secrets: session.secrets.awaits_new(),
+    };
+    session.release_lines();
+    drop(reading);
     let packed = diff.map(|diff| gzip::pack(serde_json::json!(diff).to_string().as_bytes())).unwrap_or_default();
-    let _ = session.unless_stopped(async { Ok(session.gateway.put(route::DIFF, packed.into()).await?) }).await;
+    let _ = session.unless_stopped(async { Ok(session.gateway.put_diff(packed.into(), &findings).await?) }).await;
 }
 
 /// Returns the plan's JSON, if that is what was stored.
@@ -221,7 +235,7 @@ async fn store_readable_plan(session: &Session) -> Result<Option<Vec<u8>>, Halt>
 
 async fn masked_text(session: &Session) -> Result<String, Halt> {
     let text = show(session, &[]).await?;
-    Ok(session.masker.borrow().mask(&String::from_utf8_lossy(&text)))
+    Ok(session.secrets.mask(&String::from_utf8_lossy(&text)))
 }
 
 async fn show(session: &Session, options: &[&str]) -> Result<Vec<u8>, Halt> {

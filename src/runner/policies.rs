@@ -30,7 +30,7 @@ pub async fn enforce(session: &Session, plan: &[u8]) -> Result<(), Halt> {
     for source in &session.job.policies {
         let (policy, mut verdict) = (&source.reference, evaluate(session, source, plan).await?);
         for finding in verdict.denials.iter_mut().chain(&mut verdict.warnings) {
-            finding.message = text::one_line(&session.masker.borrow().mask(&finding.message));
+            finding.message = text::one_line(&session.secrets.mask(&finding.message));
         }
         for rule in &verdict.exceptions {
             session.say(&format!("An exception in the {policy} sets {rule} aside"));
@@ -97,6 +97,6 @@ async fn evaluate(session: &Session, source: &PolicySource, plan: &[u8]) -> Resu
         (_, Ok(verdict)) => return Ok(verdict),
         (_, Err(_)) => "the evaluator failed, and the log tells why".into(),
     };
-    let why = session.masker.borrow().mask(&why);
+    let why = session.secrets.mask(&why);
     Err(Problem::new(reason::POLICY_FAILED, format!("The {policy} cannot be evaluated: {why}")).into())
 }

@@ -101,7 +101,8 @@ impl<'a> StateSaver<'a> {
         if digest == self.saved_digest {
             return Ok(());
         }
-        session.masker.borrow_mut().learn(file.secrets());
+        session.secrets.add_from_state(file);
+        session.release_lines();
         let packed = gzip::pack(bytes);
         self.size = packed.len();
         check_size(packed.len(), bytes.len()).map_err(Unsaved::OnlyHere)?;
@@ -111,7 +112,8 @@ impl<'a> StateSaver<'a> {
             session.warn("The state is split over several Secrets, which OpenTofu's own backend cannot read.".into());
         }
         self.sequence += 1;
-        match session.gateway.put_state(packed.into(), self.sequence, self.saved_digest.as_deref()).await {
+        let saving = session.gateway.put_state(packed.into(), self.sequence, self.saved_digest.as_deref());
+        match tokio::join!(saving, session.record_secrets_in(bytes)).0 {
             Ok(()) => {
                 session.note_state(file);
                 self.saved_digest = digest;

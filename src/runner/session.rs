@@ -11,38 +11,36 @@ use std::{
     time::Duration,
 };
 
-use serde_json::{Value, json};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{gateway::Gateway, log::Log, pace, state_copies::StateCopies, workdir::Workdir};
+use super::{
+    findings::Findings,
+    gateway::Gateway,
+    held_lines::{HeldLines, Holding},
+    log::Log,
+    pace,
+    secrets::Secrets,
+    state_copies::StateCopies,
+    workdir::Workdir,
+};
 use crate::{
     api::{
-        checks::Health,
         conditions::{Problem, reason},
-        diff::Diff,
-        duration,
-        engine::EngineRelease,
-        gzip,
+        duration, gzip,
         lineage::StateSummary,
         names::{self, ObjectKey},
-        outputs::Outputs,
-        plan::{Change, Diagnostic, PlanSummary},
+        plan::Change,
         run_status::Stage,
-        status::{HeldLock, Inventory},
-        text,
     },
     engine::{
         apply_record::{self, ApplyRecord},
-        mask::Masker,
         process::{Cut, Exit, Manner, Patience, Reaper},
         state_file::StateFile,
-        stream::Transcript,
+        stream::{Line, Transcript},
     },
-    protocol::{self, Job, Outcome, Report},
+    protocol::{self, Job, Outcome, route},
 };
-
-const MOST_DIAGNOSTICS: usize = 10;
 
 /// Why a step did not finish.
 pub enum Halt {
@@ -102,27 +100,11 @@ impl<'a> Call<'a> {
     }
 }
 
-/// What goes into the next report.
-#[derive(Clone, Default)]
-pub struct Findings {
-    pub diagnostics: Vec<Diagnostic>,
-    warnings: Vec<String>,
-    pub outputs: Option<Outputs>,
-    inventory: Option<Inventory>,
-    pub health: Option<Health>,
-    pub lock: Option<HeldLock>,
-    pub plan_text: Option<String>,
-    pub diff: Option<Diff>,
-    pub lost_track: bool,
-    pub engine: Option<EngineRelease>,
-    pub refused_plan: Option<PlanSummary>,
-}
-
 pub struct Session {
     pub job: Job,
     pub gateway: Gateway,
     pub workdir: Workdir,
-    pub masker: RefCell<Masker>,
+    pub secrets: Secrets,
     pub findings: RefCell<Findings>,
     /// More variables for the engine.
     pub environment: RefCell<BTreeMap<String, OsString>>,
@@ -133,16 +115,18 @@ pub struct Session {
     engine: RefCell<Option<PathBuf>>,
     deadline: Cell<Instant>,
     is_applying: Cell<bool>,
-    /// The newest state that was seen.
     state: RefCell<Option<StateSummary>>,
     /// The changes of a plan whose diff has yet to be made.
     pub owed_diff: RefCell<Option<Vec<Change>>>,
+    /// Locked while that diff is made, which also reads the plan's sensitive values.
+    pub reading_plan: tokio::sync::Mutex<()>,
     /// The plan's JSON, if hooks are to have it.
     pub plan_json: RefCell<Option<Vec<u8>>>,
     /// The digest of the saved plan as the engine wrote it, or as the gateway gave it.
     pub plan_digest: RefCell<Option<String>>,
     pub apply_record: RefCell<ApplyRecord>,
     pub state_copies: StateCopies,
+    held: RefCell<HeldLines>,
     log: RefCell<Log>,
     /// The digest of the log that the gateway has. It is locked for an upload, so that an older log cannot replace a newer one.
     uploaded_log: tokio::sync::Mutex<String>,
@@ -150,19 +134,12 @@ pub struct Session {
 
 impl Session {
     pub fn new(temp: &Path, job: Job, gateway: Gateway, reaper: Reaper, stop: CancellationToken) -> Self {
-        let mut masker = Masker::default();
-        masker.learn(job.secret_env.iter().filter_map(|name| std::env::var(name).ok()).map(Value::from));
-        let proxies = ["HTTP_PROXY", "HTTPS_PROXY"].into_iter().filter_map(|name| std::env::var(name).ok());
-        masker.learn(proxies.filter_map(|url| Some(url::Url::parse(&url).ok()?.password()?.into())));
-        masker.learn(job.extras.logins.iter().map(|login| {
-            json!([login.token, login.basic.as_ref().map(|it| &it.1), login.ssh.as_ref().map(|it| &it.0)])
-        }));
         let workdir = Workdir::new(temp, &job);
         Self {
             state_copies: StateCopies::new(&workdir),
             workdir,
             deadline: Cell::new(Instant::now() + job.limits.plan()),
-            masker: RefCell::new(masker),
+            secrets: Secrets::of(&job),
             job,
             gateway,
             reaper,
@@ -172,8 +149,10 @@ impl Session {
             state: RefCell::default(),
             apply_record: RefCell::default(),
             owed_diff: RefCell::default(),
+            reading_plan: tokio::sync::Mutex::default(),
             plan_json: RefCell::default(),
             plan_digest: RefCell::default(),
+            held: RefCell::default(),
             log: RefCell::default(),
             uploaded_log: tokio::sync::Mutex::default(),
             findings: RefCell::default(),
@@ -200,10 +179,11 @@ impl Session {
         self.stop.is_cancelled()
     }
 
+    /// Logs the runner's own words.
     pub fn say(&self, text: &str) {
         // tofu-controller's switch for keeping the engine's words out of the cluster's logs.
         let is_quiet = std::env::var_os("DISABLE_TF_LOGS").is_some_and(|value| value == "1");
-        for line in self.masker.borrow().mask(text).lines() {
+        for line in self.secrets.mask(text).lines() {
             if !is_quiet {
                 let _ = writeln!(io::stdout(), "{line}");
             }
@@ -211,10 +191,34 @@ impl Session {
         }
     }
 
+    /// Logs what the engine or a hook printed, once it can be masked.
+    pub fn relay(&self, line: Line) {
+        let text = self.held.borrow_mut().pass(line);
+        text.iter().for_each(|text| self.say(text));
+    }
+
+    pub fn hold_lines(&self, holding: Holding) {
+        let released = self.held.borrow_mut().hold(holding);
+        released.iter().for_each(|text| self.say(text));
+    }
+
+    /// Releases what can be masked by now, if lines are being held.
+    pub fn release_lines(&self) {
+        if let Some(awaits_new) = self.secrets.awaits_new().filter(|_| self.held_lines().is_some()) {
+            self.hold_lines(if awaits_new { Holding::FreeText } else { Holding::Nothing });
+        }
+    }
+
+    /// How many lines are being held. `None` if text may leave the runner.
+    pub fn held_lines(&self) -> Option<usize> {
+        let held = self.held.borrow();
+        (held.holding() != Holding::Nothing).then(|| held.count())
+    }
+
     /// Notes something that makes a success less than it seems.
     pub fn warn(&self, warning: String) {
         self.say(&format!("Warning: {warning}"));
-        self.findings.borrow_mut().warnings.push(text::clip(&warning, 1_000));
+        self.findings.borrow_mut().warnings.push(warning);
     }
 
     /// For steps that can be dropped half way.
@@ -276,7 +280,7 @@ impl Session {
             self.apply_record.borrow_mut().read(line);
             let line =
                 self.copies.borrow().iter().fold(line.to_owned(), |line, (ours, theirs)| line.replace(ours, theirs));
-            transcript.read(&line, &self.job.module.scope.path).iter().for_each(|text| self.say(text));
+            transcript.read(&line, &self.job.module.scope.path).into_iter().for_each(|line| self.relay(line));
         };
         let ended = self.reaper.run(command, call.output.map(File::create).transpose()?, patience, on_line).await;
         let (exit, cut) = ended.map_err(|error| not_started(&engine, error))?;
@@ -320,8 +324,13 @@ impl Session {
     }
 
     pub fn note_state(&self, state: &StateFile) {
-        self.masker.borrow_mut().learn(state.secrets());
+        self.secrets.add_from_state(state);
         self.state.replace(state.summary());
+    }
+
+    /// The newest state that was seen.
+    pub fn state(&self) -> Option<StateSummary> {
+        self.state.borrow().clone()
     }
 
     /// Once the state that the pod starts from has been noted.
@@ -334,20 +343,34 @@ impl Session {
         ObjectKey::new(&self.job.namespace, &self.job.name)
     }
 
-    /// Takes the outputs and the inventory to report from `state`, which is the one that the engine is using.
-    pub async fn read_outputs(&self, mut state: StateFile) -> Result<(), Halt> {
-        if state.is_encrypted() {
-            state = StateFile::parse(&self.pull_state(reason::OUTPUT_READ_FAILED).await?).unwrap_or_default();
-            self.note_state(&state);
+    /// `state`, or if it is encrypted, the state as the engine reads it.
+    pub async fn decrypted(&self, state: StateFile) -> Result<StateFile, Halt> {
+        if !state.is_encrypted() {
+            return Ok(state);
         }
+        let state = StateFile::parse(&self.pull_state(reason::OUTPUT_READ_FAILED).await?).unwrap_or_default();
+        self.note_state(&state);
+        Ok(state)
+    }
+
+    /// Takes the outputs and the inventory to report from `state`, which is the one that the engine is using.
+    pub fn read_outputs(&self, state: &StateFile) {
         let mut findings = self.findings.borrow_mut();
-        let mut outputs = state.outputs();
-        outputs
-            .values_mut()
-            .for_each(|output| output.sensitive |= self.masker.borrow().mask(&output.value) != output.value);
-        findings.outputs = Some(outputs);
-        findings.inventory = self.job.module.inventory.then(|| state.inventory(&self.masker.borrow()));
-        Ok(())
+        findings.outputs = Some(state.outputs());
+        findings.inventory = self.job.module.inventory.then(|| state.inventory(&self.secrets.masker()));
+    }
+
+    /// Has the gateway record which values from Secrets `state` has, so that they stay masked after a rotation.
+    pub async fn record_secrets_in(&self, state: &[u8]) {
+        let Some(found) = self.secrets.to_record(state).filter(|_| self.job.preview.is_none()) else { return };
+        let packed = gzip::pack(serde_json::json!(found).to_string().as_bytes());
+        if let Err(problem) = self.gateway.put(route::SECRETS_IN_STATE, packed.into()).await {
+            self.warn(format!(
+                "The values from Secrets that state has were not recorded, so do not rotate them before the next run: {}",
+                problem.message
+            ));
+        }
+        self.secrets.mark_recorded(found);
     }
 
     /// The state as the engine reads it, which is nothing or JSON.
@@ -358,6 +381,7 @@ impl Session {
         if !printed.trim_ascii().is_empty() && StateFile::parse(&printed).is_none() {
             return Err(Problem::new(failure_reason, "The state that the engine prints cannot be parsed").into());
         }
+        self.record_secrets_in(&printed).await;
         Ok(printed)
     }
 
@@ -394,68 +418,23 @@ impl Session {
 
     /// Masked again, for secrets that the apply has made since a line was written.
     fn log_text(&self) -> String {
-        self.masker.borrow().mask(&self.log.borrow().text())
+        self.secrets.mask(&self.log.borrow().text())
     }
 
     /// The log goes first if the run may end, because the pod is deleted as soon as it does. The findings are cleared
     /// only once the gateway has answered, so that a report which is dropped half way can be sent again.
-    pub async fn report(&self, mut outcome: Outcome) {
-        let Findings {
-            mut diagnostics,
-            warnings,
-            outputs,
-            inventory,
-            mut health,
-            lock,
-            plan_text,
-            diff,
-            lost_track,
-            engine,
-            refused_plan,
-        } = self.findings.borrow().clone();
-        // Masked before it is cut, so that no cut falls inside a secret.
-        let tidy = |words: &str, limit| text::clip(&text::one_line(&self.masker.borrow().mask(words)), limit);
-        match &mut outcome {
-            Outcome::Failed(Problem { message, .. }) => {
-                // A file's name is no secret, even where a short secret happens to be part of it.
-                let mut places = diagnostics.iter().filter_map(Diagnostic::place);
-                let place = places.find(|place| message.starts_with(place)).unwrap_or_default();
-                *message = format!("{place}{}", tidy(&message[place.len()..], 2_000));
-                self.say(&format!("Failed: {message}"));
-            }
+    pub async fn report(&self, outcome: Outcome) {
+        let (findings, state) = (self.findings.borrow().clone(), self.state());
+        let mut report = findings.into_report(outcome, state, &self.secrets.masker());
+        match &report.outcome {
+            Outcome::Failed(problem) => self.say(&format!("Failed: {}", problem.message)),
             Outcome::Interrupted(how) => self.say(&format!("Interrupted: {how}")),
             _ => {}
         }
-        health.iter_mut().flat_map(|health| &mut health.failure).for_each(|why| *why = tidy(why, 1_000));
-        diagnostics.sort_by_key(|diagnostic| diagnostic.severity);
-        diagnostics.truncate(MOST_DIAGNOSTICS);
-        for diagnostic in &mut diagnostics {
-            (diagnostic.summary, diagnostic.detail) = (tidy(&diagnostic.summary, 500), tidy(&diagnostic.detail, 2_000));
-        }
-        if !matches!(outcome, Outcome::ReadyToApply) {
+        if !matches!(report.outcome, Outcome::ReadyToApply) {
             self.upload_log().await;
         }
-        let (state, log) = (self.state.borrow().clone(), self.job.preview.map(|_| self.log_text()));
-        let serial = state.as_ref().map(|state| state.serial);
-        let (has_resources, lineage) = state.map(|state| (state.has_resources(), state.lineage)).unzip();
-        let report = Report {
-            outcome,
-            diagnostics,
-            warnings,
-            outputs,
-            has_resources,
-            lineage,
-            serial,
-            lost_track,
-            engine,
-            inventory,
-            health,
-            lock,
-            log,
-            plan_text,
-            diff,
-            refused_plan,
-        };
+        report.log = self.job.preview.map(|_| self.log_text());
         if let Err(problem) = self.gateway.report(&report).await {
             eprintln!("The report was not taken: {problem}");
         }

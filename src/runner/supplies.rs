@@ -25,30 +25,29 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// Returns what the module, as it then stands, declares.
 pub async fn lay_out(session: &Session) -> Result<Declarations, Halt> {
-    let Session { job, workdir, masker, .. } = session;
-    masker.borrow_mut().learn(job.supplies.inputs.values().cloned());
+    let Session { job, workdir, secrets, .. } = session;
+    secrets.add_given(job.supplies.secrets());
     write_files(session)?;
     copy_var_files(session)?;
     remove_byte_order_marks(&workdir.module)?;
     let variables = templates::variables(session)?;
     // A template's errors can quote a value, and the declarations are not known yet.
-    masker.borrow_mut().learn(Declarations::default().secrets(&variables));
+    secrets.add_given(Declarations::default().secrets(&variables));
     templates::render_module(session, &variables)?;
 
     engine_choice::choose(session).await?;
     let declarations = Declarations::read(&workdir.module)?;
     let is_terraform = session.engine()?.ends_with("terraform");
     declarations.check_code(is_terraform).map_err(|why| Problem::new(reason::ARTIFACT_FAILED, why))?;
-    masker.borrow_mut().learn(declarations.secrets(&variables));
+    secrets.add_given(declarations.secrets(&variables));
     let file = declarations.variables_file(&variables).map_err(|why| Problem::new(reason::VARS_FAILED, why))?;
     replace(&workdir.module.join(VARIABLES_FILE), file)?;
     Ok(declarations)
 }
 
 fn write_files(session: &Session) -> Result<(), Halt> {
-    let Session { job, workdir, masker, .. } = session;
+    let Session { job, workdir, secrets, .. } = session;
     for file in &job.supplies.files {
-        masker.borrow_mut().learn(str::from_utf8(&file.content.0).ok().into_iter().flat_map(secrets_in));
         let (base, bound) = match file.location {
             Location::Home => (Path::new(HOME), Path::new(HOME)),
             Location::Workspace => (&*workdir.module, &*workdir.root),
@@ -70,21 +69,12 @@ fn write_files(session: &Session) -> Result<(), Halt> {
     if let Some(config) = &job.supplies.cli_config {
         let tokens =
             config.split("token").skip(1).filter_map(|rest| rest.trim_start().strip_prefix('=')?.split('"').nth(1));
-        masker.borrow_mut().learn(tokens.map(Value::from));
+        secrets.add_given(tokens.map(Value::from));
         let path = workdir.private.join("cli.tfrc");
         replace(&path, config)?;
         session.environment.borrow_mut().insert(cli_config::FILE_VARIABLE.into(), path.into());
     }
     Ok(())
-}
-
-/// A file, and what its lines of the form `name = value` set, since a value gets printed without its name.
-fn secrets_in(text: &str) -> impl Iterator<Item = Value> {
-    let values = text
-        .lines()
-        .filter_map(|line| line.split_once(['=', ':']))
-        .map(|(_, value)| value.trim_matches([' ', '"', ',']));
-    values.chain([text]).map(Value::from)
 }
 
 /// As files that sort last among those which the engine loads by itself. They then rank as `-var-file` would, and

@@ -71,9 +71,10 @@ pub fn render_module(session: &Session, variables: &Variables) -> Result<(), Hal
 }
 
 fn warn_of_missing(session: &Session, place: &str, missing: impl IntoIterator<Item = String>) {
-    let keys = text::list(missing);
+    let keys = Vec::from_iter(missing);
     if !keys.is_empty() {
-        session.warn(format!("{place} has \"<no value>\" in place of {keys}, which its data lacks."));
+        session.warn(format!("{place} uses {}, which its data lacks.", text::list(&keys)));
+        session.findings.borrow_mut().missing_keys.extend(keys);
     }
 }
 

@@ -23,7 +23,7 @@ const ANSWER_LIMIT: usize = 1 << 20;
 const CERTIFICATES: &str = "/etc/certs";
 
 pub async fn ask(session: &Session, plan: &[u8]) -> Result<(), Halt> {
-    let failed = |why: String| Problem::new(reason::WEBHOOK_FAILED, session.masker.borrow().mask(&why));
+    let failed = |why: String| Problem::new(reason::WEBHOOK_FAILED, session.secrets.mask(&why));
     let mut plan: Value =
         serde_json::from_slice(plan).map_err(|_| failed("The plan's JSON cannot be parsed".into()))?;
     redact(&mut plan);

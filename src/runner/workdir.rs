@@ -7,6 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use futures::FutureExt;
+
 use super::{
     backend,
     committed_state::CommittedState,
@@ -96,6 +98,7 @@ pub async fn prepare(session: &Session) -> Result<(StartingState, CommittedState
         Problem::new(reason::STATE_UNREADABLE, message)
     })?;
     session.note_state(&file);
+    session.unless_stopped(session.record_secrets_in(&state).map(Ok)).await?;
     fs::write(&workdir.state, &state)?;
     Ok((StartingState { digest: Some(names::sha256(&state)), file, sizes: (packed.len(), state.len()) }, committed))
 }

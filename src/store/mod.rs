@@ -12,6 +12,7 @@ mod logs;
 mod nesting;
 mod readable;
 mod runs;
+mod secrets_in_state;
 mod state;
 mod versions;
 

@@ -15,6 +15,7 @@ use crate::api::{
     gzip::{self, SECRET_LIMIT},
     inputs::StateName,
     lineage::StateSummary,
+    mask::Masker,
     names::ORIGIN_LABEL,
 };
 
@@ -94,8 +95,15 @@ impl StoredState {
         Some(StateSummary { lineage: outline.lineage, serial: outline.serial, resources })
     }
 
-    /// The instances that it is seen to manage.
-    pub async fn addresses(&self) -> BTreeSet<String> {
+    /// The instances that it is seen to manage, for people. A key of `for_each` can be a value from a Secret.
+    pub async fn addresses(&self, masker: &Masker) -> Vec<String> {
+        let mut addresses = Vec::from_iter(self.unmasked_addresses().await.iter().map(|it| masker.mask_address(it)));
+        addresses.sort();
+        addresses
+    }
+
+    /// For comparing, and never for showing.
+    pub async fn unmasked_addresses(&self) -> BTreeSet<String> {
         self.outline().await.iter().flat_map(Outline::addresses).collect()
     }
 
@@ -264,7 +272,11 @@ mod tests {
         ];
         let state = json!({"version": 4, "lineage": "l", "serial": 2, "resources": resources}).to_string();
         let state = StoredState::new(gzip::pack(state.as_bytes())).await.unwrap();
-        assert_eq!(Vec::from_iter(state.addresses().await), ["module.m[0].t.n[\"a\"]", "module.m[0].t.n[1]", "t.n"]);
+        assert_eq!(
+            Vec::from_iter(state.unmasked_addresses().await),
+            ["module.m[0].t.n[\"a\"]", "module.m[0].t.n[1]", "t.n"]
+        );
+        assert_eq!(state.addresses(&Masker::of(["a"])).await[0], "module.m[0].t.n[\"***\"]");
         assert_eq!(state.summary().await.unwrap().resources, Some(3));
     }
 }

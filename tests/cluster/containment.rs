@@ -178,3 +178,19 @@ fn a_runner_has_requests_unless_its_template_or_a_limit_range_sets_them() {
         ensure(seen == expected, &seen).inspect_err(|_| drop(app.request()))
     });
 }
+
+#[test]
+fn a_renamed_folder_of_a_set_is_not_made_again() {
+    let (test, made) = (Test::start(), Gate::opened());
+    let repo = test.repo(&[("envs/old/main.tf", &made.in_apply("db", "1"))]);
+    test.api(Kind::SET).create("infra", staged_set(&repo, json!({})));
+    wait_set(&test, "RolledOut", &repo.head());
+    repo.git(&["mv", "envs/old", "envs/new"]);
+    let commit = repo.push(&[("README.md", "The folder was renamed.")]);
+    wait_set(&test, "TerraformPlannedWithChanges", "infra.envs.new");
+    assert_contains!(test.existing("infra.envs.new").get().message(), "came as that of infra.envs.old went");
+    test.existing("infra.envs.old").wait_gone();
+    test.cli("state move infra.envs.old infra.envs.new").ok();
+    wait_set(&test, "RolledOut", &commit);
+    assert_eq!(made.count(), 1);
+}

@@ -72,6 +72,7 @@ fn argo_cd_tells_waiting_from_failing() {
         (object("True", "NoDrift", &[], deleted.clone()), "Progressing"),
         (object("True", "NoDrift", &[], suspended.clone()), "Suspended"),
         (object("True", "NoDrift", &condition("HealthCheck", "False"), none()), "Degraded"),
+        (object("False", "DependencyNotReady", &condition("DependencyMissing", "True"), none()), "Degraded"),
         (object("Unknown", "Progressing", &[], none()), "Progressing"),
         (object("Unknown", "Progressing", &[], applying), "Progressing"),
         (object("Unknown", "Suspended", &[], suspended.clone()), "Suspended"),

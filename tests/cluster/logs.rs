@@ -4,6 +4,7 @@ use nigari_tests::*;
 
 const FROM_VARIABLE: &str = "planted-in-a-variable-4821";
 const FROM_ENVIRONMENT: &str = "planted-in-the-environment-7733";
+const FROM_VOLUME: &str = "planted-in-a-volume-9056";
 
 #[test]
 fn a_log_outlives_its_pod() {
@@ -33,7 +34,7 @@ fn a_log_that_is_deleted_during_its_run_is_stored_again() {
 fn a_planted_secret_is_masked_everywhere() {
     let test = Test::start();
     let gate = Gate::closed();
-    // The module marks nothing as sensitive, prints both values, and then fails with them in the error.
+    // The module marks nothing as sensitive, prints each value, and then fails with them in the error.
     let careless = format!(
         r#"
 variable "token" {{}}
@@ -42,17 +43,20 @@ resource "terraform_data" "careless" {{
   input = var.token
   provisioner "local-exec" {{
     interpreter = ["bash", "-c"]
-    command     = "echo leaked ${{var.token}} and $PASSWORD; {}; exit 1"
+    command     = "echo leaked ${{var.token}} and $PASSWORD and $(cat /mounted/key); {}; exit 1"
   }}
 }}"#,
         gate.command()
     );
     test.secret("variables", json!({"token": FROM_VARIABLE}));
     test.secret("environment", json!({"password": FROM_ENVIRONMENT}));
+    test.secret("mounted", json!({"key": FROM_VOLUME}));
+    let volumes = json!([{"name": "mounted", "secret": {"secretName": "mounted"}}]);
+    let mounts = json!([{"name": "mounted", "mountPath": "/mounted"}]);
     let env = json!([{"name": "PASSWORD", "valueFrom": {"secretKeyRef": {"name": "environment", "key": "password"}}}]);
     let spec = json!({
         "varsFrom": [{"kind": "Secret", "name": "variables"}],
-        "runnerPodTemplate": {"spec": {"env": env}},
+        "runnerPodTemplate": {"spec": {"env": env, "volumes": volumes, "volumeMounts": mounts}},
         "retryInterval": "1h",
     });
     let app = test.auto("app", &test.repo(&[("main.tf", &careless)]), spec);
@@ -66,7 +70,7 @@ resource "terraform_data" "careless" {{
     app.wait_reason("TFExecApplyFailed");
     app.wait_event("TFExecApplyFailed");
     test.wait_for_no_runners();
-    assert_contains!(app.logs(), "leaked *** and ***");
+    assert_contains!(app.logs(), "leaked *** and *** and ***");
 
     let mut stored_logs = test.api(Kind::SECRET).list();
     stored_logs.retain(|secret| secret.name().starts_with("nigari-log-"));
@@ -80,7 +84,8 @@ resource "terraform_data" "careless" {{
         ("the controller's log", kube::controller_log(100_000)),
     ];
     for (place, text) in places {
-        let leak = text.lines().find(|line| line.contains(FROM_VARIABLE) || line.contains(FROM_ENVIRONMENT));
+        let leak =
+            text.lines().find(|line| [FROM_VARIABLE, FROM_ENVIRONMENT, FROM_VOLUME].iter().any(|it| line.contains(it)));
         assert_eq!(leak, None, "in {place}");
     }
 }

@@ -28,6 +28,7 @@ mod health_scripts;
 mod hooks;
 mod kills;
 mod logs;
+mod masking;
 mod monitoring;
 mod notifications;
 mod policies;

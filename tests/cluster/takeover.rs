@@ -289,10 +289,10 @@ fn terraforms_state_is_taken_over_whole_or_split_and_a_clone_never_touches_it() 
     );
 
     [&clone, &small, &large].iter().for_each(|object| object.patch(json!({"suspend": false})));
-    for object in [&small, &large] {
-        object.wait_ready();
-        assert_eq!(object.phases(), ["NoChanges"]);
-    }
+    small.wait_reason("EngineNotChosen");
+    small.patch(json!({"engine": {"name": "tofu"}}));
+    [&small, &large].iter().for_each(|object| drop(object.wait_ready()));
+    assert_eq!([small.phases(), large.phases()].concat(), ["Failed", "NoChanges", "NoChanges"]);
     clone.wait_reason("LeftoverClone");
     clone.delete();
     clone.wait_gone();

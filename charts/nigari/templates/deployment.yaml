@@ -63,6 +63,7 @@ spec:
             {{- with .Values.runner.providersVolume }}
             - {{ printf "--providers-volume=%s" (toJson .) | quote }}
             {{- end }}
+            - {{ printf "--runner-resources=%s" (toJson (.Values.runner.resources | default dict)) | quote }}
             {{- with .Values.mirror }}
             - --mirror-size-mib={{ int .sizeMiB }}
             {{- $flags := dict "mirror-registries" (.enabled | ternary (join "," .registries) "none") }}

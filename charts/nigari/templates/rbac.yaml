@@ -32,6 +32,10 @@
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get, list, watch]
+  # A LimitRange takes the place of a runner's default requests.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]

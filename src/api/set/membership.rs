@@ -22,6 +22,8 @@ pub const PROPOSED_ANNOTATION: &str = "nigari.dev/proposed";
 pub const DESTROY_ANNOTATION: &str = "nigari.dev/destroy-on-folder-removal";
 /// The set itself deleted the object, to destroy it. So the set may take that back.
 pub const REMOVED_ANNOTATION: &str = "nigari.dev/removed-by-set";
+/// The objects whose folders went in the commit that brought this object's folder. One of them may have been renamed.
+pub const FORMER_ANNOTATION: &str = "nigari.dev/may-be-renamed-from";
 /// A digest of each field as the set last wrote it.
 pub const WRITTEN_ANNOTATION: &str = "nigari.dev/written";
 
@@ -54,6 +56,10 @@ impl Terraform {
 
     pub fn is_proposed(&self) -> bool {
         self.annotations().contains_key(PROPOSED_ANNOTATION)
+    }
+
+    pub fn may_be_renamed_from(&self) -> Option<&str> {
+        self.annotations().get(FORMER_ANNOTATION).map(String::as_str)
     }
 
     /// Removing the set's label frees an object.

@@ -82,9 +82,10 @@ fn state(found: &Found) -> Option<Finding> {
 }
 
 fn engine(found: &Found, summary: &Summary, cluster: &Cluster) -> Option<Finding> {
-    let text = "Terraform wrote the state, and nigari's image has OpenTofu. To keep Terraform, name an image that has it \
-                in the chart value runner.engineImage, or in spec.runnerPodTemplate.spec.image";
-    (summary.engine == Some(Engine::Terraform) && !cluster.has_own_image(found)).then(|| Level::Differs.says(text))
+    let text = "Terraform wrote the state, and nigari's image has OpenTofu, so the object will stop until you choose. To keep \
+                Terraform, name an image that has it in the chart value runner.engineImage, or in \
+                spec.runnerPodTemplate.spec.image. To change to OpenTofu, set spec.engine.name to tofu after step 4";
+    (summary.engine == Some(Engine::Terraform) && !cluster.has_own_image(found)).then(|| Level::ToDo.says(text))
 }
 
 fn lock(found: &Found) -> Option<Finding> {

@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 
 use super::{Choice, Place, choose};
 use crate::{
-    api::{gzip, lineage::StateSummary},
+    api::{gzip, lineage::StateSummary, mask::Masker},
     store::{StoredState, Version},
 };
 
@@ -46,7 +46,9 @@ impl Place {
     pub(super) async fn show(&self, choice: &Choice) -> anyhow::Result<String> {
         let (place, state) = self.chosen(choice).await?;
         let summary = state.summary().await.with_context(|| format!("{place} does not hold state"))?;
-        let addresses: String = state.addresses().await.iter().map(|address| format!("  {address}\n")).collect();
+        let subject = self.subject(&choice.name).await?;
+        let masker = Masker::of(self.states.recorded_secrets(&subject.key, &subject.state).await?);
+        let addresses: String = state.addresses(&masker).await.iter().map(|address| format!("  {address}\n")).collect();
         let StateSummary { lineage, serial, .. } = &summary;
         Ok(format!(
             "From:      {place}\nLineage:   {lineage}\nSerial:    {serial}\nResources: {}\n{addresses}",

@@ -103,6 +103,11 @@ impl Place {
             let summary = state.summary().await.with_context(|| format!("{secret} does not hold state"))?;
             self.states.keep(&source.key, &source.state, &state, "found by move", None).await?;
             let done = self.replace(&target, &state, "move", check).await?;
+            let secrets = self.states.recorded_secrets(&source.key, &source.state).await?;
+            if !secrets.is_empty() {
+                self.states.record_secrets(&target.key, &target.state, secrets).await?;
+                self.states.forget_secrets(&source.key, &source.state).await?;
+            }
             // So that nothing takes the old name's state for lost, and restores it beside the new one.
             let empty =
                 json!({"version": 4, "lineage": summary.lineage, "serial": summary.serial + 1, "resources": []});

@@ -1,7 +1,5 @@
 //! What an object keeps in Secrets: outputs, resources and versions of its state. Of state, only addresses are shown.
 
-use std::collections::BTreeSet;
-
 use maud::{Markup, html};
 
 use super::parts;
@@ -81,15 +79,17 @@ pub async fn state(console: &Console, visitor: &Visitor, object: &Terraform) -> 
     if name.own_backend {
         return Ok(both(html! { p.none { "The state is in a backend of the module's own." } }, None, versions));
     }
-    let addresses = match states.load(&key.namespace, &name).await {
-        Ok(Some(state)) => Ok(state.addresses().await),
-        other => other.map(|_| BTreeSet::new()),
-    };
+    let applied = object.status.as_ref().and_then(|status| status.applied.as_ref());
+    let addresses =
+        match tokio::try_join!(states.load(&key.namespace, &name), console.store.masker(&key, &name, applied)) {
+            Ok((Some(state), masker)) => Ok(state.addresses(&masker).await),
+            other => other.map(|_| Vec::new()),
+        };
     let count = addresses.as_ref().ok().filter(|it| !it.is_empty()).map(|it| it.len().to_string());
     Ok(both(or_notice(addresses, address_list), count, versions))
 }
 
-fn address_list(addresses: BTreeSet<String>) -> Markup {
+fn address_list(addresses: Vec<String>) -> Markup {
     let mut items = addresses.iter().take(MOST_ADDRESSES).map(|address| html! { li { code { (address) } } });
     html! {
         @if addresses.is_empty() { p.none { "There are none, or the state is encrypted." } } @else {

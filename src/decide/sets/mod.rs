@@ -166,6 +166,7 @@ pub fn decide<'a>(seen: &'a Seen<'a>) -> Verdict<'a> {
         }
     };
     draft.create_members();
+    draft.mark_possible_renames(listing);
     if draft.listed.is_empty() {
         let message = format!(
             "No folder with code matches spec.folders in {}, so nothing is removed: push one, or correct the patterns",

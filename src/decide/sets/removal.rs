@@ -9,7 +9,10 @@ use super::{
 };
 use crate::api::{
     conditions::reason,
-    set::{Fate, TerraformSet, membership::REMOVED_ANNOTATION},
+    set::{
+        Fate, TerraformSet,
+        membership::{FORMER_ANNOTATION, REMOVED_ANNOTATION},
+    },
     settings::{Mode, Policy, Source},
     terraform::{PlanKind, Terraform},
     text,
@@ -36,6 +39,25 @@ impl<'a> Draft<'a> {
     /// The objects whose folders the set no longer has.
     pub(super) fn leftovers(&self) -> Vec<&'a Terraform> {
         self.seen.members.iter().filter(|it| !it.is_proposed() && !self.listed.contains(&it.folder())).collect()
+    }
+
+    /// A renamed folder looks like one that goes and one that comes, and the new object would make everything again.
+    /// The old object is still there, because it is removed only after the other writes.
+    pub(super) fn mark_possible_renames(&mut self, listing: &Listing) {
+        let has_resources = |it: &Terraform| it.status.iter().flat_map(|it| &it.applied).any(|it| it.has_resources);
+        let gone =
+            self.leftovers().into_iter().filter(|it| has_resources(it) && !listing.folders.contains(&it.folder()));
+        let names = text::list(gone.map(ResourceExt::name_any));
+        for write in &mut self.verdict.writes {
+            let new = match write {
+                Write::Create(new) => new,
+                Write::Update(old, new) if old.is_proposed() => new,
+                Write::Update(..) | Write::Remove { .. } => continue,
+            };
+            if !new.is_proposed() && !names.is_empty() {
+                new.annotations_mut().insert(FORMER_ANNOTATION.into(), names.clone());
+            }
+        }
     }
 
     /// A removal is part of a commit, and so takes its turn. `reached` is the last stage whose turn has come.

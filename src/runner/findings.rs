@@ -1,0 +1,139 @@
+//! What a run has found, and the report that is made of it.
+
+use crate::{
+    api::{
+        checks::Health,
+        conditions::Problem,
+        diff::Diff,
+        engine::EngineRelease,
+        lineage::StateSummary,
+        mask::Masker,
+        outputs::Outputs,
+        plan::{Diagnostic, PlanSummary},
+        status::{HeldLock, Inventory},
+        text,
+    },
+    protocol::{Outcome, Report},
+};
+
+const MOST_DIAGNOSTICS: usize = 10;
+const MOST_MISSING_KEYS: usize = 20;
+const MOST_ENVIRONMENT_VARIABLES: usize = 200;
+
+#[derive(Clone, Default)]
+pub struct Findings {
+    pub diagnostics: Vec<Diagnostic>,
+    pub warnings: Vec<String>,
+    pub missing_keys: Vec<String>,
+    pub outputs: Option<Outputs>,
+    pub inventory: Option<Inventory>,
+    pub health: Option<Health>,
+    pub lock: Option<HeldLock>,
+    pub plan_text: Option<String>,
+    pub diff: Option<Diff>,
+    pub makes_secrets: Option<bool>,
+    pub lost_track: bool,
+    pub engine: Option<EngineRelease>,
+    pub refused_plan: Option<PlanSummary>,
+}
+
+impl Findings {
+    /// Every field is named here, so that a new one cannot reach a status without a decision on masking. The plan, the
+    /// diff and the inventory are masked as they are made, since that takes their structure.
+    pub fn into_report(self, outcome: Outcome, state: Option<StateSummary>, masker: &Masker) -> Report {
+        let Self {
+            mut diagnostics,
+            warnings,
+            missing_keys,
+            mut outputs,
+            inventory,
+            health,
+            lock,
+            plan_text,
+            diff,
+            makes_secrets,
+            lost_track,
+            engine,
+            refused_plan,
+        } = self;
+        // Masked before it is cut, so that no cut falls inside a secret.
+        let tidy = |words: &str, limit| text::clip(&text::one_line(&masker.mask(words)), limit);
+        let outcome = match outcome {
+            Outcome::Failed(Problem { reason, message }) => {
+                // A file's name is no secret, even where a short secret happens to be part of it.
+                let mut places = diagnostics.iter().filter_map(Diagnostic::place);
+                let place = places.find(|place| message.starts_with(place)).unwrap_or_default();
+                Outcome::Failed(Problem { reason, message: format!("{place}{}", tidy(&message[place.len()..], 2_000)) })
+            }
+            Outcome::Interrupted(how) => Outcome::Interrupted(tidy(&how, 2_000)),
+            Outcome::NoChanges | Outcome::Planned { .. } | Outcome::ReadyToApply | Outcome::Applied => outcome,
+        };
+        diagnostics.sort_by_key(|diagnostic| diagnostic.severity);
+        diagnostics.truncate(MOST_DIAGNOSTICS);
+        for diagnostic in &mut diagnostics {
+            (diagnostic.summary, diagnostic.detail) = (tidy(&diagnostic.summary, 500), tidy(&diagnostic.detail, 2_000));
+        }
+        for output in outputs.iter_mut().flat_map(|outputs| outputs.values_mut()) {
+            output.sensitive |= masker.mask(&output.value) != output.value;
+        }
+        let serial = state.as_ref().map(|state| state.serial);
+        let (has_resources, lineage) = state.map(|state| (state.has_resources(), state.lineage)).unzip();
+        Report {
+            outcome,
+            diagnostics,
+            warnings: warnings.iter().map(|warning| tidy(warning, 1_000)).collect(),
+            missing_keys: missing_keys.iter().take(MOST_MISSING_KEYS).map(|key| tidy(key, 200)).collect(),
+            environment_variables: environment_variables(),
+            outputs,
+            has_resources,
+            lineage,
+            serial,
+            lost_track,
+            engine,
+            inventory,
+            health: health.map(|health| Health { failure: health.failure.map(|why| tidy(&why, 1_000)) }),
+            lock,
+            log: None,
+            plan_text: plan_text.map(|text| masker.mask(&text)),
+            diff,
+            makes_secrets,
+            refused_plan,
+        }
+    }
+}
+
+/// The names of those that set the module's variables.
+fn environment_variables() -> Vec<String> {
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let mut names = Vec::from_iter(names.filter(|name| name.starts_with("TF_VAR_")).map(|name| text::clip(&name, 100)));
+    names.sort();
+    names.truncate(MOST_ENVIRONMENT_VARIABLES);
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::plan::Severity;
+
+    #[test]
+    fn no_text_of_a_report_has_a_secret() {
+        let secret = || "it is hunter2".to_owned();
+        let diagnostic =
+            Diagnostic { severity: Severity::Error, summary: secret(), detail: secret(), file: None, line: None };
+        let findings = Findings {
+            diagnostics: vec![diagnostic],
+            warnings: vec![secret()],
+            missing_keys: vec![secret()],
+            health: Some(Health { failure: Some(secret()) }),
+            plan_text: Some(secret()),
+            ..Findings::default()
+        };
+        for outcome in [Outcome::Failed(Problem::new("Reason", secret())), Outcome::Interrupted(secret())] {
+            let report = json!(findings.clone().into_report(outcome, None, &Masker::of(["hunter2"]))).to_string();
+            assert_eq!((report.matches("it is ***").count(), report.contains("hunter2")), (7, false));
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Keeping an apply's output back while it may quote secrets that cannot be masked yet.
+
+use std::collections::VecDeque;
+
+use crate::engine::stream::Line;
+
+/// Past it the oldest lines are dropped whole, as a cut could fall inside a secret.
+const MOST_BYTES: usize = 4 << 20;
+const NOTICE: &str = "This apply makes sensitive values. Messages of provisioners and providers follow once those are \
+                      known, and can be masked";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Holding {
+    #[default]
+    Nothing,
+    /// The plan has not been read yet. Progress waits too, so that the log keeps its order if no secret is made.
+    Everything,
+    FreeText,
+}
+
+#[derive(Default)]
+pub struct HeldLines {
+    holding: Holding,
+    lines: VecDeque<Line>,
+    bytes: usize,
+    dropped: usize,
+}
+
+impl HeldLines {
+    pub fn holding(&self) -> Holding {
+        self.holding
+    }
+
+    pub fn count(&self) -> usize {
+        self.lines.len() + self.dropped
+    }
+
+    /// Returns what may be logged of `line` now.
+    pub fn pass(&mut self, line: Line) -> Option<String> {
+        match (self.holding, line) {
+            (Holding::Nothing, line) => return Some(line.text),
+            (Holding::FreeText, Line { progress: Some(progress), .. }) => return Some(progress),
+            (Holding::FreeText | Holding::Everything, line) => {
+                self.bytes += line.text.len();
+                self.lines.push_back(line);
+            }
+        }
+        while self.bytes > MOST_BYTES
+            && let Some(oldest) = self.lines.pop_front()
+        {
+            (self.bytes, self.dropped) = (self.bytes - oldest.text.len(), self.dropped + 1);
+        }
+        None
+    }
+
+    /// Returns the lines that may be logged now.
+    pub fn hold(&mut self, holding: Holding) -> Vec<String> {
+        let mut released = Vec::new();
+        match (std::mem::replace(&mut self.holding, holding), holding) {
+            (before, _) if before == holding => return released,
+            (_, Holding::FreeText) => released.push(NOTICE.into()),
+            (_, Holding::Nothing) if self.dropped > 0 => {
+                released.push(format!("[{} lines are left out]", std::mem::take(&mut self.dropped)));
+            }
+            _ => {}
+        }
+        self.bytes = 0;
+        released.extend(std::mem::take(&mut self.lines).into_iter().filter_map(|line| self.pass(line)));
+        released
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn waiting_for_the_plan() -> HeldLines {
+        let mut held = HeldLines::default();
+        held.hold(Holding::Everything);
+        let progress = Line { text: "a.b: Done [id=new]".into(), progress: Some("a.b: Done".into()) };
+        assert_eq!([Line::free_text("it is new"), progress].map(|line| held.pass(line)), [None, None]);
+        held
+    }
+
+    #[test]
+    fn the_log_of_an_apply_that_makes_no_secret_is_whole_and_in_order() {
+        assert_eq!(waiting_for_the_plan().hold(Holding::Nothing), ["it is new", "a.b: Done [id=new]"]);
+    }
+
+    #[test]
+    fn progress_goes_on_without_ids_while_free_text_waits() {
+        let mut held = waiting_for_the_plan();
+        assert_eq!(held.hold(Holding::FreeText), [NOTICE, "a.b: Done"]);
+        assert_eq!(held.hold(Holding::Nothing), ["it is new"]);
+    }
+
+    #[test]
+    fn endless_free_text_loses_its_oldest_lines() {
+        let mut held = HeldLines::default();
+        held.hold(Holding::FreeText);
+        (0..6).for_each(|_| drop(held.pass(Line::free_text("x".repeat(MOST_BYTES / 4)))));
+        let released = held.hold(Holding::Nothing);
+        assert_eq!((released[0].as_str(), released.len()), ("[2 lines are left out]", 5));
+    }
+}
