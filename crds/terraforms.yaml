@@ -1650,7 +1650,7 @@ spec:
                   deletion uses them.
                 properties:
                   environmentVariables:
-                    description: The `TF_VAR_` variables that the pod had.
+                    description: The names of the environment variables that the pod had.
                     items:
                       type: string
                     type: array
@@ -1681,6 +1681,11 @@ spec:
                       breaksGlass:
                         description: The runner is held for a person, and makes no plan.
                         type: boolean
+                      environment:
+                        description: >-
+                          A digest of the pod's account, `env` and `envFrom`. While it stays, no edit has
+                          dropped a variable.
+                        type: string
                       files:
                         description: >-
                           The fingerprinted files, in the controller's namespace, for when the repository
@@ -1804,6 +1809,11 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                  unreviewedCause:
+                    description: >-
+                      What was in doubt when a one-off plan was applied. The next whole plan with
+                      changes waits for it too.
+                    type: string
                 required:
                 - inputs
                 - revision
@@ -3958,7 +3968,7 @@ spec:
                   deletion uses them.
                 properties:
                   environmentVariables:
-                    description: The `TF_VAR_` variables that the pod had.
+                    description: The names of the environment variables that the pod had.
                     items:
                       type: string
                     type: array
@@ -3989,6 +3999,11 @@ spec:
                       breaksGlass:
                         description: The runner is held for a person, and makes no plan.
                         type: boolean
+                      environment:
+                        description: >-
+                          A digest of the pod's account, `env` and `envFrom`. While it stays, no edit has
+                          dropped a variable.
+                        type: string
                       files:
                         description: >-
                           The fingerprinted files, in the controller's namespace, for when the repository
@@ -4112,6 +4127,11 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                  unreviewedCause:
+                    description: >-
+                      What was in doubt when a one-off plan was applied. The next whole plan with
+                      changes waits for it too.
+                    type: string
                 required:
                 - inputs
                 - revision

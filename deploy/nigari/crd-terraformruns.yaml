@@ -102,6 +102,11 @@ spec:
                   breaksGlass:
                     description: The runner is held for a person, and makes no plan.
                     type: boolean
+                  environment:
+                    description: >-
+                      A digest of the pod's account, `env` and `envFrom`. While it stays, no edit has
+                      dropped a variable.
+                    type: string
                   files:
                     description: >-
                       The fingerprinted files, in the controller's namespace, for when the repository
@@ -415,7 +420,7 @@ spec:
                 - version
                 type: object
               environmentVariables:
-                description: The names of the pod's `TF_VAR_` variables.
+                description: The names of the pod's environment variables.
                 items:
                   type: string
                 type: array
@@ -701,6 +706,11 @@ spec:
                 description: When the plan was finished.
                 format: date-time
                 type: string
+              plannedSerial:
+                description: The serial of the state that the apply started from.
+                format: int64
+                minimum: 0.0
+                type: integer
               pod:
                 description: The one pod that may act for the run.
                 properties:

@@ -115,6 +115,9 @@ pub struct InputsRef {
     /// The first inputs that the last apply had, that the spec still names, and that no longer exist.
     #[serde(default, skip_serializing_if = "is_default")]
     pub vanished: Vec<String>,
+    /// A digest of the pod's account, `env` and `envFrom`. While it stays, no edit has dropped a variable.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub environment: String,
     /// It destroys with the newest code and variables, because those of the last apply were lost.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lacks_applied_inputs: bool,

@@ -154,7 +154,7 @@ pub struct TerraformRunStatus {
     /// The first keys that a template used and that its data lacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub missing_keys: Vec<String>,
-    /// The names of the pod's `TF_VAR_` variables.
+    /// The names of the pod's environment variables.
     #[serde(default, skip_serializing_if = "is_default")]
     pub environment_variables: Vec<String>,
     /// The plan has sensitive values that are unknown until the apply, so the apply's log waits for them.
@@ -178,6 +178,9 @@ pub struct TerraformRunStatus {
     /// Its serial.
     #[serde(default, skip_serializing_if = "is_default")]
     pub serial: Option<u64>,
+    /// The serial of the state that the apply started from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub planned_serial: Option<u64>,
     /// The engine's last state was not saved, or is incomplete, so the apply may have made resources that state lacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lost_track: bool,
@@ -246,7 +249,7 @@ impl TerraformRunStatus {
     }
 
     pub fn begin_apply(&mut self, now: Time) {
-        (self.phase, self.apply_started_at) = (Phase::Applying, Some(now));
+        (self.phase, self.apply_started_at, self.planned_serial) = (Phase::Applying, Some(now), self.serial);
     }
 
     pub fn end(&mut self, phase: Phase, why: Problem, now: Time) {

@@ -390,6 +390,12 @@ mod tests {
     }
 
     #[test]
+    fn a_bad_variables_file_is_named_once() {
+        let error = Settings::new(&ObjectKey::new("team", "app"), &spec(json!({"tfVarsFiles": ["../a"]}))).err();
+        assert!(error.unwrap().starts_with(r#"an entry of spec.tfVarsFiles is "../a""#));
+    }
+
+    #[test]
     fn mistakes_are_named_by_field() {
         let own_outputs = json!({"varsFrom": [{"kind": "Secret", "name": "o"}], "writeOutputsToSecret": {"name": "o"}});
         for (extra, field) in [

@@ -322,7 +322,10 @@ pub struct AppliedInputs {
     /// The apply ended without reading its last state, so a higher serial may be its own work.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_serial_unknown: bool,
-    /// The `TF_VAR_` variables that the pod had.
+    /// What was in doubt when a one-off plan was applied. The next whole plan with changes waits for it too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unreviewed_cause: Option<String>,
+    /// The names of the environment variables that the pod had.
     #[serde(default, skip_serializing_if = "is_default")]
     pub environment_variables: Vec<String>,
     /// The run's UID.

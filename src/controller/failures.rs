@@ -65,8 +65,16 @@ impl Failures {
         self.state().objects.remove(key).is_some_and(|failure| failure.shown.is_some())
     }
 
-    /// Makes `Ready` false in a status that is about to be written, until one whole reconcile has succeeded. `old` is
-    /// what is stored, whose times are kept so that the same failure is written once.
+    /// A failure that is stored stays until one whole reconcile has succeeded. One that could not be stored, as while
+    /// the API server was away, is not written by the reconcile that ends it.
+    pub fn keep_showing(&self, key: &ObjectKey, old: &Conditions, conditions: &mut Conditions, now: Time) {
+        if old.get(READY).is_some_and(|ready| ready.reason == reason::RECONCILIATION_FAILED) {
+            self.show(key, old, conditions, now);
+        }
+    }
+
+    /// Makes `Ready` false in a status that is about to be written. `old` is what is stored, whose times are kept so
+    /// that the same failure is written once.
     pub fn show(&self, key: &ObjectKey, old: &Conditions, conditions: &mut Conditions, now: Time) {
         let Some(error) = self.state().objects.get(key).and_then(|failure| failure.shown.clone()) else { return };
         let message = format!("The controller keeps failing to reconcile this, and goes on trying: {error}");
@@ -115,6 +123,9 @@ mod tests {
         let first = decided(&Conditions::default(), start);
         assert!(first.is(READY, Truth::False) && first.get(READY).unwrap().message.ends_with("error 5"));
         assert_eq!(decided(&first, start + SLOW), first);
+        let mut after_an_outage = Conditions::default();
+        failures.keep_showing(&key, &Conditions::default(), &mut after_an_outage, start);
+        assert_eq!(after_an_outage, Conditions::default());
         assert_eq!(failures.report().examples, ["team/app (error 5)"]);
 
         assert!(failures.succeeded(&key));

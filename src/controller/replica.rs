@@ -209,3 +209,19 @@ pub async fn patiently<T>(attempt: impl AsyncFn() -> anyhow::Result<T>) -> anyho
         sleep(Duration::from_secs(1)).await;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_renewal_runs_while_reconciles_keep_their_runtime_busy() {
+        let (renewed, renewal) = std::sync::mpsc::channel();
+        let _holding = run_on(&renewal_thread().unwrap(), async move {
+            sleep(Duration::from_millis(1)).await;
+            renewed.send(()).unwrap();
+        });
+        // This blocks the only thread of the test's runtime.
+        renewal.recv_timeout(Duration::from_secs(60)).unwrap();
+    }
+}

@@ -30,7 +30,7 @@ impl Controller {
         let key = ObjectKey::of(&object.metadata);
         let old = object.status.as_ref();
         let stored = old.map(|old| old.conditions.clone()).unwrap_or_default();
-        self.failures.show(&key, &stored, &mut status.conditions, api::now());
+        self.failures.keep_showing(&key, &stored, &mut status.conditions, api::now());
         let mut notices = Vec::new();
         if self.notifications.cover(object) {
             let now = api::now();
@@ -60,12 +60,15 @@ impl Controller {
     pub(super) async fn show_failure(&self, key: &ObjectKey) -> Result<()> {
         if let Some(name) = membership::set_in(key) {
             let Some(set) = self.store.api::<TerraformSet>(&key.namespace).get_opt(name).await? else { return Ok(()) };
-            return self.record_set(&set, set.status.clone().unwrap_or_default()).await;
+            let mut status = set.status.clone().unwrap_or_default();
+            self.failures.show(key, &status.conditions.clone(), &mut status.conditions, api::now());
+            return self.record_set(&set, status).await;
         }
         let found = self.store.api::<Terraform>(&key.namespace).get_opt(&key.name).await?;
         let is_ours = |object: &Terraform| custody(self.options.shard.as_deref(), object) == Custody::Ours;
         let Some(mut object) = found.filter(is_ours) else { return Ok(()) };
         let mut status = object.status.clone().unwrap_or_default();
+        self.failures.show(key, &status.conditions.clone(), &mut status.conditions, api::now());
         status.observed_generation = object.metadata.generation.unwrap_or_default();
         self.record(&mut object, Record { status, events: Vec::new(), then: Then::LookAgain }).await.map(drop)
     }

@@ -180,6 +180,8 @@ impl Controller {
         };
         let (state, state_labels, limits) = (settings.state.clone(), settings.state_labels.clone(), settings.limits);
         let runner_image = self.options.runner_image.clone();
+        let pod = &module.pod_template.spec;
+        let environment = digest("environment", &json!([pod.env, pod.env_from, module.service_account]).to_string());
         Ok(Recipe {
             revision: version.revision(),
             inputs: Inputs {
@@ -192,7 +194,7 @@ impl Controller {
                 policies,
                 runner_image,
             },
-            reference: InputsRef { fingerprint, state, state_labels, limits, ..InputsRef::default() },
+            reference: InputsRef { fingerprint, state, state_labels, limits, environment, ..InputsRef::default() },
             origin: Some(version),
             named: keys.named,
         })

@@ -17,6 +17,8 @@ pub enum Accident {
     MissingTemplateKeys(Vec<String>),
     DeletesEverything,
     StateChangedByHand,
+    /// Only a one-off plan has been approved since the accident with this cause.
+    Unreviewed(String),
     /// The object's first plan deletes or replaces resources that it found in state.
     RemovesAdoptedResources,
     /// A set's folder came as that of the objects `from` went, and this is its first plan.
@@ -45,6 +47,8 @@ impl Accident {
             Some(Self::MissingTemplateKeys(status.missing_keys.clone()))
         } else if applied.is_some_and(|applied| was_changed_by_hand(applied, run)) {
             Some(Self::StateChangedByHand)
+        } else if let Some(cause) = applied.and_then(|applied| applied.unreviewed_cause.clone()) {
+            Some(Self::Unreviewed(cause))
         } else if run.spec.destroy {
             let dependants = Vec::from_iter(seen.dependants.iter().map(ToString::to_string));
             (!dependants.is_empty()).then_some(Self::HasDependants(dependants))
@@ -62,8 +66,7 @@ impl Accident {
 
 /// The kubelet fills in the pod's environment, so only the runner knows what an optional Secret gave it.
 fn vanished_environment(applied: &AppliedInputs, run: &TerraformRun) -> Vec<String> {
-    // The pod template is part of this digest, so an edit that drops a variable changes it.
-    if applied.inputs.fingerprint.spec != run.spec.inputs.fingerprint.spec {
+    if applied.inputs.environment != run.spec.inputs.environment {
         return Vec::new();
     }
     let gone = applied.environment_variables.iter().filter(|name| !run.state().environment_variables.contains(name));
@@ -79,9 +82,37 @@ fn was_changed_by_hand(applied: &AppliedInputs, run: &TerraformRun) -> bool {
     !applied.is_serial_unknown && !is_empty && !is_as_left
 }
 
+/// The cause that later plans must go on naming once `run` is the last apply. A one-off plan may cover a part of the
+/// module, so whoever approved it has not seen all that the accident does.
+pub fn cause_that_outlasts(run: &TerraformRun, seen: &Snapshot) -> Option<String> {
+    run.spec.inputs.one_off.as_ref()?;
+    let (applied, mut vanished) = (seen.status.applied.as_ref()?, run.spec.inputs.vanished.clone());
+    vanished.extend(vanished_environment(applied, run));
+    let accident = match vanished.is_empty() {
+        false => Some(Accident::VanishedInputs(vanished)),
+        true => {
+            let planned = run.state().planned_serial;
+            (is_known(applied) && planned.is_some_and(|it| it != applied.serial))
+                .then_some(Accident::StateChangedByHand)
+        }
+    };
+    accident.map(|accident| accident.cause()).or(applied.unreviewed_cause.clone())
+}
+
+fn is_known(applied: &AppliedInputs) -> bool {
+    applied.has_resources && !applied.is_serial_unknown
+}
+
 impl fmt::Display for Accident {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let cause = match self {
+        write!(formatter, "It waits for a person, because {}.", self.cause())
+    }
+}
+
+impl Accident {
+    fn cause(&self) -> String {
+        match self {
+            Self::Unreviewed(cause) => cause.clone(),
             Self::VanishedInputs(inputs) => format!(
                 "the last apply had {}, which the spec still names and which no longer exists. Put that back, or \
                  approve the plan",
@@ -107,7 +138,6 @@ impl fmt::Display for Accident {
             Self::AppliedInputsLost => {
                 "the code and variables of the last apply are no longer stored, so it destroys with the newest".into()
             }
-        };
-        write!(formatter, "It waits for a person, because {cause}.")
+        }
     }
 }

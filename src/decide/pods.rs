@@ -229,7 +229,7 @@ impl Draft<'_> {
                 self.demand = Demand::Running;
                 return Step::Rest(Activity::Working(message));
             }
-            // A pod whose state cannot be saved has the only copy, so a cancellation waits until that is stored.
+            // A pod whose state cannot be saved has the only copy, so it stays, and the gateway passes a cancellation on.
             _ if run.stop_request().is_some() && run.state().unsaved.is_none() => {
                 return Step::Act(Action::InterruptPod);
             }

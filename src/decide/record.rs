@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 
-use super::{Draft, Step, Which};
+use super::{Draft, Step, Which, accidents};
 use crate::api::{
     conditions::{APPLY, DRIFTED, HEALTH_CHECK, PLAN, RECURRING, Truth, reason},
     hooks::Point,
@@ -51,6 +51,7 @@ impl Draft<'_> {
             self.status.plan.pending.clone_from(&state.plan_id);
             self.status.plan.summary = Some(plan.counts.clone());
             self.record_plan(run, plan);
+            self.learn_serial(run);
             // State that may be the wrong one must not reach the outputs Secret, which other objects apply from.
             let has_outputs = state.outputs.as_ref().is_some_and(|outputs| !outputs.names.is_empty());
             if has_outputs && self.doubt_about_state(run).is_none() {
@@ -120,7 +121,11 @@ impl Draft<'_> {
         // A one-off plan may cover a part of the module, and so shows nothing about the rest.
         let is_partial = run.spec.inputs.one_off.is_some() && self.status.applied.is_some();
         if state.apply_started_at.is_some() || (state.phase == Phase::NoChanges && !run.spec.plan_only && !is_partial) {
-            self.status.applied = Some(applied_inputs(run, self.status.applied.take()));
+            let unreviewed_cause = accidents::cause_that_outlasts(run, self.seen);
+            let applied = applied_inputs(run, self.status.applied.take());
+            self.status.applied = Some(AppliedInputs { unreviewed_cause, ..applied });
+        } else {
+            self.learn_serial(run);
         }
         self.account_for(run);
         if state.apply_started_at.is_some() || state.phase == Phase::NoChanges {
@@ -134,6 +139,21 @@ impl Draft<'_> {
             _ => self.record_not_applied(run),
         }
         Step::Recorded
+    }
+
+    /// After an apply that could not tell the serial that it left, the next run's is taken for it. Any later write is
+    /// then known to be someone else's.
+    fn learn_serial(&mut self, run: &TerraformRun) {
+        let state = run.state();
+        if let Some((applied, serial)) = self.status.applied.as_mut().zip(state.serial)
+            && applied.is_serial_unknown
+            && applied.inputs.state == run.spec.inputs.state
+            && applied.lineage.is_some()
+            && applied.lineage == state.lineage
+            && applied.serial <= serial
+        {
+            (applied.serial, applied.is_serial_unknown) = (serial, false);
+        }
     }
 
     /// A check found the changes that are waiting already, or that were rejected.
@@ -330,14 +350,14 @@ fn applied_inputs(run: &TerraformRun, before: Option<AppliedInputs>) -> AppliedI
     let state = run.state();
     let inputs = InputsRef { files: run.files().cloned(), vanished: Vec::new(), ..run.spec.inputs.clone() };
     let before = before.filter(|it| it.inputs.state == inputs.state);
-    let has_succeeded = matches!(state.phase, Phase::Applied | Phase::NoChanges);
     AppliedInputs {
         revision: run.spec.revision.clone(),
         has_resources: state.has_resources.unwrap_or(before.as_ref().is_some_and(|it| it.has_resources)),
         serial: state.serial.or(before.as_ref().map(|it| it.serial)).unwrap_or_default(),
         lineage: state.lineage.clone().or(before.and_then(|it| it.lineage)),
         is_unsaved: state.reason == reason::STATE_NOT_SAVED,
-        is_serial_unknown: state.lost_track || (inputs.state.own_backend && !has_succeeded),
+        is_serial_unknown: state.lost_track || (inputs.state.own_backend && state.serial.is_none()),
+        unreviewed_cause: None,
         environment_variables: state.environment_variables.clone(),
         run: run.id().to_owned(),
         inputs,

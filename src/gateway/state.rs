@@ -105,7 +105,7 @@ async fn answer(store: &Store, run: &TerraformRun, written: store::Result<()>) -
         Ok(()) => None,
         Err(None) => return written.map_err(Refusal::later),
         Err(Some(why)) => Some(format!(
-            "The state cannot be saved: {} Fix that, and it is saved. Do not cancel the run. For a copy meanwhile: {}",
+            "The state cannot be saved: {} Fix that, and it is saved. Do not delete the pod. For a copy meanwhile: {}",
             text::sentence(&text::clip(why, 1_000)),
             protocol::pull_from_runner(&run.object_key())
         )),
@@ -113,7 +113,11 @@ async fn answer(store: &Store, run: &TerraformRun, written: store::Result<()>) -
     if unsaved != run.state().unsaved {
         store.update_run(run, |status, _| status.unsaved = unsaved).await.map_err(Refusal::later)?;
     }
-    written.map_err(Refusal::later)
+    // The pod is not deleted while it has the only copy, so this is how its engine hears of a cancellation.
+    written.map_err(|error| match run.stop_request() {
+        Some(_) => Refusal(StatusCode::SERVICE_UNAVAILABLE, Problem::new(reason::RUN_CANCELLED, error.to_string())),
+        None => Refusal::later(error),
+    })
 }
 
 /// The runner has a state that it cannot send.

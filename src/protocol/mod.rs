@@ -178,7 +178,7 @@ pub struct Report {
     /// The first keys that a template used and that its data lacks.
     #[serde(default)]
     pub missing_keys: Vec<String>,
-    /// The names of the pod's `TF_VAR_` variables.
+    /// The names of the pod's environment variables.
     #[serde(default)]
     pub environment_variables: Vec<String>,
     /// With the diff: whether the plan has sensitive values that are unknown until the apply.

@@ -163,7 +163,10 @@ async fn to_backend(session: &Session) -> Ended {
     match backend::pull(session, reason::OUTPUT_READ_FAILED).await {
         Ok(state) => Ended { result: applied.and(compare(session, Some(&state.file))), state: Some(state.file) },
         // With no fallback copy, the backend took the engine's last write even if it cannot be read now.
-        Err(halt) => Ended { result: applied.and(Err(halt)), state: None },
+        Err(halt) => {
+            session.findings.borrow_mut().is_serial_unknown = true;
+            Ended { result: applied.and(Err(halt)), state: None }
+        }
     }
 }
 

@@ -33,6 +33,8 @@ pub struct Findings {
     pub diff: Option<Diff>,
     pub makes_secrets: Option<bool>,
     pub lost_track: bool,
+    /// The apply may have written state that could not be read back.
+    pub is_serial_unknown: bool,
     pub engine: Option<EngineRelease>,
     pub refused_plan: Option<PlanSummary>,
 }
@@ -53,6 +55,7 @@ impl Findings {
             diff,
             makes_secrets,
             lost_track,
+            is_serial_unknown,
             engine,
             refused_plan,
         } = self;
@@ -76,7 +79,7 @@ impl Findings {
         for output in outputs.iter_mut().flat_map(|outputs| outputs.values_mut()) {
             output.sensitive |= masker.mask(&output.value) != output.value;
         }
-        let serial = state.as_ref().map(|state| state.serial);
+        let serial = state.as_ref().map(|state| state.serial).filter(|_| !is_serial_unknown);
         let (has_resources, lineage) = state.map(|state| (state.has_resources(), state.lineage)).unzip();
         Report {
             outcome,
@@ -102,11 +105,16 @@ impl Findings {
     }
 }
 
-/// The names of those that set the module's variables.
+/// Their names, without those that the installation or the container runtime sets.
 fn environment_variables() -> Vec<String> {
+    let is_the_users = |name: &String| {
+        !["HOME", "HOSTNAME", "PATH", "POD_NAME", "POD_NAMESPACE"].contains(&name.as_str())
+            && !["KUBERNETES_", "NIGARI_"].iter().any(|prefix| name.starts_with(prefix))
+            && !name.to_uppercase().ends_with("_PROXY")
+    };
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let mut names = Vec::from_iter(names.filter(|name| name.starts_with("TF_VAR_")).map(|name| text::clip(&name, 100)));
-    names.sort();
+    let mut names = Vec::from_iter(names.filter(is_the_users).map(|name| text::clip(&name, 100)));
+    names.sort_by_key(|name| (!name.starts_with("TF_VAR_"), name.clone()));
     names.truncate(MOST_ENVIRONMENT_VARIABLES);
     names
 }

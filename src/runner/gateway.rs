@@ -12,6 +12,7 @@ use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode}
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
+use tokio_util::sync::CancellationToken;
 
 use super::Options;
 use crate::{
@@ -39,6 +40,8 @@ pub const ARCHITECTURE: &str = match std::env::consts::ARCH.as_bytes() {
 type Answer<T> = Result<T, Problem>;
 
 pub struct Gateway {
+    /// Interrupts the engine. An answer cancels it if the run was cancelled and the pod must stay.
+    pub interrupt: CancellationToken,
     client: RefCell<Client>,
     base: String,
     /// It exists only in this process's memory.
@@ -66,10 +69,11 @@ fn client(authorities: &[String]) -> anyhow::Result<Client> {
 }
 
 impl Gateway {
-    pub fn new(options: &Options, token_folder: &Path) -> anyhow::Result<Self> {
+    pub fn new(options: &Options, token_folder: &Path, stop: &CancellationToken) -> anyhow::Result<Self> {
         let authorities = [options.ca.clone(), String::new()];
         let path = route::path(&options.namespace, &options.run, "");
         Ok(Self {
+            interrupt: stop.child_token(),
             client: client(&authorities)?.into(),
             base: format!("{}{path}", options.gateway.trim_end_matches('/')),
             key: names::random_hex::<32>(),
@@ -110,7 +114,12 @@ impl Gateway {
                     let status = response.status();
                     match response.json::<Problem>().await {
                         Ok(problem) if status.is_client_error() => return Err(problem),
-                        Ok(problem) => problem.into(),
+                        Ok(problem) => {
+                            if problem.reason == reason::RUN_CANCELLED {
+                                self.interrupt.cancel();
+                            }
+                            problem.into()
+                        }
                         // The gateway's own refusals have a problem, so this is from a proxy, or was cut short.
                         Err(_) => anyhow::anyhow!("the answer was {status}"),
                     }

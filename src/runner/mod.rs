@@ -87,7 +87,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         terminated.recv().await;
         on_terminate.cancel();
     });
-    let gateway = Gateway::new(&options, Path::new(protocol::TOKEN_FOLDER))?;
+    let gateway = Gateway::new(&options, Path::new(protocol::TOKEN_FOLDER), &stop)?;
     let Some(job) = stop.run_until_cancelled(gateway.bind()).await else { return Ok(()) };
     let job = job.context("the gateway refused this pod")?;
     let session = Session::new(Path::new(protocol::TEMP), job, gateway, Reaper::start()?, stop);

@@ -269,8 +269,8 @@ impl Session {
         let engine = self.engine()?;
         let mut command = self.command(engine.clone());
         command.args(call.arguments);
-        let patience =
-            Patience { deadline: self.deadline.get(), stop: &self.stop, grace: self.grace(), manner: Manner::Engine };
+        let stop = &self.gateway.interrupt;
+        let patience = Patience { deadline: self.deadline.get(), stop, grace: self.grace(), manner: Manner::Engine };
         let mut transcript = Transcript::default();
         let on_line = |line: &str| {
             if let Some(state) = apply_record::state_dump(line) {

@@ -61,7 +61,7 @@ impl Fixture {
         let recorded: Value = serde_json::from_str(include_str!("../protocol/v1.json")).unwrap();
         let job = serde_json::from_value(recorded["jobs"][0].clone()).unwrap();
         let (folder, stop) = (TempDir::new().unwrap(), CancellationToken::new());
-        let gateway = Gateway::new(&options, folder.path()).unwrap();
+        let gateway = Gateway::new(&options, folder.path(), &stop).unwrap();
         let session = Session::new(folder.path(), job, gateway, Reaper::default(), stop.clone());
         Self { session, stop, calls, certificate: own.cert.pem(), folder }
     }
@@ -123,6 +123,17 @@ async fn a_runner_with_the_only_copy_says_so_and_hands_it_out_until_it_is_stoppe
     };
     assert!(!tokio::join!(fixture.save_last_state(), person).0);
     assert!(fixture.session.findings.borrow().lost_track);
+}
+
+#[tokio::test]
+async fn a_cancellation_interrupts_the_engine_while_its_state_is_still_being_saved() {
+    let answer = |_: &str, earlier| match earlier {
+        0 => (StatusCode::SERVICE_UNAVAILABLE, refuse(reason::RUN_CANCELLED).1),
+        _ => accept(),
+    };
+    let fixture = Fixture::start(true, answer).await;
+    assert!(fixture.save_last_state().await);
+    assert!(fixture.session.gateway.interrupt.is_cancelled() && !fixture.session.is_stopped());
 }
 
 #[tokio::test]

@@ -81,7 +81,10 @@ impl<'a> Run<'a> {
             }
             Node::Range { over, body, otherwise } => {
                 // In Go a `break` in the `else` ends this range, but a `continue` goes to the one around it.
-                if !self.range(over, body, dot, depth)? && self.block(otherwise, dot, depth)? == Flow::Continue {
+                let is_optional = !otherwise.is_empty();
+                if !self.range(over, body, is_optional, dot, depth)?
+                    && self.block(otherwise, dot, depth)? == Flow::Continue
+                {
                     return Ok(Flow::Continue);
                 }
             }
@@ -97,9 +100,19 @@ impl<'a> Run<'a> {
         Ok(Flow::Next)
     }
 
-    /// Returns whether there was anything to go through.
-    fn range(&mut self, over: &'a Pipeline, body: &'a Block, dot: &Value, depth: usize) -> Fallible<bool> {
+    /// Returns whether there was anything to go through. With `is_optional`, the template expects that there may not be.
+    fn range(
+        &mut self,
+        over: &'a Pipeline,
+        body: &'a Block,
+        is_optional: bool,
+        dot: &Value,
+        depth: usize,
+    ) -> Fallible<bool> {
         let value = self.pipeline(over, dot, depth)?;
+        if !is_optional {
+            self.note_if_missing(&value);
+        }
         let pairs: Box<dyn Iterator<Item = (Value, Value)>> = match &value {
             Value::Absent(_) => return Ok(false),
             Value::List(list) => {

@@ -30,9 +30,10 @@ fn agrees_with_go() {
 #[test]
 fn lists_the_missing_keys_that_were_used_as_values() {
     let template = r#"{{ .db.host }}{{ if .a }}{{ end }}{{ .b | default 1 }}{{ .db.host }}{{ .null }}
-        {{ $c := .c }}{{ $c }}{{ index .db "my-key" }}{{ .d | quote }}{{ printf "%v" .e }}{{ toJson .f }}"#;
+        {{ $c := .c }}{{ $c }}{{ index .db "my-key" }}{{ .d | quote }}{{ printf "%v" .e }}{{ toJson .f }}
+        {{ range .g }}{{ end }}{{ range .h }}{{ else }}none{{ end }}"#;
     let rendered = render(template, Dialect::Module, &json!({"db": {}, "null": null})).unwrap();
-    assert_eq!(rendered.missing, [".db.host", ".c", r#"index .db "my-key""#, ".d", ".e"]);
+    assert_eq!(rendered.missing, [".db.host", ".c", r#"index .db "my-key""#, ".d", ".e", ".f", ".g"]);
 }
 
 #[test]

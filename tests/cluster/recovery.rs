@@ -117,10 +117,16 @@ fn ten_megabytes_round_trip_under_terraform() {
 #[test]
 fn ten_megabytes_round_trip_under_tofu_and_a_torn_write_is_finished() {
     ten_megabytes_round_trip(None, |test, app| {
-        let secrets = test.api(Kind::SECRET);
+        let (secrets, leases) = (test.api(Kind::SECRET), test.api(Kind::LEASE));
+        let lock = |id: String| leases.patch(&format!("lock-{STATE}"), json!({"spec": {"holderIdentity": id}}));
+        lock("a-restore".into());
         secrets.patch(&format!("{STATE}-part-1"), json!({"stringData": {"tfstate": "of an older state"}}));
         secrets.delete(&format!("{STATE}-part-10"));
         secrets.patch(STATE, json!({"metadata": {"annotations": {"nigari.dev/write": "killed/1"}}}));
+        app.wait_reason("StateUnreadable");
+        assert!(secrets.find(&format!("{STATE}-part-10")).is_none(), "it was written under another's lock");
+        // As a controller leaves it that crashed during the repair.
+        lock(format!("repair-{}", app.get().uid()));
         app.wait_event("StateRepaired");
     });
 }

@@ -185,7 +185,7 @@ fn state_that_is_refused_is_named_and_saved_once_it_can_be() {
     gate.wait_for_arrivals(1);
     test.api(Kind::SECRET).create("tfstate-default-app", json!({"immutable": true}));
     gate.open();
-    app.wait_until("the cause", |it| it.message().contains("immutable") && it.message().contains("Do not cancel"));
+    app.wait_until("the cause", |it| it.message().contains("immutable") && it.message().contains("Do not delete"));
     test.api(Kind::SECRET).delete("tfstate-default-app");
     app.wait_ready();
     assert_eq!((app.phases(), gate.count()), (vec!["Applied".into()], 1));

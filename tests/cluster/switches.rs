@@ -60,6 +60,7 @@ fn alone_what_is_off_by_default_works_once_it_is_on_and_a_plan_outlives_its_arti
         glass_is_broken_and_the_state_saved(&test, &app);
         a_crd_and_a_source_elsewhere_are_noticed(&test, &artifacts);
         a_commit_passes_a_check_in_the_queue(&test);
+        a_pod_that_is_starting_keeps_its_slot_across_a_failover(&test);
         app.delete();
         app.wait_gone();
     });
@@ -166,4 +167,19 @@ fn a_commit_passes_a_check_in_the_queue(test: &Test) {
     let version = |pod: &Object| pod.text("/metadata/resourceVersion").parse::<u64>().unwrap();
     assert!(version(&pushed.pods_started()[0]) < version(&check));
     checked.patch(json!({"interval": "1h"}));
+}
+
+fn a_pod_that_is_starting_keeps_its_slot_across_a_failover(test: &Test) {
+    let (gate, repo) = (Gate::closed(), test.repo(&[("main.tf", &module::output("one"))]));
+    let command = json!({"command": ["bash", "-c", gate.command()]});
+    let waiter = merged(bare_pod("", "")["spec"]["containers"][0].take(), command);
+    test.auto("z-starting", &repo, json!({"runnerPodTemplate": {"spec": {"initContainers": [waiter]}}}));
+    gate.wait_for_arrivals(1);
+    let next = test.auto("a-next", &repo, json!({}));
+    test.restart_controller();
+    next.patch(json!({"interval": "2h"}));
+    next.wait_until("it to be queued", |it| it.condition("Queued")["reason"] == "NamespaceRunLimit");
+    assert!(next.pods_started().is_empty());
+    gate.open();
+    next.wait_value("one");
 }

@@ -197,7 +197,12 @@ impl Controller {
     /// The one place that writes the status of a set that can be read.
     pub(super) async fn record_set(&self, set: &TerraformSet, mut status: TerraformSetStatus) -> Result<()> {
         let stored = set.status.as_ref().map(|old| old.conditions.clone()).unwrap_or_default();
-        self.failures.show(&key_of_set(&ObjectKey::of(&set.metadata)), &stored, &mut status.conditions, api::now());
+        self.failures.keep_showing(
+            &key_of_set(&ObjectKey::of(&set.metadata)),
+            &stored,
+            &mut status.conditions,
+            api::now(),
+        );
         if set.status.as_ref() == Some(&status) {
             return Ok(());
         }

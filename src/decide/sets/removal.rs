@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 
 use super::{
-    Draft, Listing, Obstacle, Verdict, Write,
+    Draft, Listing, Obstacle, Verdict, Write, gate,
     stages::{in_its_own_words, stopped_by_a_person},
     tailor,
 };
@@ -110,6 +110,16 @@ impl<'a> Draft<'a> {
         // Or a push would do what no plan of this object may do without a person.
         if destroys && (policy.mode != Mode::Auto || policy.required_for.contains(&PlanKind::Unreviewed)) {
             let why = format!("its plans need approval. To destroy it: nigari delete {name} -n {namespace}");
+            return Err(stays(reason::PLANNED_WITH_CHANGES, &why));
+        }
+        let may_be_its_new_name =
+            |it: &&Terraform| it.annotations().contains_key(FORMER_ANNOTATION) && !gate::has_begun_to_apply(it);
+        if let Some(new) = self.seen.members.iter().find(may_be_its_new_name).filter(|_| destroys) {
+            let why = format!(
+                "it may have been renamed to that of {}, which has yet to apply. To destroy it: nigari delete {name} \
+                 -n {namespace}",
+                new.name_any()
+            );
             return Err(stays(reason::PLANNED_WITH_CHANGES, &why));
         }
         Ok(destroys)

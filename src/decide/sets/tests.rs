@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::api::status::AppliedInputs;
 
 struct World {
     set: TerraformSet,
@@ -405,6 +406,17 @@ fn a_deleted_set_keeps_everything_or_destroys_from_the_last_stage_back() {
     };
     assert_eq!(removals(json!({"onFolderRemoval": "Destroy"})), (4, [].into()));
     assert_eq!(removals(json!({"onDeletion": "Destroy"})), (2, ["extra".into(), "prod".into()].into()));
+}
+
+#[test]
+fn a_folder_that_may_have_been_renamed_is_not_destroyed() {
+    let mut world = World::new(json!({"onFolderRemoval": "Destroy"}));
+    let applied = AppliedInputs { has_resources: true, ..AppliedInputs::default() };
+    world.edit("dev", json!({"status": {"applied": applied}}));
+    world.push("r2", &["dev2", "staging", "prod", "extra"]);
+    assert_eq!(world.removed, []);
+    world.edit("dev2", json!({"status": {"applied": applied}}));
+    assert_eq!(world.removed, [("dev".into(), true)]);
 }
 
 proptest! {

@@ -10,7 +10,10 @@ use crate::{
         settings::Mode,
         terraform::PlanKind,
     },
-    decide::{Draft, accidents::Accident},
+    decide::{
+        Draft, Which,
+        accidents::{self, Accident},
+    },
 };
 
 fn applied() -> World {
@@ -88,13 +91,15 @@ fn an_ordinary_deletion_or_replacement_is_no_accident_but_one_of_everything_or_o
 }
 
 #[test]
-fn a_variable_of_the_pod_has_vanished_unless_the_spec_was_edited() {
+fn a_variable_of_the_pod_has_vanished_unless_its_environment_was_edited() {
     let world = applied();
     let (mut seen, mut run) = (world.observe(0), replanned(&world, &[ChangeAction::Replace]));
     seen.status.applied.as_mut().unwrap().environment_variables = vec!["TF_VAR_name".into()];
     let vanished = Accident::VanishedInputs(vec!["the pod's variable TF_VAR_name".into()]);
     assert_eq!(Accident::suspected_in(&run, &seen), Some(vanished));
-    run.spec.inputs.fingerprint.spec = "edited".into();
+    run.spec.inputs.fingerprint.spec = "other targets".into();
+    assert!(Accident::suspected_in(&run, &seen).is_some());
+    run.spec.inputs.environment = "edited".into();
     assert_eq!(Accident::suspected_in(&run, &seen), None);
 }
 
@@ -104,4 +109,33 @@ fn the_rule_delete_covers_a_replacement() {
     world.edit(0, |object| object.policy.required_for = [PlanKind::Delete].into());
     let rule = Draft::new(&world.observe(0)).rule_against(&replanned(&world, &[ChangeAction::Replace])).unwrap();
     assert!(rule.ends_with("has `delete`: it replaces db."), "{rule}");
+}
+
+#[test]
+fn an_accident_outlasts_a_one_off_apply_but_not_a_whole_one() {
+    let world = applied();
+    let (mut seen, mut run) = (world.observe(0), replanned(&world, &[ChangeAction::Replace]));
+    run.status.as_mut().unwrap().planned_serial = Some(77);
+    assert_eq!(accidents::cause_that_outlasts(&run, &seen), None);
+    run.spec.inputs.one_off = Some("digest".into());
+    let mut draft = Draft::new(&seen);
+    draft.record_end(Which::Current, &run);
+    seen.status = draft.status;
+    let next = Accident::suspected_in(&replanned(&world, &[ChangeAction::Replace]), &seen).unwrap();
+    assert!(next.to_string().contains("the state was changed outside"), "{next}");
+}
+
+#[test]
+fn a_failed_apply_hides_no_later_change_by_hand() {
+    let world = applied();
+    let (mut seen, mut failed) = (world.observe(0), replanned(&world, &[ChangeAction::Update]));
+    failed.spec.inputs.state.own_backend = true;
+    failed.status.as_mut().unwrap().phase = crate::api::run_status::Phase::Failed;
+    let mut draft = Draft::new(&seen);
+    draft.record_end(Which::Current, &failed);
+    seen.status = draft.status;
+    let mut retry = failed.clone();
+    assert_eq!(Accident::suspected_in(&retry, &seen), None);
+    retry.status.as_mut().unwrap().serial = Some(77);
+    assert_eq!(Accident::suspected_in(&retry, &seen), Some(Accident::StateChangedByHand));
 }

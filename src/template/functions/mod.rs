@@ -33,9 +33,9 @@ const SPRIG: [&[Function]; 6] = [
 const SHALLOW: [&str; 12] =
     ["and", "or", "not", "len", "index", "get", "hasKey", "set", "unset", "default", "empty", "kindIs"];
 
-/// Templates give these a key that may be missing, to test for it or to get `null`.
+/// Templates give these a key that may be missing, to test for it.
 const FOR_MISSING_KEYS: &str = "and or not eq ne default empty coalesce all any ternary required kindOf kindIs typeOf \
-    typeIs deepEqual hasKey toJson toPrettyJson toRawJson";
+    typeIs deepEqual hasKey";
 
 const UNREPEATABLE: [(&str, &str); 4] = [
     ("is random", "randAlpha randAlphaNum randAscii randNumeric randInt randBytes shuffle uuidv4"),

@@ -1,4 +1,4 @@
-//! What remains once the objects are gone. Only state, its free lock and its copies may.
+//! What remains once the objects are gone. Only state, its free lock, its copies and its record of secrets may.
 
 use std::panic::{self, AssertUnwindSafe};
 
@@ -20,6 +20,9 @@ pub fn count(test: &Test, lanes: &[Lane], figures: &mut Figures) {
         let name = &member.name;
         figures.destroyed_objects += 1;
         figures.empty_states += usize::from(test.api(Kind::SECRET).find(&format!("tfstate-default-{name}")).is_some());
+        if !test.api(Kind::SECRET).labelled(&format!("nigari.dev/masked-for={name}")).is_empty() {
+            figures.violations.push(format!("{name} was destroyed, and its record of secrets is left over"));
+        }
         if !blobs(test, &format!("nigari.dev/terraform={name}")).is_empty() {
             figures.violations.push(format!("{name} was destroyed, and copies of its state are left over"));
         }
@@ -31,7 +34,7 @@ fn forbidden(test: &Test) -> Vec<String> {
         ("Pod", test.api(Kind::POD).list()),
         ("TerraformRun", test.api(Kind::RUN).list()),
         ("Lease", test.api(Kind::LEASE).list()),
-        ("Secret", test.api(Kind::SECRET).labelled("!tfstate")),
+        ("Secret", test.api(Kind::SECRET).labelled("!tfstate,!nigari.dev/masked-for")),
         ("the controller's Secret", blobs(test, "nigari.dev/blob!=state")),
     ];
     found.iter().flat_map(|(kind, all)| all.iter().map(move |object| format!("{kind} {}", object.name()))).collect()
