@@ -14,11 +14,16 @@ pub struct PlanJson {
     resource_drift: Vec<ResourceChange>,
     #[serde(default)]
     output_changes: BTreeMap<String, ValueChange>,
+    /// The state after the refresh.
+    #[serde(default)]
+    prior_state: Value,
 }
 
 #[derive(Deserialize)]
 struct ResourceChange {
     address: String,
+    #[serde(default)]
+    mode: String,
     change: ValueChange,
 }
 
@@ -74,6 +79,12 @@ fn compare<'a>(
     }
 }
 
+fn count_managed(module: &Value) -> usize {
+    let items = |name| module[name].as_array().into_iter().flatten();
+    items("resources").filter(|it| it["mode"] == "managed").count()
+        + items("child_modules").map(count_managed).sum::<usize>()
+}
+
 impl PlanJson {
     pub fn parse(json: &[u8]) -> Option<Self> {
         serde_json::from_slice(json).ok()
@@ -86,6 +97,15 @@ impl PlanJson {
             changes.iter().filter(|it| it.address == address).flat_map(|it| it.change.edits()).collect::<Vec<_>>()
         });
         outside.iter().any(|Edit(a, ..)| planned.iter().any(|Edit(b, ..)| a.starts_with(b) || b.starts_with(a)))
+    }
+
+    /// Whether the plan deletes every resource that the refresh found to exist, and makes none.
+    pub fn deletes_everything(&self) -> bool {
+        let changes = || self.resource_changes.iter().filter(|it| it.mode == "managed");
+        let deleted = changes().count();
+        deleted > 0
+            && changes().all(|it| it.change.actions == ["delete"])
+            && deleted >= count_managed(&self.prior_state["values"]["root_module"])
     }
 
     /// Equal for two plans that set the same attributes from and to the same values.
@@ -122,6 +142,22 @@ mod tests {
     fn an_attribute_that_moves_by_itself_is_not_drift() {
         assert!(plan((3, 1), (7, 2), 3).undoes_drift("a.b"));
         assert!(!plan((3, 1), (3, 2), 5).undoes_drift("a.b"));
+    }
+
+    #[test]
+    fn everything_is_deleted_if_no_resource_that_exists_is_left() {
+        let verdict = |actions: &[&str], existing: usize| {
+            let change = |action| json!({"address": "a.b", "mode": "managed", "change": {"actions": [action]}});
+            let child = json!({"resources": vec![json!({"mode": "managed"}); existing]});
+            let root = json!({"resources": [{"mode": "data"}], "child_modules": [child]});
+            let plan = json!({
+                "resource_changes": Vec::from_iter(actions.iter().map(change)),
+                "prior_state": {"values": {"root_module": root}},
+            });
+            PlanJson::parse(plan.to_string().as_bytes()).unwrap().deletes_everything()
+        };
+        assert!(verdict(&["delete", "delete"], 2));
+        assert_eq!([verdict(&["delete"], 2), verdict(&["delete", "create"], 1), verdict(&[], 0)], [false; 3]);
     }
 
     #[test]

@@ -136,17 +136,6 @@ impl Transcript {
         self.changes.iter().map(mark).collect()
     }
 
-    /// Whether the plan deletes all of the `managed` instances that are in state, and makes none. An instance that the
-    /// refresh found to be gone needs no deletion.
-    pub fn deletes_everything(&self, managed: usize) -> bool {
-        let resources = || self.changes.iter().filter(|change| change.kind != OUTPUT_KIND);
-        let (deleted, gone) =
-            (resources().count(), self.refreshed.values().filter(|it| it.action == ChangeAction::Forget));
-        deleted > 0
-            && resources().all(|change| change.action == ChangeAction::Delete)
-            && deleted + gone.count() >= managed
-    }
-
     /// The best account of a failure that the engine gave.
     pub fn complaint(&self) -> Option<String> {
         let placed = |it: &&Diagnostic| it.severity == Severity::Error && it.file.is_some();
@@ -215,17 +204,6 @@ mod tests {
         let complete = json!({"type": "apply_complete", "@message": "a.b: Creation complete [name=new]", "hook": hook});
         assert_eq!(read(complete).unwrap(), "a.b: Creation complete");
         assert_eq!(read(json!({"type": "provision_progress", "@message": "a.b: (local-exec): new"})), None);
-    }
-
-    #[test]
-    fn everything_is_deleted_only_if_nothing_stays_or_comes() {
-        let line =
-            |kind, address, action| json!({"type": kind, "change": {"resource": {"addr": address}, "action": action}});
-        let (deleted, gone) = (line("planned_change", "a.old", "delete"), line("resource_drift", "a.gone", "delete"));
-        assert!(transcript(&[deleted.clone(), gone.clone()]).deletes_everything(2));
-        assert!(!transcript(&[deleted.clone(), gone.clone()]).deletes_everything(3));
-        assert!(!transcript(&[deleted, line("planned_change", "a.new", "create")]).deletes_everything(1));
-        assert!(!transcript(&[gone]).deletes_everything(1));
     }
 
     #[test]

@@ -18,7 +18,7 @@ use crate::{
         diff::Diff,
         gzip,
         hooks::Point,
-        plan::{Change, PlanSummary, sort_for_review},
+        plan::{Change, ChangeAction, PlanSummary, sort_for_review},
         run_status::Stage,
         terraform::ReadablePlan,
         text,
@@ -74,8 +74,6 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     if job.preview.is_none() {
         session.read_outputs(&session.decrypted(state.file).await?);
     }
-    let managed = session.state().and_then(|state| state.resources);
-    let deletes_everything = managed.is_some_and(|managed| transcript.deletes_everything(managed));
     let mut json = None;
     if !job.module.webhooks.is_empty() && (code != 0 || !(job.is_check || job.destroy)) {
         webhooks::ask(session, json.insert(show(session, &["-json"]).await?)).await?;
@@ -96,7 +94,7 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
         saver::check_room(state.sizes.0, state.sizes.1)?;
     }
     let summary = summarise(session, changes, json.clone()).await?;
-    let plan = PlanSummary { state_digest: state.digest, deletes_everything, ..summary };
+    let plan = PlanSummary { state_digest: state.digest, ..summary };
     if job.preview == Some(Detail::Plan) {
         let text = text::clip(&masked_text(session).await?, LONGEST_TEXT);
         session.findings.borrow_mut().plan_text = Some(text);
@@ -169,16 +167,18 @@ async fn summarise(
     mut json: Option<Vec<u8>>,
 ) -> Result<PlanSummary, Halt> {
     let job = &session.job;
-    if json.is_none() && (job.values_key.is_some() || job.plan_only || changes.iter().any(|change| change.drifted)) {
+    let may_be_held = changes.iter().any(|change| change.drifted || change.action == ChangeAction::Delete);
+    if json.is_none() && (job.values_key.is_some() || job.plan_only || may_be_held) {
         json = Some(show(session, &["-json"]).await?);
     }
-    let mut values_digest = None;
+    let (mut values_digest, mut deletes_everything) = (None, false);
     if let Some(json) = &json {
         let values = PlanJson::parse(json).ok_or_else(unreadable)?;
         for change in changes.iter_mut().filter(|change| change.drifted && !job.module.refresh_only) {
             change.drifted = values.undoes_drift(&change.address);
         }
         values_digest = job.values_key.as_deref().map(|key| values.values_digest(key));
+        deletes_everything = values.deletes_everything();
     }
     sort_for_review(&mut changes);
     match json {
@@ -191,7 +191,7 @@ async fn summarise(
     for change in &mut changes {
         change.address = session.secrets.masker().mask_address(&change.address);
     }
-    Ok(PlanSummary { values_digest, ..PlanSummary::new(changes) })
+    Ok(PlanSummary { values_digest, deletes_everything, ..PlanSummary::new(changes) })
 }
 
 fn diff_of(session: &Session, json: &[u8], changes: Vec<Change>) -> Option<Diff> {

@@ -135,9 +135,12 @@ fn a_destroy_names_its_dependants_and_follows_theirs() {
 #[test]
 fn a_deletion_whose_applied_inputs_are_lost_offers_a_destroy_from_git() {
     let (test, destroyed) = (Test::start(), Gate::opened());
-    let repo = test.repo(&[("main.tf", &destroyed.in_destroy("db", "1"))]);
+    let repo = test.repo(&[("main.tf", &database(&destroyed, "var.name"))]);
     let app = test.auto("app", &repo, json!({"destroyResourcesOnDeletion": true}));
     app.wait_ready();
+    // With the same inputs, the next run would store again what was lost.
+    app.patch(json!({"approvePlan": null, "vars": [{"name": "name", "value": "other"}]}));
+    app.wait_plan("");
     let own = format!("?labelSelector=nigari.dev/namespace={}", test.namespace);
     Api::namespaced(Kind::SECRET, sandbox::CONTROLLER_NAMESPACE).request("DELETE", &own, None).unwrap();
     app.delete();

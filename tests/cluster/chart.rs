@@ -62,6 +62,8 @@ fn values_become_flags_that_the_controller_takes() {
     assert_eq!(all.len(), plain.len() + cases.len());
     cases.iter().for_each(|(_, flag)| assert!(all.iter().any(|it| it == flag), "no {flag} in {all:?}"));
     run(sandbox::program("nigari").args(all).arg("--help"));
+    let resources = r#"--runner-resources={"requests":{"cpu":1,"ephemeral-storage":"512Mi","memory":"256Mi"}}"#;
+    assert!(arguments(&["runner.resources.requests.cpu=1"]).contains(&resources.into()));
     assert!(arguments(&["mirror.enabled=false"]).contains(&"--mirror-registries=none".into()));
     assert_contains!(render(&test.namespace, &["branchPlanner.configMap=planner"]).unwrap_err(), "configMap");
 }

@@ -52,6 +52,8 @@ fn compare(path: &str, theirs: &Value, ours: &Value, faults: &mut Vec<String>) -
             }),
             // A count that only a controller writes.
             "minimum" if path.ends_with("status.reconciliationFailures") => limit == 0,
+            // The limit that keeps one object from holding up the others.
+            "maxItems" if same.is_null() => limit.as_u64() >= Some(1_000),
             "format" => same == limit || limit == "int64",
             "x-kubernetes-list-type" | "x-kubernetes-map-type" => same == limit || limit == "atomic",
             _ => same == limit,

@@ -108,11 +108,16 @@ fn a_later_stage_goes_on_while_its_parent_is_ahead() {
     test.api(Kind::SET).create("infra", merged(staged_set(&repo, template), stages));
     wait_set(&test, "RolledOut", &repo.head());
 
-    net.wait_applied(&repo.push(&[("envs/dev/main.tf", "not HCL"), ("net/main.tf", &module::output("two"))]));
+    let failing = variable + "output \"other\" { value = var.missing }";
+    net.wait_applied(&repo.push(&[("envs/dev/main.tf", &failing), ("net/main.tf", &module::output("two"))]));
+    wait_set(&test, "ObjectFailed", "infra.envs.dev");
     net.patch(json!({"suspend": true}));
     net.wait_ready();
-    repo.push(&[("README.md", "The parent is now between the stage and the head.")]);
-    wait_set(&test, "ObjectFailed", "infra.envs.dev");
+    let head = repo.push(&[("README.md", "The parent is now between the stage and the head.")]);
+    wait_for("the set to see the head", || {
+        let set = test.api(Kind::SET).get("infra");
+        ensure(set.text("/status/revision").ends_with(&head), set.message())
+    });
     test.config_map("settings", json!({"value": "second"}));
     test.existing("infra.envs.prod").wait_value("second");
 }
@@ -130,6 +135,17 @@ fn of_two_sets_that_each_made_an_object_for_one_folder_one_applies_it() {
     objects[0].wait_ready();
     assert_contains!(objects[1].wait_reason("FolderShared"), "a, of the set a, applies the folder envs/app");
     assert_eq!(made.count(), 1);
+}
+
+#[test]
+fn inputs_past_the_limit_are_refused_by_name() {
+    let test = Test::start();
+    test.config_map("large", json!({"text": "x".repeat(900_000)}));
+    let copy = |number| json!({"kind": "ConfigMap", "name": "large", "varsKeys": [format!("text:copy{number}")]});
+    let repo = test.repo(&[("main.tf", &module::output("one"))]);
+    let app = test.auto("app", &repo, json!({"varsFrom": Vec::from_iter((0..40).map(copy))}));
+    assert_contains!(app.wait_reason("VarsGenerationFailed"), "ConfigMap large", "32 MiB");
+    assert!(app.runs().is_empty());
 }
 
 #[test]

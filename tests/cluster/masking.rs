@@ -47,9 +47,10 @@ resource "terraform_data" "keeps" {{
         test.secret("variables", json!({"token": format!("{age}-token")}));
     };
     rotate("first");
+    let template = json!({"spec": {"envFrom": [{"secretRef": {"name": "environment"}}]}});
     let spec = json!({
         "approvePlan": "auto", "varsFrom": [{"kind": "Secret", "name": "variables"}],
-        "runnerPodTemplate": {"spec": {"envFrom": [{"secretRef": {"name": "environment"}}]}},
+        "runnerPodTemplate": template, "branchPlanner": {"runnerPodTemplate": template},
     });
     let (app, viewer) = (test.planned("app", &forge, spec), Visitor::with_role(&test, "viewer", "nigari-viewer"));
     for (runs, age) in [(1, "second"), (2, "third"), (3, "third")] {
@@ -103,7 +104,7 @@ resource "local_sensitive_file" "db" {{
 }}
 resource "terraform_data" "careless" {{
   depends_on = [local_sensitive_file.db]
-  provisioner "local-exec" {{ command = "echo it is $(cat /home/runner/password)" }}
+  provisioner "local-exec" {{ command = "echo the password is $(cat /home/runner/password)" }}
 }}
 resource "terraform_data" "last" {{
   depends_on = [terraform_data.careless]
@@ -138,10 +139,10 @@ fn free_text_waits_for_the_secrets_that_an_apply_makes_and_progress_does_not() {
         }
         gate.wait_for_arrivals(1);
         let live = wait_for_progress(&test, &app) + &app.logs();
-        assert!(!live.contains("it is "), "{live}");
+        assert!(!live.contains("the password is "), "{live}");
         gate.open();
         app.wait_ready();
-        assert_contains!(app.logs(), "it is ***");
+        assert_contains!(app.logs(), "the password is ***");
         assert_lacks(&(live + &app.logs()), &[&app.outputs()["value"]]);
     }
 }
@@ -157,5 +158,5 @@ fn free_text_is_withheld_for_good_if_the_engine_dies_before_its_secrets_are_know
     app.wait_run("Interrupted");
     let log = app.logs();
     assert_contains!(log, "terraform_data.careless: Creation complete", "lines are withheld");
-    assert!(!log.contains("it is "), "{log}");
+    assert!(!log.contains("the password is "), "{log}");
 }

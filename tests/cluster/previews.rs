@@ -109,7 +109,8 @@ fn a_previews_credential_can_write_nothing_but_its_report() {
     }
 
     let outputs = json!({"value": {"value": "forged"}});
-    let report = json!({"outcome": "NoChanges", "diagnostics": [], "warnings": [], "outputs": outputs});
+    let report =
+        json!({"outcome": "NoChanges", "diagnostics": [], "warnings": [], "lostTrack": false, "outputs": outputs});
     assert_eq!(call("ours", "POST", "report", report), "200");
     wait_comment(&forge, pull, &["No changes"]);
     assert_eq!(app.outputs()["value"], "one");

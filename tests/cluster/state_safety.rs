@@ -38,10 +38,12 @@ fn a_disk_that_fills_during_an_apply_loses_nothing() {
 #[test]
 fn what_the_engine_made_and_its_state_lacks_is_named_even_after_a_success() {
     let (test, gate) = (Test::start(), Gate::opened());
-    // The engine goes on writing to the file that it has open.
-    let repo = test.repo(&[("main.tf", &database(&gate, "rm /tmp/.nigari/terraform.tfstate"))]);
-    let app = test.auto("app", &repo, json!({}));
-    assert_contains!(app.wait_reason("TerraformPlannedWithChanges"), "may have created terraform_data.db");
+    // Terraform opens the file after its first resource, and goes on writing to what it has open.
+    let code = database(&gate, "rm /tmp/.nigari/terraform.tfstate # ${terraform_data.first.id}");
+    let repo = test.repo(&[("main.tf", &(code + "resource \"terraform_data\" \"first\" {}"))]);
+    let template = json!({"spec": {"image": sandbox::OWN_TERRAFORM_IMAGE}});
+    let app = test.auto("app", &repo, json!({"runnerPodTemplate": template}));
+    assert_contains!(app.wait_reason("TerraformPlannedWithChanges"), "may have created", "terraform_data.db");
     assert_contains!(app.get().text("/status/possiblyCreatedImports"), "to = terraform_data.db");
     assert_eq!(gate.count(), 1);
 }

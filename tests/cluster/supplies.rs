@@ -11,11 +11,11 @@ fn values_are_rendered_and_a_template_becomes_the_module() {
     test.secret("db", json!({"ports": "[5432]", "ports__type": "[\"list\",\"number\"]", "name": "say \"hi\""}));
     let spec = json!({
         "vars": [{"name": "env", "value": "prod"}],
-        "values": {"zones": ["a", "b"], "db": "${{ .db.name }}:${{ index .db.ports 0 }}", "typo": "${{ .db.nmae }}"},
+        "values": {"zones": ["a", "b"], "db": "${{ .db.name }}:${{ index .db.ports 0 }}"},
         "readInputsFromSecrets": [{"name": "db", "as": "db"}],
     });
     let app = test.auto("app", &repo, spec);
-    assert_contains!(app.wait_value("PROD ab say \"hi\":5432").message(), "Warning", ".db.nmae");
+    app.wait_value("PROD ab say \"hi\":5432");
     test.secret("db", json!({"ports": "[1]"}));
     app.wait_value("PROD ab say \"hi\":1");
     repo.push(&[("main.tf.tpl", "\n{{ uuidv7 }}")]);

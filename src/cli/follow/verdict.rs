@@ -71,6 +71,8 @@ impl Awaited {
                     (None, Halted | Failing | Unhealthy) => Some(Exit::Failed),
                     _ => Some(Exit::Done),
                 },
+                // The next command that a script runs should find the failure in the object's status.
+                _ if runs.names(run.id()) || (runs.current.is_none() && situation.standing == Running) => None,
                 _ => Some(Exit::Failed),
             },
         };
@@ -115,6 +117,13 @@ mod tests {
         let busy =
             object(("Unknown", reason::PLANNED_WITH_CHANGES), json!({"runs": {"current": other, "waiting": other}}));
         assert_eq!(Awaited::Request.verdict(&busy, Some(&run(Phase::Failed, ""))), Some(Exit::Failed));
+    }
+
+    #[test]
+    fn a_failure_is_told_once_the_object_shows_it() {
+        let verdict = |ready| Awaited::Request.verdict(&object(ready, json!({})), Some(&run(Phase::Failed, "")));
+        assert_eq!(verdict(("Unknown", reason::PROGRESSING)), None);
+        assert_eq!(verdict(("False", reason::PLAN_FAILED)), Some(Exit::Failed));
     }
 
     #[test]

@@ -82,8 +82,8 @@ pub fn audit(entries: &[Entry], state: &[Resource], names: &[Name]) -> Audit {
     audit
 }
 
-/// Every value that a subject's module gets from a Secret starts with this.
-pub const PLANTED: &str = "planted-secret";
+/// Every value that a subject's module gets from a Secret starts with this. No test's namespace can have it in its name.
+pub const PLANTED: &str = "Planted_Secret";
 
 /// A violation for each of these `(place, text)` pairs that shows a planted secret.
 pub fn leaks(texts: impl IntoIterator<Item = (String, String)>) -> Vec<String> {
