@@ -180,6 +180,9 @@ spec:
                   oneOff:
                     description: The digest of the one-off request that it is for.
                     type: string
+                  parentOutputs:
+                    description: A digest of the outputs of the object's parents.
+                    type: string
                   state:
                     properties:
                       ownBackend:
@@ -215,9 +218,7 @@ spec:
                 - message: a run is immutable
                   rule: self == oldSelf
               mayWait:
-                description: >-
-                  The plan is expected to wait, so the digest of its values comes with it.
-                  Otherwise that follows with the diff.
+                description: The plan is expected to wait, or to be compared with another.
                 type: boolean
                 x-kubernetes-validations:
                 - message: a run is immutable
@@ -318,6 +319,32 @@ spec:
             default:
               observedGeneration: -1
             properties:
+              applyResults:
+                description: What became of each resource, if the apply did not finish.
+                properties:
+                  counts:
+                    description: Such as `2 done, 1 failed, 3 not started`.
+                    type: string
+                  resources:
+                    description: The first 500 resources, failed ones first.
+                    items:
+                      properties:
+                        address:
+                          type: string
+                        result:
+                          enum:
+                          - notStarted
+                          - done
+                          - failed
+                          type: string
+                      required:
+                      - address
+                      - result
+                      type: object
+                    type: array
+                required:
+                - counts
+                type: object
               applyStartedAt:
                 description: When the lock was taken for the apply.
                 format: date-time
@@ -404,7 +431,7 @@ spec:
                 - parts
                 type: object
               engine:
-                description: "With `spec.engine.version`: the release that made the plan, which is the one that applies it."
+                description: The release that made the plan, which is the one that applies it.
                 properties:
                   name:
                     description: The program.
@@ -421,6 +448,11 @@ spec:
                 type: object
               environmentVariables:
                 description: The names of the pod's environment variables.
+                items:
+                  type: string
+                type: array
+              failedChecks:
+                description: "The `check` blocks that failed: in the plan, or after an apply in that."
                 items:
                   type: string
                 type: array
@@ -573,7 +605,9 @@ spec:
                     items:
                       properties:
                         action:
-                          description: What the plan does to it.
+                          description: >-
+                            What the plan does to it. It is `import` or `move` only if the plan does
+                            nothing else to it.
                           enum:
                           - delete
                           - replace
@@ -582,14 +616,24 @@ spec:
                           - create
                           - import
                           - move
+                          - invoke
                           - other
                           type: string
                         address:
-                          description: The resource's address, or `output.<name>`.
+                          description: The address of the resource or action, or `output.<name>`.
                           type: string
                         drifted:
                           description: It was changed outside, and the plan undoes that.
                           type: boolean
+                        forgetsOld:
+                          description: In a replacement, the old object is removed from state and is not destroyed.
+                          type: boolean
+                        importId:
+                          description: The id or identity that it is imported from.
+                          type: string
+                        movedFrom:
+                          description: The address that it is moved from.
+                          type: string
                         type:
                           description: The resource's type, or `output`.
                           type: string
@@ -610,7 +654,9 @@ spec:
                     items:
                       properties:
                         action:
-                          description: What the plan does to it.
+                          description: >-
+                            What the plan does to it. It is `import` or `move` only if the plan does
+                            nothing else to it.
                           enum:
                           - delete
                           - replace
@@ -619,14 +665,24 @@ spec:
                           - create
                           - import
                           - move
+                          - invoke
                           - other
                           type: string
                         address:
-                          description: The resource's address, or `output.<name>`.
+                          description: The address of the resource or action, or `output.<name>`.
                           type: string
                         drifted:
                           description: It was changed outside, and the plan undoes that.
                           type: boolean
+                        forgetsOld:
+                          description: In a replacement, the old object is removed from state and is not destroyed.
+                          type: boolean
+                        importId:
+                          description: The id or identity that it is imported from.
+                          type: string
+                        movedFrom:
+                          description: The address that it is moved from.
+                          type: string
                         type:
                           description: The resource's type, or `output`.
                           type: string
@@ -636,6 +692,11 @@ spec:
                       - type
                       type: object
                     type: array
+                  isIncomplete:
+                    description: >-
+                      The engine reported changes that nigari cannot list, or of a kind that it does
+                      not know.
+                    type: boolean
                   omitted:
                     description: How many more changes there are.
                     format: int64
@@ -658,6 +719,7 @@ spec:
                           - create
                           - import
                           - move
+                          - invoke
                           - other
                           type: string
                         count:
@@ -687,7 +749,7 @@ spec:
                 description: The id to approve.
                 type: string
               planText:
-                description: A preview's plan as the engine shows it, masked. `nigari plan` prints it.
+                description: A preview's plan as the engine shows it, masked. `nigari plan --text` prints it.
                 properties:
                   digest:
                     type: string
@@ -728,7 +790,7 @@ spec:
                   name:
                     type: string
                   owesDiff:
-                    description: It is still working the diff out, which an apply need not wait for.
+                    description: It has reported its plan without the diff, which is to follow.
                     type: boolean
                   ready:
                     description: The runner has the plan at hand, and waits for the word to apply it.
@@ -754,6 +816,16 @@ spec:
                 format: int64
                 minimum: 0.0
                 type: integer
+              readFiles:
+                description: >-
+                  The files and folders outside the module's own that the plan read. `.` stands
+                  for all.
+                items:
+                  type: string
+                type: array
+              readsRemoteState:
+                description: The module reads the state of another.
+                type: boolean
               reason:
                 description: Why it ended as it did, in a word.
                 type: string

@@ -562,7 +562,7 @@ spec:
                   version:
                     description: |-
                       A release such as `1.11.5`, which is fetched unless the image has it. `auto` follows the module's
-                      `required_version`. The default is the image's.
+                      version file, or else its `required_version`. The default is the image's.
                     type: string
                 type: object
               enterprise:
@@ -1759,6 +1759,9 @@ spec:
                       oneOff:
                         description: The digest of the one-off request that it is for.
                         type: string
+                      parentOutputs:
+                        description: A digest of the outputs of the object's parents.
+                        type: string
                       state:
                         properties:
                           ownBackend:
@@ -1826,6 +1829,15 @@ spec:
               branchPlanner:
                 description: Previews of pull requests. They change nothing else in the status.
                 properties:
+                  answered:
+                    description: >-
+                      Other pull requests whose comments name the object, so that a new leader can
+                      bring those up to date.
+                    items:
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    type: array
                   count:
                     description: How many previews the object has had.
                     format: int64
@@ -1860,6 +1872,47 @@ spec:
                             counts:
                               description: Absent if there was nothing to apply.
                               type: string
+                            failure:
+                              description: An apply that failed before it.
+                              properties:
+                                message:
+                                  type: string
+                                results:
+                                  properties:
+                                    counts:
+                                      description: Such as `2 done, 1 failed, 3 not started`.
+                                      type: string
+                                    resources:
+                                      description: The first 500 resources, failed ones first.
+                                      items:
+                                        properties:
+                                          address:
+                                            type: string
+                                          result:
+                                            enum:
+                                            - notStarted
+                                            - done
+                                            - failed
+                                            type: string
+                                        required:
+                                        - address
+                                        - result
+                                        type: object
+                                      type: array
+                                  required:
+                                  - counts
+                                  type: object
+                                run:
+                                  description: The run's name.
+                                  type: string
+                                wasApplying:
+                                  description: The apply had begun.
+                                  type: boolean
+                              required:
+                              - message
+                              - run
+                              - wasApplying
+                              type: object
                             likeness:
                               description: How what was applied compares with what was reviewed.
                               enum:
@@ -1916,6 +1969,13 @@ spec:
                           format: int64
                           minimum: 0.0
                           type: integer
+                        readFiles:
+                          description: >-
+                            The files that the pull request's previews have read, and the object's own
+                            plans have not.
+                          items:
+                            type: string
+                          type: array
                         run:
                           description: The run.
                           properties:
@@ -1975,6 +2035,22 @@ spec:
                   - type
                   type: object
                 type: array
+              engine:
+                description: The release that last made a plan.
+                properties:
+                  name:
+                    description: The program.
+                    enum:
+                    - tofu
+                    - terraform
+                    type: string
+                  version:
+                    description: Its version.
+                    type: string
+                required:
+                - name
+                - version
+                type: object
               inventory:
                 description: The resources in state, with `spec.enableInventory`.
                 properties:
@@ -2086,6 +2162,9 @@ spec:
                     type: object
                   message:
                     description: The result for people.
+                    type: string
+                  parentOutputs:
+                    description: "If the module reads remote state: a digest of its parents' outputs when the run began."
                     type: string
                   phase:
                     description: The phase that it reached.
@@ -2208,7 +2287,7 @@ spec:
                     description: The id of the last applied plan.
                     type: string
                   lastAppliedActions:
-                    description: A digest of that plan's actions, until a plan shows that they lasted.
+                    description: A digest of that plan's actions and values, until a plan shows that they lasted.
                     type: string
                   pending:
                     description: The id of the waiting plan.
@@ -2271,6 +2350,13 @@ spec:
               possiblyCreatedMore:
                 description: That plan had more changes than are listed, so any plan to create waits.
                 type: boolean
+              readFiles:
+                description: >-
+                  The files and folders outside the module's own that its plans have read. A
+                  change to one starts a run.
+                items:
+                  type: string
+                type: array
               reconciliationFailures:
                 description: Failures in a row with these inputs.
                 format: int64
@@ -2298,6 +2384,9 @@ spec:
                   recovered:
                     description: The status was lost and was rebuilt from the runs, so a new plan is due.
                     type: boolean
+                  revision:
+                    description: The revision of that run.
+                    type: string
                   waiting:
                     description: The run whose plan waits, with no pod.
                     properties:
@@ -2880,7 +2969,7 @@ spec:
                   version:
                     description: |-
                       A release such as `1.11.5`, which is fetched unless the image has it. `auto` follows the module's
-                      `required_version`. The default is the image's.
+                      version file, or else its `required_version`. The default is the image's.
                     type: string
                 type: object
               enterprise:
@@ -4077,6 +4166,9 @@ spec:
                       oneOff:
                         description: The digest of the one-off request that it is for.
                         type: string
+                      parentOutputs:
+                        description: A digest of the outputs of the object's parents.
+                        type: string
                       state:
                         properties:
                           ownBackend:
@@ -4144,6 +4236,15 @@ spec:
               branchPlanner:
                 description: Previews of pull requests. They change nothing else in the status.
                 properties:
+                  answered:
+                    description: >-
+                      Other pull requests whose comments name the object, so that a new leader can
+                      bring those up to date.
+                    items:
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    type: array
                   count:
                     description: How many previews the object has had.
                     format: int64
@@ -4178,6 +4279,47 @@ spec:
                             counts:
                               description: Absent if there was nothing to apply.
                               type: string
+                            failure:
+                              description: An apply that failed before it.
+                              properties:
+                                message:
+                                  type: string
+                                results:
+                                  properties:
+                                    counts:
+                                      description: Such as `2 done, 1 failed, 3 not started`.
+                                      type: string
+                                    resources:
+                                      description: The first 500 resources, failed ones first.
+                                      items:
+                                        properties:
+                                          address:
+                                            type: string
+                                          result:
+                                            enum:
+                                            - notStarted
+                                            - done
+                                            - failed
+                                            type: string
+                                        required:
+                                        - address
+                                        - result
+                                        type: object
+                                      type: array
+                                  required:
+                                  - counts
+                                  type: object
+                                run:
+                                  description: The run's name.
+                                  type: string
+                                wasApplying:
+                                  description: The apply had begun.
+                                  type: boolean
+                              required:
+                              - message
+                              - run
+                              - wasApplying
+                              type: object
                             likeness:
                               description: How what was applied compares with what was reviewed.
                               enum:
@@ -4234,6 +4376,13 @@ spec:
                           format: int64
                           minimum: 0.0
                           type: integer
+                        readFiles:
+                          description: >-
+                            The files that the pull request's previews have read, and the object's own
+                            plans have not.
+                          items:
+                            type: string
+                          type: array
                         run:
                           description: The run.
                           properties:
@@ -4293,6 +4442,22 @@ spec:
                   - type
                   type: object
                 type: array
+              engine:
+                description: The release that last made a plan.
+                properties:
+                  name:
+                    description: The program.
+                    enum:
+                    - tofu
+                    - terraform
+                    type: string
+                  version:
+                    description: Its version.
+                    type: string
+                required:
+                - name
+                - version
+                type: object
               inventory:
                 description: The resources in state, with `spec.enableInventory`.
                 properties:
@@ -4404,6 +4569,9 @@ spec:
                     type: object
                   message:
                     description: The result for people.
+                    type: string
+                  parentOutputs:
+                    description: "If the module reads remote state: a digest of its parents' outputs when the run began."
                     type: string
                   phase:
                     description: The phase that it reached.
@@ -4526,7 +4694,7 @@ spec:
                     description: The id of the last applied plan.
                     type: string
                   lastAppliedActions:
-                    description: A digest of that plan's actions, until a plan shows that they lasted.
+                    description: A digest of that plan's actions and values, until a plan shows that they lasted.
                     type: string
                   pending:
                     description: The id of the waiting plan.
@@ -4589,6 +4757,13 @@ spec:
               possiblyCreatedMore:
                 description: That plan had more changes than are listed, so any plan to create waits.
                 type: boolean
+              readFiles:
+                description: >-
+                  The files and folders outside the module's own that its plans have read. A
+                  change to one starts a run.
+                items:
+                  type: string
+                type: array
               reconciliationFailures:
                 description: Failures in a row with these inputs.
                 format: int64
@@ -4616,6 +4791,9 @@ spec:
                   recovered:
                     description: The status was lost and was rebuilt from the runs, so a new plan is due.
                     type: boolean
+                  revision:
+                    description: The revision of that run.
+                    type: string
                   waiting:
                     description: The run whose plan waits, with no pod.
                     properties:

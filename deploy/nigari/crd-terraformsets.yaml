@@ -728,7 +728,7 @@ spec:
                           version:
                             description: |-
                               A release such as `1.11.5`, which is fetched unless the image has it. `auto` follows the module's
-                              `required_version`. The default is the image's.
+                              version file, or else its `required_version`. The default is the image's.
                             type: string
                         type: object
                       enterprise:

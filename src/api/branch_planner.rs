@@ -141,6 +141,9 @@ pub struct BranchPlannerStatus {
     /// The latest preview of each pull request that affects the object.
     #[serde(default, skip_serializing_if = "is_default")]
     pub previews: Vec<PreviewRef>,
+    /// Other pull requests whose comments name the object, so that a new leader can bring those up to date.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub answered: Vec<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -169,6 +172,9 @@ pub struct PreviewRef {
     /// The fingerprint that the object's own run would have, if the pull request were merged now.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inputs: Option<Fingerprint>,
+    /// The files that the pull request's previews have read, and the object's own plans have not.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_files: Vec<String>,
     /// The forge says that it was merged into the followed branch.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_merged: bool,

@@ -16,6 +16,7 @@ pub const STATE_LOCKED: &str = "StateLocked";
 pub const APPROVAL: &str = "Approval";
 pub const DRIFTED: &str = "Drifted";
 pub const QUEUED: &str = "Queued";
+pub const CHECKS: &str = "Checks";
 pub const RECURRING: &str = "Recurring";
 pub const DEPENDENCY_MISSING: &str = "DependencyMissing";
 
@@ -36,6 +37,7 @@ pub mod reason {
     pub const NO_DRIFT: &str = "NoDrift";
     pub const DRIFT_DETECTED: &str = "DriftDetected";
     pub const DRIFT_CORRECTED: &str = "DriftCorrected";
+    pub const CHECK_FAILED: &str = "CheckFailed";
     pub const PLAN_RECURS: &str = "PlanRecurs";
     pub const APPROVED: &str = "Approved";
     pub const APPROVAL_REFUSED: &str = "ApprovalRefused";

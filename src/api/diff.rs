@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{is_default, plan::Change};
+use super::{
+    apply_results::ApplyResult,
+    is_default,
+    plan::{Change, ChangeAction},
+};
 
 /// In the order of a plan's list of changes, but with all of them.
 pub type Diff = Vec<ResourceDiff>;
@@ -19,6 +23,35 @@ pub struct ResourceDiff {
     /// How many more attributes change.
     #[serde(default, skip_serializing_if = "is_default")]
     pub omitted: usize,
+    /// After an apply that did not finish. It is filled in from the run's status.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub result: Option<ApplyResult>,
+}
+
+impl ResourceDiff {
+    pub fn without_attributes(change: Change) -> Self {
+        Self { change, why: None, attributes: Vec::new(), omitted: 0, result: None }
+    }
+
+    /// What else the plan does to the resource, and why.
+    pub fn notes(&self) -> Vec<String> {
+        let Self { change, why, .. } = self;
+        let forgotten = match change.action {
+            ChangeAction::Forget if change.drifted => Some("it no longer exists, and is removed from state"),
+            ChangeAction::Forget => Some("it is removed from state, and is not destroyed"),
+            _ => change.forgets_old.then_some("the old one is removed from state, and is not destroyed"),
+        };
+        let notes = [
+            change.import_id.as_ref().map(|id| format!("imported from {id}")),
+            change.destroys_what_it_imports().then(|| "this destroys the imported resource".into()),
+            change.moved_from.as_ref().map(|from| format!("moved from {from}")),
+            why.clone(),
+            forgotten.map(Into::into),
+        ];
+        let mut notes = Vec::from_iter(notes.into_iter().flatten());
+        notes.dedup();
+        notes
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +63,9 @@ pub struct AttributeDiff {
     pub after: Shown,
     #[serde(default, skip_serializing_if = "is_default")]
     pub forces_replacement: bool,
+    /// Such as `becomes sensitive, with the same value`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub note: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

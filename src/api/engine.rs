@@ -11,13 +11,16 @@ use super::{is_default, text};
 /// Where a runner puts an engine that it fetched. Hooks and `break-glass` have it first on their `PATH`.
 pub const FETCHED_FOLDER: &str = "/tmp/.nigari/bin";
 
+/// The files in which version managers are told a module's engine.
+pub const VERSION_FILES: [&str; 3] = [".terraform-version", ".opentofu-version", ".tool-versions"];
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct EngineSpec {
     /// The default is the engine that the image has: `terraform` if it has both, and `tofu` if it has neither.
     #[serde(default, skip_serializing_if = "is_default")]
     pub name: Option<EngineName>,
     /// A release such as `1.11.5`, which is fetched unless the image has it. `auto` follows the module's
-    /// `required_version`. The default is the image's.
+    /// version file, or else its `required_version`. The default is the image's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub version: Option<String>,
 }
@@ -71,11 +74,24 @@ impl EngineSpec {
 }
 
 impl EngineName {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Tofu => "OpenTofu",
+            Self::Terraform => "Terraform",
+        }
+    }
+
     pub fn program(self) -> &'static str {
         match self {
             Self::Tofu => "tofu",
             Self::Terraform => "terraform",
         }
+    }
+}
+
+impl fmt::Display for EngineRelease {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} {}", self.name.title(), self.version)
     }
 }
 

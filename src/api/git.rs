@@ -113,7 +113,7 @@ pub struct Revision {
 
 impl GitSpec {
     pub fn validate(&self) -> Result<GitSource, String> {
-        let url = self.url.trim_start_matches('\u{feff}').trim();
+        let url = &super::text::tidy(&self.url);
         Ok(GitSource {
             url: url.to_owned(),
             remote: Remote::parse(url).map_err(|problem| format!("spec.git.url {problem}"))?,

@@ -118,6 +118,9 @@ pub struct InputsRef {
     /// A digest of the pod's account, `env` and `envFrom`. While it stays, no edit has dropped a variable.
     #[serde(default, skip_serializing_if = "is_default")]
     pub environment: String,
+    /// A digest of the outputs of the object's parents.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parent_outputs: String,
     /// It destroys with the newest code and variables, because those of the last apply were lost.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lacks_applied_inputs: bool,
@@ -221,9 +224,19 @@ pub struct Inputs {
     /// Where the supplies were read from. It is absent in inputs that were stored without it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keys: Option<BTreeSet<InputKey>>,
+    /// What earlier plans were seen to read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_files: Vec<String>,
     pub extras: Extras,
     #[serde(default, skip_serializing_if = "is_default")]
     pub policies: Vec<PolicySource>,
     /// The controller's runner image. A saved plan needs the very engine that made it, even after an upgrade.
     pub runner_image: String,
+}
+
+impl Inputs {
+    /// The files that count as the module's.
+    pub fn counted_files(&self) -> Scope {
+        super::read_files::counted(&self.module.scope, &self.module.engine, &self.read_files)
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{settings, terraform::TerraformSpec};
+use super::{number, settings, terraform::TerraformSpec};
 
 /// How deep lists and maps may nest, counted from `spec`.
 pub const DEEPEST: usize = 50;
@@ -32,6 +32,12 @@ pub fn check(spec: &TerraformSpec) -> Result<(), String> {
                 "spec.{field} nests lists and maps more than {DEEPEST} deep: put that value in a file of spec.tfVarsFiles"
             ));
         }
+    }
+    let values = spec.vars.iter().map(|var| (format!("The variable {} in spec.vars", var.name), &var.value));
+    if let Some((place, _)) =
+        values.chain(spec.values.iter().map(|it| ("spec.values".into(), it))).find(|(_, it)| number::may_be_rounded(it))
+    {
+        return Err(format!("{place} has a number beyond 64 bits, which Kubernetes has rounded: write it in quotes"));
     }
     let size = json.to_string().len();
     if size > LARGEST {

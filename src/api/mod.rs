@@ -1,5 +1,6 @@
 //! The resource types, and their validated forms.
 
+pub mod apply_results;
 pub mod artifact;
 pub mod backend;
 pub mod branch_planner;
@@ -7,6 +8,7 @@ pub mod checks;
 pub mod conditions;
 pub mod crd;
 pub mod diff;
+pub mod diff_lines;
 pub mod duration;
 pub mod engine;
 pub mod errand;
@@ -19,18 +21,21 @@ pub mod input_keys;
 pub mod inputs;
 pub mod journal;
 pub mod leader_report;
+pub mod lfs;
 pub mod limits;
 pub mod lineage;
 pub mod links;
 pub mod mask;
 pub mod names;
 pub mod namespaces;
+pub mod number;
 pub mod outputs;
 pub mod plan;
 pub mod pod_template;
 pub mod policies;
 pub mod preview;
 pub mod provider;
+pub mod read_files;
 pub mod reference;
 pub mod run;
 pub mod run_status;

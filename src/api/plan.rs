@@ -18,21 +18,47 @@ pub enum ChangeAction {
     Create,
     Import,
     Move,
+    Invoke,
     Other,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Change {
-    /// The resource's address, or `output.<name>`.
+    /// The address of the resource or action, or `output.<name>`.
     pub address: String,
     /// The resource's type, or `output`.
     #[serde(rename = "type")]
     pub kind: String,
-    /// What the plan does to it.
+    /// What the plan does to it. It is `import` or `move` only if the plan does nothing else to it.
     pub action: ChangeAction,
     /// It was changed outside, and the plan undoes that.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drifted: bool,
+    /// The id or identity that it is imported from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub import_id: Option<String>,
+    /// The address that it is moved from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub moved_from: Option<String>,
+    /// In a replacement, the old object is removed from state and is not destroyed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub forgets_old: bool,
+}
+
+impl Change {
+    pub fn new(address: impl Into<String>, kind: impl Into<String>, action: ChangeAction) -> Self {
+        let (address, kind) = (address.into(), kind.into());
+        Self { address, kind, action, drifted: false, import_id: None, moved_from: None, forgets_old: false }
+    }
+
+    pub fn destroys(&self) -> bool {
+        self.action == ChangeAction::Delete || (self.action == ChangeAction::Replace && !self.forgets_old)
+    }
+
+    pub fn destroys_what_it_imports(&self) -> bool {
+        self.import_id.is_some() && self.destroys()
+    }
 }
 
 pub const OUTPUT_KIND: &str = "output";
@@ -60,6 +86,7 @@ pub struct PlanSummary {
     pub omitted: u32,
     pub totals: Vec<Total>,
     pub deletes_everything: bool,
+    pub is_incomplete: bool,
     pub values_digest: Option<String>,
     pub state_digest: Option<String>,
 }
@@ -87,6 +114,9 @@ struct StoredSummary {
     /// The plan deletes every resource in state, and makes none.
     #[serde(default, skip_serializing_if = "is_default")]
     deletes_everything: bool,
+    /// The engine reported changes that nigari cannot list, or of a kind that it does not know.
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_incomplete: bool,
     /// Equal for two plans that set the same values.
     #[serde(default, skip_serializing_if = "is_default")]
     values_digest: Option<String>,
@@ -97,10 +127,29 @@ struct StoredSummary {
 
 impl From<PlanSummary> for StoredSummary {
     fn from(summary: PlanSummary) -> Self {
-        let PlanSummary { counts, changes, omitted, totals, deletes_everything, values_digest, state_digest } = summary;
+        let PlanSummary {
+            counts,
+            changes,
+            omitted,
+            totals,
+            deletes_everything,
+            is_incomplete,
+            values_digest,
+            state_digest,
+        } = summary;
         let is_whole = omitted == 0 && changes.iter().all(|change| !change.address.ends_with("..."));
         let (changes, first_changes) = if is_whole { (Some(changes), Vec::new()) } else { (None, changes) };
-        Self { counts, changes, first_changes, omitted, totals, deletes_everything, values_digest, state_digest }
+        Self {
+            counts,
+            changes,
+            first_changes,
+            omitted,
+            totals,
+            deletes_everything,
+            is_incomplete,
+            values_digest,
+            state_digest,
+        }
     }
 }
 
@@ -113,11 +162,12 @@ impl From<StoredSummary> for PlanSummary {
             omitted,
             totals,
             deletes_everything,
+            is_incomplete,
             values_digest,
             state_digest,
         } = stored;
         let changes = changes.unwrap_or(first_changes);
-        Self { counts, changes, omitted, totals, deletes_everything, values_digest, state_digest }
+        Self { counts, changes, omitted, totals, deletes_everything, is_incomplete, values_digest, state_digest }
     }
 }
 
@@ -126,28 +176,17 @@ impl PlanSummary {
     const LONGEST_ADDRESS: usize = 400;
 
     pub fn new(mut changes: Vec<Change>) -> Self {
-        use ChangeAction::{Create, Delete, Forget, Import, Move, Replace, Update};
-        let count = |actions: &[ChangeAction]| {
-            changes.iter().filter(|change| change.kind != OUTPUT_KIND && actions.contains(&change.action)).count()
-        };
-        let (add, change, destroy) = (count(&[Create, Replace]), count(&[Update]), count(&[Delete, Replace]));
-        let mut counts = format!("{add} to add, {change} to change, {destroy} to destroy");
-        for (action, verb) in [(Import, "import"), (Move, "move"), (Forget, "forget")] {
-            if count(&[action]) > 0 {
-                counts += &format!(", {} to {verb}", count(&[action]));
-            }
-        }
-        if changes.iter().all(|change| change.kind == OUTPUT_KIND) {
-            counts = "outputs only".into();
-        }
+        let counts = counts(&changes);
         let mut totals = BTreeMap::<_, u32>::new();
         changes.iter().for_each(|it| *totals.entry((it.action, it.kind.clone(), it.drifted)).or_default() += 1);
         let totals = totals.into_iter().map(|((action, kind, drifted), count)| Total { kind, action, drifted, count });
-        sort_for_review(&mut changes);
+        changes.sort_by_cached_key(review_order);
         let omitted = changes.len().saturating_sub(Self::MOST_CHANGES);
         changes.truncate(Self::MOST_CHANGES);
         for change in &mut changes {
-            change.address = text::clip(&change.address, Self::LONGEST_ADDRESS);
+            for text in [&mut change.address].into_iter().chain(&mut change.import_id).chain(&mut change.moved_from) {
+                *text = text::clip(text, Self::LONGEST_ADDRESS);
+            }
         }
         let omitted = omitted.try_into().unwrap_or(u32::MAX);
         Self { counts, changes, omitted, totals: totals.collect(), ..Self::default() }
@@ -189,10 +228,32 @@ impl PlanSummary {
 }
 
 /// Deletions and replacements, then drift, then the rest, and outputs last.
-pub fn sort_for_review(changes: &mut [Change]) {
-    changes.sort_by_cached_key(|it| {
-        (it.kind == OUTPUT_KIND, it.action > ChangeAction::Replace, !it.drifted, it.action, it.address.clone())
-    });
+pub fn review_order(it: &Change) -> impl Ord + use<> {
+    (it.kind == OUTPUT_KIND, it.action > ChangeAction::Replace, !it.drifted, it.action, it.address.clone())
+}
+
+/// The engine's own counts, in which one change can be an import, a move and a replacement.
+fn counts(changes: &[Change]) -> String {
+    use ChangeAction::{Create, Forget, Invoke, Other, Replace, Update};
+    let resources = || changes.iter().filter(|change| change.kind != OUTPUT_KIND);
+    let count = |is_counted: fn(&Change) -> bool| resources().filter(|change| is_counted(change)).count();
+    if resources().next().is_none() {
+        return if changes.is_empty() { "changes that cannot be listed" } else { "outputs only" }.into();
+    }
+    let usual = [
+        (count(|it| matches!(it.action, Create | Replace)), "to add"),
+        (count(|it| it.action == Update), "to change"),
+        (count(Change::destroys), "to destroy"),
+    ];
+    let rare = [
+        (count(|it| it.import_id.is_some()), "to import"),
+        (count(|it| it.moved_from.is_some()), "to move"),
+        (count(|it| it.action == Forget || it.forgets_old), "to forget"),
+        (count(|it| it.action == Invoke), "to invoke"),
+        (count(|it| it.action == Other), "of an unknown kind"),
+    ];
+    let shown = usual.into_iter().chain(rare.into_iter().filter(|(count, _)| *count > 0));
+    Vec::from_iter(shown.map(|(count, words)| format!("{count} {words}"))).join(", ")
 }
 
 /// Tells whether a new plan is news. It never lets one plan stand for another: their scripts can still differ.
@@ -204,6 +265,10 @@ pub struct ChangesDigest {
 }
 
 impl ChangesDigest {
+    pub fn of_actions_and_values(&self) -> String {
+        format!("{}{}", self.actions, self.values.as_deref().unwrap_or_default())
+    }
+
     pub fn matches(&self, other: &Self) -> bool {
         let values_differ = matches!((&self.values, &other.values), (Some(ours), Some(theirs)) if ours != theirs);
         self.actions == other.actions && !values_differ
@@ -253,7 +318,7 @@ mod tests {
     use super::*;
 
     fn change(address: &str, action: ChangeAction, drifted: bool) -> Change {
-        Change { address: address.into(), kind: "thing".into(), action, drifted }
+        Change { drifted, ..Change::new(address, "thing", action) }
     }
 
     #[test]

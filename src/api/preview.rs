@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    apply_results::ApplyResults,
+    engine::EngineRelease,
     inputs::BlobRef,
     plan::{Diagnostic, PlanSummary},
 };
@@ -53,7 +55,7 @@ pub enum Outcome {
     /// A fork's code waits to be allowed.
     Held,
     Suspended,
-    /// It was merged before the object had a preview of it.
+    /// It was merged or closed before the object had a preview of it.
     Unplanned,
     Queued,
     /// The object's folder goes, and its set will delete it.
@@ -65,12 +67,12 @@ pub enum Outcome {
     Planning {
         delay: Option<String>,
     },
-    NoChanges,
+    NoChanges(Remarks),
     Changes {
-        run: String,
+        remarks: Remarks,
         plan: PlanSummary,
-        text: Option<BlobRef>,
-        warnings: Vec<String>,
+        /// Absent if the comment may show only addresses.
+        diff: Option<BlobRef>,
         /// What policies have against it.
         denials: Vec<String>,
     },
@@ -81,6 +83,22 @@ pub enum Outcome {
     },
 }
 
+/// What a preview's run has to say beside its plan.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Remarks {
+    pub run: String,
+    pub engine: Option<EngineRelease>,
+    /// nigari's and the engine's.
+    pub warnings: Vec<String>,
+    pub failed_checks: Vec<String>,
+}
+
+impl Outcome {
+    pub fn remarks(&self) -> Option<&Remarks> {
+        if let Self::NoChanges(remarks) | Self::Changes { remarks, .. } = self { Some(remarks) } else { None }
+    }
+}
+
 /// What followed a merge.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Aftermath {
@@ -88,7 +106,21 @@ pub enum Aftermath {
     NotYet(String),
     /// The object only plans.
     Never,
+    Failed(Failure),
     Applied(Applied),
+}
+
+/// A run of the merged commit that failed, or was stopped in its apply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    /// The run's name.
+    pub run: String,
+    pub message: String,
+    /// The apply had begun.
+    pub was_applying: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub results: Option<ApplyResults>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -97,6 +129,9 @@ pub struct Applied {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub counts: Option<String>,
     pub likeness: Likeness,
+    /// An apply that failed before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
 }
 
 /// How what was applied compares with what was reviewed.

@@ -45,7 +45,7 @@ pub struct TerraformRunSpec {
     pub plan_only: bool,
     /// The plan is a plan to destroy.
     pub destroy: bool,
-    /// The plan is expected to wait, so the digest of its values comes with it. Otherwise that follows with the diff.
+    /// The plan is expected to wait, or to be compared with another.
     pub may_wait: bool,
     /// Digests of the inputs, and where they are kept.
     pub inputs: InputsRef,

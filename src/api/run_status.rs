@@ -5,12 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Time,
+    apply_results::ApplyResults,
     checks::Health,
     conditions::{self, Conditions, Problem, Truth, reason},
     engine::EngineRelease,
     inputs::BlobRef,
     is_default,
-    plan::{Diagnostic, PlanSummary},
+    plan::{Diagnostic, PlanSummary, Severity},
     status::{HeldLock, Inventory},
     text,
 };
@@ -66,7 +67,7 @@ pub struct RunPod {
     /// The runner has the plan at hand, and waits for the word to apply it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ready: bool,
-    /// It is still working the diff out, which an apply need not wait for.
+    /// It has reported its plan without the diff, which is to follow.
     #[serde(default, skip_serializing_if = "is_default")]
     pub owes_diff: bool,
     /// The Secret `nigari-keys` was replaced, and the runner has not reached the gateway since.
@@ -121,7 +122,7 @@ pub struct TerraformRunStatus {
     /// When the run ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub finished_at: Option<Time>,
-    /// With `spec.engine.version`: the release that made the plan, which is the one that applies it.
+    /// The release that made the plan, which is the one that applies it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub engine: Option<EngineRelease>,
     /// The id to approve.
@@ -133,6 +134,18 @@ pub struct TerraformRunStatus {
     /// The engine's first errors and warnings, and the first denials of policies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub diagnostics: Vec<Diagnostic>,
+    /// The `check` blocks that failed: in the plan, or after an apply in that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed_checks: Option<Vec<String>>,
+    /// What became of each resource, if the apply did not finish.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub apply_results: Option<ApplyResults>,
+    /// The files and folders outside the module's own that the plan read. `.` stands for all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_files: Option<Vec<String>>,
+    /// The module reads the state of another.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reads_remote_state: bool,
     /// What makes the result less than it seems.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
@@ -160,7 +173,7 @@ pub struct TerraformRunStatus {
     /// The plan has sensitive values that are unknown until the apply, so the apply's log waits for them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub makes_secrets: Option<bool>,
-    /// A preview's plan as the engine shows it, masked. `nigari plan` prints it.
+    /// A preview's plan as the engine shows it, masked. `nigari plan --text` prints it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan_text: Option<BlobRef>,
     /// The plan by resource and attribute, without its sensitive values. It is kept as long as the run.
@@ -265,6 +278,10 @@ impl TerraformRunStatus {
 
     pub fn counts(&self) -> &str {
         self.plan.as_ref().map_or("", |plan| &plan.counts)
+    }
+
+    pub fn engine_warnings(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Warning)
     }
 
     /// Brings the message and conditions into line with the phase, before a write.

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     Time,
     branch_planner::BranchPlannerStatus,
-    conditions::{Conditions, reason},
+    conditions::{APPLY, Conditions, Truth, reason},
+    engine::EngineRelease,
     inputs::{BlobRef, Fingerprint, InputsRef},
     is_default,
     journal::Created,
@@ -97,6 +98,12 @@ pub struct TerraformStatus {
     /// The runs that may execute. No other does, previews aside.
     #[serde(default, skip_serializing_if = "is_default")]
     pub runs: RunsStatus,
+    /// The files and folders outside the module's own that its plans have read. A change to one starts a run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_files: Vec<String>,
+    /// The release that last made a plan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub engine: Option<EngineRelease>,
     /// The last result.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_result: Option<RunResult>,
@@ -115,6 +122,24 @@ impl TerraformStatus {
     /// Whether there may be infrastructure that this object made.
     pub fn has_applied(&self) -> bool {
         self.applied.is_some() || self.takeover.as_ref().is_some_and(|it| it.was_applied || it.apply_failed)
+    }
+
+    /// The revision that is being planned or applied, or else that of the last result.
+    pub fn newest_revision(&self) -> Option<&String> {
+        self.runs.revision.as_ref().or(self.last_attempted_revision.as_ref())
+    }
+
+    /// The counts of the plan that waits, and whether it undoes drift.
+    pub fn waiting_plan(&self) -> Option<String> {
+        let cause = if self.plan.is_drift_detection_plan { ". It undoes a change made outside" } else { "" };
+        self.plan.summary.as_ref().map(|counts| format!("{counts}{cause}"))
+    }
+
+    /// What a reader of the outputs must know.
+    pub fn outputs_note(&self) -> Option<&'static str> {
+        let is_in_sync = self.last_result.as_ref().is_some_and(RunResult::is_in_sync);
+        (self.conditions.is(APPLY, Truth::False) && !is_in_sync)
+            .then_some("The last apply did not finish, so the outputs may differ from the state.")
     }
 
     /// tofu-controller wrote it, and we have not.
@@ -150,7 +175,7 @@ pub struct PlanStatus {
     /// The id of the last applied plan.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_applied: Option<String>,
-    /// A digest of that plan's actions, until a plan shows that they lasted.
+    /// A digest of that plan's actions and values, until a plan shows that they lasted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_applied_actions: Option<String>,
     /// The value of `approvePlan` that was last used. It approves nothing more.
@@ -242,6 +267,9 @@ pub struct RunsStatus {
     /// The run that is planning or applying.
     #[serde(default, skip_serializing_if = "is_default")]
     pub current: Option<RunRef>,
+    /// The revision of that run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revision: Option<String>,
     /// The run whose plan waits, with no pod.
     #[serde(default, skip_serializing_if = "is_default")]
     pub waiting: Option<RunRef>,
@@ -283,6 +311,9 @@ pub struct RunResult {
     pub lock: Option<HeldLock>,
     /// The inputs that it is the result of.
     pub fingerprint: Fingerprint,
+    /// If the module reads remote state: a digest of its parents' outputs when the run began.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parent_outputs: Option<String>,
     /// The generation that it is the result of.
     pub generation: i64,
 }

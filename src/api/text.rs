@@ -1,4 +1,17 @@
-//! Fitting text into messages.
+//! Reading text, and fitting it into messages.
+
+use std::borrow::Cow;
+
+/// The text of a file or a Secret's value, by its byte order mark if it has one. `None` if it is not text.
+pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (text, _, has_errors) = encoding_rs::UTF_8.decode(bytes);
+    (!has_errors).then_some(text)
+}
+
+/// The same for text that has been read as UTF-8 already.
+pub fn unmarked(text: &str) -> Cow<'_, str> {
+    decode(text.as_bytes()).unwrap_or(text.into())
+}
 
 /// `text`, cut to at most `limit` bytes with an ellipsis.
 pub fn clip(text: &str, limit: usize) -> String {
@@ -25,7 +38,7 @@ pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 /// Text as editors and `echo` save it, without a byte order mark, carriage returns or space at its ends.
 pub fn tidy(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim().to_owned()
+    unmarked(text).replace("\r\n", "\n").trim().to_owned()
 }
 
 /// `text` as a sentence, so that another can follow it.

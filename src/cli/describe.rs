@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     api::{
+        apply_results::ApplyResult,
         conditions::{READY, RECONCILING, STALLED, reason},
         names::ObjectKey,
         run::TerraformRun,
@@ -43,6 +44,12 @@ fn of_object(cluster: &Cluster, object: &Terraform, runs: &[TerraformRun]) -> Pa
         && let Some(run) = runs.iter().find(|run| run.name_any() == *name)
     {
         findings(&mut page, run);
+    } else if let Some(last) = runs.iter().find(|run| !run.is_preview() && run.state().phase.has_ended()) {
+        // A cancelled apply has no error that would lead to it.
+        match last.state().apply_results {
+            Some(_) => findings(&mut page, last),
+            None => _ = page.diagnostics(last),
+        }
     }
     page.heading("Details").table("  ", &[], facts(object));
     let conditions = object.status.iter().flat_map(|status| &status.conditions.0);
@@ -63,13 +70,17 @@ fn of_object(cluster: &Cluster, object: &Terraform, runs: &[TerraformRun]) -> Pa
 
 fn findings(page: &mut Page, run: &TerraformRun) {
     if let Some(plan) = &run.state().plan {
-        let outline = Desk::outline(run);
+        let mut outline = Desk::outline(run);
+        outline.sort_by_key(|resource| resource.result != Some(ApplyResult::Failed));
         let shown = outline.len().min(MOST_CHANGES);
         page.heading(&format!("Plan: {}", plan.counts)).diff(&outline[..shown]);
         let more = outline.len() - shown + plan.omitted as usize;
         if more > 0 {
             page.line(DIM, format!("    and {more} more"));
         }
+    }
+    if let Some(results) = &run.state().apply_results {
+        page.line(YELLOW, format!("The apply did not finish: {}.", results.counts));
     }
     page.diagnostics(run);
 }
@@ -145,6 +156,9 @@ fn facts(object: &Terraform) -> Vec<Vec<Cell>> {
         ("Being deleted", object.metadata.deletion_timestamp.as_ref().map(|_| "yes".into())),
         ("Depends on", Some(text::list(parents.iter().map(ToString::to_string)))),
         ("Held at", policy.held_at),
+        ("Engine", status.engine.as_ref().map(ToString::to_string)),
+        ("Also reads", Some(text::list(&status.read_files))),
+        ("Running", status.runs.revision.clone()),
         ("Applied", status.last_applied_revision.clone()),
         ("Last checked", status.last_checked_at.map(words::when)),
         ("Next run", status.next_run_at.map(words::when)),
@@ -165,6 +179,7 @@ fn of_run(cluster: &Cluster, run: &TerraformRun) -> Page {
         ("Object", Some(run.spec.terraform.clone())),
         ("Trigger", Some(format!("{:?}", run.spec.trigger))),
         ("Revision", Some(run.spec.revision.clone())),
+        ("Engine", state.engine.as_ref().map(ToString::to_string)),
         ("Plan", state.plan_id.clone()),
         ("Approved by", run.spec.approval.as_ref().map(|approval| approval.by.clone())),
         ("Stopped", run.spec.stop.as_ref().map(|stop| stop.describe())),

@@ -46,5 +46,5 @@ fn yaml(mut crd: Value) -> anyhow::Result<String> {
         "helm.sh/resource-policy": "keep",
         "kustomize.toolkit.fluxcd.io/prune": "disabled",
     });
-    Ok(format!("# Written by `cargo xtask generate`.\n{}", serde_saphyr::to_string(&crd)?))
+    Ok(format!("# Written by `cargo xtask generate`.\n{}", crate::api::number::to_yaml(&crd)?))
 }

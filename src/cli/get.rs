@@ -132,6 +132,7 @@ impl Row for Terraform {
 
     fn cells(&self) -> (Vec<Cell>, String) {
         let (situation, status) = (Situation::of(self), self.status.clone().unwrap_or_default());
+        let counts = status.waiting_plan().filter(|_| situation.standing == Standing::NeedsApproval);
         let live = status.runs.current.or(status.runs.waiting).map(|run| run.name);
         let cells = vec![
             words::standing(situation.standing),
@@ -142,7 +143,6 @@ impl Row for Terraform {
             plain(status.plan.pending.unwrap_or_default()),
             plain(self.spec.path.clone().unwrap_or_default()),
         ];
-        let counts = status.plan.summary.filter(|_| situation.standing == Standing::NeedsApproval);
         (cells, counts.map_or(situation.message, |counts| format!("Plan: {counts}")))
     }
 }

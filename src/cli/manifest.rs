@@ -34,7 +34,7 @@ impl Node {
 }
 
 pub fn with_approval(file: &str, key: &ObjectKey, id: &str) -> Result<String, String> {
-    let text = file.trim_start_matches('\u{feff}');
+    let text = &*crate::api::text::unmarked(file);
     let documents = parse(text)?;
     let document = choose(&documents, key)?;
     if let Some(mode @ ("auto" | "disable")) = document.text_at(&["spec", FIELD]) {

@@ -37,7 +37,9 @@ pub struct Options {
 }
 
 pub async fn run(cluster: &Cluster, Options { name, chosen, show_sensitive, output: format }: Options) -> Result<()> {
-    let outputs = read(cluster, &cluster.object(&name).await?).await?;
+    let object = cluster.object(&name).await?;
+    let outputs = read(cluster, &object).await?;
+    object.status.iter().filter_map(|status| status.outputs_note()).for_each(view::note);
     let shown = |output: &Output| (show_sensitive || !output.sensitive).then(|| value(output));
     if let Some(chosen) = chosen {
         let known = if outputs.is_empty() { "none".into() } else { text::list(outputs.keys()) };

@@ -24,9 +24,12 @@ pub struct Options {
     /// Prints the changes as data.
     #[arg(short, long)]
     output: Option<Data>,
+    /// Prints a preview's plan in the engine's own words.
+    #[arg(long, conflicts_with = "output")]
+    text: bool,
 }
 
-pub async fn run(cluster: &Cluster, Options { name, output }: Options) -> Result<()> {
+pub async fn run(cluster: &Cluster, Options { name, output, text }: Options) -> Result<()> {
     let run = match cluster.named(&name).await? {
         Named::Object(object) => latest(cluster, &object).await?,
         Named::Run(run) => *run,
@@ -41,20 +44,20 @@ pub async fn run(cluster: &Cluster, Options { name, output }: Options) -> Result
         return format.show(&json!({
             "run": run.name_any(), "phase": state.phase, "revision": run.spec.revision, "planId": state.plan_id,
             "counts": state.counts(), "changes": changes, "omitted": omitted,
-            "diagnostics": state.diagnostics, "warnings": state.warnings,
+            "diagnostics": state.diagnostics, "warnings": state.warnings, "engine": state.engine,
+            "failedChecks": state.failed_checks,
         }));
     }
-    match &state.plan_text {
-        Some(blob) => match whole_text(cluster, blob).await {
-            Err(desk::Error::Refused(why)) if run.state().diff.is_none() => {
-                view::note(format!("The preview's text cannot be read: {why}"));
-                show(cluster, &run).await
-            }
-            Err(desk::Error::Refused(_)) => show(cluster, &run).await,
-            page => objections(&mut page?, &run).show(),
-        },
-        None => show(cluster, &run).await,
+    if !text {
+        return show(cluster, &run).await;
     }
+    let blob = state.plan_text.as_ref().with_context(|| {
+        format!(
+            "{} has no text: only a preview with changes keeps it, while spec.storeReadablePlan does for others",
+            run.name_any()
+        )
+    })?;
+    objections(&mut whole_text(cluster, blob).await?, &run).show()
 }
 
 async fn latest(cluster: &Cluster, object: &Terraform) -> Result<TerraformRun> {
@@ -89,10 +92,19 @@ fn objections<'a>(page: &'a mut Page, run: &TerraformRun) -> &'a mut Page {
         page.line(YELLOW, format!("Warning: {warning}"));
     }
     match state.phase {
-        Phase::Failed if state.reason == reason::POLICY_DENIED => page.diagnostics(run).end_line(),
-        Phase::Failed => page.line(RED, &state.message),
-        _ => page,
+        Phase::Failed if state.reason == reason::POLICY_DENIED => {}
+        Phase::Failed | Phase::Interrupted if state.diagnostics.iter().all(|it| it.to_string() != state.message) => {
+            page.line(RED, &state.message);
+        }
+        _ => {}
     }
+    if !state.diagnostics.is_empty() {
+        page.diagnostics(run).end_line();
+    }
+    if let Some(results) = &state.apply_results {
+        page.line(RED, format!("The apply did not finish: {}.", results.counts));
+    }
+    page
 }
 
 /// The diff, or else the list of changes and how many that leaves out.
@@ -118,7 +130,7 @@ pub async fn show(cluster: &Cluster, run: &TerraformRun) -> Result<()> {
     page.put(BOLD, run.name_any()).put(PLAIN, format!(" at {}  ", words::short(&run.spec.revision))).line(style, phase);
     page.end_line();
     if state.plan.is_none() {
-        return page.line(GREEN, "No changes.").show();
+        return objections(&mut page, run).line(GREEN, "No changes.").show();
     }
     page.diff(&diff);
     if omitted > 0 {

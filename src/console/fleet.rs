@@ -52,7 +52,7 @@ impl Entry {
         });
         situation.message = text::clip(&situation.message, 400);
         let (spec, status) = (readable.map(|it| &it.spec), readable.and_then(|it| it.status.as_ref()));
-        let revision = status.and_then(|it| it.last_attempted_revision.clone());
+        let revision = status.and_then(|it| it.newest_revision().cloned());
         let labels = String::from_iter(object.labels().iter().map(|(name, value)| format!(" {name}={value}")));
         let [path, commit] =
             [spec.and_then(|it| it.path.as_deref()), revision.as_deref()].map(Option::unwrap_or_default);
@@ -60,7 +60,7 @@ impl Entry {
             words: format!("{key} {path} {commit} {}{labels}", situation.message).to_lowercase(),
             parents: spec.map(|spec| settings::parents(&key.namespace, spec)).unwrap_or_default(),
             checked_at: status.and_then(|it| it.last_checked_at),
-            counts: status.and_then(|it| it.plan.summary.clone()),
+            counts: status.and_then(|it| it.waiting_plan()),
             key,
             situation,
             revision,

@@ -247,7 +247,7 @@ impl Controller {
             plan_only: policy.mode.never_applies(),
             destroy: observed.object.spec.destroy || trigger == Trigger::Deletion,
             may_wait,
-            inputs: InputsRef { vanished, ..inputs },
+            inputs: InputsRef { vanished, parent_outputs: seen.parent_outputs.clone(), ..inputs },
             approval: None,
             stop: None,
         };
@@ -300,7 +300,8 @@ impl Controller {
 
     /// `None` if they are past the limit.
     async fn store_files(&self, key: &ObjectKey, recipe: &Recipe) -> Result<Option<BlobRef>> {
-        let files = self.snapshot(needed(&recipe.origin)?, &recipe.inputs.module.scope, SNAPSHOT_LIMIT);
+        let scope = recipe.inputs.counted_files();
+        let files = self.snapshot(needed(&recipe.origin)?, &scope, SNAPSHOT_LIMIT);
         match files.await.map_err(|error| Error::Unusable(error.to_string()))? {
             Some(files) => self.store.put_blob(BlobKind::Files, key, &files).await.map(Some),
             None => Ok(None),

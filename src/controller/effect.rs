@@ -8,6 +8,7 @@ use super::{Controller, observe::Observed, participant::Participant};
 use crate::{
     api::{
         preview::{Aftermath, Proposal},
+        read_files,
         run::TerraformRun,
     },
     decide::previews::{self, AfterMerge},
@@ -41,8 +42,10 @@ impl Controller {
         me: &Participant,
         credentials: &Credentials,
         change: Change,
+        read: &[String],
     ) -> Option<std::result::Result<Effect, SourceError>> {
-        let (source, scope) = (me.repository.source.clone(), me.settings.scope.clone());
+        let (source, scope) =
+            (me.repository.source.clone(), read_files::counted(&me.settings.scope, &me.settings.engine, read));
         let (sources, credentials) = (self.sources.clone(), credentials.clone());
         let plans_all = me.spec.enable_path_scope == Some(false);
         let mut work = tokio::spawn(async move {
@@ -62,6 +65,8 @@ impl Controller {
                 |error: &SourceError| matches!(error, SourceError::NoPath { .. } | SourceError::NoCode { .. });
             let files = |commit| sources.fingerprint(&source, &credentials, commit, &scope);
             match tokio::join!(files(&before), files(&after)) {
+                // The pull request may be the one that mends this.
+                (Err(SourceError::ReadsSubmodule { .. }), Ok(after)) => Ok(Effect::Files(after)),
                 (Err(error), _) | (_, Err(error)) if !is_missing(&error) => Err(error),
                 (Ok(_), Err(_)) => Ok(Effect::Removed),
                 (before, Ok(after)) if plans_all || before.as_ref() != Ok(&after) => Ok(Effect::Files(after)),
@@ -82,7 +87,10 @@ impl Controller {
     /// Whether a merge of which the object has no preview changed its files. `None` if that is not known yet.
     pub(super) async fn was_affected(&self, observed: &Observed, me: &Participant, merge: &str) -> Option<bool> {
         let (credentials, _) = me.base.as_ref().ok()?;
-        match self.effect(observed, me, credentials, Change::Merged(merge.to_owned())).await? {
+        match self
+            .effect(observed, me, credentials, Change::Merged(merge.to_owned()), &observed.seen.status.read_files)
+            .await?
+        {
             Ok(Effect::None) | Err(SourceError::NoCommit { .. }) => Some(false),
             Ok(_) => Some(true),
             Err(_) => None,

@@ -22,7 +22,7 @@ use crate::{
         names::{ObjectKey, REQUEST_ANNOTATION, TERRAFORM_FINALIZER},
         run::TerraformRun,
         run_status::Phase,
-        settings::{Policy, Settings},
+        settings::{self, Policy, Settings},
         status::{RunRef, TerraformStatus},
         terraform::Terraform,
         upstream,
@@ -78,6 +78,7 @@ impl Controller {
             unrecorded_runs,
             wanted: Wanted::Unknown,
             parents: Gate::Open,
+            parent_outputs: String::new(),
             dependants: Vec::new(),
             pod: PodView::Gone,
             lock: None,
@@ -86,6 +87,9 @@ impl Controller {
             outputs: OutputsView::NotWanted,
         };
         let mut observed = Observed { object, seen, recipe: None, outputs: None };
+        // Before the parents are judged, so that outputs which change in between give one more run, and never one less.
+        let names = settings::parents(&observed.seen.key.namespace, &observed.object.spec);
+        observed.seen.parent_outputs = fleet::outputs_digest(&names, &self.index.fleet().members);
         let (pod, (lock, state), (safety, halt), outputs, (parents, recipe)) = tokio::try_join!(
             self.pod(&observed.seen),
             self.lock_and_state(&observed),

@@ -53,6 +53,7 @@ impl Controller {
         observed: &Observed,
         me: &Participant,
         proposal: &Proposal,
+        read: Vec<String>,
     ) -> Result<(Need, Option<Recipe>)> {
         let answer = |outcome| Ok((Need::Answer { head: proposal.head.clone(), outcome: Box::new(outcome) }, None));
         let failed = |message| answer(Outcome::Failed { run: None, message, errors: Vec::new() });
@@ -74,25 +75,30 @@ impl Controller {
         if !proposal.may_run && me.repository.source.submodules {
             return answer(Outcome::Held);
         }
-        let files =
-            match self.effect(observed, me, credentials, Change::Proposed(base.commit.clone(), proposal.clone())).await
-            {
-                None => return Ok((Need::Unknown, None)),
-                Some(Ok(Effect::None)) => return answer(Outcome::Unaffected),
-                Some(Ok(Effect::Conflict(files))) => return answer(Outcome::Conflict(files)),
-                Some(Ok(Effect::Removed)) if observed.object.set_name().is_some() => {
-                    let is_meant = observed.object.annotations().contains_key(DESTROY_ANNOTATION);
-                    return answer(Outcome::Removed { destroys: is_meant && observed.seen.policy.destroys() });
-                }
-                Some(Ok(Effect::Removed)) => return failed(REMOVED.into()),
-                Some(Err(error @ (SourceError::TooLarge { .. } | SourceError::Unrelated { .. }))) => {
-                    return failed(error.to_string());
-                }
-                Some(Err(error)) => return answer(Outcome::Planning { delay: Some(error.to_string()) }),
-                Some(Ok(_)) if !proposal.may_run => return answer(Outcome::Held),
-                Some(Ok(_)) if observed.seen.policy.suspended => return answer(Outcome::Suspended),
-                Some(Ok(Effect::Files(files))) => files,
-            };
+        let files = match self
+            .effect(observed, me, credentials, Change::Proposed(base.commit.clone(), proposal.clone()), &read)
+            .await
+        {
+            None => return Ok((Need::Unknown, None)),
+            Some(Ok(Effect::None)) => return answer(Outcome::Unaffected),
+            Some(Ok(Effect::Conflict(files))) => return answer(Outcome::Conflict(files)),
+            Some(Ok(Effect::Removed)) if observed.object.set_name().is_some() => {
+                let is_meant = observed.object.annotations().contains_key(DESTROY_ANNOTATION);
+                return answer(Outcome::Removed { destroys: is_meant && observed.seen.policy.destroys() });
+            }
+            Some(Ok(Effect::Removed)) => return failed(REMOVED.into()),
+            Some(Err(
+                error @ (SourceError::TooLarge { .. }
+                | SourceError::Unrelated { .. }
+                | SourceError::ReadsSubmodule { .. }),
+            )) => {
+                return failed(error.to_string());
+            }
+            Some(Err(error)) => return answer(Outcome::Planning { delay: Some(error.to_string()) }),
+            Some(Ok(_)) if !proposal.may_run => return answer(Outcome::Held),
+            Some(Ok(_)) if observed.seen.policy.suspended => return answer(Outcome::Suspended),
+            Some(Ok(Effect::Files(files))) => files,
+        };
         let object = &observed.object;
         let identity = match identity(object, &me.spec) {
             Ok(identity) => identity,
@@ -106,6 +112,7 @@ impl Controller {
         let (head_ref, head) = (proposal.head_ref.clone(), proposal.head.clone());
         recipe.revision = Revision { name: Some(head_ref.clone()), commit: head.clone() }.to_string();
         recipe.inputs.preview = Some(PreviewInputs { head_ref, head: head.clone(), detail: me.spec.detail });
+        recipe.inputs.read_files = read;
         recipe.inputs.module.readable_plan = ReadablePlan::None;
         recipe.inputs.module.hooks.keep_for_preview();
         // An apply changes the state, and with it what the pull request would do.

@@ -19,6 +19,7 @@ use crate::{
         inputs::Fingerprint,
         names::PULL_REQUEST_LABEL,
         preview::{Aftermath, Finding, Findings, Outcome, PullView},
+        read_files,
         run::{TerraformRun, TerraformRunSpec, Trigger, run_name},
         run_status::Stage,
         terraform::PlanKind,
@@ -34,6 +35,7 @@ use crate::{
 };
 
 const MOST_MOVES: usize = 10;
+const MOST_ANSWERED: usize = 200;
 
 /// How one pull request stands with one object.
 struct Standing {
@@ -44,6 +46,12 @@ struct Standing {
 
 fn entry(observed: &Observed, number: u64) -> Option<PreviewRef> {
     observed.object.status.as_ref()?.branch_planner.previews.iter().find(|it| it.pull_request == number).cloned()
+}
+
+/// The files that the object's plans and this pull request's previews have read.
+fn known_reads(observed: &Observed, number: u64) -> Vec<String> {
+    let of_previews = entry(observed, number).map(|entry| entry.read_files).unwrap_or_default();
+    read_files::shorten(observed.seen.status.read_files.iter().cloned().chain(of_previews))
 }
 
 /// A preview's weaker identity is part of its fingerprint, and is no part of what was reviewed.
@@ -79,7 +87,7 @@ impl Controller {
                     status.problem = problem.map(|problem| problem.message);
                     // A problem may pass, and the previews are the record of what was reviewed.
                     if !is_wanted {
-                        (status.previews, status.forge) = (Vec::new(), None);
+                        (status.previews, status.answered, status.forge) = Default::default();
                     }
                 };
                 self.edit_previews(observed, leave).await?;
@@ -96,16 +104,28 @@ impl Controller {
 
         let previews = observed.object.status.iter().flat_map(|status| &status.branch_planner.previews);
         let listed = me.news.pulls.iter().flat_map(|pulls| pulls.keys().copied());
-        let numbers: BTreeSet<u64> = previews.map(|preview| preview.pull_request).chain(listed).collect();
+        let mut answered =
+            BTreeSet::from_iter(observed.object.status.iter().flat_map(|it| it.branch_planner.answered.clone()));
+        let numbers: BTreeSet<u64> = previews.map(|it| it.pull_request).chain(listed).chain(answered.clone()).collect();
         let (mut findings, mut demands, mut wake) = (Findings::new(), Vec::new(), None);
         for number in numbers {
             let Standing { finding, until, demand } = self.tend_preview(observed, &me, number).await?;
-            if finding.is_some() || entry(observed, number).is_some() {
+            let has_preview = entry(observed, number).is_some();
+            match (me.news.pulls.as_ref().and_then(|pulls| pulls.get(&number)), &finding) {
+                (Some(PullView::Open(_)), Some(it)) if it.outcome != Outcome::Unaffected && !has_preview => {
+                    answered.insert(number);
+                }
+                (Some(PullView::Open(_)), Some(_)) | (Some(PullView::Finished), _) => _ = answered.remove(&number),
+                _ => {}
+            }
+            if finding.is_some() || has_preview || answered.contains(&number) {
                 findings.insert(number, finding);
             }
             demands.push((Slot { object: key.clone(), pull_request: Some(number) }, demand));
             wake = wake.into_iter().chain(until).min();
         }
+        self.edit_previews(observed, |it| it.answered = answered.into_iter().rev().take(MOST_ANSWERED).collect())
+            .await?;
         self.settle_slots(&key, Lane::Previews, &demands);
         self.planner.report(&key, findings);
         Ok(wake)
@@ -114,7 +134,7 @@ impl Controller {
     async fn tend_preview(&self, observed: &mut Observed, me: &Participant, number: u64) -> Result<Standing> {
         let view = me.news.pulls.as_ref().and_then(|pulls| pulls.get(&number));
         let (need, recipe) = match view {
-            Some(PullView::Open(proposal)) => self.need(observed, me, proposal).await?,
+            Some(PullView::Open(proposal)) => self.need(observed, me, proposal, known_reads(observed, number)).await?,
             // It was pointed at another branch after its preview was made.
             Some(PullView::Merged { base, .. }) if me.branch().is_some_and(|branch| branch != base) => {
                 (Need::Nothing, None)
@@ -134,6 +154,16 @@ impl Controller {
         for _ in 0..MOST_MOVES {
             let entry = entry(observed, number);
             let run = self.run(&slot.object, &entry.as_ref().map(|entry| entry.run.clone())).await?;
+            let read =
+                run.as_ref().filter(|_| matches!(need, Need::Plan { .. })).and_then(|it| it.state().read_files.clone());
+            let known = known_reads(observed, number);
+            let merged = read_files::shorten(known.iter().cloned().chain(read.into_iter().flatten()));
+            if merged != known {
+                self.edit_entry(observed, number, |entry| entry.read_files = merged).await?;
+                // The need was worked out without them.
+                self.waker.wake(slot.object.clone());
+                return Ok(Standing { finding: None, until: None, demand: Demand::None });
+            }
             let seen = Seen {
                 now: api::now(),
                 need: need.clone(),
@@ -189,6 +219,7 @@ impl Controller {
             (Move::Start { attempt }, Need::Plan { head, key }, Some(recipe), _) => {
                 let run = self.start_preview(observed, recipe, number).await?;
                 let (head, key) = (head.clone(), key.clone());
+                let read_files = entry(observed, number).map(|entry| entry.read_files).unwrap_or_default();
                 let entry = PreviewRef {
                     pull_request: number,
                     head,
@@ -196,6 +227,7 @@ impl Controller {
                     key,
                     attempt,
                     inputs: run.spec.may_wait.then(|| as_own(&observed.seen.wanted, &run.spec.inputs.fingerprint)),
+                    read_files,
                     is_merged: false,
                     applied: None,
                 };

@@ -18,6 +18,7 @@ use crate::{
         inputs::{Extras, Fingerprint, Inputs, InputsRef, Module},
         names::{DEFAULT_ACCOUNT, ObjectKey},
         pod_template::RunnerPodTemplate,
+        read_files,
         run::Trigger,
         settings::{Settings, VariableSource},
         status::AppliedInputs,
@@ -113,10 +114,13 @@ impl Controller {
         version: Version,
     ) -> Result<Recipe, Setback> {
         let key = ObjectKey::of(&object.metadata);
-        let files = self.digest_of_files(&key, &version, &settings.scope).await?;
-        let sighting = Sighting { version: version.clone(), scope: settings.scope.clone(), digest: files.clone() };
+        let read = object.status.as_ref().map(|status| status.read_files.clone()).unwrap_or_default();
+        let scope = read_files::counted(&settings.scope, &settings.engine, &read);
+        let files = self.digest_of_files(&key, &version, &scope).await?;
+        let sighting = Sighting { version: version.clone(), scope, digest: files.clone() };
         self.index.sightings().insert(key, sighting.into());
         let mut recipe = self.recipe_for(object, settings, version, &files, Identity::own(object)).await?;
+        recipe.inputs.read_files = read;
         if object.metadata.deletion_timestamp.is_some() {
             return Ok(recipe);
         }
@@ -190,6 +194,7 @@ impl Controller {
                 module,
                 supplies,
                 keys: Some(keys.found),
+                read_files: Vec::new(),
                 extras: extras?,
                 policies,
                 runner_image,

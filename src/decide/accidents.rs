@@ -16,6 +16,7 @@ pub enum Accident {
     VanishedInputs(Vec<String>),
     MissingTemplateKeys(Vec<String>),
     DeletesEverything,
+    ChangesNotListed,
     StateChangedByHand,
     /// Only a one-off plan has been approved since the accident with this cause.
     Unreviewed(String),
@@ -35,6 +36,9 @@ impl Accident {
     pub fn suspected_in(run: &TerraformRun, seen: &Snapshot) -> Option<Self> {
         let (status, inputs, applied) = (run.state(), &run.spec.inputs, seen.status.applied.as_ref());
         let plan = status.plan.as_ref()?;
+        if plan.is_incomplete {
+            return Some(Self::ChangesNotListed);
+        }
         // Someone asked for everything to go, and a deletion uses the inputs that were applied.
         if run.is_for_deletion() {
             return inputs.lacks_applied_inputs.then_some(Self::AppliedInputsLost);
@@ -123,6 +127,10 @@ impl Accident {
                 text::list(keys)
             ),
             Self::DeletesEverything => "it deletes every resource and makes none".into(),
+            Self::ChangesNotListed => {
+                "the engine says that it has changes which nigari cannot list. Read the run's log before you approve it"
+                    .into()
+            }
             Self::StateChangedByHand => "the state was changed outside of this object's runs".into(),
             Self::RemovesAdoptedResources => {
                 "it deletes or replaces resources that are in the state, and that this object has never applied".into()

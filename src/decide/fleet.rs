@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use crate::api::{
     backend,
     conditions::{Problem, READY, Truth, reason},
-    names::ObjectKey,
+    names::{self, ObjectKey},
     settings::{self, Policy, Source},
     shard,
     terraform::Terraform,
@@ -19,6 +19,8 @@ pub struct Member {
     /// Equal for objects that follow the same ref of the same repository.
     pub stream: Option<String>,
     pub revision: Option<String>,
+    /// The start of its outputs' digest.
+    pub outputs: Option<String>,
     pub standing: Standing,
     pub is_suspended: bool,
     /// It stays at one commit, so it has no stream.
@@ -90,6 +92,7 @@ impl Member {
                 .filter(|_| object.held_at().is_none())
                 .map(|source| source.stream()),
             revision: status.last_attempted_revision,
+            outputs: status.outputs.map(|blob| blob.digest.chars().take(16).collect()),
             standing,
             is_suspended: object.spec.suspend,
             is_held: object.held_at().is_some(),
@@ -140,6 +143,12 @@ pub fn gate(key: &ObjectKey, me: &Member, current: &[String], members: &Members,
         }
     }
     gate
+}
+
+/// Empty for an object without parents.
+pub fn outputs_digest(parents: &[ObjectKey], members: &Members) -> String {
+    let outputs = Vec::from_iter(parents.iter().map(|parent| members.get(parent).and_then(|it| it.outputs.as_ref())));
+    if parents.is_empty() { String::new() } else { names::sha256(serde_json::json!(outputs).to_string())[..16].into() }
 }
 
 /// Those of `children` that must go before `key` does. In a cycle that is being deleted whole, none must.

@@ -45,7 +45,7 @@ impl Draft<'_> {
             }
             _ => return Step::Rest(Activity::Unchanged),
         };
-        let (trigger, at) = match self.within_attempts(self.next_run(fingerprint, timing), revision, timing) {
+        let (trigger, at) = match self.within_attempts(self.next_run(revision, fingerprint, timing), revision, timing) {
             Ok(next) => next,
             Err(problem) => {
                 self.status.next_run_at = None;
@@ -72,7 +72,7 @@ impl Draft<'_> {
         }
     }
 
-    fn next_run(&self, wanted: &Fingerprint, timing: &Timing) -> (Trigger, Time) {
+    fn next_run(&self, revision: &str, wanted: &Fingerprint, timing: &Timing) -> (Trigger, Time) {
         let (seen, status) = (self.seen, &self.status);
         let Some(last) = &status.last_result else { return (Trigger::Created, seen.now) };
         let lacks_files =
@@ -80,6 +80,7 @@ impl Draft<'_> {
         let ready_reason = status.conditions.get(READY).map_or("", |ready| &ready.reason);
         let was_halted =
             [reason::STATE_LOST, reason::STATE_NOT_SAVED, reason::STATE_UNREADABLE].contains(&ready_reason);
+        let has_tried_revision = status.last_attempted_revision.as_deref() == Some(revision);
         let follows_one_off = last.trigger == Trigger::OneOff && last.generation == seen.generation;
         let trigger = match last.phase {
             _ if last.fingerprint != *wanted && seen.policy.has_one_off => Trigger::OneOff,
@@ -87,7 +88,12 @@ impl Draft<'_> {
             // The fingerprint of a one-off plan has its options.
             _ if last.fingerprint.spec != wanted.spec && follows_one_off => Trigger::Replan,
             _ if last.fingerprint.spec != wanted.spec => Trigger::Spec,
+            // The last plan read files that did not count yet.
+            _ if last.fingerprint.files != wanted.files && has_tried_revision && !status.read_files.is_empty() => {
+                Trigger::Replan
+            }
             _ if last.fingerprint.files != wanted.files => Trigger::Commit,
+            _ if last.parent_outputs.as_ref().is_some_and(|had| *had != seen.parent_outputs) => Trigger::Variables,
             _ if last.fingerprint.variables != wanted.variables => Trigger::Variables,
             _ if seen.has_new_request() => Trigger::Request,
             Phase::Superseded => Trigger::Replan,

@@ -261,7 +261,8 @@ impl<'a> Draft<'a> {
         self.into_record(then)
     }
 
-    fn into_record(self, then: Then) -> Box<Record> {
+    fn into_record(mut self, then: Then) -> Box<Record> {
+        self.status.runs.revision.take_if(|_| self.status.runs.current.is_none());
         Box::new(Record { status: self.status, events: self.events, then })
     }
 }

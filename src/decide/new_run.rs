@@ -6,7 +6,7 @@ use crate::api::{run::Trigger, settings::Mode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RunOptions {
-    /// The digest of the plan's values is to come with the plan: it will be compared at once, or is in no hurry.
+    /// The plan is expected to wait, or to be compared with another.
     pub may_wait: bool,
     pub keeps_files: bool,
 }

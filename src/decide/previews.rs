@@ -13,14 +13,17 @@ use crate::api::{
     branch_planner::{Detail, PreviewRef},
     conditions::{Condition, Problem, READY, Truth, reason},
     plan::{Diagnostic, Severity},
-    preview::{Aftermath, Applied, Likeness, Outcome},
+    preview::{Aftermath, Applied, Failure, Likeness, Outcome, Remarks},
     run::{TerraformRun, Trigger},
     run_status::Phase,
     status::TerraformStatus,
+    text,
 };
 
 /// A failure that has no place in the code may pass by itself. After these, it takes a push or `!replan`.
 const MOST_ATTEMPTS: u32 = 3;
+/// Of each kind, since the object's status keeps them.
+const MOST_RESULTS: usize = 10;
 /// How long a preview waits for the base's own run, whose apply would put it out of date at once.
 const BASE_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -159,7 +162,7 @@ fn outcome(run: &TerraformRun, detail: Detail) -> Outcome {
     errors.retain(|diagnostic| diagnostic.severity == Severity::Error);
     let is_denied = state.reason == reason::POLICY_DENIED;
     if let Some(plan) = state.plan.clone().filter(|_| state.phase == Phase::Planned || is_denied) {
-        let text = state.plan_text.clone().filter(|_| detail == Detail::Plan);
+        let diff = state.diff.clone().filter(|_| detail == Detail::Plan);
         // A policy's message can quote values, and the name of its rule cannot.
         let denial = |error: &Diagnostic| match detail {
             Detail::Plan => format!("{} {}", error.detail, error.summary),
@@ -169,10 +172,13 @@ fn outcome(run: &TerraformRun, detail: Detail) -> Outcome {
         denials.dedup();
         // The check must fail even if the run's status was given no denial.
         denials.extend((is_denied && denials.is_empty()).then(|| state.reason.clone()));
-        return Outcome::Changes { run: run.name_any(), plan, text, warnings: state.warnings.clone(), denials };
+        return Outcome::Changes { remarks: remarks(run, detail), plan, diff, denials };
     }
     if state.phase == Phase::NoChanges {
-        return Outcome::NoChanges;
+        return Outcome::NoChanges(remarks(run, detail));
+    }
+    if state.reason == reason::PLAN_SUPERSEDED {
+        return Outcome::Unplanned;
     }
     let mut message = state.message.clone();
     // An engine's own words can quote values.
@@ -181,6 +187,20 @@ fn outcome(run: &TerraformRun, detail: Detail) -> Outcome {
         message.clone_from(&state.reason);
     }
     Outcome::Failed { run: Some(run.name_any()), message, errors }
+}
+
+fn remarks(run: &TerraformRun, detail: Detail) -> Remarks {
+    let state = run.state();
+    let of_engine = state.engine_warnings().map(|warning| match detail {
+        Detail::Plan => warning.to_string(),
+        Detail::Addresses => format!("{}The engine has a warning", warning.place().unwrap_or_default()),
+    });
+    Remarks {
+        run: run.name_any(),
+        engine: state.engine.clone(),
+        warnings: state.warnings.iter().cloned().chain(of_engine).collect(),
+        failed_checks: state.failed_checks.clone().unwrap_or_default(),
+    }
 }
 
 /// What came of a merge for one object.
@@ -201,17 +221,26 @@ pub fn aftermath(after: &AfterMerge) -> Aftermath {
     let is_in_sync = after.has_reached_merge && status.last_result.as_ref().is_some_and(|last| last.is_in_sync());
     let done = runs.iter().find(|run| matches!(run.state().phase, Phase::Applied | Phase::NoChanges));
     let ready = status.conditions.get(READY).filter(|_| after.has_reached_merge || !runs.is_empty());
-    match (done, ready) {
+    let earlier = Vec::from_iter(runs.iter().take_while(|run| Some(*run) != done));
+    // The first apply is the one that tried all of the plan.
+    let first_apply =
+        earlier.iter().copied().find(|run| run.state().apply_started_at.is_some() && run.state().phase.has_ended());
+    let last_result = earlier.iter().copied().rfind(|run| run.state().plan.is_some() || run.state().phase.has_ended());
+    let failed = first_apply.or(last_result.filter(|run| run.state().phase == Phase::Failed));
+    match (done, failed) {
         _ if after.never_applies => Aftermath::Never,
         (Some(run), _) => {
             let counts = run.state().plan.as_ref().map(|plan| plan.counts.clone());
-            Aftermath::Applied(Applied { counts, likeness: likeness(*preview, Some(run)) })
+            // After an apply that failed, the next plan has only what was left.
+            let likeness = likeness(*preview, Some(first_apply.unwrap_or(run)));
+            Aftermath::Applied(Applied { counts, likeness, failure: first_apply.map(|run| failure(run, after.detail)) })
         }
         _ if is_in_sync && runs.is_empty() => {
-            Aftermath::Applied(Applied { counts: None, likeness: likeness(*preview, None) })
+            Aftermath::Applied(Applied { counts: None, likeness: likeness(*preview, None), failure: None })
         }
+        (None, Some(run)) => Aftermath::Failed(failure(run, after.detail)),
         _ if after.is_suspended => Aftermath::NotYet("The object is suspended.".into()),
-        (None, ready) => {
+        (None, None) => {
             let ready = ready.or(status.conditions.get(READY).filter(|it| it.status == Truth::False));
             let words = |it: &Condition| match after.detail {
                 Detail::Plan => it.message.clone(),
@@ -219,6 +248,16 @@ pub fn aftermath(after: &AfterMerge) -> Aftermath {
             };
             Aftermath::NotYet(ready.map_or_else(|| "The object has not reached the merge yet.".into(), words))
         }
+    }
+}
+
+fn failure(run: &TerraformRun, detail: Detail) -> Failure {
+    let state = run.state();
+    Failure {
+        run: run.name_any(),
+        message: text::clip(if detail == Detail::Plan { &state.message } else { &state.reason }, 1_000),
+        was_applying: state.apply_started_at.is_some(),
+        results: state.apply_results.as_ref().map(|results| results.shortened(MOST_RESULTS)),
     }
 }
 
@@ -248,7 +287,7 @@ mod tests {
     };
 
     fn run(phase: Phase, action: Option<ChangeAction>) -> TerraformRun {
-        let change = |action| Change { address: "a.b".into(), kind: "a".into(), action, drifted: false };
+        let change = |action| Change::new("a.b", "a", action);
         let plan = action.map(|action| PlanSummary::new(vec![change(action)]));
         let status = TerraformRunStatus { phase, plan, finished_at: Some(Time::UNIX_EPOCH), ..Default::default() };
         TerraformRun { status: Some(status), ..TerraformRun::new("run", Default::default()) }
@@ -262,6 +301,7 @@ mod tests {
             key: "k1".into(),
             attempt,
             inputs: None,
+            read_files: Vec::new(),
             is_merged: false,
             applied: None,
         };

@@ -3,8 +3,8 @@
 use super::{Activity, Draft, OutputsView, accidents::Accident, deletion, fleet::Gate, runs::Hold};
 use crate::api::{
     conditions::{
-        APPROVAL, DEPENDENCY_MISSING, HEALTH_CHECK, OUTPUT, Problem, QUEUED, READY, RECONCILING, RECURRING, STALLED,
-        STATE_LOCKED, Truth, reason,
+        APPROVAL, CHECKS, DEPENDENCY_MISSING, HEALTH_CHECK, OUTPUT, Problem, QUEUED, READY, RECONCILING, RECURRING,
+        STALLED, STATE_LOCKED, Truth, reason,
     },
     names::ObjectKey,
     plan::PlanSummary,
@@ -210,8 +210,9 @@ impl Draft<'_> {
     fn with_warnings(&self, message: String, warnings: &[String]) -> String {
         let recurs = self.status.conditions.get(RECURRING).map(|condition| &condition.message);
         let add = |message: String, warning: &String| format!("{} Warning: {warning}", text::sentence(&message));
-        let unhealthy = self.status.conditions.get(HEALTH_CHECK).filter(|health| health.status == Truth::False);
-        warnings.iter().chain(recurs).chain(unhealthy.map(|health| &health.message)).fold(message, add)
+        let checks = [HEALTH_CHECK, CHECKS].into_iter().filter_map(|kind| self.status.conditions.get(kind));
+        let failing = checks.filter(|it| it.status == Truth::False).map(|it| &it.message);
+        warnings.iter().chain(recurs).chain(failing).fold(message, add)
     }
 
     fn show_lock(&mut self) {
@@ -243,7 +244,8 @@ impl Draft<'_> {
             }
             OutputsView::NotWanted => (Truth::True, reason::OUTPUTS_AVAILABLE, "Outputs available"),
         };
-        self.status.conditions.set(OUTPUT, status, reason, message, self.seen.now);
+        let noted = self.status.outputs_note().map(|note| format!("{} {note}", text::sentence(message)));
+        self.status.conditions.set(OUTPUT, status, reason, noted.as_deref().unwrap_or(message), self.seen.now);
     }
 }
 

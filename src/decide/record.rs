@@ -4,7 +4,7 @@ use kube::ResourceExt;
 
 use super::{Draft, Step, Which, accidents};
 use crate::api::{
-    conditions::{APPLY, DRIFTED, HEALTH_CHECK, PLAN, RECURRING, Truth, reason},
+    conditions::{APPLY, CHECKS, DRIFTED, HEALTH_CHECK, PLAN, RECURRING, Truth, reason},
     hooks::Point,
     inputs::InputsRef,
     plan::PlanSummary,
@@ -23,6 +23,7 @@ impl Draft<'_> {
         self.handle_request();
         let status = &mut self.status;
         (status.runs.count, status.runs.current) = (run.spec.number, Some(run.reference()));
+        status.runs.revision = Some(run.spec.revision.clone());
         (status.next_run_at, status.runs.recovered) = (None, false);
         if !matches!(run.spec.trigger, Trigger::Schedule | Trigger::Retry | Trigger::Replan) {
             status.plan.rejected = None;
@@ -52,6 +53,7 @@ impl Draft<'_> {
             self.status.plan.summary = Some(plan.counts.clone());
             self.record_plan(run, plan);
             self.learn_serial(run);
+            self.record_engine_and_checks(run);
             // State that may be the wrong one must not reach the outputs Secret, which other objects apply from.
             let has_outputs = state.outputs.as_ref().is_some_and(|outputs| !outputs.names.is_empty());
             if has_outputs && self.doubt_about_state(run).is_none() {
@@ -65,6 +67,7 @@ impl Draft<'_> {
 
     pub(super) fn record_resumption(&mut self, run: &TerraformRun) -> Step {
         self.status.runs.current = self.status.runs.waiting.take();
+        self.status.runs.revision = Some(run.spec.revision.clone());
         self.spend_approval();
         if let Some(approval) = &run.spec.approval {
             self.announce(false, reason::APPROVED, format!("{} approved {}", approval.by, approval.plan_id), Some(run));
@@ -108,6 +111,7 @@ impl Draft<'_> {
             }
             self.forget_pending();
         }
+        self.record_engine_and_checks(run);
         if state.reason == reason::SAME_CHANGES {
             self.record_nothing_new(run);
             return Step::Recorded;
@@ -156,6 +160,22 @@ impl Draft<'_> {
         }
     }
 
+    fn record_engine_and_checks(&mut self, run: &TerraformRun) {
+        let state = run.state();
+        self.status.engine = state.engine.clone().or(self.status.engine.take());
+        // A one-off plan may cover a part of the module.
+        match state.failed_checks.as_ref().filter(|_| run.spec.inputs.one_off.is_none()) {
+            None => {}
+            Some(names) if names.is_empty() => self.status.conditions.remove(CHECKS),
+            Some(names) => {
+                let message = format!("These check blocks fail: {}", text::list(names));
+                if self.set(CHECKS, Truth::False, reason::CHECK_FAILED, &message) {
+                    self.announce(true, reason::CHECK_FAILED, message, Some(run));
+                }
+            }
+        }
+    }
+
     /// A check found the changes that are waiting already, or that were rejected.
     fn record_nothing_new(&mut self, run: &TerraformRun) {
         let revision = self.status.last_attempted_revision.clone();
@@ -184,7 +204,7 @@ impl Draft<'_> {
         } else {
             self.record_no_drift();
         }
-        if self.status.plan.last_applied_actions != Some(plan.digest().actions) {
+        if self.status.plan.last_applied_actions != Some(plan.digest().of_actions_and_values()) {
             return self.status.conditions.remove(RECURRING);
         }
         let message = format!(
@@ -218,6 +238,7 @@ impl Draft<'_> {
         self.status.conditions.remove(RECURRING);
         let is_check = run.spec.trigger == Trigger::Schedule && self.seen.policy.reports_drift;
         if is_check && self.status.last_result.as_ref().is_some_and(RunResult::is_in_sync) {
+            self.status.last_result.iter_mut().for_each(|last| last.parent_outputs = parent_outputs(run));
             return self.record_check(true);
         }
         self.record_planning(run);
@@ -246,7 +267,7 @@ impl Draft<'_> {
         }
         self.status.last_applied_revision = Some(run.spec.revision.clone());
         self.status.plan.last_applied.clone_from(&state.plan_id);
-        self.status.plan.last_applied_actions = state.plan.as_ref().map(|plan| plan.digest().actions);
+        self.status.plan.last_applied_actions = state.plan.as_ref().map(|plan| plan.digest().of_actions_and_values());
         if let Some(plan) = state.plan.as_ref().filter(|plan| plan.has_drift() && self.seen.policy.reports_drift) {
             self.status.last_applied_by_drift_detection_at = Some(self.seen.now);
             self.set(DRIFTED, Truth::False, reason::DRIFT_CORRECTED, &format!("Corrected. {}", plan.report()));
@@ -270,7 +291,11 @@ impl Draft<'_> {
             self.set(PLAN, Truth::False, reason, &state.message);
         }
         if state.apply_started_at.is_some() {
-            self.set(APPLY, Truth::False, reason::APPLIED_FAIL, &state.message);
+            let results = state
+                .apply_results
+                .as_ref()
+                .map(|it| format!("{} Resources: {}.", text::sentence(&state.message), it.counts));
+            self.set(APPLY, Truth::False, reason::APPLIED_FAIL, results.as_ref().unwrap_or(&state.message));
         }
         if let Some(plan) = state.plan.as_ref().filter(|_| state.phase == Phase::Rejected) {
             self.status.plan.rejected = Some(Rejection { changes: plan.digest(), message: state.message.clone() });
@@ -323,6 +348,7 @@ impl Draft<'_> {
             warnings: run.state().warnings.clone(),
             lock: run.state().lock.clone(),
             fingerprint: run.spec.inputs.fingerprint.clone(),
+            parent_outputs: parent_outputs(run),
             generation: run.spec.terraform_generation,
         };
         // A plan that follows a failed apply proves nothing yet, so only a result in sync ends the count.
@@ -343,6 +369,10 @@ impl Draft<'_> {
             self.status.last_successful_reconcile_at = Some(self.seen.now);
         }
     }
+}
+
+fn parent_outputs(run: &TerraformRun) -> Option<String> {
+    run.state().reads_remote_state.then(|| run.spec.inputs.parent_outputs.clone())
 }
 
 /// What the run did not report about its state stays as it was `before`.

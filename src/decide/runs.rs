@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Action, Activity, Demand, Draft, StateView, Step, Wanted, Which, accidents::Accident, fleet::Gate};
 use crate::api::{
     conditions::{Problem, reason},
+    read_files,
     run::{StopAction, TerraformRun, Trigger, approver},
     run_status::{Phase, Stage},
     settings::Mode,
@@ -56,6 +57,12 @@ impl Draft<'_> {
     pub(super) fn tend_current(&mut self) -> Option<Step> {
         self.status.runs.current.as_ref()?;
         let Some(run) = &self.seen.current else { return Some(self.record_loss(Which::Current)) };
+        // The inputs are then worked out again. A one-off plan would be lost to that, so it leaves this to the next.
+        let read = run.state().read_files.as_deref().filter(|_| run.spec.inputs.one_off.is_none());
+        if let Some(merged) = read_files::merged(&self.status.read_files, read) {
+            self.status.read_files = merged;
+            return Some(Step::Recorded);
+        }
         Some(match run.state().phase {
             Phase::Applying => self.applying(run),
             // A run leaves Applying only once its engine has stopped, so its lock guards nothing more.
@@ -125,7 +132,15 @@ impl Draft<'_> {
                 "The plan now needs a person's approval"
             }
             (Wanted::Inputs { revision, fingerprint }, _) if fingerprint.files != had.files => {
-                return Some(format!("The code changed in {revision}"));
+                match *revision == run.spec.revision && !seen.status.read_files.is_empty() {
+                    true => "The module reads more files than were known, so it is planned again with those as inputs",
+                    false => return Some(format!("The code changed in {revision}")),
+                }
+            }
+            (Wanted::Inputs { .. }, None)
+                if run.state().reads_remote_state && run.spec.inputs.parent_outputs != seen.parent_outputs =>
+            {
+                "The outputs of an object in dependsOn changed"
             }
             (Wanted::Inputs { fingerprint, .. }, _) if fingerprint.variables != had.variables => "A variable changed",
             (Wanted::Inputs { fingerprint, .. }, _) if fingerprint.spec != had.spec => {

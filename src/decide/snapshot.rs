@@ -30,6 +30,8 @@ pub struct Snapshot {
     pub status: TerraformStatus,
     pub wanted: Wanted,
     pub parents: Gate,
+    /// A digest of the parents' outputs.
+    pub parent_outputs: String,
     /// The objects that must go, or be destroyed, before this one is.
     pub dependants: Vec<ObjectKey>,
     /// The runs that the status names, if they still exist.

@@ -23,6 +23,11 @@ fn check(kind: &str, key: &ObjectKey) -> Result<impl FnOnce() -> Error> {
     }
 }
 
+fn with_results(mut diff: Diff, run: &TerraformRun) -> Diff {
+    run.state().apply_results.iter().for_each(|results| results.mark(&mut diff));
+    diff
+}
+
 impl Desk {
     pub async fn object(&self, key: &ObjectKey) -> Result<Terraform> {
         let missing = check("Terraform", key)?;
@@ -50,13 +55,14 @@ impl Desk {
         let packed =
             store::read_blob(&self.api(&run.object_key().namespace), self.store.as_ref(), BlobKind::Diff, blob).await?;
         let diff = gzip::unpack(&packed).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        diff.map(Some).ok_or_else(|| Error::Refused("The stored diff cannot be parsed".into()))
+        let diff = diff.ok_or_else(|| Error::Refused("The stored diff cannot be parsed".into()))?;
+        Ok(Some(with_results(diff, run)))
     }
 
     /// The run's list of changes, as a diff without attributes.
     pub fn outline(run: &TerraformRun) -> Diff {
         let changes = run.state().plan.iter().flat_map(|plan| plan.changes.clone());
-        changes.map(|change| ResourceDiff { change, why: None, attributes: Vec::new(), omitted: 0 }).collect()
+        with_results(changes.map(ResourceDiff::without_attributes).collect(), run)
     }
 
     /// What has been logged so far, masked. A later answer mostly starts with an earlier one, but a long log loses its

@@ -1,18 +1,30 @@
 //! What the engine reports during an apply, kept so that it can be compared with the state that is saved.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::state_file::StateFile;
+use crate::api::{
+    apply_results::ApplyResult,
+    plan::{Change, ChangeAction},
+};
 
 /// How the line starts in which the engine prints its whole state, when it can write no state file.
 const STATE_DUMP: &str = r#"{"@level":"info","@message":"Emergency state dump""#;
+
+const REMOTE_STATE: [&str; 2] = ["terraform_remote_state", "tfe_outputs"];
 
 #[derive(Default)]
 pub struct ApplyRecord {
     /// The engine has started to change at least one resource.
     pub has_begun: bool,
     pub created: Vec<CreatedInstance>,
+    /// A data source has read the state of another module.
+    pub reads_remote_state: bool,
+    /// The actions that were started, by address, and whether each is complete.
+    steps: HashMap<String, HashMap<String, bool>>,
 }
 
 /// A resource instance whose creation the engine reported as complete.
@@ -52,10 +64,49 @@ impl ApplyRecord {
             return;
         }
         let message: Value = serde_json::from_str(line).unwrap_or_default();
-        self.has_begun |= message["type"] == "apply_start";
+        let (hook, is_complete) = (&message["hook"], message["type"] == "apply_complete");
+        if !is_complete && message["type"] != "apply_start" {
+            return;
+        }
+        self.has_begun |= !is_complete;
+        self.reads_remote_state |= REMOTE_STATE.iter().any(|kind| hook["resource"]["resource_type"] == *kind);
+        if let Some((address, action)) = hook["resource"]["addr"].as_str().zip(hook["action"].as_str()) {
+            self.steps.entry(address.into()).or_default().insert(action.into(), is_complete);
+        }
         if message["type"] == "apply_complete" && message["hook"]["action"] == "create" {
             self.created.extend(CreatedInstance::deserialize(&message["hook"]).ok());
         }
+    }
+
+    /// Whether a data source began to read the state of another module, and did not finish.
+    pub fn failed_on_remote_state(&self) -> bool {
+        let of_state = self.steps.iter().filter(|(address, _)| address.contains("data.terraform_remote_state."));
+        of_state.flat_map(|(_, steps)| steps.values()).any(|is_complete| !is_complete)
+    }
+
+    /// What became of a change. `None` for one of which the engine reports nothing, such as an output or a move.
+    pub fn result_of(&self, change: &Change) -> Option<ApplyResult> {
+        let needed: &[&str] = match change.action {
+            _ if change.kind == crate::api::plan::OUTPUT_KIND => return None,
+            ChangeAction::Create => &["create"],
+            ChangeAction::Update => &["update"],
+            ChangeAction::Delete => &["delete"],
+            ChangeAction::Replace if change.forgets_old => &["create"],
+            ChangeAction::Replace => &["delete", "create"],
+            ChangeAction::Forget
+            | ChangeAction::Import
+            | ChangeAction::Move
+            | ChangeAction::Invoke
+            | ChangeAction::Other => {
+                return None;
+            }
+        };
+        let steps = Vec::from_iter(needed.iter().map(|action| self.steps.get(&change.address)?.get(*action).copied()));
+        Some(match () {
+            () if steps.iter().all(|step| *step == Some(true)) => ApplyResult::Done,
+            () if steps.iter().all(Option::is_none) => ApplyResult::NotStarted,
+            () => ApplyResult::Failed,
+        })
     }
 
     /// `last` is the last state that the engine wrote, if that can be read.
@@ -115,6 +166,18 @@ mod tests {
         assert_eq!(record().compare(Some(&state("${a}", "new"))), Comparison::Complete);
         assert_eq!(record().compare(Some(&state("${a}", "replaced"))), lacks);
         assert_eq!(record().compare(Some(&state("other", "new"))), lacks);
+    }
+
+    #[test]
+    fn a_replacement_is_done_only_with_both_of_its_steps() {
+        let (mut record, change) = (ApplyRecord::default(), Change::new("a.b", "a", ChangeAction::Replace));
+        let mut results = vec![record.result_of(&change)];
+        for (kind, action) in [("apply_complete", "delete"), ("apply_start", "create"), ("apply_complete", "create")] {
+            record.read(&json!({"type": kind, "hook": {"resource": {"addr": "a.b"}, "action": action}}).to_string());
+            results.push(record.result_of(&change));
+        }
+        use ApplyResult::{Done, Failed, NotStarted};
+        assert_eq!(results, [NotStarted, Failed, Failed, Done].map(Some));
     }
 
     #[test]

@@ -1,13 +1,13 @@
 //! What a root module declares, as far as the runner must know before it calls the engine.
 
-use std::{
-    collections::BTreeMap,
-    fs, io,
-    path::{Path, PathBuf},
+use std::{collections::BTreeMap, io, path::Path};
+
+use serde_json::Value;
+
+use super::{
+    files::{self, LoadedFile, blocks},
+    literal,
 };
-
-use serde_json::{Value, value::RawValue};
-
 use crate::api::{
     inputs::{Origin, Variable, Variables},
     outputs::TYPE_SUFFIX,
@@ -17,8 +17,9 @@ use crate::api::{
 pub struct Declarations {
     /// The type of its backend, or `cloud`.
     pub backend: Option<String>,
-    has_tf_files: bool,
-    has_tofu_files: bool,
+    pub is_encrypted: bool,
+    /// Why the engine would load no code.
+    lack: Option<&'static str>,
     variables: BTreeMap<String, Declared>,
     /// Defaults, and what its own variable files give.
     own_values: Vec<(String, Value)>,
@@ -32,51 +33,53 @@ struct Declared {
 
 impl Declarations {
     /// Files that do not parse are left for the engine to explain.
-    pub fn read(folder: &Path) -> io::Result<Self> {
-        let mut paths: Vec<PathBuf> = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect();
-        paths.sort_by_key(|path| (path.to_string_lossy().contains("override."), path.clone()));
+    pub fn read(folder: &Path, loads_tofu_files: bool) -> io::Result<Self> {
         let mut found = Self::default();
-        for path in paths {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let (stem, is_json) = name.strip_suffix(".json").map_or((&*name, false), |stem| (stem, true));
-            let (is_tf, is_tofu) = (stem.ends_with(".tf"), stem.ends_with(".tofu"));
-            if name.starts_with('.') || !(is_tf || is_tofu || stem.ends_with(".tfvars")) {
-                continue;
+        let code = files::code(folder, loads_tofu_files)?;
+        code.iter().for_each(|file| found.add_file(file));
+        found.lack = match code.is_empty() {
+            false => None,
+            true if files::code(folder, true)?.is_empty() => {
+                Some("The folder in spec.path has no .tf or .tofu file that can be read")
             }
-            let Ok(text) = fs::read_to_string(&path) else { continue };
-            let text = text.trim_start_matches('\u{feff}');
-            (found.has_tf_files, found.has_tofu_files) = (found.has_tf_files || is_tf, found.has_tofu_files || is_tofu);
-            match parse(text, is_json) {
-                _ if is_tf || is_tofu => found.add_file(text, is_json),
-                Some(Value::Object(values)) => found.own_values.extend(values),
-                _ => {}
+            true => {
+                Some("The module has only .tofu files, which need OpenTofu 1.8 or later: set spec.engine.name to tofu")
             }
+        };
+        for file in files::variables(folder)? {
+            found.own_values.extend(file.parse().iter().filter_map(Value::as_object).flat_map(Clone::clone));
         }
         Ok(found)
     }
 
-    /// Beside our override file, a module whose code the engine does not load is valid and empty, and its plan would
-    /// destroy everything.
-    pub fn check_code(&self, is_terraform: bool) -> Result<(), &'static str> {
-        match (self.has_tf_files, self.has_tofu_files) {
-            (false, true) if is_terraform => {
-                Err("The module has only .tofu files, which Terraform ignores: set spec.engine.name to tofu")
-            }
-            (false, false) => Err("The folder in spec.path has no .tf or .tofu file that can be read"),
-            _ => Ok(()),
-        }
+    pub fn of_file(file: &LoadedFile) -> Self {
+        let mut found = Self::default();
+        found.add_file(file);
+        found
     }
 
-    fn add_file(&mut self, text: &str, is_json: bool) {
-        let Some(body) = parse(text, is_json) else {
+    /// Whether the backend may run the engine on a server, to which it sends the module's folder.
+    pub fn may_run_remotely(&self) -> bool {
+        matches!(self.backend.as_deref(), Some("cloud" | "remote"))
+    }
+
+    /// Beside our override file, a module whose code the engine does not load is valid and empty, and its plan would
+    /// destroy everything.
+    pub fn check_code(&self) -> Result<(), &'static str> {
+        self.lack.map_or(Ok(()), Err)
+    }
+
+    fn add_file(&mut self, file: &LoadedFile) {
+        let Some(body) = file.parse() else {
             // The engine may accept what our parser does not, and a missed backend would start from empty state.
             let is_backend = |line: &str| line.starts_with("backend \"") || line.starts_with("cloud {");
-            if text.lines().map(str::trim).any(is_backend) {
+            if file.text.lines().map(str::trim).any(is_backend) {
                 self.backend.get_or_insert_with(|| "own".into());
             }
             return;
         };
         for settings in blocks(&body["terraform"]) {
+            self.is_encrypted |= settings.get("encryption").is_some();
             let backend = blocks(&settings["backend"]).find_map(|block| block.as_object()?.keys().next().cloned());
             self.backend = backend.or_else(|| settings.get("cloud").map(|_| "cloud".into())).or(self.backend.take());
         }
@@ -101,10 +104,8 @@ impl Declarations {
             _ => variable.origin == Origin::Secret && !name.ends_with(TYPE_SUFFIX),
         };
         let secret = variables.iter().filter(|(name, variable)| is_secret(name, variable));
-        let forms = |variable: &Variable| {
-            let decoded = variable.value.as_str().and_then(decode).and_then(|raw| serde_json::from_str(raw.get()).ok());
-            [Some(variable.value.clone()), decoded]
-        };
+        let forms =
+            |variable: &Variable| [Some(variable.value.clone()), variable.value.as_str().and_then(literal::collection)];
         let mut secrets: Vec<_> = secret.flat_map(|(_, variable)| forms(variable)).flatten().collect();
         for (name, _) in self.variables.iter().filter(|(_, declared)| declared.is_sensitive) {
             secrets.extend(self.own_values.iter().filter(|(of, _)| of == name).map(|(_, value)| value.clone()));
@@ -121,37 +122,15 @@ impl Declarations {
             let declared = self.variables.get(name);
             let value = match variable.value.as_str() {
                 Some(_) if declared.is_none() && name.ends_with(TYPE_SUFFIX) => continue,
-                Some(text) if declared.is_some_and(|declared| declared.is_collection) => decode(text).ok_or_else(|| {
+                Some(text) if declared.is_some_and(|declared| declared.is_collection) => literal::collection(text).ok_or_else(|| {
                     format!("The variable {name} is a collection: write its value as JSON or HCL, such as [\"a\", \"b\"]")
                 })?,
-                _ => serde_json::value::to_raw_value(&variable.value).map_err(|error| error.to_string())?,
+                _ => variable.value.clone(),
             };
             file.insert(name, value);
         }
         serde_json::to_string_pretty(&file).map_err(|error| error.to_string())
     }
-}
-
-pub(super) fn parse(text: &str, is_json: bool) -> Option<Value> {
-    if is_json { serde_json::from_str(text).ok() } else { hcl::from_str(text).ok() }
-}
-
-/// A block that is repeated comes as a list.
-pub(super) fn blocks(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter()
-}
-
-/// JSON is passed on as it is, so that long numbers keep their digits.
-pub fn decode(text: &str) -> Option<Box<RawValue>> {
-    let text = text.trim_start_matches('\u{feff}').trim();
-    if !text.starts_with(['[', '{']) && text != "null" {
-        return None;
-    }
-    serde_json::from_str(text).ok().or_else(|| {
-        let expression: hcl::Expression = text.parse().ok()?;
-        let value = hcl::eval::Evaluate::evaluate(&expression, &hcl::eval::Context::new()).ok()?;
-        serde_json::value::to_raw_value(&value).ok()
-    })
 }
 
 #[cfg(test)]
@@ -161,9 +140,8 @@ mod tests {
     use super::*;
 
     fn declarations(text: &str) -> Declarations {
-        let mut found = Declarations::default();
-        found.add_file(text, text.starts_with('{'));
-        found
+        let name = if text.starts_with('{') { "main.tf.json" } else { "main.tf" };
+        Declarations::of_file(&LoadedFile { name: name.into(), text: text.into() })
     }
 
     fn from(origin: Origin, pairs: &[(&str, &str)]) -> Variables {
@@ -196,23 +174,30 @@ mod tests {
         assert!(error.contains("variable a ") && !error.contains("hunter2"), "{error}");
     }
 
-    fn folder(files: &[(&str, &str)]) -> Declarations {
+    fn folder(files: &[(&str, &str)], loads_tofu_files: bool) -> Declarations {
         let folder = tempfile::tempdir().unwrap();
-        files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-        Declarations::read(folder.path()).unwrap()
+        files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+        Declarations::read(folder.path(), loads_tofu_files).unwrap()
     }
 
     #[test]
     fn code_that_the_engine_would_not_load_is_refused() {
-        assert!(folder(&[(".hidden.tf", ""), ("a.tfvars", "")]).check_code(false).is_err());
-        let for_tofu = folder(&[("main.tofu", "")]);
-        assert!(for_tofu.check_code(false).is_ok() && for_tofu.check_code(true).is_err());
+        assert!(folder(&[(".hidden.tf", ""), ("a.tfvars", "")], true).check_code().is_err());
+        assert_eq!([true, false].map(|loads| folder(&[("main.tofu", "")], loads).check_code().is_ok()), [true, false]);
+    }
+
+    #[test]
+    fn only_a_backend_in_a_file_that_the_engine_loads_counts() {
+        let backend = "terraform {\n backend \"s3\" {}\n}";
+        let has_one = |files: &[(&str, &str)]| [true, false].map(|loads| folder(files, loads).backend.is_some());
+        assert_eq!(has_one(&[("state.tf", backend), ("state.tofu", "")]), [false, true]);
+        assert_eq!(has_one(&[("state.tf", ""), ("state.tofu", backend)]), [true, false]);
     }
 
     #[test]
     fn a_sensitive_variables_default_and_committed_value_are_secret() {
         let variable = "variable \"a\" {\n sensitive = true\n default = \"one\"\n}";
-        let module = folder(&[("main.tf", variable), ("terraform.tfvars", "a = \"two\"\nb = \"plain\"")]);
+        let module = folder(&[("main.tf", variable), ("terraform.tfvars", "a = \"two\"\nb = \"plain\"")], true);
         assert_eq!(module.secrets(&Variables::new()), ["one", "two"]);
     }
 

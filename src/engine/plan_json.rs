@@ -1,52 +1,161 @@
-//! `show -json`: the values in a plan, which the stream lacks.
+//! `show -json`, the one source of what a plan does.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use ring::hmac;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
-#[derive(Deserialize)]
-pub struct PlanJson {
-    #[serde(default)]
-    resource_changes: Vec<ResourceChange>,
-    #[serde(default)]
-    resource_drift: Vec<ResourceChange>,
-    #[serde(default)]
-    output_changes: BTreeMap<String, ValueChange>,
-    /// The state after the refresh.
-    #[serde(default)]
-    prior_state: Value,
-}
+use crate::api::plan::{Change, ChangeAction, OUTPUT_KIND, review_order};
 
-#[derive(Deserialize)]
-struct ResourceChange {
-    address: String,
-    #[serde(default)]
-    mode: String,
-    change: ValueChange,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ValueChange {
-    actions: Vec<String>,
-    before: Value,
-    after: Value,
-    after_unknown: Value,
+/// A change, and where the JSON has its values. Its text is not masked.
+pub struct Entry<'a> {
+    pub change: Change,
+    /// The engine's `action_reason`.
+    pub reason: Option<&'a str>,
+    /// With `before`, `after` and their marks. An action's has its `config_values`.
+    pub values: &'a Value,
 }
 
 /// One attribute that a change sets: its path, and its values before and after.
 #[derive(Serialize)]
 struct Edit<'a>(Vec<String>, &'a Value, &'a Value);
 
-impl ValueChange {
-    /// Attributes that are not known until the apply are left out: they follow from the others.
-    fn edits(&self) -> Vec<Edit<'_>> {
-        let mut edits = Vec::new();
-        compare(&self.before, &self.after, &self.after_unknown, &mut Vec::new(), &mut edits);
-        edits
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// In the order for review. A plan that only refreshes changes just the state, to what the refresh found.
+pub fn entries(plan: &Value, only_refreshes: bool) -> Vec<Entry<'_>> {
+    let outside: HashMap<_, _> =
+        items(&plan["resource_drift"]).map(|it| (string(&it["address"]), &it["change"])).collect();
+    let resources = items(&plan[if only_refreshes { "resource_drift" } else { "resource_changes" }]);
+    let mut entries = Vec::from_iter(resources.filter_map(resource_entry));
+    for Entry { change, values, .. } in &mut entries {
+        change.drifted = match change.action {
+            ChangeAction::Update if only_refreshes => true,
+            ChangeAction::Delete if only_refreshes => {
+                change.action = ChangeAction::Forget;
+                true
+            }
+            ChangeAction::Create | ChangeAction::Update | ChangeAction::Replace => {
+                outside.get(change.address.as_str()).is_some_and(|outside| undoes(outside, values))
+            }
+            _ => false,
+        };
     }
+    for (name, values) in plan["output_changes"].as_object().into_iter().flatten() {
+        let change = action_of(values).map(|action| Change::new(format!("output.{name}"), OUTPUT_KIND, action));
+        entries.extend(change.map(|change| Entry { change, reason: None, values }));
+    }
+    for values in items(&plan["action_invocations"]) {
+        let change = Change::new(string(&values["address"]), string(&values["type"]), ChangeAction::Invoke);
+        entries.push(Entry { change, reason: None, values });
+    }
+    entries.sort_by_cached_key(|entry| review_order(&entry.change));
+    entries
+}
+
+fn action_of(values: &Value) -> Option<ChangeAction> {
+    Some(match Vec::from_iter(items(&values["actions"]).map(string))[..] {
+        ["no-op" | "read" | "open"] => return None,
+        ["create"] => ChangeAction::Create,
+        ["update"] => ChangeAction::Update,
+        ["delete"] => ChangeAction::Delete,
+        ["forget"] => ChangeAction::Forget,
+        ["delete" | "forget", "create"] | ["create", "delete" | "forget"] => ChangeAction::Replace,
+        _ => ChangeAction::Other,
+    })
+}
+
+fn resource_entry(resource: &Value) -> Option<Entry<'_>> {
+    let (values, address) = (&resource["change"], string(&resource["address"]));
+    let import_id = values.get("importing").map(|importing| match (&importing["id"], &importing["identity"]) {
+        (Value::String(id), _) if !id.is_empty() => id.clone(),
+        (_, Value::Null) => "an id that is known after apply".into(),
+        (_, identity) => identity.to_string(),
+    });
+    let moved_from = resource["previous_address"].as_str().filter(|from| *from != address).map(str::to_owned);
+    // Data sources and ephemeral resources are only read.
+    let action = action_of(values)
+        .filter(|_| !["data", "ephemeral"].contains(&string(&resource["mode"])))
+        .or(import_id.as_ref().map(|_| ChangeAction::Import))
+        .or(moved_from.as_ref().map(|_| ChangeAction::Move))?;
+    let forgets_old = action == ChangeAction::Replace && items(&values["actions"]).any(|it| it == "forget");
+    let change =
+        Change { import_id, moved_from, forgets_old, ..Change::new(address, string(&resource["type"]), action) };
+    Some(Entry { change, reason: resource["action_reason"].as_str(), values })
+}
+
+/// Whether a plan that the engine says has changes has some that `entries` lacks, or cannot name.
+pub fn is_incomplete(plan: &Value, entries: &[Entry]) -> bool {
+    entries.is_empty()
+        || entries.iter().any(|entry| entry.change.action == ChangeAction::Other)
+        || items(&plan["deferred_changes"]).next().is_some()
+}
+
+/// Whether the plan deletes every resource that the refresh found to exist, and makes none.
+pub fn deletes_everything(plan: &Value, entries: &[Entry]) -> bool {
+    let resources = || entries.iter().map(|entry| &entry.change).filter(|change| change.kind != OUTPUT_KIND);
+    let deleted = resources().count();
+    deleted > 0
+        && resources().all(|change| change.action == ChangeAction::Delete)
+        && deleted >= count_managed(&plan["prior_state"]["values"]["root_module"])
+}
+
+fn count_managed(module: &Value) -> usize {
+    let own = items(&module["resources"]).filter(|it| it["mode"] == "managed").count();
+    own + items(&module["child_modules"]).map(count_managed).sum::<usize>()
+}
+
+/// Every text that the plan sets in a resource.
+pub fn planned_texts<'a>(entries: &[Entry<'a>]) -> Vec<&'a str> {
+    let (mut pending, mut texts) = (Vec::from_iter(entries.iter().map(|entry| &entry.values["after"])), Vec::new());
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::String(text) => texts.push(text.as_str()),
+            Value::Array(items) => pending.extend(items),
+            Value::Object(fields) => pending.extend(fields.values()),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+    texts
+}
+
+/// Whether `planned` sets an attribute that was changed `outside`. A provider also reports attributes that move by
+/// themselves, such as a version, and those do not make a change of the code into drift.
+fn undoes(outside: &Value, planned: &Value) -> bool {
+    let planned = edits(planned);
+    edits(outside).iter().any(|Edit(a, ..)| planned.iter().any(|Edit(b, ..)| a.starts_with(b) || b.starts_with(a)))
+}
+
+/// Equal for two plans that set the same attributes from and to the same values.
+pub fn values_digest(plan: &Value, key: &str) -> String {
+    let mut context = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()));
+    let resources = items(&plan["resource_changes"]).map(|it| (string(&it["address"]), &it["change"]));
+    let outputs = plan["output_changes"].as_object().into_iter().flatten().map(|(name, it)| (name.as_str(), it));
+    for (address, change) in resources.chain(outputs) {
+        let actions = &change["actions"];
+        if *actions != json!(["no-op"]) {
+            // What a deleted resource was like makes no difference to the outcome.
+            let edits = if *actions == json!(["delete"]) { Vec::new() } else { edits(change) };
+            context.update(json!([address, actions, edits]).to_string().as_bytes());
+        }
+        change.get("importing").iter().for_each(|importing| context.update(importing.to_string().as_bytes()));
+    }
+    items(&plan["action_invocations"]).for_each(|invocation| context.update(invocation.to_string().as_bytes()));
+    hex::encode(&context.sign().as_ref()[..16])
+}
+
+/// Attributes that are not known until the apply are left out: they follow from the others.
+fn edits(change: &Value) -> Vec<Edit<'_>> {
+    let mut edits = Vec::new();
+    compare(&change["before"], &change["after"], &change["after_unknown"], &mut Vec::new(), &mut edits);
+    edits
 }
 
 fn compare<'a>(
@@ -79,91 +188,81 @@ fn compare<'a>(
     }
 }
 
-fn count_managed(module: &Value) -> usize {
-    let items = |name| module[name].as_array().into_iter().flatten();
-    items("resources").filter(|it| it["mode"] == "managed").count()
-        + items("child_modules").map(count_managed).sum::<usize>()
-}
-
-impl PlanJson {
-    pub fn parse(json: &[u8]) -> Option<Self> {
-        serde_json::from_slice(json).ok()
-    }
-
-    /// Whether the plan sets an attribute of `address` that was changed outside. A provider also reports attributes
-    /// that move by themselves, such as a version, and those do not make a change of the code into drift.
-    pub fn undoes_drift(&self, address: &str) -> bool {
-        let [outside, planned] = [&self.resource_drift, &self.resource_changes].map(|changes| {
-            changes.iter().filter(|it| it.address == address).flat_map(|it| it.change.edits()).collect::<Vec<_>>()
-        });
-        outside.iter().any(|Edit(a, ..)| planned.iter().any(|Edit(b, ..)| a.starts_with(b) || b.starts_with(a)))
-    }
-
-    /// Whether the plan deletes every resource that the refresh found to exist, and makes none.
-    pub fn deletes_everything(&self) -> bool {
-        let changes = || self.resource_changes.iter().filter(|it| it.mode == "managed");
-        let deleted = changes().count();
-        deleted > 0
-            && changes().all(|it| it.change.actions == ["delete"])
-            && deleted >= count_managed(&self.prior_state["values"]["root_module"])
-    }
-
-    /// Equal for two plans that set the same attributes from and to the same values.
-    pub fn values_digest(&self, key: &str) -> String {
-        let mut context = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()));
-        let resources = self.resource_changes.iter().map(|it| (&it.address, &it.change));
-        for (address, change) in resources.chain(&self.output_changes).filter(|(_, it)| it.actions != ["no-op"]) {
-            // What a deleted resource was like makes no difference to the outcome.
-            let edits = if change.actions == ["delete"] { Vec::new() } else { change.edits() };
-            context.update(serde_json::json!([address, change.actions, edits]).to_string().as_bytes());
-        }
-        hex::encode(&context.sign().as_ref()[..16])
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+    use crate::api::plan::PlanSummary;
+
+    fn resource(address: &str, actions: &[&str], more: Value) -> Value {
+        let mut resource = json!({"address": address, "mode": "managed", "type": "a", "change": {"actions": actions}});
+        json_patch::merge(&mut resource, &more);
+        resource
+    }
+
+    fn counts(plan: &Value) -> String {
+        PlanSummary::new(entries(plan, false).into_iter().map(|entry| entry.change).collect()).counts
+    }
 
     /// A Deployment's replicas and version: in state, in the cluster, and as planned.
-    fn plan(stored: (u32, u32), real: (u32, u32), planned: u32) -> PlanJson {
+    fn plan(stored: (u32, u32), real: (u32, u32), planned: u32) -> Value {
         let value = |(replicas, version)| json!({"spec": [{"replicas": replicas}], "version": version});
-        let change = |before, after| json!([{"address": "a.b", "change": {"actions": ["update"], "before": before, "after": after}}]);
-        let plan = json!({
+        let change =
+            |before, after| [resource("a.b", &["update"], json!({"change": {"before": before, "after": after}}))];
+        json!({
             "resource_drift": change(value(stored), value(real)),
             "resource_changes": change(value(real), value((planned, real.1))),
-        });
-        PlanJson::parse(plan.to_string().as_bytes()).unwrap()
+        })
     }
 
     #[test]
     fn an_attribute_that_moves_by_itself_is_not_drift() {
-        assert!(plan((3, 1), (7, 2), 3).undoes_drift("a.b"));
-        assert!(!plan((3, 1), (3, 2), 5).undoes_drift("a.b"));
-    }
-
-    #[test]
-    fn everything_is_deleted_if_no_resource_that_exists_is_left() {
-        let verdict = |actions: &[&str], existing: usize| {
-            let change = |action| json!({"address": "a.b", "mode": "managed", "change": {"actions": [action]}});
-            let child = json!({"resources": vec![json!({"mode": "managed"}); existing]});
-            let root = json!({"resources": [{"mode": "data"}], "child_modules": [child]});
-            let plan = json!({
-                "resource_changes": Vec::from_iter(actions.iter().map(change)),
-                "prior_state": {"values": {"root_module": root}},
-            });
-            PlanJson::parse(plan.to_string().as_bytes()).unwrap().deletes_everything()
-        };
-        assert!(verdict(&["delete", "delete"], 2));
-        assert_eq!([verdict(&["delete"], 2), verdict(&["delete", "create"], 1), verdict(&[], 0)], [false; 3]);
+        assert!(entries(&plan((3, 1), (7, 2), 3), false)[0].change.drifted);
+        assert!(!entries(&plan((3, 1), (3, 2), 5), false)[0].change.drifted);
     }
 
     #[test]
     fn the_digest_follows_the_values_that_are_set_and_no_others() {
-        let digest = |real| plan((3, 1), real, 3).values_digest("key");
+        let digest = |real| values_digest(&plan((3, 1), real, 3), "key");
         assert_eq!(digest((7, 2)), digest((7, 9)));
         assert_ne!(digest((7, 2)), digest((8, 2)));
+    }
+
+    #[test]
+    fn one_change_can_be_an_import_a_move_and_a_replacement() {
+        let all = json!({"previous_address": "a.old", "change": {"importing": {"id": "i-1"}}});
+        let plan = json!({"resource_changes": [resource("a.b", &["delete", "create"], all)]});
+        assert_eq!(counts(&plan), "1 to add, 0 to change, 1 to destroy, 1 to import, 1 to move");
+        assert!(entries(&plan, false)[0].change.destroys_what_it_imports());
+    }
+
+    #[test]
+    fn a_replacement_that_forgets_is_listed_and_what_is_only_read_is_not() {
+        let plan = json!({"resource_changes": [
+            resource("a.kept", &["forget", "create"], json!({})),
+            resource("ephemeral.a.b", &["open"], json!({"mode": "ephemeral"})),
+            resource("data.a.b", &["read"], json!({"mode": "data"})),
+        ]});
+        assert_eq!(counts(&plan), "1 to add, 0 to change, 0 to destroy, 1 to forget");
+        assert_eq!(Vec::from_iter(entries(&plan, false).iter().map(|it| it.change.action)), [ChangeAction::Replace]);
+    }
+
+    #[test]
+    fn a_plan_is_incomplete_if_nothing_or_something_unknown_is_listed() {
+        let is_so = |plan: Value| is_incomplete(&plan, &entries(&plan, false));
+        assert!(is_so(json!({})) && is_so(json!({"resource_changes": [resource("a.b", &["teleport"], json!({}))]})));
+        assert!(!is_so(json!({"output_changes": {"a": {"actions": ["update"]}}})));
+    }
+
+    #[test]
+    fn everything_is_deleted_only_if_nothing_stays_or_comes() {
+        let [deleted, new] = ["delete", "create"].map(|action| resource("a.b", &[action], json!({})));
+        let is_so = |changes: Value, existing: usize| {
+            let child = json!({"resources": vec![json!({"mode": "managed"}); existing]});
+            let root = json!({"resources": [{"mode": "data"}], "child_modules": [child]});
+            let plan = json!({"resource_changes": changes, "prior_state": {"values": {"root_module": root}}});
+            deletes_everything(&plan, &entries(&plan, false))
+        };
+        assert!(is_so(json!([deleted]), 1));
+        assert!(!is_so(json!([deleted]), 2) && !is_so(json!([deleted, new]), 1) && !is_so(json!([]), 0));
     }
 }

@@ -6,7 +6,8 @@ use crate::api::mask::Masker;
 
 const HIDDEN: &str = "(sensitive value)";
 /// The keys that hold values, each with the key that says which parts are sensitive.
-const VALUES: [(&str, &str); 6] = [
+const VALUES: [(&str, &str); 7] = [
+    ("config_values", "config_sensitive"),
     ("before", "before_sensitive"),
     ("after", "after_sensitive"),
     ("values", "sensitive_values"),

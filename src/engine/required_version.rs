@@ -1,10 +1,10 @@
 //! The versions of the engine that a root module allows.
 
-use std::{fmt, fs, io, path::Path};
+use std::{fmt, io, path::Path};
 
 use semver::Version;
 
-use super::module::{blocks, parse};
+use super::files::{self, blocks};
 use crate::api::engine::EngineName;
 
 /// Conditions such as `~> 1.9`, all of which must hold.
@@ -13,22 +13,12 @@ pub struct RequiredVersion(Vec<String>);
 impl RequiredVersion {
     /// From the files that `engine` would load. Those that do not parse are left for it to explain.
     pub fn read(folder: &Path, engine: EngineName) -> io::Result<Self> {
-        let mut names =
-            Vec::from_iter(fs::read_dir(folder)?.flatten().filter_map(|it| it.file_name().into_string().ok()));
-        names.sort();
         let (mut usual, mut overriding) = (Vec::new(), Vec::new());
-        for name in names.iter().filter(|name| !name.starts_with('.')) {
-            let (rest, json) = name.strip_suffix(".json").map_or((name.as_str(), ""), |rest| (rest, ".json"));
-            let stem = match (rest.rsplit_once('.'), engine) {
-                (Some((stem, "tf")), EngineName::Tofu) if names.contains(&format!("{stem}.tofu{json}")) => continue,
-                (Some((stem, "tf")), _) | (Some((stem, "tofu")), EngineName::Tofu) => stem,
-                _ => continue,
-            };
-            let text = fs::read_to_string(folder.join(name)).unwrap_or_default();
-            let body = parse(text.trim_start_matches('\u{feff}'), !json.is_empty()).unwrap_or_default();
+        for file in files::code(folder, engine == EngineName::Tofu)? {
+            let body = file.parse().unwrap_or_default();
             let lists = blocks(&body["terraform"]).filter_map(|settings| settings["required_version"].as_str());
-            let found = Vec::from_iter(lists.flat_map(|list| list.split(',')).map(|it| it.trim().to_owned()));
-            if stem != "override" && !stem.ends_with("_override") {
+            let found = Vec::from_iter(lists.flat_map(|list| Self::parse(list).0));
+            if !file.is_override() {
                 usual.extend(found);
             } else if !found.is_empty() {
                 overriding = found;
@@ -37,16 +27,20 @@ impl RequiredVersion {
         Ok(Self(if overriding.is_empty() { usual } else { overriding }))
     }
 
+    pub fn parse(list: &str) -> Self {
+        Self(list.split(',').map(|condition| condition.trim().to_owned()).collect())
+    }
+
     /// A condition that cannot be read allows nothing.
     pub fn allows(&self, version: &Version) -> bool {
         self.0.iter().all(|condition| holds(condition, version) == Some(true))
     }
 
     /// A prerelease counts only if a condition names it.
-    pub fn newest(&self, versions: &[String]) -> Option<Version> {
+    pub fn allowed(&self, versions: &[String]) -> Vec<Version> {
         let is_named = |version: &Version| self.0.iter().any(|condition| condition.ends_with(&version.to_string()));
         let versions = versions.iter().filter_map(|text| Version::parse(text).ok());
-        versions.filter(|it| it.build.is_empty() && (it.pre.is_empty() || is_named(it)) && self.allows(it)).max()
+        versions.filter(|it| it.build.is_empty() && (it.pre.is_empty() || is_named(it)) && self.allows(it)).collect()
     }
 }
 
@@ -85,7 +79,7 @@ mod tests {
                 true => format!(r#"{{"terraform": {{"required_version": "{range}"}}}}"#),
                 false => format!("\u{feff}terraform {{\r\n required_version = \"{range}\"\r\n}}\r\n"),
             };
-            fs::write(folder.path().join(name), text).unwrap();
+            std::fs::write(folder.path().join(name), text).unwrap();
         }
         RequiredVersion::read(folder.path(), engine).unwrap()
     }
@@ -107,7 +101,7 @@ mod tests {
             ("^1.9", ""),
             ("", ""),
         ] {
-            let newest = required(&[("main.tf", range)], EngineName::Tofu).newest(&releases);
+            let newest = required(&[("main.tf", range)], EngineName::Tofu).allowed(&releases).into_iter().max();
             assert_eq!(newest.map(|it| it.to_string()).unwrap_or_default(), expected, "{range}");
         }
     }

@@ -1,13 +1,17 @@
-//! The engine's `-json` stream: progress for the log, and changes and diagnostics for status.
+//! The engine's `-json` stream: progress for the log, and diagnostics for status.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::api::plan::{Change, ChangeAction, Diagnostic, OUTPUT_KIND, Severity};
+use crate::api::plan::{Diagnostic, Severity};
 
 const MOST_DIAGNOSTICS: usize = 100;
-const PLAIN_LINES: usize = 20;
+const PLAIN_LINES: usize = 200;
+/// How many of those explain a crash.
+const LAST_LINES: usize = 20;
+/// The engines say these of nigari's own options, and of any provider that came from a mirror.
+const NOT_ABOUT_THE_MODULE: [&str; 2] = ["Deprecated flag: -state", "Incomplete lock file information"];
 
 /// The kinds of message that the engine words from addresses and counts, and perhaps an id.
 const PROGRESS: [&str; 11] = [
@@ -50,9 +54,8 @@ impl Line {
 #[derive(Default)]
 pub struct Transcript {
     pub diagnostics: Vec<Diagnostic>,
-    changes: Vec<Change>,
-    /// Providers also list resources here that nobody touched.
-    refreshed: BTreeMap<String, Change>,
+    /// The names of `check` blocks.
+    pub failed_checks: BTreeSet<String>,
     /// The last lines that were not JSON, as a crash or an older engine prints.
     plain: VecDeque<String>,
 }
@@ -65,41 +68,34 @@ impl Transcript {
             self.plain.drain(..self.plain.len().saturating_sub(PLAIN_LINES));
             return Some(Line::free_text(line));
         };
-        let resource = &message["change"]["resource"];
         match message["type"].as_str() {
-            Some("diagnostic") => return self.add_diagnostic(&message["diagnostic"], folder).map(Line::free_text),
-            Some("resource_drift") => {
-                let (address, kind) = (string(&resource["addr"]), string(&resource["resource_type"]));
-                let action =
-                    if message["change"]["action"] == "delete" { ChangeAction::Forget } else { ChangeAction::Update };
-                self.refreshed.insert(address.clone(), Change { address, kind, action, drifted: true });
-            }
-            Some("planned_change") => {
-                self.add_change(string(&resource["addr"]), string(&resource["resource_type"]), &message["change"]);
-            }
-            Some("outputs") => {
-                for (name, output) in message["outputs"].as_object().into_iter().flatten() {
-                    self.add_change(format!("output.{name}"), OUTPUT_KIND.into(), output);
-                }
-            }
-            _ => {}
+            Some("diagnostic") => self.add_diagnostic(&message["diagnostic"], folder).map(Line::free_text),
+            _ => Line::of(&message),
         }
-        Line::of(&message)
     }
 
-    fn add_change(&mut self, address: String, kind: String, change: &Value) {
-        let action = match change["action"].as_str() {
-            None | Some("noop" | "read") => return,
-            Some("create") => ChangeAction::Create,
-            Some("update") => ChangeAction::Update,
-            Some("replace") => ChangeAction::Replace,
-            Some("delete") => ChangeAction::Delete,
-            Some("move") => ChangeAction::Move,
-            Some("import") => ChangeAction::Import,
-            Some("remove" | "forget") => ChangeAction::Forget,
-            Some(_) => ChangeAction::Other,
-        };
-        self.changes.push(Change { address, kind, action, drifted: false });
+    /// For a command that has no `-json`: takes the diagnostics from its text.
+    pub fn read_plain_diagnostics(&mut self, folder: &str) {
+        let (mut found, mut is_in_snippet) = (Vec::<Value>::new(), false);
+        for line in &self.plain {
+            let start = [("error", "Error: "), ("warning", "Warning: ")]
+                .into_iter()
+                .find_map(|(severity, prefix)| Some((severity, line.strip_prefix(prefix)?)));
+            let place = line.strip_prefix("  on ").and_then(|rest| rest.split_once(" line "));
+            is_in_snippet = place.is_some() || (is_in_snippet && !line.is_empty());
+            match (start, place, found.last_mut()) {
+                (Some((severity, summary)), ..) => found.push(json!({"severity": severity, "summary": summary})),
+                (_, Some((file, rest)), Some(last)) => {
+                    let line = rest.split([',', ':']).next().and_then(|number| number.parse::<u64>().ok());
+                    last["range"] = json!({"filename": file, "start": {"line": line}});
+                }
+                (.., Some(last)) if !is_in_snippet => {
+                    last["detail"] = format!("{}\n{line}", string(&last["detail"])).trim().into();
+                }
+                _ => {}
+            }
+        }
+        found.iter().for_each(|diagnostic| drop(self.add_diagnostic(diagnostic, folder)));
     }
 
     /// The source snippet is left out: it can quote a line of a variables file.
@@ -111,8 +107,15 @@ impl Transcript {
             file: raw["range"]["filename"].as_str().map(|file| in_repository(folder, file)),
             line: raw["range"]["start"]["line"].as_u64().and_then(|line| line.try_into().ok()),
         };
+        // An assertion, or a data source, inside a `check` block. The engine makes any failure there a warning.
+        let check =
+            raw["snippet"]["context"].as_str().and_then(|block| block.strip_prefix("check \"")?.strip_suffix('"'));
+        let has_failed =
+            !diagnostic.summary.ends_with("known after apply") && !diagnostic.summary.contains("eprecated");
+        self.failed_checks.extend(check.filter(|_| has_failed).map(str::to_owned));
         let logged = format!("{:?}: {diagnostic}", diagnostic.severity);
-        if self.diagnostics.contains(&diagnostic) {
+        let is_noise = NOT_ABOUT_THE_MODULE.iter().any(|summary| diagnostic.summary.starts_with(summary));
+        if self.diagnostics.contains(&diagnostic) || (is_noise && diagnostic.severity == Severity::Warning) {
             return None;
         }
         if self.diagnostics.iter().filter(|it| it.severity == diagnostic.severity).count() < MOST_DIAGNOSTICS {
@@ -121,19 +124,6 @@ impl Transcript {
         // Errors first, and among them those that have a place.
         self.diagnostics.sort_by_key(|it| (it.severity, it.file.is_none()));
         Some(logged)
-    }
-
-    /// The planned changes. Those that a refresh also found changed are marked as drift. A plan that only refreshes
-    /// changes just the state, to what the refresh found.
-    pub fn changes(&self, only_refreshes: bool) -> Vec<Change> {
-        if only_refreshes {
-            return self.refreshed.values().chain(&self.changes).cloned().collect();
-        }
-        let mark = |change: &Change| {
-            let undoes = matches!(change.action, ChangeAction::Create | ChangeAction::Update | ChangeAction::Replace);
-            Change { drifted: undoes && self.refreshed.contains_key(&change.address), ..change.clone() }
-        };
-        self.changes.iter().map(mark).collect()
     }
 
     /// The best account of a failure that the engine gave.
@@ -145,8 +135,10 @@ impl Transcript {
                 count => format!("{first} ({count} errors in all)"),
             }),
             None => {
-                let start = self.plain.iter().position(|line| line.contains("Error:")).unwrap_or(0);
-                let text = self.plain.iter().skip(start).map(String::as_str).collect::<Vec<_>>().join(" ");
+                let start = self.plain.iter().position(|line| line.contains("Error:"));
+                let start = start.unwrap_or(self.plain.len().saturating_sub(LAST_LINES));
+                let text =
+                    self.plain.iter().skip(start).take(LAST_LINES).map(String::as_str).collect::<Vec<_>>().join(" ");
                 Some(text).filter(|text| !text.trim().is_empty())
             }
         }
@@ -171,8 +163,6 @@ fn in_repository(folder: &str, file: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn transcript(lines: &[Value]) -> Transcript {
@@ -207,18 +197,22 @@ mod tests {
     }
 
     #[test]
-    fn drift_needs_a_refresh_that_differs_and_a_planned_change() {
-        let line =
-            |kind, address, action| json!({"type": kind, "change": {"resource": {"addr": address}, "action": action}});
-        let changes = transcript(&[
-            line("resource_drift", "a.touched", "update"),
-            line("resource_drift", "a.noisy", "update"),
-            line("planned_change", "a.touched", "update"),
-            line("planned_change", "a.edited", "update"),
-            line("planned_change", "data.a.b", "read"),
-        ])
-        .changes(false);
-        let found: Vec<_> = changes.iter().map(|change| (change.address.as_str(), change.drifted)).collect();
-        assert_eq!(found, [("a.touched", true), ("a.edited", false)]);
+    fn an_older_engines_errors_have_their_places_and_no_snippet() {
+        let printed = "Initializing...\n\nError: Missing name\n\n  on b.tf line 2, in resource \"a\":\n   2: hunter2\n\nGive it one.";
+        let mut transcript = Transcript::default();
+        printed.lines().for_each(|line| drop(transcript.read(line, "app")));
+        transcript.read_plain_diagnostics("app");
+        assert_eq!(transcript.complaint().unwrap(), "app/b.tf:2: Missing name: Give it one.");
+    }
+
+    #[test]
+    fn a_check_fails_by_its_warnings_unless_its_result_is_not_known_yet() {
+        let warning = |name: &str, summary: &str| {
+            let snippet = json!({"context": format!("check \"{name}\"")});
+            json!({"type": "diagnostic", "diagnostic": {"severity": "warning", "summary": summary, "snippet": snippet}})
+        };
+        let lines =
+            [warning("a", "Check block assertion failed"), warning("b", "Check block assertion known after apply")];
+        assert_eq!(Vec::from_iter(transcript(&lines).failed_checks), ["a"]);
     }
 }

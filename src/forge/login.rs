@@ -132,8 +132,9 @@ impl Values<'_> {
     /// A value without what editors and `echo` add. An empty one counts as absent.
     fn text(&mut self, key: &str) -> Result<Option<String>, String> {
         let Some(bytes) = self.data.get(key) else { return Ok(None) };
-        let text = str::from_utf8(bytes).or(Err(format!("has a {key} that is not UTF-8 text: save it as that")))?;
-        let text = text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
+        let text =
+            crate::api::text::decode(bytes).ok_or(format!("has a {key} that is not UTF-8 text: save it as that"))?;
+        let text = crate::api::text::tidy(&text);
         if text.is_empty() {
             return Ok(None);
         }

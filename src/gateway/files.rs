@@ -24,7 +24,7 @@ use crate::{
         run_status::Phase,
         terraform::VarsKind,
     },
-    protocol::{self, LateFindings},
+    protocol,
     source::{Credentials, Merged},
     store::BlobKind,
 };
@@ -78,7 +78,7 @@ async fn git_archive(gateway: &Gateway, git: &GitSpec, namespace: &str, commit: 
             Merged::Conflict(_) => return Err(failed("The pull request conflicts with its base")),
         };
     }
-    gateway.sources.archive(&source, &credentials, &commit).await.map_err(failed)
+    gateway.sources.archive(&source, &credentials, &commit, &inputs.counted_files()).await.map_err(failed)
 }
 
 pub async fn plan(State(gateway): State<Gateway>, Caller { run, .. }: Caller) -> Reply<Vec<u8>> {
@@ -121,26 +121,15 @@ pub async fn put_journal(State(gateway): State<Gateway>, Writer(Caller { run, ..
     Ok(gateway.store.put_journal(&run, &body).await?)
 }
 
-/// An empty body says that there will be none.
-pub async fn put_diff(
-    State(gateway): State<Gateway>,
-    Writer(Caller { run, .. }): Writer,
-    headers: HeaderMap,
-    body: Bytes,
-) -> Reply<()> {
+/// For a run that began before an upgrade, whose report may lack the diff. An empty body says that there will be none.
+pub async fn put_diff(State(gateway): State<Gateway>, Writer(Caller { run, .. }): Writer, body: Bytes) -> Reply<()> {
     require(&run, &[Phase::Planned, Phase::Applying])?;
-    let findings = headers.get(protocol::FINDINGS_HEADER).and_then(|json| serde_json::from_slice(json.as_bytes()).ok());
-    let LateFindings { values_digest, makes_secrets } = findings.unwrap_or_default();
     let diff = match body.is_empty() {
         true => None,
         false => Some(gateway.store.put_blob(BlobKind::Diff, &run.object_key(), &body).await?),
     };
     let update = gateway.store.update_run(&run, |status, _| {
         status.diff = status.diff.take().or(diff);
-        status.makes_secrets = status.makes_secrets.or(makes_secrets);
-        if let Some(plan) = &mut status.plan {
-            plan.values_digest = plan.values_digest.take().or(values_digest);
-        }
         status.pod.iter_mut().for_each(|pod| pod.owes_diff = false);
     });
     Ok(update.await?)

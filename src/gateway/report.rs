@@ -60,9 +60,12 @@ pub async fn report(
         // The plan is made of what the first pod had.
         if status.phase == Phase::Planning {
             (status.missing_keys, status.environment_variables) = (report.missing_keys, report.environment_variables);
+            (status.read_files, status.reads_remote_state) = (report.read_files, report.reads_remote_state);
         }
+        status.failed_checks = report.failed_checks.or(status.failed_checks.take());
+        status.apply_results = report.apply_results;
+        status.diagnostics.retain(|earlier| !report.diagnostics.contains(earlier));
         status.diagnostics.splice(..0, report.diagnostics);
-        status.diagnostics.dedup();
         warnings.retain(|warning| !status.warnings.contains(warning));
         status.warnings.extend(warnings);
         if let (Some(plan), Outcome::Failed(_), Phase::Planning) = (report.refused_plan, &report.outcome, status.phase)

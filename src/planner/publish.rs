@@ -17,13 +17,13 @@ use super::{
 };
 use crate::{
     api::{
-        gzip,
+        diff::Diff,
         inputs::BlobRef,
         names::ObjectKey,
         preview::{Finding, Outcome, PullView},
         set::membership,
     },
-    forge::{ForgeError, Status, StatusState},
+    forge::{ForgeError, Pull, PullState, Status, StatusState},
     store::{BlobKind, Store},
 };
 
@@ -32,18 +32,22 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Publisher {
-    /// The start of each plan's text, by digest.
-    excerpts: HashMap<String, String>,
-    /// The last status of each open commit, and when to try again those that were refused.
+    /// The start of each diff, by digest.
+    excerpts: HashMap<String, Option<Vec<String>>>,
+    /// The last status of each commit, and when to try again those that were refused.
     statuses: HashMap<String, Status>,
     refused_statuses: HashMap<String, Instant>,
 }
 
-fn text_of(outcome: &Outcome) -> Option<&BlobRef> {
+fn diff_of(outcome: &Outcome) -> Option<&BlobRef> {
     match outcome {
-        Outcome::Changes { text, .. } => text.as_ref(),
+        Outcome::Changes { diff, .. } => diff.as_ref(),
         _ => None,
     }
+}
+
+fn merge_commit(pull: &Pull) -> Option<&String> {
+    if let PullState::Merged { commit } = &pull.state { Some(commit) } else { None }
 }
 
 /// The answers of the affected objects, once every object has answered.
@@ -87,6 +91,14 @@ impl Publisher {
         answers: &Answers,
     ) -> Result<(Option<Duration>, Option<String>), ForgeError> {
         let Some((_, forge)) = voices.reader() else { return Ok((None, None)) };
+        let status = |(state, description), url| Status {
+            context: format!("nigari/{}", shared.cluster),
+            state,
+            description,
+            url,
+        };
+        let open = threads.values().filter(|thread| thread.closed_pull().is_none());
+        let open_heads: HashSet<String> = open.map(|thread| thread.pull.head.clone()).collect();
         let (mut waits, mut verdicts) = (Vec::new(), HashMap::<String, Vec<_>>::new());
         for thread in threads.values_mut().filter(|thread| !thread.is_finished) {
             let (number, view) = (thread.pull.number, thread.view(&*forge));
@@ -96,12 +108,19 @@ impl Publisher {
                 let pull = thread.pull.clone();
                 let page = Page { cluster: &shared.cluster, pull: &pull, rows: self.rows(shared, found).await? };
                 verdict = Some((page.verdict(), page.link(), number));
+                // Before the comment, whose last word ends all work on the pull request.
+                for (commit, verdict) in self.verdicts_after_end(thread, &page) {
+                    // The status of an open pull request's head is what guards its merge.
+                    if !open_heads.contains(&commit) {
+                        self.set_status(voices, thread, commit, status(verdict, page.link())).await?;
+                    }
+                }
                 if thread.refusal.is_none() {
                     let written = update_comment(voices, thread, &page, forge.comment_limit()).await;
                     confine(thread, written.map(|wait| waits.extend(wait)))?;
-                    // A closed pull request is not waited on for ever.
-                    thread.is_finished |= was_refused && thread.refusal.is_some() && thread.closed_pull().is_some();
                 }
+                // A closed pull request is not waited on for ever.
+                thread.is_finished |= was_refused && thread.refusal.is_some() && thread.closed_pull().is_some();
             }
             if matches!(view, PullView::Open(_)) {
                 verdicts.entry(thread.pull.head.clone()).or_default().push(verdict);
@@ -109,54 +128,84 @@ impl Publisher {
         }
 
         // A status belongs to a commit, so one pull request must not pass for another that has the same head.
-        self.statuses.retain(|head, _| verdicts.contains_key(head));
         for (head, verdicts) in verdicts {
             let badness =
                 |state| [StatusState::Success, StatusState::Pending].iter().position(|it| *it == state).unwrap_or(2);
             let verdicts: Option<Vec<_>> = verdicts.into_iter().collect();
             let worst = verdicts.into_iter().flatten().rev().max_by_key(|((state, _), ..)| badness(*state));
-            let Some(((state, description), url, number)) = worst else { continue };
-            let status = Status { context: format!("nigari/{}", shared.cluster), state, description, url };
-            let Some(thread) = threads.get_mut(&number).filter(|_| self.statuses.get(&head) != Some(&status)) else {
-                continue;
-            };
-            let (pull, new) = (thread.pull.clone(), &status);
-            if self.refused_statuses.get(&head).is_none_or(|until| *until <= Instant::now()) {
-                let pull = &pull;
-                let written =
-                    voices.write(|forge| async move { forge.set_status(pull, new).await }.boxed()).await.map(drop);
-                let is_written = written.is_ok();
-                confine(thread, written)?;
-                match is_written {
-                    true => drop(self.statuses.insert(head, status)),
-                    false => drop(self.refused_statuses.insert(head, Instant::now() + LONGEST_BACKOFF)),
-                }
+            if let Some((verdict, url, number)) = worst
+                && let Some(thread) = threads.get_mut(&number)
+            {
+                self.set_status(voices, thread, head, status(verdict, url)).await?;
             }
         }
+        let unfinished = threads.values().filter(|thread| !thread.is_finished).map(|thread| &thread.pull);
+        let commits: HashSet<_> =
+            unfinished.flat_map(|pull| merge_commit(pull).into_iter().chain([&pull.head])).collect();
+        self.statuses.retain(|commit, _| commits.contains(commit));
         self.forget_unused(answers);
         let refusal = threads.values().find_map(|thread| thread.refusal.clone());
         waits.extend(refusal.as_ref().map(|_| LONGEST_BACKOFF));
         Ok((waits.into_iter().min(), refusal.map(|(why, _)| why)))
     }
 
+    /// For a pull request that has ended: a verdict for its head if that was left pending, and one for the merge.
+    fn verdicts_after_end(&self, thread: &Thread, page: &Page) -> BTreeMap<String, (StatusState, String)> {
+        let Some(pull) = thread.closed_pull() else { return BTreeMap::new() };
+        let was_pending = match self.statuses.get(&pull.head) {
+            Some(status) => status.state == StatusState::Pending,
+            // Another leader wrote it.
+            None => thread.ours.as_ref().is_some_and(|ours| comment::is_pending(&ours.body)),
+        };
+        let of_head = was_pending.then(|| (pull.head.clone(), page.verdict_after_end()));
+        // After a fast-forward the two are one commit, and the later wins.
+        of_head.into_iter().chain(merge_commit(pull).cloned().zip(page.verdict_after_merge())).collect()
+    }
+
+    async fn set_status(
+        &mut self,
+        voices: &mut Voices,
+        thread: &mut Thread,
+        commit: String,
+        status: Status,
+    ) -> Result<(), ForgeError> {
+        let is_refused = self.refused_statuses.get(&commit).is_some_and(|until| *until > Instant::now());
+        if is_refused || self.statuses.get(&commit) == Some(&status) {
+            return Ok(());
+        }
+        let (pull, new) = (&Pull { head: commit.clone(), ..thread.pull.clone() }, &status);
+        let written = voices.write(|forge| async move { forge.set_status(pull, new).await }.boxed()).await.map(drop);
+        let is_written = written.is_ok();
+        // A token that may only comment still tells how a pull request ended.
+        match (thread.closed_pull(), written) {
+            (Some(_), Err(ForgeError::Denied(_) | ForgeError::Refused(_) | ForgeError::NotFound)) => {}
+            (_, written) => confine(thread, written)?,
+        }
+        match is_written {
+            true => drop(self.statuses.insert(commit, status)),
+            false => drop(self.refused_statuses.insert(commit, Instant::now() + LONGEST_BACKOFF)),
+        }
+        Ok(())
+    }
+
     async fn rows(&mut self, shared: &Shared, found: Vec<(ObjectKey, Finding)>) -> Result<Vec<Row>, ForgeError> {
         let mut rows = Vec::new();
         for (object, Finding { outcome, aftermath, .. }) in found {
-            if let Some(blob) = text_of(&outcome).filter(|blob| !self.excerpts.contains_key(&blob.digest)) {
+            if let Some(blob) = diff_of(&outcome).filter(|blob| !self.excerpts.contains_key(&blob.digest)) {
                 self.excerpts.insert(blob.digest.clone(), excerpt(&shared.store, &object, blob).await?);
             }
-            let text = text_of(&outcome).and_then(|blob| self.excerpts.get(&blob.digest)).cloned();
+            let lines = diff_of(&outcome).and_then(|blob| self.excerpts.get(&blob.digest)?.clone());
             // The console has no page for a set.
             let console = shared.console.as_ref().filter(|_| membership::set_in(&object).is_none());
-            let link = console.map(|console| console.join(&comment::page_of(&object, &outcome)));
-            rows.push(Row { object, outcome, aftermath, text, link });
+            let link = console.map(|console| console.join(&comment::page_of(&object, &outcome, aftermath.as_ref())));
+            rows.push(Row { object, outcome, aftermath, lines, link });
         }
         Ok(rows)
     }
 
     fn forget_unused(&mut self, answers: &Answers) {
         let findings = answers.values().filter_map(Answer::findings).flat_map(|findings| findings.values().flatten());
-        let used: HashSet<_> = findings.filter_map(|finding| text_of(&finding.outcome)).map(|it| &it.digest).collect();
+        let used: HashSet<_> = findings.filter_map(|finding| diff_of(&finding.outcome)).map(|it| &it.digest).collect();
         self.excerpts.retain(|digest, _| used.contains(digest));
         self.refused_statuses.retain(|_, until| *until > Instant::now());
     }
@@ -195,10 +244,12 @@ async fn update_comment(
     Ok(wait.filter(|_| is_stale))
 }
 
-async fn excerpt(store: &Store, owner: &ObjectKey, blob: &BlobRef) -> Result<String, ForgeError> {
-    match store.get_blob(BlobKind::PlanText, owner, blob).await {
-        Ok(packed) => Ok(gzip::unpack_start(&packed, comment::LONGEST + 1)),
-        Err(error) if error.refusal().is_some() => Ok(format!("# {error}")),
+/// `None` if the diff is gone. The comment then lists the addresses.
+async fn excerpt(store: &Store, owner: &ObjectKey, blob: &BlobRef) -> Result<Option<Vec<String>>, ForgeError> {
+    match store.get_json::<Diff>(BlobKind::Diff, owner, blob).await {
+        // Comparing long texts would hold up the gateway's calls.
+        Ok(diff) => Ok(tokio::task::spawn_blocking(move || comment::excerpt(&diff)).await.ok()),
+        Err(error) if error.refusal().is_some() => Ok(None),
         Err(error) => Err(ForgeError::Unavailable(format!("A plan cannot be read from the cluster: {error}"))),
     }
 }

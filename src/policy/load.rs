@@ -21,7 +21,7 @@ pub fn load(files: &BTreeMap<String, String>, facts: Value) -> Result<(Engine, R
     shims::add_builtins(&mut engine).map_err(|error| explain(&error))?;
     engine.add_data(json!({"nigari": facts}).into()).map_err(|error| explain(&error))?;
     for (name, text) in files {
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &*crate::api::text::unmarked(text);
         match name.rsplit_once('.').unwrap_or_default() {
             (stem, "rego") if stem.ends_with("_test") => {}
             (_, "md") => {}

@@ -9,6 +9,7 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{
+    apply_results::ApplyResults,
     backend::Breakable,
     branch_planner::Detail,
     checks::Health,
@@ -40,8 +41,6 @@ pub const CA_VARIABLE: &str = "NIGARI_GATEWAY_CA";
 pub const SEQUENCE_HEADER: &str = "nigari-sequence";
 /// On a write of state or the log: the digest of the one that it replaces, if there was one.
 pub const REPLACES_HEADER: &str = "nigari-replaces";
-/// On a write of the diff: [`LateFindings`], as JSON.
-pub const FINDINGS_HEADER: &str = "nigari-findings";
 /// On a read of the source or the mirror: a replica that does not lead is to answer 204, and close the connection.
 pub const LEADER_ONLY_HEADER: &str = "nigari-leader-only";
 /// The most that a saved plan or a report may weigh as sent, and the most state that can be brought in.
@@ -118,14 +117,11 @@ pub struct Job {
     pub plan_only: bool,
     /// A preview may write nothing but its report, which so carries its log and the text of its plan.
     pub preview: Option<Detail>,
-    /// The key for the digest of the plan's values, if that is to come with the plan.
+    /// The key for the digest of the plan's values.
     pub values_key: Option<String>,
-    /// The same key, for a digest that comes with the diff.
-    #[serde(default)]
-    pub late_values_key: Option<String>,
     /// For an apply: the digest of the state that was planned against.
     pub state_digest: Option<String>,
-    /// For an apply: the release that planned, if the spec has a version.
+    /// For an apply: the release that planned.
     #[serde(default)]
     pub planned_engine: Option<EngineRelease>,
     /// The hosts whose providers the gateway serves.
@@ -170,7 +166,7 @@ pub struct Report {
     pub lock: Option<HeldLock>,
     pub log: Option<String>,
     pub plan_text: Option<String>,
-    /// Without it, a plan's diff follows by its own route.
+    /// A runner that began before an upgrade may send it later, by its own route.
     pub diff: Option<Diff>,
     /// With a failure: the plan that a policy or a hook refused. It is shown, and is neither saved nor offered.
     #[serde(default)]
@@ -184,14 +180,14 @@ pub struct Report {
     /// With the diff: whether the plan has sensitive values that are unknown until the apply.
     #[serde(default)]
     pub makes_secrets: Option<bool>,
-}
-
-/// What only the plan's JSON tells, when the plan was reported before that was read.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct LateFindings {
-    pub values_digest: Option<String>,
-    pub makes_secrets: Option<bool>,
+    #[serde(default)]
+    pub failed_checks: Option<Vec<String>>,
+    #[serde(default)]
+    pub apply_results: Option<ApplyResults>,
+    #[serde(default)]
+    pub read_files: Option<Vec<String>>,
+    #[serde(default)]
+    pub reads_remote_state: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,7 +1,13 @@
 //! Applying a saved plan, and seeing that its state is kept.
 
-use std::time::Duration;
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
+use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -15,8 +21,11 @@ use super::{
 };
 use crate::{
     api::{
+        apply_results::{ApplyResult, ApplyResults, ResourceResult},
         conditions::{Problem, reason},
         hooks::Point,
+        plan::Change,
+        run_status::Stage,
         text,
     },
     engine::{apply_record::Comparison, state_file::StateFile},
@@ -33,9 +42,12 @@ pub async fn restore_plan(session: &Session) -> Result<Outcome, Halt> {
     session.unless_stopped(async { Ok(gateway.download(route::PLAN, &archive).await?) }).await?;
     workdir::unpack(&archive, &workdir.temp)?;
     plan::seal(session)?;
+    session.changes.replace(read_note(&workdir.changes));
+    let lacked: BTreeSet<PathBuf> = read_note(&workdir.unfetched);
+    session.unfetched.borrow().refuse(|path| path.is_file() && !lacked.contains(path))?;
     init::for_apply(session).await?;
     if job.module.hooks.any_from(Point::BeforeApply) || job.makes_secrets != Some(false) {
-        plan::disclose(session, None).await?;
+        plan::disclose(session).await?;
     }
     hooks::run(session, Point::AfterInit, &[]).await?;
     if job.state.own_backend {
@@ -46,6 +58,11 @@ pub async fn restore_plan(session: &Session) -> Result<Outcome, Halt> {
         return Err(Problem::new(reason::APPLY_FAILED, message).into());
     }
     Ok(Outcome::ReadyToApply)
+}
+
+/// A file that came with the saved plan.
+fn read_note<T: DeserializeOwned + Default>(path: &Path) -> T {
+    fs::read(path).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
 }
 
 pub async fn apply(session: &Session, within: Duration) -> Outcome {
@@ -71,8 +88,21 @@ pub async fn apply(session: &Session, within: Duration) -> Outcome {
         Ok(())
     };
     let outcome = finish.await.map_or_else(|halt: Halt| halt.into(), |()| Outcome::Applied);
+    if !matches!(outcome, Outcome::Applied) {
+        session.findings.borrow_mut().apply_results = results(session);
+    }
     hooks::on_failure(session, &outcome).await;
     outcome
+}
+
+/// `None` if the engine reported no resource's progress, as when it runs on a server.
+fn results(session: &Session) -> Option<ApplyResults> {
+    let (record, masker) = (session.apply_record.borrow(), session.secrets.masker());
+    let result = |change: &Change| {
+        Some(ResourceResult { result: record.result_of(change)?, address: masker.mask_address(&change.address) })
+    };
+    let results = Vec::from_iter(session.changes.borrow().iter().filter_map(result));
+    results.iter().any(|it| it.result != ApplyResult::NotStarted).then(|| ApplyResults::new(results))
 }
 
 /// How the engine's apply ended.
@@ -85,7 +115,6 @@ struct Ended {
 /// Once the last state has given its secrets, the lines that were held can be masked. Without that state, neither they
 /// nor the engine's errors leave the runner.
 async fn release_or_withhold(session: &Session, Ended { result, state }: Ended) -> Result<StateFile, Halt> {
-    drop(session.reading_plan.lock().await);
     let state = match state {
         Some(state) => session.decrypted(state).await.map(Some),
         None => Ok(None),
@@ -118,9 +147,9 @@ async fn run_engine(session: &Session) -> Result<(), Halt> {
     let mut options = vec![backend::lock_option(&session.job, true)];
     options.extend(session.job.extras.parallelism.map(|limit| format!("-parallelism={limit}")));
     options.push(session.workdir.plan.display().to_string());
-    let arguments =
-        Vec::from_iter(["apply", "-json", "-input=false"].into_iter().chain(options.iter().map(String::as_str)));
-    let applying = backend::call_locking(session, Call::new(&arguments, reason::APPLY_FAILED));
+    session.unfetched.borrow().make_unreadable()?;
+    let arguments = Vec::from_iter(["-json", "-input=false"].into_iter().chain(options.iter().map(String::as_str)));
+    let applying = backend::call_locking(session, Stage::Apply, Call::new(&arguments, reason::APPLY_FAILED));
     tokio::select! {
         result = applying => result.map(drop),
         () = journal::upload_as_it_grows(session) => unreachable!("it runs until it is dropped"),

@@ -2,10 +2,12 @@
 
 use std::{fs, path::Path};
 
+use hcl::{Block, BlockBuilder};
 use serde_json::{Value, json};
 
 use super::{
     committed_state::CommittedState,
+    own_files,
     session::{Call, Halt, Session},
     workdir::{StartingState, Workdir, replace},
 };
@@ -14,9 +16,11 @@ use crate::{
         backend::Backend,
         conditions::{Problem, reason},
         inputs::{Origin, Variables},
-        names, text,
+        names,
+        run_status::Stage,
+        text,
     },
-    engine::{lock, module::decode, state_file::StateFile, stream::Transcript},
+    engine::{literal, lock, state_file::StateFile},
     protocol::{HOME, Job, TEMP},
 };
 
@@ -65,8 +69,9 @@ pub fn lay_out(session: &Session, declared: Option<&str>, has_state: bool) -> Re
         true => CommittedState::default(),
         false => CommittedState::set_aside(&workdir.root, &workdir.module, &workdir.private),
     };
-    if let Some((name, text)) = override_file(job, workdir) {
-        replace(&workdir.module.join(name), text)?;
+    if let Some(settings) = override_settings(job, workdir).map_err(std::io::Error::other)? {
+        replace(&workdir.module.join(OVERRIDE), format!("terraform {{\n{settings}\n}}\n"))?;
+        session.own_files.borrow_mut().backend = Some(OVERRIDE.into());
     }
     let (workspace, settings) = (&job.state.workspace, &job.supplies.backend_settings);
     session.secrets.add_given(settings.values().filter(|it| it.origin == Origin::Secret).map(|it| it.value.clone()));
@@ -84,22 +89,45 @@ pub fn lay_out(session: &Session, declared: Option<&str>, has_state: bool) -> Re
     Ok(committed)
 }
 
-/// Its name and its text.
-fn override_file(job: &Job, workdir: &Workdir) -> Option<(String, String)> {
+/// The body of our `terraform` block.
+fn override_settings(job: &Job, workdir: &Workdir) -> hcl::Result<Option<String>> {
     let block = match &job.module.backend {
-        Backend::Declared => return None,
-        Backend::Custom(hcl) => return Some((OVERRIDE.into(), format!("terraform {{\n{}\n}}\n", text::tidy(hcl)))),
-        Backend::Secret { .. } => json!({"backend": {"local": local_paths(workdir)}}),
-        Backend::Cloud(cloud) => json!({"cloud": cloud}),
-        Backend::Kubernetes(config) => json!({"backend": {"kubernetes": {
-            "secret_suffix": config.secret_suffix,
-            "namespace": job.namespace,
-            "in_cluster_config": config.in_cluster_config,
-            "config_path": config.config_path,
-            "labels": config.labels,
-        }}}),
+        Backend::Declared => return Ok(None),
+        Backend::Custom(hcl) => return Ok(Some(text::tidy(hcl))),
+        Backend::Secret { .. } => with_fields(Block::builder("backend").add_label("local"), &local_paths(workdir)),
+        Backend::Cloud(cloud) => with_fields(Block::builder("cloud"), &json!(cloud)),
+        Backend::Kubernetes(config) => {
+            let fields = json!({
+                "secret_suffix": config.secret_suffix,
+                "namespace": job.namespace,
+                "in_cluster_config": config.in_cluster_config,
+                "config_path": config.config_path,
+                "labels": config.labels,
+            });
+            with_fields(Block::builder("backend").add_label("kubernetes"), &fields)
+        }
     };
-    Some((format!("{OVERRIDE}.json"), json!({"terraform": block}).to_string()))
+    hcl::format::to_string(&block).map(Some)
+}
+
+fn with_fields(block: BlockBuilder, fields: &Value) -> Block {
+    let add = |block: BlockBuilder, (name, value): (&String, &Value)| match name.as_str() {
+        name @ "workspaces" => block.add_block(with_fields(Block::builder(name), value)),
+        name => block.add_attribute((name, expression(value))),
+    };
+    fields.as_object().into_iter().flatten().fold(block, add).build()
+}
+
+/// A number is written as text, which the engine converts without a float.
+fn expression(value: &Value) -> hcl::Expression {
+    match value {
+        Value::Null => hcl::Expression::Null,
+        Value::Bool(value) => (*value).into(),
+        Value::Number(number) => number.as_str().into(),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => items.iter().map(expression).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, field)| (name.as_str(), expression(field))).collect(),
+    }
 }
 
 fn settings_file(settings: &Variables) -> Result<String, String> {
@@ -110,7 +138,7 @@ fn settings_file(settings: &Variables) -> Result<String, String> {
             hcl::Identifier::new(name.as_str()).map_err(|_| unfit("which no backend has: choose some in keys"))?;
         let text = text::tidy(setting.value.as_str().unwrap_or_default());
         let value = match COLLECTIONS.contains(&name.as_str()) {
-            true => decode(&text).and_then(|raw| serde_json::from_str::<hcl::Value>(raw.get()).ok()),
+            true => literal::collection(&text).map(|value| expression(&value)),
             false => Some(text.into()),
         };
         body = body.add_attribute((key, value.ok_or_else(|| unfit("which is a collection: write it as JSON or HCL"))?));
@@ -138,7 +166,7 @@ pub fn check(session: &Session) -> Result<(), Problem> {
         if kind == "local" && ["path", "workspace_dir"].iter().all(|key| config[key] == ours[key]) {
             return Ok(());
         }
-        let message = format!("An override file that sorts after {OVERRIDE}.json sets another backend: remove that");
+        let message = format!("An override file that sorts after {OVERRIDE} sets another backend: remove that");
         return Err(Problem::new(reason::INIT_FAILED, message));
     }
     let place = config[if job.state.workspace == "default" { "path" } else { "workspace_dir" }].as_str().map(Path::new);
@@ -190,10 +218,20 @@ pub fn lock_option(job: &Job, is_wanted: bool) -> String {
     }
 }
 
-/// Makes a call that may need the lock. One that could not get it did nothing, and so can be made again.
-pub async fn call_locking(session: &Session, call: Call<'_>) -> Result<(i32, Transcript), Halt> {
+/// Plans or applies with the options in `call`, and returns the exit code.
+///
+/// Either may need the lock. A call that could not get it did nothing, and so can be made again.
+pub async fn call_locking(session: &Session, stage: Stage, call: Call<'_>) -> Result<i32, Halt> {
+    let attempt = async || {
+        let moved = own_files::move_away(session, stage)?;
+        let options = moved.options.iter().map(String::as_str);
+        let arguments = Vec::from_iter([stage.word()].into_iter().chain(options).chain(call.arguments.iter().copied()));
+        let (code, transcript) = session.call(Call { arguments: &arguments, ..call }).await?;
+        session.findings.borrow_mut().failed_checks = Some(transcript.failed_checks);
+        Ok(code)
+    };
     let known = session.findings.borrow().diagnostics.len();
-    let result = session.call(call).await;
+    let result: Result<_, Halt> = attempt().await;
     let Err(Halt::Failed(problem)) = &result else { return result };
     let Some(held) = lock::holder(&problem.message) else { return result };
     if !session.job.breakable.covers(&held.id, &held.who) {
@@ -204,7 +242,7 @@ pub async fn call_locking(session: &Session, call: Call<'_>) -> Result<(i32, Tra
     session.findings.borrow_mut().diagnostics.truncate(known);
     session.call(Call::new(&["force-unlock", "-no-color", "-force", &held.id], call.failure_reason)).await?;
     session.warn(format!("The lock {} of {} was broken.", held.id, held.who));
-    session.call(call).await
+    attempt().await
 }
 
 #[cfg(test)]

@@ -36,21 +36,24 @@ impl Listing {
         Self(entries.flatten().filter_map(stamp).collect())
     }
 
-    /// Packs `plan`, what is new or changed since `before`, and `note` as a file, with paths from `root`.
+    pub fn changed_since<'a>(&'a self, before: &'a Self) -> impl Iterator<Item = &'a Path> {
+        self.0.iter().filter(|(path, stamp)| before.0.get(*path) != Some(stamp)).map(|(path, _)| path.as_path())
+    }
+
+    /// Packs `plan`, what is new or changed since `before`, and `notes` as files, with paths from `root`.
     pub fn pack_changes(
         &self,
         before: &Self,
         root: &Path,
         plan: &Path,
-        note: Option<(&Path, Vec<u8>)>,
+        notes: &[(&Path, Vec<u8>)],
     ) -> io::Result<Vec<u8>> {
         let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
         archive.follow_symlinks(false);
-        let changed = self.0.iter().filter(|(path, stamp)| before.0.get(*path) != Some(stamp));
-        for path in changed.map(|(path, _)| path.as_path()).chain([plan]) {
+        for path in self.changed_since(before).chain([plan]) {
             archive.append_path_with_name(path, path.strip_prefix(root).map_err(io::Error::other)?)?;
         }
-        if let Some((path, bytes)) = note {
+        for (path, bytes) in notes {
             let mut header = tar::Header::new_gnu();
             header.set_mode(0o600);
             header.set_size(bytes.len() as u64);
@@ -83,7 +86,7 @@ mod tests {
             write(path, "new");
         }
         let (after, plan, note) = (Listing::take(root.path(), &private), private.join("plan"), private.join("note"));
-        let packed = after.pack_changes(&before, root.path(), &plan, Some((&note, b"{}".into()))).unwrap();
+        let packed = after.pack_changes(&before, root.path(), &plan, &[(&note, b"{}".into())]).unwrap();
         let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(&packed[..]));
         let files = archive.entries().unwrap().flatten().filter(|entry| entry.header().entry_type().is_file());
         let names: Vec<_> = files.map(|entry| entry.path().unwrap().display().to_string()).collect();

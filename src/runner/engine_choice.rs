@@ -19,13 +19,15 @@ use super::{
 use crate::{
     api::{
         conditions::{Problem, reason},
-        engine::{EngineName, EngineRelease, FETCHED_FOLDER, WantedVersion},
+        engine::{EngineName, FETCHED_FOLDER, WantedVersion},
         text,
     },
     engine::{
+        program::Program,
         registries::{self, Providers, Recorded, WrittenByOther},
         required_version::RequiredVersion,
         state_file::StateFile,
+        version_file::{Choice, VersionFile},
     },
     protocol::route,
 };
@@ -33,29 +35,59 @@ use crate::{
 /// Once the module's code is complete, as that may set the version.
 pub async fn choose(session: &Session) -> Result<(), Halt> {
     let (wanted, planned) = (&session.job.module.engine, &session.job.planned_engine);
-    let name = planned.as_ref().map(|release| release.name).or(wanted.name);
-    // Terraform wins, as it did under tofu-controller: an image that has both was made for it.
-    let candidates =
-        [EngineName::Terraform, EngineName::Tofu].into_iter().filter(|it| name.is_none_or(|name| name == *it));
-    let in_image = candidates.filter_map(|name| Some((name, which::which(name.program()).ok()?))).next();
-    session.use_engine(in_image.as_ref().map(|(_, path)| path.clone()));
-    let pinned = planned.as_ref().map(|release| WantedVersion::Exact(release.version.clone()));
-    let Some(version) = pinned.or(wanted.version.clone()) else {
-        return in_image.map(drop).ok_or_else(|| not_in_image(name).into());
-    };
+    let mut files = VersionFile::find(&session.workdir.root, &session.workdir.module);
+    // A file for the other engine says nothing to someone who has named this one.
+    files.retain(|file| wanted.name.is_none_or(|name| name == file.engine));
+    let followed = files.iter().filter(|_| wanted.version == Some(WantedVersion::Auto));
+    let by_file = followed.min_by_key(|file| which::which(file.engine.program()).is_err()).map(|file| file.engine);
+    let name = planned.as_ref().map(|release| release.name).or(wanted.name).or(by_file);
+    let present = in_image(session, name).await?;
 
-    let name = name.or(in_image.as_ref().map(|(name, _)| *name)).unwrap_or(EngineName::Tofu);
-    let present = if in_image.is_some() { version_in_use(session).await? } else { None };
-    let version = match version {
-        WantedVersion::Exact(version) => version,
-        WantedVersion::Auto => follow_module(session, name, present.as_ref()).await?.to_string(),
+    let pinned = planned.as_ref().map(|release| WantedVersion::Exact(release.version.clone()));
+    let program = match pinned.or(wanted.version.clone()) {
+        None => present.ok_or_else(|| not_in_image(name))?,
+        Some(version) => {
+            let name = name.or(present.as_ref().map(|it| it.name)).unwrap_or(EngineName::Tofu);
+            let version = match version {
+                WantedVersion::Exact(version) => version,
+                WantedVersion::Auto => {
+                    let (file, present) = (files.iter().find(|it| it.engine == name), present.as_ref());
+                    follow_module(session, name, file, present.and_then(|it| it.version.as_ref())).await?.to_string()
+                }
+            };
+            match present.filter(|it| it.release().is_some_and(|release| release.version == version)) {
+                Some(program) => program,
+                None => fetch(session, name, &version).await?,
+            }
+        }
     };
-    if present.is_none_or(|present| present.to_string() != version) {
-        session.use_engine(Some(fetch(session, name, &version).await?));
+    program.check_is_supported().map_err(failed)?;
+    if let Some(release) = program.release() {
+        session.say(&format!("Using {} {} at {}", release.name, release.version, program.path.display()));
     }
-    session.say(&format!("Using {name} {version} at {}", session.engine()?.display()));
-    session.findings.borrow_mut().engine = Some(EngineRelease { name, version });
+    if let Some(warning) = mismatch(&files, &program).filter(|_| planned.is_none()) {
+        session.warn(warning);
+    }
+    session.findings.borrow_mut().engine = program.release();
+    session.use_engine(Some(program));
     Ok(())
+}
+
+fn mismatch(files: &[VersionFile], program: &Program) -> Option<String> {
+    let file = files.iter().find(|file| file.engine == program.name).or(files.first())?;
+    let release = program.release().filter(|_| !program.version.iter().any(|it| file.allows(program.name, it)))?;
+    Some(format!("{file}, and this run used {release}. To follow the file, set spec.engine.version to auto."))
+}
+
+/// Terraform wins, as it did under tofu-controller: an image that has both was made for it.
+async fn in_image(session: &Session, name: Option<EngineName>) -> Result<Option<Program>, Halt> {
+    let mut candidates =
+        [EngineName::Terraform, EngineName::Tofu].into_iter().filter(|it| name.is_none_or(|name| name == *it));
+    let found =
+        candidates.find_map(|name| Some(Program { path: which::which(name.program()).ok()?, name, version: None }));
+    session.use_engine(found.clone());
+    let Some(program) = found else { return Ok(None) };
+    Ok(Some(Program { version: version_in_use(session).await?, ..program }))
 }
 
 /// The providers in the module's lock file as it now stands.
@@ -72,7 +104,7 @@ pub fn check_is_the_same(session: &Session, state: &StateFile, in_lock_file: Pro
     if job.module.engine.name.is_some() || job.destroy {
         return Ok(());
     }
-    let engine = if session.engine()?.ends_with("terraform") { EngineName::Terraform } else { EngineName::Tofu };
+    let engine = session.engine()?.name;
     let recorded = Recorded { in_state: state.providers(), in_lock_file, selected: locked_providers(session) };
     let (what, effect) = match recorded.written_by_other(engine, job.has_applied) {
         None => return Ok(()),
@@ -109,27 +141,43 @@ async fn version_in_use(session: &Session) -> Result<Option<Version>, Halt> {
     Ok(told["terraform_version"].as_str().and_then(|version| version.parse().ok()))
 }
 
-/// The image's version is preferred, so that a range with no upper end does not take each release as it comes out.
-async fn follow_module(session: &Session, name: EngineName, present: Option<&Version>) -> Result<Version, Halt> {
+/// A version file comes before `required_version`. Without one the image's version is preferred, so that a range with
+/// no upper end does not take each release as it comes out.
+async fn follow_module(
+    session: &Session,
+    name: EngineName,
+    file: Option<&VersionFile>,
+    present: Option<&Version>,
+) -> Result<Version, Halt> {
     let required = RequiredVersion::read(&session.workdir.module, name)?;
-    if let Some(version) = present.filter(|version| required.allows(version)) {
-        return Ok(version.clone());
-    }
+    let of_range = format!("required_version {:?}", text::clip(&required.to_string(), 200));
+    let unknown = |file: &VersionFile| failed(format!("{file}, which is no version: write one such as 1.9.1"));
+    let choice = file.map(|file| file.choice().ok_or_else(|| unknown(file))).transpose()?;
+    let (range, pattern, takes_oldest) = match (choice, present.filter(|version| required.allows(version))) {
+        (Some(Choice::Exact(version)), _) => return Ok(version),
+        (None, Some(version)) => return Ok(version.clone()),
+        (Some(Choice::Newest(range, pattern)), _) => (range, pattern, false),
+        (Some(Choice::NewestAllowed), _) | (None, None) => (required, None, false),
+        (Some(Choice::OldestAllowed), _) => (required, None, true),
+    };
     let list = download(session, route::ENGINE_VERSIONS, &[("name", name.program())], "The list of releases").await?;
     let releases: Vec<String> = serde_json::from_slice(&fs::read(list)?).map_err(io::Error::other)?;
-    required.newest(&releases).ok_or_else(|| {
-        let range = text::clip(&required.to_string(), 200);
-        failed(format!("No release of {name} meets required_version {range:?}: change it, or spec.engine")).into()
+    let matches = |version: &Version| pattern.as_ref().is_none_or(|pattern| pattern.is_match(&version.to_string()));
+    let allowed = range.allowed(&releases).into_iter().filter(matches);
+    (if takes_oldest { allowed.min() } else { allowed.max() }).ok_or_else(|| {
+        let wish = file.map_or(of_range, |file| format!("the version file ({file})"));
+        failed(format!("No release of {name} meets {wish}: change it, or spec.engine")).into()
     })
 }
 
 /// The gateway has checked its signature and checksum.
-async fn fetch(session: &Session, name: EngineName, version: &str) -> Result<PathBuf, Halt> {
+async fn fetch(session: &Session, name: EngineName, version: &str) -> Result<Program, Halt> {
+    let program = Program { path: Path::new(FETCHED_FOLDER).join(name.program()), name, version: version.parse().ok() };
+    program.check_is_supported().map_err(failed)?;
     let query = [("name", name.program()), ("version", version), ("architecture", ARCHITECTURE)];
     let archive = download(session, route::ENGINE, &query, &format!("{name} {version}, for spec.engine,")).await?;
     fs::create_dir_all(FETCHED_FOLDER)?;
-    let program = Path::new(FETCHED_FOLDER).join(name.program());
-    extract(name, &archive, &program)
+    extract(name, &archive, &program.path)
         .map_err(|error| failed(format!("{name} {version} cannot be unpacked: {error}")))?;
     fs::remove_file(archive)?;
     // Or a hook would read the plan with the image's engine.

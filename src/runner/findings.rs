@@ -1,7 +1,10 @@
 //! What a run has found, and the report that is made of it.
 
+use std::collections::{BTreeSet, HashSet};
+
 use crate::{
     api::{
+        apply_results::ApplyResults,
         checks::Health,
         conditions::Problem,
         diff::Diff,
@@ -17,6 +20,7 @@ use crate::{
 };
 
 const MOST_DIAGNOSTICS: usize = 10;
+const MOST_CHECKS: usize = 20;
 const MOST_MISSING_KEYS: usize = 20;
 const MOST_ENVIRONMENT_VARIABLES: usize = 200;
 
@@ -37,11 +41,15 @@ pub struct Findings {
     pub is_serial_unknown: bool,
     pub engine: Option<EngineRelease>,
     pub refused_plan: Option<PlanSummary>,
+    pub failed_checks: Option<BTreeSet<String>>,
+    pub apply_results: Option<ApplyResults>,
+    pub read_files: Option<Vec<String>>,
+    pub reads_remote_state: bool,
 }
 
 impl Findings {
     /// Every field is named here, so that a new one cannot reach a status without a decision on masking. The plan, the
-    /// diff and the inventory are masked as they are made, since that takes their structure.
+    /// diff, the results and the inventory are masked as they are made, since that takes their structure.
     pub fn into_report(self, outcome: Outcome, state: Option<StateSummary>, masker: &Masker) -> Report {
         let Self {
             mut diagnostics,
@@ -58,6 +66,10 @@ impl Findings {
             is_serial_unknown,
             engine,
             refused_plan,
+            failed_checks,
+            apply_results,
+            read_files,
+            reads_remote_state,
         } = self;
         // Masked before it is cut, so that no cut falls inside a secret.
         let tidy = |words: &str, limit| text::clip(&text::one_line(&masker.mask(words)), limit);
@@ -71,6 +83,9 @@ impl Findings {
             Outcome::Interrupted(how) => Outcome::Interrupted(tidy(&how, 2_000)),
             Outcome::NoChanges | Outcome::Planned { .. } | Outcome::ReadyToApply | Outcome::Applied => outcome,
         };
+        // Init and the plan warn of the same things.
+        let mut seen = HashSet::new();
+        diagnostics.retain(|diagnostic| seen.insert(diagnostic.to_string()));
         diagnostics.sort_by_key(|diagnostic| diagnostic.severity);
         diagnostics.truncate(MOST_DIAGNOSTICS);
         for diagnostic in &mut diagnostics {
@@ -101,6 +116,11 @@ impl Findings {
             diff,
             makes_secrets,
             refused_plan,
+            failed_checks: failed_checks.map(|names| names.iter().take(MOST_CHECKS).map(|it| tidy(it, 200)).collect()),
+            apply_results,
+            // These are names of files in the repository.
+            read_files,
+            reads_remote_state,
         }
     }
 }

@@ -10,7 +10,6 @@ use anyhow::Context;
 use bytes::Bytes;
 use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
-use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
 
@@ -21,7 +20,7 @@ use crate::{
         inputs::BlobRef,
         names,
     },
-    protocol::{self, Bind, Job, LateFindings, Report, Verdict, route},
+    protocol::{self, Bind, Job, Report, Verdict, route},
 };
 
 const FIRST_DELAY: Duration = Duration::from_millis(50);
@@ -207,14 +206,6 @@ impl Gateway {
     /// `replaces` is the digest of the last upload, or empty.
     pub async fn put_log(&self, packed: Bytes, replaces: &str) -> Answer<()> {
         let request = || self.request(Method::PUT, route::LOG).header(protocol::REPLACES_HEADER, replaces);
-        self.call(|| request().body(packed.clone()), nothing).await
-    }
-
-    /// A diff that is past the limit is sent as none.
-    pub async fn put_diff(&self, packed: Bytes, findings: &LateFindings) -> Answer<()> {
-        let packed = if packed.len() <= protocol::BODY_LIMIT { packed } else { Bytes::new() };
-        let request =
-            || self.request(Method::PUT, route::DIFF).header(protocol::FINDINGS_HEADER, json!(findings).to_string());
         self.call(|| request().body(packed.clone()), nothing).await
     }
 

@@ -160,7 +160,7 @@ fn command(session: &Session, point: Point, hook: &Hook, scratch: &Path) -> io::
         command.current_dir(&workdir.temp).env("PWD", &workdir.temp);
     }
     command.args(&hook.arguments).env("NO_COLOR", "1").env("NIGARI_ROOT", &workdir.root);
-    command.envs(session.engine().map(|program| ("NIGARI_ENGINE", program)));
+    command.envs(session.engine().map(|program| ("NIGARI_ENGINE", program.path)));
     let stage = if job.stage == Stage::Apply { job.stage } else { session.stage() };
     command.envs([
         ("NIGARI_HOOK", point.to_string().as_str()),

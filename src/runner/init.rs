@@ -31,14 +31,7 @@ pub async fn for_apply(session: &Session) -> Result<(), Halt> {
 
 async fn init(session: &Session, options: &[&str]) -> Result<(), Halt> {
     let _logins = logins::provide(session)?;
-    let attempt = async |format| {
-        let arguments = [&["init", "-input=false", format], options].concat();
-        session.call(Call::new(&arguments, reason::INIT_FAILED)).await.map(drop)
-    };
-    let in_any_format = async || match attempt("-json").await {
-        // Older engines have no JSON for init.
-        Err(Halt::Failed(problem)) if problem.message.contains("not defined: -json") => attempt("-no-color").await,
-        result => result,
-    };
-    providers::install(session, in_any_format).await
+    let format = if session.engine()?.has_json_for_init() { "-json" } else { "-no-color" };
+    let arguments = [&["init", "-input=false", format], options].concat();
+    providers::install(session, async || session.call(Call::new(&arguments, reason::INIT_FAILED)).await.map(drop)).await
 }

@@ -51,7 +51,8 @@ pub fn provide(session: &Session) -> io::Result<Logins<'_>> {
     }
     if !ssh.is_empty() {
         let config = write("ssh", &(ssh + "Host *\n BatchMode yes\n Include ~/.ssh/config\n"))?;
-        variables.push(("GIT_SSH_COMMAND".into(), format!("ssh -F {config}")));
+        let command = env::var("GIT_SSH_COMMAND").ok().filter(|own| !own.is_empty()).unwrap_or("ssh".into());
+        variables.push(("GIT_SSH_COMMAND".into(), format!("{command} -F {config}")));
     }
     if !passwords.is_empty() {
         git.push(("credential.helper".into(), format!("store --file={}", write("passwords", &passwords)?)));

@@ -1,11 +1,13 @@
 //! The process in a runner's pod. It has no Kubernetes client: all that it knows comes through the gateway.
 
+mod advice;
 mod apply;
 mod backend;
 mod bundle;
 mod cli_config;
 mod committed_state;
 mod engine_choice;
+mod environment;
 mod findings;
 mod gateway;
 mod glass;
@@ -17,6 +19,8 @@ mod journal;
 mod links;
 mod log;
 mod logins;
+mod opened_files;
+mod own_files;
 mod pace;
 mod plan;
 mod policies;
@@ -31,6 +35,7 @@ mod supplies;
 mod templates;
 #[cfg(test)]
 mod tests;
+mod unfetched;
 mod webhooks;
 mod workdir;
 
@@ -112,10 +117,10 @@ async fn work(session: &Session) {
     let (applied, ..) = match (reported, &outcome) {
         (Ok(()), Outcome::Planned { saved: Some(_), .. } | Outcome::ReadyToApply) => {
             let log = session.unless_stopped(session.upload_log().map(Ok)).map(drop);
-            tokio::join!(apply_if_told(session), plan::send_owed_diff(session), log)
+            tokio::join!(apply_if_told(session), log)
         }
         (Ok(()), _) => return,
-        (Err(halt), _) => (Err(halt), (), ()),
+        (Err(halt), _) => (Err(halt), ()),
     };
     let outcome = match applied {
         Ok(Some(outcome)) => return session.report(outcome).await,

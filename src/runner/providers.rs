@@ -9,17 +9,15 @@ use super::{
     workdir::replace,
 };
 use crate::{
-    api::{plan::Severity, provider::Provider, text},
+    api::{engine::EngineName, plan::Severity, provider::Provider, text},
     protocol,
 };
 
-/// The engines say this of any provider that came from a mirror. The pod that applies has the platform that planned.
-const LOCK_FILE_WARNING: &str = "Incomplete lock file information";
-
 /// Runs `init`, perhaps more than once.
 pub async fn install(session: &Session, init: impl AsyncFn() -> Result<(), Halt>) -> Result<(), Halt> {
-    let config =
-        CliConfig::find(session.engine()?.ends_with("tofu"), &session.workdir.module, |it| variable(session, it));
+    let config = CliConfig::find(session.engine()?.name == EngineName::Tofu, &session.workdir.module, |it| {
+        variable(session, it)
+    });
     if !config.leaves_installation_open() {
         return init().await;
     }
@@ -28,16 +26,17 @@ pub async fn install(session: &Session, init: impl AsyncFn() -> Result<(), Halt>
     hosts.retain(|host| {
         !config.mentions(host) && variable(session, &format!("TF_TOKEN_{}", host.replace('.', "_"))).is_none()
     });
+    // The engine checks no signature of a provider that comes from a mirror.
+    if variable(session, "OPENTOFU_ENFORCE_GPG_VALIDATION").is_some_and(|value| value == "true") {
+        hosts.clear();
+    }
     let (mut unpacked, mut mirror_failure) = (providers_in(Path::new(protocol::UNPACKED_PROVIDERS)), None);
     let known = session.findings.borrow().diagnostics.len();
     loop {
         let (result, unserved) = attempt(session, &config, &unpacked, &hosts, &init).await?;
         let mut problem = match result {
             Err(Halt::Failed(problem)) if tokio::time::Instant::now() < session.deadline() => problem,
-            result => {
-                session.findings.borrow_mut().diagnostics.retain(|it| !it.summary.starts_with(LOCK_FILE_WARNING));
-                return result;
-            }
+            result => return result,
         };
         if let Some(why) = unserved {
             session.say(&format!("The mirror failed, so init is repeated without it: {why}"));

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     api::{
         conditions::{Problem, reason},
+        engine::EngineName,
         gzip, names, text,
     },
     protocol::{self, STATE_LIMIT},
@@ -106,7 +107,7 @@ impl<'a> StateSaver<'a> {
         let packed = gzip::pack(bytes);
         self.size = packed.len();
         check_size(packed.len(), bytes.len()).map_err(Unsaved::OnlyHere)?;
-        let is_tofu = session.engine().is_ok_and(|program| program.ends_with("tofu"));
+        let is_tofu = session.engine().is_ok_and(|program| program.name == EngineName::Tofu);
         if packed.len() > gzip::SECRET_LIMIT && !session.job.state.own_backend && is_tofu && !self.has_warned {
             self.has_warned = true;
             session.warn("The state is split over several Secrets, which OpenTofu's own backend cannot read.".into());

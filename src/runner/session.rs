@@ -15,13 +15,16 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    environment,
     findings::Findings,
     gateway::Gateway,
     held_lines::{HeldLines, Holding},
     log::Log,
+    own_files::OwnFiles,
     pace,
     secrets::Secrets,
     state_copies::StateCopies,
+    unfetched::Unfetched,
     workdir::Workdir,
 };
 use crate::{
@@ -36,6 +39,7 @@ use crate::{
     engine::{
         apply_record::{self, ApplyRecord},
         process::{Cut, Exit, Manner, Patience, Reaper},
+        program::Program,
         state_file::StateFile,
         stream::{Line, Transcript},
     },
@@ -112,14 +116,14 @@ pub struct Session {
     pub copies: RefCell<Vec<(String, String)>>,
     reaper: Reaper,
     stop: CancellationToken,
-    engine: RefCell<Option<PathBuf>>,
+    engine: RefCell<Option<Program>>,
     deadline: Cell<Instant>,
     is_applying: Cell<bool>,
     state: RefCell<Option<StateSummary>>,
-    /// The changes of a plan whose diff has yet to be made.
-    pub owed_diff: RefCell<Option<Vec<Change>>>,
-    /// Locked while that diff is made, which also reads the plan's sensitive values.
-    pub reading_plan: tokio::sync::Mutex<()>,
+    pub own_files: RefCell<OwnFiles>,
+    pub unfetched: RefCell<Unfetched>,
+    /// What the plan does. Nothing in it is masked.
+    pub changes: RefCell<Vec<Change>>,
     /// The plan's JSON, if hooks are to have it.
     pub plan_json: RefCell<Option<Vec<u8>>>,
     /// The digest of the saved plan as the engine wrote it, or as the gateway gave it.
@@ -148,8 +152,9 @@ impl Session {
             is_applying: Cell::new(false),
             state: RefCell::default(),
             apply_record: RefCell::default(),
-            owed_diff: RefCell::default(),
-            reading_plan: tokio::sync::Mutex::default(),
+            own_files: RefCell::default(),
+            unfetched: RefCell::default(),
+            changes: RefCell::default(),
             plan_json: RefCell::default(),
             plan_digest: RefCell::default(),
             held: RefCell::default(),
@@ -230,11 +235,11 @@ impl Session {
         }
     }
 
-    pub fn use_engine(&self, program: Option<PathBuf>) {
+    pub fn use_engine(&self, program: Option<Program>) {
         self.engine.replace(program);
     }
 
-    pub fn engine(&self) -> Result<PathBuf, Problem> {
+    pub fn engine(&self) -> Result<Program, Problem> {
         self.engine.borrow().clone().ok_or_else(|| Problem::new(reason::ENGINE_FAILED, "No engine has been chosen"))
     }
 
@@ -242,8 +247,9 @@ impl Session {
     pub fn command(&self, program: PathBuf) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.workdir.module);
-        command.env_remove("TF_DATA_DIR").env_remove(protocol::CA_VARIABLE).env("PWD", &self.workdir.module);
-        command.envs([("TF_IN_AUTOMATION", "1"), ("TF_INPUT", "0"), ("CHECKPOINT_DISABLE", "1")]);
+        command.env_remove(protocol::CA_VARIABLE).env("PWD", &self.workdir.module);
+        command.envs(environment::DEFAULTS.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+        // It has been checked to name the spec's workspace, which some backends must first be asked to create.
         command.env_remove("TF_WORKSPACE").envs(self.environment.borrow().iter());
         command
     }
@@ -266,7 +272,7 @@ impl Session {
         if self.stop.is_cancelled() {
             return Err(stopped());
         }
-        let engine = self.engine()?;
+        let engine = self.engine()?.path;
         let mut command = self.command(engine.clone());
         command.args(call.arguments);
         let stop = &self.gateway.interrupt;
@@ -284,9 +290,12 @@ impl Session {
         };
         let ended = self.reaper.run(command, call.output.map(File::create).transpose()?, patience, on_line).await;
         let (exit, cut) = ended.map_err(|error| not_started(&engine, error))?;
+        let step = call.arguments.first().unwrap_or(&"");
+        if *step == "init" && !call.arguments.contains(&"-json") {
+            transcript.read_plain_diagnostics(&self.job.module.scope.path);
+        }
         self.findings.borrow_mut().diagnostics.extend(transcript.diagnostics.iter().cloned());
         let failed = |message: String| Halt::Failed(Problem { reason: call.failure_reason.into(), message });
-        let step = call.arguments.first().unwrap_or(&"");
         // Any other exit is a kill or a crash. A provider that dies takes with it what it was making.
         let lost_provider =
             transcript.diagnostics.iter().any(|it| ["Plugin did not respond", "Plugin error"].contains(&&*it.summary));

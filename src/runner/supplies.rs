@@ -5,7 +5,7 @@ use std::{fs, io, path::Path};
 use serde_json::Value;
 
 use super::{
-    cli_config, engine_choice,
+    cli_config, engine_choice, own_files,
     session::{Halt, Session},
     templates,
     workdir::replace,
@@ -14,14 +14,16 @@ use crate::{
     api::{
         conditions::{Problem, reason},
         supplies::Location,
+        text,
     },
-    engine::module::Declarations,
+    engine::{files, module::Declarations},
     protocol::HOME,
 };
 
 /// tofu-controller's name, which decides its rank among a module's own variable files.
 const VARIABLES_FILE: &str = "generated.auto.tfvars.json";
-const BOM: &[u8] = "\u{feff}".as_bytes();
+/// It sorts just after that, for a module that has a file of that name.
+const NEXT_VARIABLES_FILE: &str = "generated.auto.tfvars.nigari.auto.tfvars.json";
 
 /// Returns what the module, as it then stands, declares.
 pub async fn lay_out(session: &Session) -> Result<Declarations, Halt> {
@@ -29,20 +31,28 @@ pub async fn lay_out(session: &Session) -> Result<Declarations, Halt> {
     secrets.add_given(job.supplies.secrets());
     write_files(session)?;
     copy_var_files(session)?;
-    remove_byte_order_marks(&workdir.module)?;
     let variables = templates::variables(session)?;
     // A template's errors can quote a value, and the declarations are not known yet.
     secrets.add_given(Declarations::default().secrets(&variables));
     templates::render_module(session, &variables)?;
 
     engine_choice::choose(session).await?;
-    let declarations = Declarations::read(&workdir.module)?;
-    let is_terraform = session.engine()?.ends_with("terraform");
-    declarations.check_code(is_terraform).map_err(|why| Problem::new(reason::ARTIFACT_FAILED, why))?;
+    let loads_tofu_files = session.engine()?.loads_tofu_files();
+    remove_byte_order_marks(&workdir.module, loads_tofu_files)?;
+    let declarations = Declarations::read(&workdir.module, loads_tofu_files)?;
+    declarations.check_code().map_err(|why| Problem::new(reason::ARTIFACT_FAILED, why))?;
     secrets.add_given(declarations.secrets(&variables));
     let file = declarations.variables_file(&variables).map_err(|why| Problem::new(reason::VARS_FAILED, why))?;
-    replace(&workdir.module.join(VARIABLES_FILE), file)?;
+    if !variables.is_empty() {
+        let is_taken = workdir.module.join(VARIABLES_FILE).symlink_metadata().is_ok();
+        add_variables_file(session, if is_taken { NEXT_VARIABLES_FILE } else { VARIABLES_FILE }, file)?;
+    }
     Ok(declarations)
+}
+
+fn add_variables_file(session: &Session, name: &str, content: impl AsRef<[u8]>) -> io::Result<()> {
+    session.own_files.borrow_mut().variables.push(name.into());
+    replace(&session.workdir.module.join(name), content)
 }
 
 fn write_files(session: &Session) -> Result<(), Halt> {
@@ -77,10 +87,14 @@ fn write_files(session: &Session) -> Result<(), Halt> {
     Ok(())
 }
 
-/// As files that sort last among those which the engine loads by itself. They then rank as `-var-file` would, and
-/// reach the apply too, where some engines need that option and others refuse it.
+/// As files that sort last among those which the engine loads by itself. They then rank as `-var-file` would, for
+/// every command.
 fn copy_var_files(session: &Session) -> Result<(), Halt> {
     let Session { job, workdir, .. } = session;
+    session
+        .copies
+        .borrow_mut()
+        .push((format!("{}/", workdir.private.join(own_files::FOLDER).display()), String::new()));
     for (index, path) in job.module.var_files.iter().enumerate() {
         let real = workdir.root.join(path).canonicalize().ok().filter(|real| real.starts_with(&workdir.root));
         let content = real.and_then(|real| fs::read(real).ok()).ok_or_else(|| {
@@ -89,11 +103,10 @@ fn copy_var_files(session: &Session) -> Result<(), Halt> {
             );
             Problem::new(reason::VARS_FAILED, message)
         })?;
-        if content.starts_with(&[0xff, 0xfe]) || content.starts_with(&[0xfe, 0xff]) {
-            return Err(Problem::new(reason::VARS_FAILED, format!("{path} is UTF-16: save it as UTF-8")).into());
-        }
+        let content = text::decode(&content)
+            .ok_or_else(|| Problem::new(reason::VARS_FAILED, format!("{path} is not text: save it as UTF-8")))?;
         let name = format!("~nigari-{index:04}.auto.tfvars{}", if path.ends_with(".json") { ".json" } else { "" });
-        replace(&workdir.module.join(&name), content.strip_prefix(BOM).unwrap_or(&content))?;
+        add_variables_file(session, &name, &*content)?;
         // It is put into lines of JSON.
         session.copies.borrow_mut().push((name, format!("/{}", path.replace(['"', '\\'], "?"))));
     }
@@ -101,11 +114,11 @@ fn copy_var_files(session: &Session) -> Result<(), Halt> {
 }
 
 /// The engines pass over one in HCL, but call it an invalid value in JSON.
-fn remove_byte_order_marks(module: &Path) -> io::Result<()> {
-    let is_loaded = |name: &str| [".tf.json", ".tofu.json", ".tfvars.json"].iter().any(|end| name.ends_with(end));
-    for entry in fs::read_dir(module)?.flatten().filter(|entry| is_loaded(&entry.file_name().to_string_lossy())) {
-        if let Some(rest) = fs::read(entry.path()).unwrap_or_default().strip_prefix(BOM) {
-            replace(&entry.path(), rest)?;
+fn remove_byte_order_marks(module: &Path, loads_tofu_files: bool) -> io::Result<()> {
+    let loaded = files::code(module, loads_tofu_files)?.into_iter().chain(files::variables(module)?);
+    for file in loaded.filter(|file| file.name.ends_with(".json")) {
+        if fs::read(module.join(&file.name))? != file.text.as_bytes() {
+            replace(&module.join(&file.name), file.text)?;
         }
     }
     Ok(())

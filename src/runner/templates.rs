@@ -64,7 +64,7 @@ pub fn render_module(session: &Session, variables: &Variables) -> Result<(), Hal
     };
     let mut data: Value = variables.iter().map(|(name, variable)| (name.clone(), variable.value.clone())).collect();
     data["Values"] = data["values"].clone();
-    let rendered = template::render(text.trim_start_matches('\u{feff}'), Dialect::Module, &data);
+    let rendered = template::render(&text::unmarked(&text), Dialect::Module, &data);
     let rendered = rendered.map_err(|error| failed(format!(":{}: {error}", error.line)))?;
     warn_of_missing(session, &name, rendered.missing);
     Ok(replace(&folder.join("main.tf"), rendered.text)?)

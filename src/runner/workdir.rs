@@ -12,8 +12,10 @@ use futures::FutureExt;
 use super::{
     backend,
     committed_state::CommittedState,
+    environment,
     session::{Halt, Session},
     supplies,
+    unfetched::Unfetched,
 };
 use crate::{
     api::{
@@ -38,6 +40,10 @@ pub struct Workdir {
     pub plan: PathBuf,
     /// Comes with a stored plan, and tells how its providers were installed.
     pub packages: PathBuf,
+    /// Comes with a stored plan, and has its list of changes.
+    pub changes: PathBuf,
+    /// Comes with a stored plan, and lists what the source lacked.
+    pub unfetched: PathBuf,
     /// For what `show` and `output` print.
     pub shown: PathBuf,
 }
@@ -67,6 +73,8 @@ impl Workdir {
             state,
             plan: private.join("plan"),
             packages: private.join("packages-v1.json"),
+            changes: private.join("changes-v1.json"),
+            unfetched: private.join("unfetched-v1.json"),
             shown: private.join("shown"),
             private,
         }
@@ -77,6 +85,7 @@ impl Workdir {
 pub async fn prepare(session: &Session) -> Result<(StartingState, CommittedState), Halt> {
     let Session { job, workdir, gateway, .. } = session;
     session.say(&format!("{}/{} at {}", job.namespace, job.name, job.revision));
+    environment::check(&job.state.workspace, job.supplies.cli_config.is_some(), |name| std::env::var(name).ok())?;
     fs::create_dir_all(workdir.state.parent().unwrap_or(&workdir.private))?;
     let archive = workdir.private.join("source.tar.gz");
     let fetch = async { Ok(tokio::try_join!(gateway.download(route::SOURCE, &archive), gateway.state())?) };
@@ -87,6 +96,10 @@ pub async fn prepare(session: &Session) -> Result<(StartingState, CommittedState
         return Err(Problem::new(reason::ARTIFACT_FAILED, message).into());
     }
 
+    // A destroy sends no file's content anywhere, and must not depend on a server.
+    if !job.destroy {
+        session.unfetched.replace(Unfetched::find(&workdir.root));
+    }
     let declarations = supplies::lay_out(session).await?;
     let committed = backend::lay_out(session, declarations.backend.as_deref(), packed_state.is_some())?;
 

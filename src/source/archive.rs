@@ -3,6 +3,7 @@
 //! `git archive` is not used: it obeys `export-ignore` and `export-subst`, and knows no submodules.
 
 use std::{
+    borrow::Borrow,
     ffi::OsStr,
     io::{self, BufWriter, Write},
     os::unix::ffi::OsStrExt,
@@ -16,6 +17,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::{
     blobs::Blobs,
+    lfs::Contents,
     limits::MIB,
     tree::{Entry, Mode, Tree},
 };
@@ -24,14 +26,14 @@ use super::{
 pub const LINK_BYTES: u64 = 4095;
 
 pub fn write<'a, W: Write>(
-    files: impl Iterator<Item = (&'a [u8], &'a Entry)>,
+    files: impl Iterator<Item = (&'a [u8], impl Borrow<Entry>)>,
     blobs: &mut dyn Blobs,
     compression: Compression,
     output: W,
 ) -> io::Result<W> {
     let mut tar = Builder::new(GzEncoder::new(output, compression));
     for (path, entry) in files {
-        let path = as_path(path);
+        let (path, entry) = (as_path(path), entry.borrow());
         match entry.mode {
             Mode::Submodule => tar.append_data(&mut header(EntryType::Directory, 0o755, 0), path, io::empty())?,
             Mode::Symlink => {
@@ -54,7 +56,7 @@ pub fn write<'a, W: Write>(
 /// The same in memory, or `None` as soon as it passes `limit` bytes.
 pub fn within<'a>(
     limit: usize,
-    files: impl Iterator<Item = (&'a [u8], &'a Entry)>,
+    files: impl Iterator<Item = (&'a [u8], impl Borrow<Entry>)>,
     blobs: &mut dyn Blobs,
 ) -> io::Result<Option<Vec<u8>>> {
     match write(files, blobs, Compression::default(), Bounded { bytes: Vec::new(), limit }) {
@@ -65,10 +67,10 @@ pub fn within<'a>(
 }
 
 /// A whole tree in a temporary file in `dir`, and its weight in a cache.
-pub fn on_disk(dir: &Path, tree: &Tree, blobs: &mut dyn Blobs) -> io::Result<(Arc<TempPath>, u64)> {
+pub fn on_disk(dir: &Path, tree: &Tree, lfs: &Contents, blobs: &mut dyn Blobs) -> io::Result<(Arc<TempPath>, u64)> {
     let file = NamedTempFile::with_prefix_in("archive-", dir)?;
-    let files = tree.entries.iter().map(|(path, entry)| (path.as_slice(), entry));
-    let output = write(files, blobs, Compression::fast(), BufWriter::new(file))?;
+    let files = tree.entries.iter().map(|(path, entry)| (path.as_slice(), lfs.entry(path, entry)));
+    let output = write(files, &mut lfs.over(tree, blobs), Compression::fast(), BufWriter::new(file))?;
     let file = output.into_inner().map_err(io::IntoInnerError::into_error)?;
     // The floor bounds the number of small archives.
     let weight = file.as_file().metadata()?.len().max(MIB / 4);

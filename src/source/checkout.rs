@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    Credentials, SourceError,
+    Credentials, SourceError, attributes,
     limits::{CODE_BYTES, Limits, SUBMODULES},
     repository::{Repository, Upstream},
     tree::{self, Mode, Tree},
@@ -35,6 +35,7 @@ impl Checkout<'_> {
             links.extend(self.links(&part, &link.path, &link.remote).await?);
             whole.entries.remove(&link.path);
             whole.entries.extend(part.entries.into_iter().map(|(path, entry)| (tree::join(&link.path, &path), entry)));
+            whole.lfs.extend(part.lfs.into_iter().map(|(path, file)| (tree::join(&link.path, &path), file)));
             whole.commits.extend(part.commits);
             self.check_size(&whole)?;
         }
@@ -56,6 +57,7 @@ impl Checkout<'_> {
         };
         self.check_size(&tree)?;
         tree.check_paths()?;
+        attributes::apply(&mut tree, self.repository, upstream, commit).await?;
         tree.commits.push(commit.into());
         Ok(tree)
     }

@@ -11,7 +11,10 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::BoxFuture;
 
 use super::{SourceError, error::one_line};
-use crate::api::git::{GitSource, Protocol};
+use crate::api::{
+    git::{GitSource, Protocol},
+    text,
+};
 
 /// GitHub wants this name with an App's token. With other tokens it takes any, as Gitea and GitLab do.
 const TOKEN_USER: &str = "x-access-token";
@@ -123,6 +126,8 @@ impl Values<'_> {
             identity: Some(identity),
             known_hosts: Some(hosts + "\n"),
             password: self.line("password")?,
+            // For LFS, whose content comes over HTTPS.
+            ca: self.ca()?,
             ..Keys::default()
         })
     }
@@ -168,9 +173,9 @@ impl Values<'_> {
     /// A value without what editors and `echo` add. An empty one counts as absent.
     fn text(&self, key: &str) -> Result<Option<String>, String> {
         let Some(bytes) = self.0.get(key) else { return Ok(None) };
-        let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+        let text = text::decode(bytes).filter(|text| !text.contains('\0'));
         let text = text.ok_or_else(|| format!("has a {key} that is not UTF-8 text: save it as that"))?;
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = text.replace("\r\n", "\n");
         Ok(Some(text.trim_matches(['\r', '\n']).to_owned()).filter(|text| !text.is_empty()))
     }
 

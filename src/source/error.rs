@@ -59,6 +59,10 @@ pub enum SourceError {
     NoCode { path: String, existing: Vec<String> },
     #[error("path {path} is in the submodule {submodule}: set spec.git.submodules to true")]
     PathInSubmodule { path: String, submodule: String },
+    #[error("the module reads {path}, and the submodule {submodule} is not fetched: set spec.git.submodules to true")]
+    ReadsSubmodule { path: String, submodule: String },
+    #[error("{detail}")]
+    Lfs { detail: String },
     #[error("submodule {path:?} {problem}")]
     BadSubmodule { path: String, problem: String },
     #[error("submodule {path:?} (its URL is in .gitmodules): {cause}")]

@@ -16,6 +16,8 @@ pub const TREE_CACHE_BYTES: u64 = 64 * MIB;
 pub const PARSE_CACHE_BYTES: u64 = 32 * MIB;
 pub const FINGERPRINT_CACHE_BYTES: u64 = 16 * MIB;
 pub const ARCHIVE_CACHE_BYTES: u64 = 1024 * MIB;
+pub const LFS_CACHE_BYTES: u64 = 1024 * MIB;
+pub const LFS_DOWNLOADS_AT_ONCE: usize = 4;
 /// Of each cache of what is known about merges and ancestry.
 pub const MERGE_CACHE_BYTES: u64 = 8 * MIB;
 

@@ -10,6 +10,7 @@ use std::{
     },
 };
 
+use futures::{StreamExt, stream};
 use tempfile::TempPath;
 use tokio::task::AbortHandle;
 
@@ -19,7 +20,11 @@ use super::{
     cache::Memo,
     checkout::Checkout,
     inputs::{Inputs, ParseCache},
-    limits::{ARCHIVE_CACHE_BYTES, FINGERPRINT_CACHE_BYTES, Limits, TREE_CACHE_BYTES},
+    lfs::{self, Content, Contents, ContentsKey, LfsFile},
+    limits::{
+        ARCHIVE_CACHE_BYTES, FINGERPRINT_CACHE_BYTES, LFS_CACHE_BYTES, LFS_DOWNLOADS_AT_ONCE, Limits, MIB,
+        TREE_CACHE_BYTES,
+    },
     lock,
     process::Gates,
     refs::Refs,
@@ -28,7 +33,10 @@ use super::{
     take_over,
     tree::Tree,
 };
-use crate::api::git::{GitSource, Scope};
+use crate::api::{
+    git::{GitSource, Scope},
+    lfs::Pointer,
+};
 
 /// The mirrors that exist. Each lives for as long as a poll or a caller holds it.
 pub struct Mirrors {
@@ -48,7 +56,9 @@ struct Shared {
     /// A tree that is over the limits is remembered as that, so that it is not fetched again at each retry.
     trees: Memo<TreeKey, Result<Arc<Tree>, SourceError>>,
     fingerprints: Memo<(TreeKey, Scope), String>,
-    archives: Memo<TreeKey, Arc<TempPath>>,
+    archives: Memo<(TreeKey, ContentsKey), Arc<TempPath>>,
+    /// By mirror, so that nobody reads what their credentials could not fetch.
+    lfs: Memo<(u64, Pointer), Arc<TempPath>>,
     parsed: ParseCache,
 }
 
@@ -61,6 +71,7 @@ impl Shared {
             trees: Memo::new(TREE_CACHE_BYTES / divisor),
             fingerprints: Memo::new(FINGERPRINT_CACHE_BYTES / divisor),
             archives: Memo::new(ARCHIVE_CACHE_BYTES / divisor),
+            lfs: Memo::new(LFS_CACHE_BYTES / divisor),
             parsed: ParseCache::new(),
         })
     }
@@ -227,18 +238,73 @@ impl Mirror {
         scope: &Scope,
         limit: usize,
     ) -> Result<Option<Vec<u8>>, SourceError> {
-        let scope = scope.clone();
+        let (lfs, scope) = (self.lfs_contents(commit, submodules, scope).await?, scope.clone());
         let pack = move |tree: &Tree, blobs: &mut GitBlobs, parsed: &ParseCache| {
-            Ok(archive::within(limit, Inputs::find(tree, &scope, blobs, parsed)?.files(), blobs)?)
+            let inputs = Inputs::find(tree, &scope, blobs, parsed)?;
+            let files = inputs.files().map(|(path, entry)| (path, lfs.entry(path, entry)));
+            Ok(archive::within(limit, files, &mut lfs.over(tree, blobs))?)
         };
         self.clone().read(self.key(commit, submodules), pack).await
     }
 
-    pub async fn archive(self: &Arc<Self>, commit: &str, submodules: bool) -> Result<tokio::fs::File, SourceError> {
-        let key = self.key(commit, submodules);
-        let dir = self.repository.dir().await?.to_owned();
-        let pack = move |tree: &Tree, blobs: &mut GitBlobs, _: &ParseCache| Ok(archive::on_disk(&dir, tree, blobs)?);
-        let path = self.shared.archives.get(key.clone(), || self.clone().read(key, pack)).await?;
+    /// The content of the LFS files that `scope` counts. One that cannot be had stops only a module that reaches it.
+    async fn lfs_contents(
+        self: &Arc<Self>,
+        commit: &str,
+        submodules: bool,
+        scope: &Scope,
+    ) -> Result<Contents, SourceError> {
+        if self.tree(commit, submodules).await?.lfs.is_empty() {
+            return Ok(Contents::default());
+        }
+        let scope = scope.clone();
+        let counted = move |tree: &Tree, blobs: &mut GitBlobs, parsed: &ParseCache| {
+            let inputs = Inputs::find(tree, &scope, blobs, parsed)?;
+            Ok(Vec::from_iter(
+                inputs.files().filter_map(|(path, _)| Some((path.to_vec(), tree.lfs.get(path)?.clone()))),
+            ))
+        };
+        let mut files = self.clone().read(self.key(commit, submodules), counted).await?;
+        files.sort_by_key(|(_, file)| file.pointer.size);
+        let (mut total, limit) = (0u64, self.shared.limits.source_bytes);
+        let mut downloads = Vec::new();
+        for (path, file) in files {
+            total = total.saturating_add(file.pointer.size);
+            let (mirror, pointer, fits) = (self.clone(), file.pointer.clone(), total <= limit);
+            downloads.push(async move {
+                let fetched = if fits {
+                    mirror.lfs_content(file).await
+                } else {
+                    Err(SourceError::over_bytes(limit, "LFS files"))
+                };
+                let not_fetched = |error: SourceError| Content::NotFetched(pointer.with_cause(&error.to_string()));
+                (path, fetched.map_or_else(not_fetched, |file| Content::Fetched(file, pointer.size)))
+            });
+        }
+        Ok(Contents(stream::iter(downloads).buffer_unordered(LFS_DOWNLOADS_AT_ONCE).collect().await))
+    }
+
+    async fn lfs_content(self: Arc<Self>, file: LfsFile) -> Result<Arc<TempPath>, SourceError> {
+        let (key, mirror) = ((self.id, file.pointer.clone()), self.clone());
+        let download = || async move {
+            let path = lfs::download(&mirror.repository, &file, mirror.shared.limits).await?;
+            // The floor bounds the number of small files.
+            Ok((Arc::new(path), file.pointer.size.max(MIB / 16)))
+        };
+        self.shared.lfs.get(key, download).await
+    }
+
+    pub async fn archive(
+        self: &Arc<Self>,
+        commit: &str,
+        submodules: bool,
+        scope: &Scope,
+    ) -> Result<tokio::fs::File, SourceError> {
+        let (key, lfs) = (self.key(commit, submodules), self.lfs_contents(commit, submodules, scope).await?);
+        let (dir, cache_key) = (self.repository.dir().await?.to_owned(), (key.clone(), lfs.key()));
+        let pack =
+            move |tree: &Tree, blobs: &mut GitBlobs, _: &ParseCache| Ok(archive::on_disk(&dir, tree, &lfs, blobs)?);
+        let path = self.shared.archives.get(cache_key, || self.clone().read(key, pack)).await?;
         // Once open, it can be read to its end even if the cache lets it go.
         Ok(tokio::fs::File::open(&**path).await?)
     }
@@ -271,6 +337,7 @@ impl Drop for Mirror {
     fn drop(&mut self) {
         self.shared.trees.evict(|key| key.mirror == self.id);
         self.shared.fingerprints.evict(|(key, _)| key.mirror == self.id);
-        self.shared.archives.evict(|key| key.mirror == self.id);
+        self.shared.archives.evict(|(key, _)| key.mirror == self.id);
+        self.shared.lfs.evict(|(mirror, _)| *mirror == self.id);
     }
 }

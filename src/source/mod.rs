@@ -6,6 +6,7 @@
 
 mod archive;
 mod artifacts;
+mod attributes;
 mod blobs;
 mod cache;
 mod checkout;
@@ -15,6 +16,7 @@ mod error;
 mod followers;
 mod history;
 mod inputs;
+mod lfs;
 mod limits;
 mod merge;
 mod merges;
@@ -188,14 +190,17 @@ impl Sources {
     }
 
     /// The whole tree as a tar.gz, open at its start. Fetches the commit if the mirror lacks it.
+    ///
+    /// Of the files in LFS, those that `scope` counts have their content, and the others are pointers.
     pub async fn archive(
         &self,
         source: &GitSource,
         credentials: &Credentials,
         commit: &str,
+        scope: &Scope,
     ) -> Result<tokio::fs::File, SourceError> {
         let holder = self.merges.holder(&self.mirrors.borrow(source, credentials), commit).await?;
-        holder.archive(commit, source.submodules).await
+        holder.archive(commit, source.submodules, scope).await
     }
 
     /// Only the fingerprinted files, as a deterministic tar.gz; `None` if that is over `limit` bytes.

@@ -2,8 +2,10 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    ffi::OsStr,
     fs, io,
     path::{Path, PathBuf},
+    process::Command,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -29,7 +31,7 @@ const FETCH: [&str; 5] = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-hea
 const SIZE_CHECK_PERIOD: Duration = Duration::from_millis(100);
 
 /// A repository on a server, and the credentials that may go there.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Upstream {
     pub remote: Remote,
     pub credentials: Credentials,
@@ -289,14 +291,39 @@ impl Repository {
         }
     }
 
-    /// The output, or `None` if git refused.
+    /// What `git-lfs-authenticate` prints on the server.
+    pub async fn lfs_login(&self, upstream: &Upstream) -> Result<Vec<u8>, SourceError> {
+        let ssh = transport::lfs_login(self.dir().await?, &upstream.remote, &upstream.credentials)?;
+        self.gates.network(ssh, self.limits.answer_time).await.map_err(|failure| explain(failure, upstream, None))
+    }
+
+    /// Runs git with an index in `folder`, and a work tree in its subfolder `files`.
+    pub async fn run_in_work_tree(&self, folder: &Path, arguments: Vec<&OsStr>) -> Result<Vec<u8>, SourceError> {
+        let (dir, files) = (self.dir().await?, folder.join("files"));
+        fs::create_dir_all(&files)?;
+        let mut git = transport::local(dir);
+        git.current_dir(&files)
+            .env("GIT_DIR", dir)
+            .env("GIT_WORK_TREE", &files)
+            .env("GIT_INDEX_FILE", folder.join("index"));
+        git.args(arguments);
+        self.output_of(git)
+            .await?
+            .ok_or_else(|| SourceError::Cache { detail: "git cannot follow .gitattributes".into() })
+    }
+
     async fn run_locally(&self, arguments: &[&str]) -> Result<Option<Vec<u8>>, SourceError> {
         let mut git = transport::local(self.dir().await?);
         git.args(arguments);
+        self.output_of(git).await
+    }
+
+    /// `None` if git refused.
+    async fn output_of(&self, git: Command) -> Result<Option<Vec<u8>>, SourceError> {
         match self.gates.local(git, self.limits.fetch_time).await {
             Ok(output) => Ok(Some(output)),
             Err(Failure::Exited(stderr)) => {
-                tracing::debug!(?arguments, stderr, "git refused");
+                tracing::debug!(stderr, "git refused");
                 Ok(None)
             }
             Err(Failure::TooMuchOutput) => Err(SourceError::over_bytes(LISTING_BYTES, "file names")),

@@ -73,14 +73,31 @@ pub fn remote(dir: &Path, remote: &Remote, credentials: &Credentials, patience: 
 
 fn over_ssh(dir: &Path, credentials: &Credentials, seconds: &str) -> Command {
     let mut command = git(dir, "ssh", &[]);
-    let mut ssh = format!("{SSH} -o ConnectTimeout={seconds} -o ServerAliveInterval={seconds}");
-    if credentials.0.password.is_some() {
-        command.env("SSH_ASKPASS", dir.join("askpass")).env("SSH_ASKPASS_REQUIRE", "force");
-    } else {
-        ssh.push_str(" -o BatchMode=yes");
-    }
+    let ssh =
+        format!("{} -o ConnectTimeout={seconds} -o ServerAliveInterval={seconds}", ssh(&mut command, dir, credentials));
     command.env("GIT_SSH_COMMAND", ssh).env("GIT_SSH_VARIANT", "ssh");
     command
+}
+
+/// The command line of ssh, for which `command` gets the environment.
+fn ssh(command: &mut Command, dir: &Path, credentials: &Credentials) -> String {
+    if credentials.0.password.is_none() {
+        return format!("{SSH} -o BatchMode=yes");
+    }
+    command.env("SSH_ASKPASS", dir.join("askpass")).env("SSH_ASKPASS_REQUIRE", "force");
+    SSH.into()
+}
+
+/// ssh, asking `remote` for the address of its LFS server and a login for that.
+pub fn lfs_login(dir: &Path, remote: &Remote, credentials: &Credentials) -> io::Result<Command> {
+    let mut command = Command::new("ssh");
+    command.current_dir(dir).env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path))).env("HOME", dir);
+    let options = ssh(&mut command, dir, credentials);
+    command.args(options.split_whitespace().skip(1)).args(remote.port.map(|port| format!("-p{port}")));
+    let login = format!("{}@{}", remote.user.as_deref().unwrap_or("git"), remote.host.trim_matches(['[', ']']));
+    let path = shlex::try_quote(remote.path()).map_err(io::Error::other)?;
+    command.args(["--", &login, &format!("git-lfs-authenticate {path} download")]);
+    Ok(command)
 }
 
 fn over_http(dir: &Path, credentials: &Credentials, seconds: &str) -> Command {

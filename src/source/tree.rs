@@ -5,7 +5,7 @@ use std::{
     ops::Bound::{Included, Unbounded},
 };
 
-use super::{SourceError, error::one_line};
+use super::{SourceError, error::one_line, lfs::LfsFile};
 
 /// A Git object's id.
 pub type ObjectId = [u8; 20];
@@ -32,13 +32,15 @@ pub struct Tree {
     pub entries: BTreeMap<Vec<u8>, Entry>,
     /// The commits that hold the content: the repository's own, and those of its submodules.
     pub commits: Vec<String>,
+    /// The entries that are pointers to Git LFS.
+    pub lfs: BTreeMap<Vec<u8>, LfsFile>,
 }
 
 impl Tree {
     /// Reads the output of `git ls-tree -r -l -z`. `None` if the mirror lacks some of the content.
     pub fn parse(listing: &[u8]) -> Option<Self> {
         let lines = listing.split(|byte| *byte == 0).filter(|line| !line.is_empty());
-        Some(Self { entries: lines.map(parse_entry).collect::<Option<_>>()?, commits: Vec::new() })
+        Some(Self { entries: lines.map(parse_entry).collect::<Option<_>>()?, ..Self::default() })
     }
 
     /// Refuses what `git checkout` would: a crafted commit can hold any name.
@@ -65,13 +67,18 @@ impl Tree {
         path.is_empty() || self.under(path).next().is_some()
     }
 
+    /// The submodule without files that `path` is, or is in.
+    pub fn submodule_at<'a>(&self, path: &'a [u8]) -> Option<&'a [u8]> {
+        ancestors(path).find(|path| self.entries.get(*path).is_some_and(|entry| entry.mode == Mode::Submodule))
+    }
+
     pub fn content_bytes(&self) -> u64 {
         self.entries.values().fold(0, |sum, entry| sum.saturating_add(entry.size))
     }
 
     /// Roughly the memory that it takes.
     pub fn weight(&self) -> u64 {
-        self.entries.keys().map(|path| path.len() as u64 + 96).sum::<u64>() + 256
+        self.entries.keys().map(|path| path.len() as u64 + 96).sum::<u64>() + self.lfs.len() as u64 * 256 + 256
     }
 }
 
@@ -101,6 +108,11 @@ pub fn join(folder: &[u8], name: &[u8]) -> Vec<u8> {
 /// The folder and the name.
 pub fn split(path: &[u8]) -> (&[u8], &[u8]) {
     path.iter().rposition(|byte| *byte == b'/').map_or((&[], path), |slash| (&path[..slash], &path[slash + 1..]))
+}
+
+/// From `path` itself up to the root.
+pub fn ancestors(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| split(path).0))
 }
 
 /// A path for a message.

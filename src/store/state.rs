@@ -60,15 +60,20 @@ struct Resource {
 #[derive(Deserialize)]
 struct Instance {
     index_key: Option<Value>,
+    status: Option<String>,
 }
 
 impl Outline {
     fn addresses(&self) -> impl Iterator<Item = String> {
+        self.instances().map(|(address, _)| address)
+    }
+
+    fn instances(&self) -> impl Iterator<Item = (String, &Instance)> {
         self.resources.iter().filter(|resource| resource.mode != "data").flat_map(|resource| {
             let module = resource.module.as_ref().map(|module| format!("{module}.")).unwrap_or_default();
             resource.instances.iter().map(move |instance| {
                 let key = instance.index_key.as_ref().map(|key| format!("[{key}]")).unwrap_or_default();
-                format!("{module}{}.{}{key}", resource.kind, resource.name)
+                (format!("{module}{}.{}{key}", resource.kind, resource.name), instance)
             })
         })
     }
@@ -97,7 +102,11 @@ impl StoredState {
 
     /// The instances that it is seen to manage, for people. A key of `for_each` can be a value from a Secret.
     pub async fn addresses(&self, masker: &Masker) -> Vec<String> {
-        let mut addresses = Vec::from_iter(self.unmasked_addresses().await.iter().map(|it| masker.mask_address(it)));
+        let describe = |(address, instance): (String, &Instance)| {
+            let mark = if instance.status.as_deref() == Some("tainted") { " (tainted)" } else { "" };
+            masker.mask_address(&address) + mark
+        };
+        let mut addresses = Vec::from_iter(self.outline().await.iter().flat_map(Outline::instances).map(describe));
         addresses.sort();
         addresses
     }

@@ -68,9 +68,7 @@ fn decode_raw(raw: &RawValue, depth: usize) -> Fallible<Value> {
             let entries = entries.into_iter().map(|(key, item)| Ok((key.into(), inner(item)?)));
             Value::map(Element::Any, entries.collect::<Fallible<Vec<_>>>()?)
         }
-        Some('-' | '0'..='9') => {
-            Value::Float(text.parse().ok().filter(|n: &f64| n.is_finite()).ok_or("a number is out of range")?)
-        }
+        Some('-' | '0'..='9') => Value::number(text),
         _ => Value::from_data(&serde_json::from_str(text).map_err(unsupported)?, depth)?,
     })
 }

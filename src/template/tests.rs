@@ -19,6 +19,13 @@ fn error(template: &str) -> Error {
 }
 
 #[test]
+fn a_number_that_go_would_round_keeps_its_digits() {
+    let data = r#"{"id": 118273645509182736455}"#.parse().unwrap();
+    let rendered = render("{{ .id }} {{ fromJson `0.1234567890123456789` }}", Dialect::Module, &data).unwrap();
+    assert_eq!(rendered.text, "118273645509182736455 0.1234567890123456789");
+}
+
+#[test]
 fn agrees_with_go() {
     let (data, cases) = go_answers();
     for (template, expected) in cases {

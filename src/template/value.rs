@@ -68,13 +68,18 @@ impl Value {
         Self::Map(Rc::new(Map { entries: RefCell::new(entries.into_iter().collect()), element }))
     }
 
+    /// Go reads every number of JSON as a float. One that would lose digits stays text, which the engine converts back.
+    pub fn number(json: &str) -> Self {
+        crate::api::number::as_exact_float(json).map_or_else(|| json.into(), Self::Float)
+    }
+
     pub fn from_data(data: &serde_json::Value, depth: usize) -> Fallible<Self> {
         use serde_json::Value as Json;
         let inner = |item| Self::from_data(item, deeper(depth)?);
         Ok(match data {
             Json::Null => Self::Nil,
             Json::Bool(flag) => Self::Bool(*flag),
-            Json::Number(number) => Self::Float(number.as_f64().ok_or("a number in the data is out of range")?),
+            Json::Number(number) => Self::number(number.as_str()),
             Json::String(text) => text.as_str().into(),
             Json::Array(items) => Self::list(Element::Any, items.iter().map(inner).collect::<Fallible<Vec<_>>>()?),
             Json::Object(entries) => {

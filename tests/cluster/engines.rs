@@ -25,7 +25,7 @@ fn versions() -> [String; 3] {
 /// It hands over to the image's OpenTofu, which would not meet the range in `version.tf`.
 fn publish(engine: Engine, version: &str) -> Published {
     let script = format!("#!/bin/sh\nrm -f version.tf\nTF_VAR_release={version} exec /usr/local/bin/tofu \"$@\"\n");
-    registry::publish_engine(engine, version, &script)
+    registry::publish_engine(engine, version, script)
 }
 
 fn requires(range: &str) -> String {
@@ -92,4 +92,40 @@ fn a_release_that_cannot_be_had_or_trusted_is_named() {
     for (app, why) in cases.map(start) {
         assert_contains!(app.wait_reason("TFExecNewFailed"), why);
     }
+}
+
+#[test]
+fn a_version_file_is_followed_under_auto_and_otherwise_its_mismatch_is_named() {
+    let (test, [version, ..]) = (Test::start(), versions());
+    publish(Engine::Terraform, &version);
+    let repo = test.repo(&[("app/main.tf", MODULE), (".terraform-version", &format!("{version}\n"))]);
+    let follows = test.auto("follows", &repo, json!({"path": "app", "engine": {"version": "auto"}}));
+    let ignores = test.auto("ignores", &repo, json!({"path": "app"}));
+    follows.wait_value(&version);
+    assert_contains!(test.cli("describe follows").ok(), &format!("Terraform {version}"));
+    assert_contains!(
+        ignores.wait_value("the image's").message(),
+        ".terraform-version asks for Terraform",
+        "used OpenTofu"
+    );
+
+    repo.push(&[(".terraform-version", "1.2.9")]);
+    assert_contains!(follows.wait_reason("TFExecNewFailed"), "Terraform 1.2.9 is too old", "from 1.3");
+}
+
+/// With `cloud` and remote execution, the engine prints no `planned_change`, and only `show -json` has the changes.
+#[test]
+fn changes_come_from_the_plans_json_and_a_plan_whose_changes_cannot_be_listed_waits() {
+    let (test, [quiet, opaque, _]) = (Test::start(), versions());
+    let script = |line: &str| format!("#!/bin/bash\nset -o pipefail\n{line}\nexec /usr/local/bin/tofu \"$@\"\n");
+    let without_changes = r#"[ "$1" = plan ] && { /usr/local/bin/tofu "$@" | grep -v planned_change; exit; }"#;
+    registry::publish_engine(Engine::Tofu, &quiet, script(without_changes));
+    registry::publish_engine(Engine::Tofu, &opaque, script(r#"[ "$1" = show ] && { echo {}; exit; }"#));
+    let repo = test.repo(&[("main.tf", &(module::output("one") + "resource \"terraform_data\" \"db\" {}"))]);
+    let app = test.auto("app", &repo, json!({"engine": {"version": quiet}, "approval": {"requiredFor": ["delete"]}}));
+    let unlisted = test.auto("unlisted", &repo, json!({"engine": {"version": opaque}}));
+    assert_contains!(unlisted.wait_reason("TerraformPlannedWithChanges"), "changes which nigari cannot list");
+    app.wait_ready();
+    repo.push(&[("main.tf", &module::output("one"))]);
+    assert_contains!(app.wait_reason("TerraformPlannedWithChanges"), "it deletes terraform_data.db");
 }

@@ -109,6 +109,19 @@ impl Repo {
         send(&format!("token {}", token()), "POST", "/markup", request).unwrap()
     }
 
+    /// Uploads `content` to the repository's LFS server, and returns the pointer to commit.
+    pub fn put_in_lfs(&self, content: &str) -> String {
+        let (oid, size) = (crate::registry::sha256(content.as_bytes()), content.len());
+        let url = format!(
+            "http://{}/{OWNER}/{}.git/info/lfs/objects/{oid}/{size}",
+            sandbox::read("addresses/gitea"),
+            self.name
+        );
+        let login = format!("Basic {}", BASE64_STANDARD.encode(format!("{OWNER}:{}", token())));
+        http::send("PUT", &url, &[("Authorization", &login)], content).unwrap();
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {size}\n")
+    }
+
     pub fn make_private(&self) {
         self.api("PATCH", "", json!({"private": true}));
     }

@@ -168,14 +168,13 @@ impl Provider {
     }
 }
 
-/// A release whose program is `script`.
-pub fn publish_engine(engine: Engine, version: &str, script: &str) -> Published {
+pub fn publish_engine(engine: Engine, version: &str, program: impl AsRef<[u8]>) -> Published {
     let (name, folder, archive, signature) = match engine {
         Engine::Tofu => ("tofu", format!("/tofu/v{version}"), "tar.gz", "gpgsig"),
         Engine::Terraform => ("terraform", format!("/terraform/{version}"), "zip", "sig"),
     };
     let (filename, sums) = (format!("{name}_{version}_linux_amd64.{archive}"), format!("{name}_{version}_SHA256SUMS"));
-    let published = publish(&folder, &filename, &sums, signature, name, script.as_bytes());
+    let published = publish(&folder, &filename, &sums, signature, name, program.as_ref());
     match engine {
         Engine::Tofu => edit_list("/tofu/api.json", json!([]), |versions| {
             versions.as_array_mut().unwrap().insert(0, json!({"id": version, "files": [filename, sums]}));
@@ -228,6 +227,6 @@ fn sign(file: &Path) -> Vec<u8> {
     output.stdout
 }
 
-fn sha256(bytes: &[u8]) -> String {
+pub(crate) fn sha256(bytes: &[u8]) -> String {
     digest(&SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -26,6 +26,11 @@ pub fn test_tools() -> PathBuf {
     cache().join("test-tools")
 }
 
+/// The engines of the differential suite, each in a folder such as `terraform-1.5.7`.
+pub fn engines() -> PathBuf {
+    cache().join("engines")
+}
+
 /// The Python environment with moto.
 pub fn moto() -> PathBuf {
     cache().join("moto")

@@ -117,13 +117,29 @@ fn prepare_for_tests(sandbox: &Sandbox) -> Result<()> {
             ("prometheus", paths::prometheus()),
             ("otlp", paths::otlp()),
             ("conftest", paths::conftest()),
+            ("engines", paths::engines()),
         ] {
             if !sandbox.path(name).is_symlink() {
                 symlink(folder, sandbox.path(name))?;
             }
         }
-        load_own_images(sandbox)
+        load_own_images(sandbox)?;
+        load_engine_images(sandbox)
     })
+}
+
+/// The differential suite runs each engine that is in the list which this writes.
+fn load_engine_images(sandbox: &Sandbox) -> Result<()> {
+    let mut list = String::new();
+    for (program, version) in tools::install_engines()? {
+        let (name, folder) = (format!("localhost/{program}:{version}"), format!("{program}-{version}"));
+        if !sandbox.has_image(&name)? {
+            let engine = paths::engines().join(folder).join("bin").join(program);
+            image::build_with_only(&engine, image::BASE, &name)?.load_into(sandbox, &name)?;
+        }
+        list += &format!("{program} {version}\n");
+    }
+    Ok(std::fs::write(sandbox.path("engines.txt"), list)?)
 }
 
 /// With no filter, `aside` runs beside the tests that have the cluster alone, which leave a core idle.

@@ -45,6 +45,9 @@ const CONDA_PACKAGES: &[&str] = &[
 ];
 /// Terraform's licence keeps it out of the published image, and the AWS provider is too large to wait for in a demo.
 const CONDA_TEST_PACKAGES: &[&str] = &["terraform=1.15.5", "terraform-provider-aws=6.46.0"];
+/// Those that the differential suite can run, as programs with versions. By default it runs the first two.
+const ENGINES: [(&str, &str); 5] =
+    [("terraform", "1.5.7"), ("terraform", "1.15.5"), ("terraform", "1.8.5"), ("tofu", "1.9.1"), ("tofu", "1.11.5")];
 const CONFTEST_PACKAGES: &[&str] = &["conftest=0.68.0"];
 const FLUX_PACKAGES: &[&str] = &["flux=2.8.8"];
 
@@ -83,6 +86,23 @@ pub fn install_for_tests() -> Result<()> {
     let conftest = paths::conftest();
     install_once("Installing Conftest", &conftest, CONFTEST_PACKAGES, || create_conda(&conftest, CONFTEST_PACKAGES))?;
     install_flux_crds()
+}
+
+/// Installs those that `NIGARI_ENGINES` chooses, and returns their programs and versions.
+pub fn install_engines() -> Result<Vec<(&'static str, &'static str)>> {
+    let mut engines = ENGINES.to_vec();
+    match std::env::var("NIGARI_ENGINES").as_deref() {
+        Err(_) => engines.truncate(2),
+        Ok("all") => {}
+        Ok(versions) => engines.retain(|(_, version)| versions.split(',').any(|it| it == *version)),
+    }
+    ensure!(!engines.is_empty(), "NIGARI_ENGINES must be `all`, or some of {:?}", ENGINES.map(|(_, version)| version));
+    for (program, version) in &engines {
+        let package = format!("{}={version}", if *program == "tofu" { "opentofu" } else { program });
+        let prefix = paths::engines().join(format!("{program}-{version}"));
+        install_once(&format!("Installing {package}"), &prefix, &[&package], || create_conda(&prefix, &[&package]))?;
+    }
+    Ok(engines)
 }
 
 /// The AWS provider, and moto for it to call.

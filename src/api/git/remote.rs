@@ -94,6 +94,10 @@ impl Remote {
         })
     }
 
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
     /// `protocol://host:port`: the server, which is as far as credentials may go.
     pub fn origin(&self) -> String {
         format!("{}://{}", self.scheme(), self.authority())

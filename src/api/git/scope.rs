@@ -30,7 +30,7 @@ impl Scope {
     }
 
     /// Also watches `files`, whose names are no globs. Returns them as paths from the root, in their order.
-    pub fn with_files(mut self, field: &str, files: &[String]) -> Result<(Scope, Vec<String>), String> {
+    pub fn with_files(self, field: &str, files: &[String]) -> Result<(Scope, Vec<String>), String> {
         let (entry, mut paths) = (format!("an entry of {field}"), Vec::new());
         for written in files {
             let path = normalise(&entry, written)?;
@@ -39,13 +39,18 @@ impl Scope {
                     "{entry} is {written:?}, which names no file: write a path such as envs/prod.tfvars"
                 ));
             }
-            let escape = |c| ("*?[]{}\\".contains(c)).then_some('\\').into_iter().chain([c]);
-            self.watch_paths.push(path.chars().flat_map(escape).collect());
             paths.push(path);
         }
+        Ok((self.watching(paths.clone()), paths))
+    }
+
+    /// Also watches these files or folders, whose names are no globs.
+    pub fn watching(mut self, paths: impl IntoIterator<Item = String>) -> Self {
+        let escape = |c| ("*?[]{}\\".contains(c)).then_some('\\').into_iter().chain([c]);
+        self.watch_paths.extend(paths.into_iter().map(|path| path.chars().flat_map(escape).collect()));
         self.watch_paths.sort();
         self.watch_paths.dedup();
-        Ok((self, paths))
+        self
     }
 }
 

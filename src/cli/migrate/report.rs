@@ -71,7 +71,7 @@ impl Report {
     }
 
     pub fn roles(&self) -> anyhow::Result<String> {
-        self.manifests.iter().map(|manifest| Ok(format!("---\n{}", serde_saphyr::to_string(manifest)?))).collect()
+        self.manifests.iter().map(|manifest| Ok(format!("---\n{}", crate::api::number::to_yaml(manifest)?))).collect()
     }
 
     pub fn text(&self) -> anyhow::Result<String> {

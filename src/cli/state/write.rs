@@ -264,12 +264,5 @@ impl Place {
 
 /// PowerShell writes what is redirected as UTF-16, or with a byte order mark, and the engines read neither.
 fn as_utf8(bytes: Vec<u8>) -> Vec<u8> {
-    match &bytes[..] {
-        [0xef, 0xbb, 0xbf, rest @ ..] => rest.to_vec(),
-        [0xff, 0xfe, rest @ ..] => {
-            let units = Vec::from_iter(rest.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair)));
-            String::from_utf16(&units).unwrap_or_default().into_bytes()
-        }
-        _ => bytes,
-    }
+    crate::api::text::decode(&bytes).map_or_else(|| bytes.clone(), |text| text.into_owned().into_bytes())
 }

@@ -28,7 +28,7 @@ impl Data {
                     |c: char| if c != '\n' && is_harmful(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
                 serde_json::to_string_pretty(value)?.chars().map(escape).collect::<String>() + "\n"
             }
-            Self::Yaml => match serde_saphyr::to_string(value)? {
+            Self::Yaml => match crate::api::number::to_yaml(value)? {
                 // JSON is YAML too, and has an escape for every character.
                 text if text.contains(|c| c != '\n' && is_harmful(c)) => Self::Json.text(value)?,
                 text => text,

@@ -6,6 +6,7 @@ use maud::{Markup, html};
 
 use super::lines::{self, visible};
 use crate::api::{
+    apply_results::ApplyResult,
     diff::{AttributeDiff, ResourceDiff, Shown},
     plan::{ChangeAction, OUTPUT_KIND},
 };
@@ -24,7 +25,16 @@ fn look(action: ChangeAction) -> (&'static str, &'static str, &'static str) {
         ChangeAction::Create => ("good", "+", "create"),
         ChangeAction::Import => ("busy", "←", "import"),
         ChangeAction::Move => ("busy", "→", "move"),
+        ChangeAction::Invoke => ("warn", "›", "invoke"),
         ChangeAction::Other => ("idle", "?", "other"),
+    }
+}
+
+fn tone_of(result: ApplyResult) -> &'static str {
+    match result {
+        ApplyResult::Done => "good",
+        ApplyResult::Failed => "bad",
+        ApplyResult::NotStarted => "idle",
     }
 }
 
@@ -75,7 +85,8 @@ fn resource(index: usize, diff: &ResourceDiff, is_open: bool) -> Markup {
                 span.sign aria-hidden="true" { (sign) }
                 code { (visible(&diff.change.address)) }
                 @if diff.change.drifted { span.tag.warn { "changed outside" } }
-                @if let Some(why) = &diff.why { span.why { (why) } }
+                @if let Some(result) = diff.result { span.tag.(tone_of(result)) { (result.word()) } }
+                @if let notes @ [_, ..] = &diff.notes()[..] { span.why { (visible(&notes.join("; "))) } }
                 span.verb { (word) }
             }
             @if !diff.attributes.is_empty() {
@@ -93,7 +104,7 @@ fn resource(index: usize, diff: &ResourceDiff, is_open: bool) -> Markup {
 }
 
 fn attribute(diff: &AttributeDiff, action: ChangeAction) -> Markup {
-    let AttributeDiff { path, before, after, forces_replacement } = diff;
+    let AttributeDiff { path, before, after, forces_replacement, note } = diff;
     html! {
         dt { @if path.is_empty() { "value" } @else { (visible(path)) } }
         dd {
@@ -104,6 +115,7 @@ fn attribute(diff: &AttributeDiff, action: ChangeAction) -> Markup {
                     _ => { del.pending[*after == Shown::Unknown] { (value(before)) } span.arrow { " → " } ins { (value(after)) } }
                 }
             }
+            @if let Some(note) = note { " " span.tag.warn { (note) } }
             @if *forces_replacement { " " span.tag.bad { "forces replacement" } }
         }
     }

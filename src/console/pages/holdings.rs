@@ -20,7 +20,8 @@ use crate::{
 };
 
 const MOST_ADDRESSES: usize = 5_000;
-const LONGEST_OUTPUT: usize = 4_000;
+const LONGEST_UNFOLDED: usize = 4_000;
+const LONGEST_OUTPUT: usize = 256 << 10;
 
 /// A damaged Secret must not take the page with it: that is when the page is needed.
 fn or_notice<T>(read: store::Result<T>, show: impl FnOnce(T) -> Markup) -> Markup {
@@ -37,13 +38,20 @@ pub async fn outputs(console: &Console, visitor: &Visitor, object: &Terraform) -
         Some(blob) => or_notice(console.store.get_json(BlobKind::Outputs, &key, blob).await, output_list),
         None => output_list(Outputs::new()),
     };
+    let note = object.status.as_ref().and_then(|status| status.outputs_note());
+    let content = html! { @if let Some(note) = note { p.notice.warn { (note) } } (content) };
     Ok(parts::section("outputs", "Outputs", None, content))
 }
 
 /// JSON is kept with the indentation that it had in the engine's list of outputs.
-fn printed(output: &Output) -> String {
-    let value = text::clip(&output.value, LONGEST_OUTPUT);
-    if output.kind.is_some() { value.replace("\n    ", "\n") } else { value }
+fn printed(output: &Output) -> Markup {
+    let value = if output.kind.is_some() { output.value.replace("\n    ", "\n") } else { output.value.clone() };
+    html! {
+        @if value.len() <= LONGEST_UNFOLDED { (value) } @else {
+            details { summary { (text::clip(&value, 80)) " (" (value.len()) " bytes)" } (text::clip(&value, LONGEST_OUTPUT)) }
+            @if value.len() > LONGEST_OUTPUT { code { "nigari outputs" } " prints the rest." }
+        }
+    }
 }
 
 fn output_list(outputs: Outputs) -> Markup {

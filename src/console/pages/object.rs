@@ -99,7 +99,7 @@ fn verdict(key: &ObjectKey, situation: &Situation, status: &TerraformStatus) -> 
             div.verdict.(parts::tone(situation.standing)) {
                 div {
                     (parts::standing(situation.standing))
-                    @if let (Next::Review(_), Some(counts)) = (&situation.next, &status.plan.summary) { " · " (counts) }
+                    @if let (Next::Review(_), Some(counts)) = (&situation.next, status.waiting_plan()) { " · " (counts) }
                     p { (parts::message(&situation.message)) }
                 }
                 @if let Some((address, words)) = parts::next_run(&key.namespace, &situation.next) {
@@ -206,6 +206,8 @@ fn facts(object: &Terraform, status: &TerraformStatus) -> Markup {
             @if let Some(source) = &spec.source_ref { dt { "Flux" } dd { (format!("{:?}", source.kind)) " " (source.name) } }
             dt { "Path" } dd { code { (spec.path.as_deref().unwrap_or(".")) } }
             @if let Some(workspace) = &spec.workspace { dt { "Workspace" } dd { (workspace) } }
+            @if let Some(engine) = &status.engine { dt { "Engine" } dd { (engine) } }
+            @if let Some(revision) = &status.runs.revision { dt { "Running" } dd { (parts::revision(Some(revision))) } }
             dt { "Applied" } dd { (parts::revision(status.last_applied_revision.as_deref())) }
             dt { "Last tried" } dd { (parts::revision(status.last_attempted_revision.as_deref())) }
             @if let Some(commit) = object.held_at() { dt { "Held at" } dd { (parts::revision(Some(commit))) } }

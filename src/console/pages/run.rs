@@ -76,6 +76,7 @@ pub async fn show(
                             "Nothing was applied."
                         }
                     }
+                    @if let Some(results) = &state.apply_results { p { "Resources: " b { (results.counts) } "." } }
                     @if state.phase == Phase::Superseded { p { a href=(links::object(&owner)) { "See what replaced it" } } }
                 }
                 (facts(&run))
@@ -123,6 +124,7 @@ fn facts(run: &TerraformRun) -> Markup {
     html! {
         dl.strip {
             div { dt { "Revision" } dd { (parts::revision(Some(&run.spec.revision))) } }
+            @if let Some(engine) = &state.engine { div { dt { "Engine" } dd { (engine) } } }
             div { dt { "Started" } dd { (parts::when(state.started_at)) } }
             @if let Some(time) = took(state.started_at, state.planned_at) { div { dt { "Planned in" } dd { (time) } } }
             @if let Some(time) = took(state.apply_started_at, state.finished_at) { div { dt { "Apply took" } dd { (time) } } }

@@ -31,8 +31,7 @@ fn assert_waits(world: &World, cause: &str) {
 
 /// The object's last run, as if it had planned `actions` on the state that it left.
 fn replanned(world: &World, actions: &[ChangeAction]) -> TerraformRun {
-    let change =
-        |action: &ChangeAction| Change { address: "db".into(), kind: "db".into(), action: *action, drifted: false };
+    let change = |action: &ChangeAction| Change::new("db", "db", *action);
     let mut run = world.runs[0].clone();
     run.status.as_mut().unwrap().plan = Some(PlanSummary::new(actions.iter().map(change).collect()));
     run

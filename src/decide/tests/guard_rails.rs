@@ -64,8 +64,7 @@ fn an_update_goes_through_while_drift_and_the_destroy_on_deletion_wait() {
 #[test]
 fn a_change_that_the_list_leaves_out_is_still_held() {
     let mut world = requiring(&[PlanKind::Replace]);
-    let change =
-        |number: u32, action| Change { address: format!("a.{number}"), kind: "a".into(), action, drifted: false };
+    let change = |number: u32, action| Change::new(format!("a.{number}"), "a", action);
     let changes =
         (0..600).map(|number| change(number, ChangeAction::Delete)).chain([change(600, ChangeAction::Replace)]);
     let plan = PlanSummary::new(changes.collect());
@@ -88,6 +87,7 @@ fn only_the_equal_of_a_merged_preview_is_reviewed() {
         head: String::new(),
         run: run.reference(),
         key: String::new(),
+        read_files: Vec::new(),
         attempt: 1,
         inputs: Some(run.spec.inputs.fingerprint.clone()),
         is_merged: true,

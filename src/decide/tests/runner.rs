@@ -139,7 +139,7 @@ impl World {
             (_, None) => ChangeAction::Delete,
             _ => ChangeAction::Update,
         };
-        let change = Change { address: "thing.one".into(), kind: "thing".into(), action, drifted: stored != self.real };
+        let change = Change { drifted: stored != self.real, ..Change::new("thing.one", "thing", action) };
         Some(PlanSummary {
             values_digest: Some(format!("{:?} to {wanted:?}", self.real)),
             state_digest: self.state.as_ref().map(|(serial, _)| serial.to_string()),

@@ -207,6 +207,16 @@ fn a_plan_that_comes_back_is_named_and_runs_no_faster_than_the_interval() {
 }
 
 #[test]
+fn different_edits_by_hand_are_no_plan_that_comes_back() {
+    let mut world = settled(Mode::Auto);
+    for edit in ["one edit", "another edit"] {
+        world.real = Some(edit.into());
+        world.sleep();
+    }
+    assert_eq!((world.applied.len(), world.objects[0].status.conditions.get(RECURRING)), (3, None));
+}
+
+#[test]
 fn an_apply_waits_with_no_pod_for_a_persons_lock() {
     let mut world = World::with(&[Mode::Auto]);
     world.lock = Some("laptop".into());

@@ -185,6 +185,7 @@ impl World {
             now: self.now,
             key: ObjectKey::new("team", index.to_string()),
             uid: uid.clone(),
+            parent_outputs: String::new(),
             generation: object.generation,
             has_finalizer: object.has_finalizer,
             deletion: object.is_deleted.then_some(Deletion { namespace_is_terminating: false }),

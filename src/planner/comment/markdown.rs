@@ -1,9 +1,13 @@
 //! Putting other people's text into Markdown so that it stays text: no markup, no mention, no bot command.
 
-use crate::api::text;
+use crate::api::{
+    diff::ResourceDiff,
+    diff_lines::{self, Level, Line, Tone},
+    text,
+};
 
 const LONGEST_SPAN: usize = 400;
-const LONGEST_LINE: usize = 2_000;
+pub const LONGEST_LINE: usize = 2_000;
 
 /// For words that should need no escaping, such as counts and names.
 pub fn plain(text: &str) -> String {
@@ -48,20 +52,20 @@ pub fn diff_block(lines: impl IntoIterator<Item = String>, limit: usize) -> (Str
     (if content.is_empty() { content } else { format!("{fence}diff\n{content}{fence}\n\n") }, is_whole)
 }
 
-/// The engine's plan with each sign moved to the first column, where a diff has it.
-pub fn diff_lines(plan: &str) -> impl Iterator<Item = String> {
-    // The legend is the same in every plan.
-    let start =
-        plan.split_once(" will perform the following actions:\n").filter(|(legend, _)| !legend.contains("  # "));
-    start.map_or(plan, |(_, actions)| actions).trim_matches('\n').lines().map(|line| {
-        let rest = line.trim_start_matches(' ');
-        let indent = &line[..line.len() - rest.len()];
-        match rest.split_once(' ') {
-            Some((sign @ ("+" | "-"), rest)) => format!("{sign}{indent} {rest}"),
-            Some(("~", rest)) => format!("!{indent} {rest}"),
-            Some((sign @ ("-/+" | "+/-"), rest)) => format!("- {indent}{sign} {rest}"),
-            _ if line.is_empty() || line.starts_with(' ') => line.to_owned(),
-            _ => format!("  {line}"),
-        }
+/// A resource's lines, each with its sign in the first column, where a forge takes the colour from.
+pub fn diff_lines(resource: &ResourceDiff) -> impl Iterator<Item = String> + use<> {
+    diff_lines::of(resource).into_iter().map(|Line { level, tone, parts, .. }| {
+        let sign = match tone {
+            Tone::Added => '+',
+            Tone::Removed => '-',
+            Tone::Changed | Tone::InState => '!',
+            Tone::Plain | Tone::Dim => ' ',
+        };
+        let indent = match level {
+            Level::Resource => 1,
+            Level::Attribute => 5,
+            Level::Text => 9,
+        };
+        format!("{sign}{:indent$}{}", "", String::from_iter(parts.into_iter().map(|(_, text)| text)))
     })
 }

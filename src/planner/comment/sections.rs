@@ -5,8 +5,11 @@ use super::{
     markdown::{code, diff_block, diff_lines, plain},
 };
 use crate::api::{
-    plan::{Change, ChangeAction, PlanSummary},
-    preview::{Aftermath, Outcome},
+    apply_results::{ApplyResult, ResourceResult},
+    diff::ResourceDiff,
+    plan::ChangeAction,
+    preview::{Aftermath, Applied, Failure, Outcome, Remarks},
+    text,
 };
 
 /// Room for a line that tells what was left out.
@@ -62,9 +65,13 @@ pub fn denials(rows: &[&Row], limit: usize) -> String {
 
 pub fn losses(rows: &[&Row], limit: usize) -> String {
     let lines = rows.iter().flat_map(|row| {
-        row.losses().map(|(action, address)| {
-            let verb = if action == ChangeAction::Delete { "Deletes" } else { "Replaces" };
-            format!("- {verb} {} in `{}`\n", code(address), name(row))
+        row.losses().map(|change| {
+            let verb = match change.action {
+                _ if change.destroys_what_it_imports() => "Imports, and then destroys and creates again",
+                ChangeAction::Delete => "Deletes",
+                _ => "Replaces",
+            };
+            format!("- {verb} {} in `{}`\n", code(&change.address), name(row))
         })
     });
     let mut lines: Vec<_> = lines.collect();
@@ -101,18 +108,32 @@ pub fn details(rows: &[&Row], limit: usize) -> String {
 fn detail(row: &Row, limit: usize) -> String {
     let command = |verb: &str, run: &str| format!("`nigari {verb} {} -n {}`", plain(run), plain(&row.object.namespace));
     let mut notes = Vec::new();
-    if let Some(Aftermath::NotYet(why)) = &row.aftermath {
-        notes.push(format!("`{}` is not applied yet: {}\n\n", name(row), code(why)));
+    match &row.aftermath {
+        Some(Aftermath::NotYet(why)) => notes.push(format!("`{}` is not applied yet: {}\n\n", name(row), code(why))),
+        Some(Aftermath::Failed(failure) | Aftermath::Applied(Applied { failure: Some(failure), .. })) => {
+            notes.push(failure_note(row, failure, limit / 2));
+        }
+        Some(Aftermath::Never | Aftermath::Applied(_)) | None => {}
+    }
+    if let Some(Remarks { run, warnings, failed_checks, .. }) = row.outcome.remarks() {
+        let checks = text::list(failed_checks.iter().map(|check| code(check)));
+        let checks = (!checks.is_empty()).then(|| format!("Checks that fail in `{}`: {checks}\n\n", name(row)));
+        let lines = warnings
+            .iter()
+            .take(MOST_WARNINGS)
+            .map(|warning| format!("Warning for `{}`: {}\n\n", name(row), code(warning)));
+        let (shown, more) = fit(checks.into_iter().chain(lines).collect(), limit / 2);
+        notes.push(shown);
+        notes.extend(
+            (more > 0 || warnings.len() > MOST_WARNINGS)
+                .then(|| format!("{} has more warnings.\n\n", command("logs", run))),
+        );
     }
     let (lines, summary, rest): (Vec<String>, _, _) = match &row.outcome {
-        Outcome::Changes { run, plan, warnings, .. } => {
-            let shown = warnings.iter().take(MOST_WARNINGS);
-            notes.extend(shown.map(|warning| format!("Warning for `{}`: {}\n\n", name(row), code(warning))));
-            notes.extend((warnings.len() > MOST_WARNINGS).then(|| format!("{} has more.\n\n", command("logs", run))));
-            match &row.text {
-                Some(text) => (diff_lines(text).collect(), plain(&plan.counts), command("plan", run)),
-                None => (addresses(plan), plain(&plan.counts), command("logs", run)),
-            }
+        Outcome::Changes { remarks, plan, .. } => {
+            let outline =
+                plan.changes.iter().flat_map(|change| diff_lines(&ResourceDiff::without_attributes(change.clone())));
+            (row.lines.clone().unwrap_or_else(|| outline.collect()), plain(&plan.counts), command("plan", &remarks.run))
         }
         Outcome::Failed { run, message, errors } => {
             let texts = if errors.is_empty() {
@@ -126,24 +147,30 @@ fn detail(row: &Row, limit: usize) -> String {
         Outcome::Planning { delay: Some(why) } => return format!("`{}` is delayed: {}\n\n", name(row), code(why)),
         _ => return notes.concat(),
     };
-    let open = if row.rank() == 0 { " open" } else { "" };
+    let open = if row.rank() == 0 && !row.has_failed_after_merge() { " open" } else { "" };
     let head = format!("{}<details{open}><summary><code>{}</code>: {summary}</summary>\n\n", notes.concat(), name(row));
     let (note, tail) = (format!("This is cut short. For the rest, run {rest}.\n\n"), "</details>\n\n");
     let (block, is_whole) = diff_block(lines, limit.saturating_sub(head.len() + note.len() + tail.len()));
-    let has_omitted = matches!(&row.outcome, Outcome::Changes { plan, .. } if plan.omitted > 0 && row.text.is_none());
+    let has_omitted = matches!(&row.outcome, Outcome::Changes { plan, .. } if plan.omitted > 0 && row.lines.is_none());
     [head.as_str(), &block, if is_whole && !has_omitted { "" } else { &note }, tail].concat()
 }
 
-fn addresses(plan: &PlanSummary) -> Vec<String> {
-    let line = |change: &Change| {
-        let sign = match change.action {
-            ChangeAction::Delete | ChangeAction::Replace => '-',
-            ChangeAction::Create | ChangeAction::Import => '+',
-            _ => '!',
+/// The error, and what was and was not done.
+fn failure_note(row: &Row, Failure { run, message, was_applying, results }: &Failure, limit: usize) -> String {
+    let (stage, command) = if *was_applying { ("apply", "plan") } else { ("plan", "logs") };
+    let head = format!("The {stage} of `{}` failed after the merge:\n\n", name(row));
+    let tail = format!("`nigari {command} {} -n {}` shows it all.\n\n", plain(run), plain(&row.object.namespace));
+    let line = |ResourceResult { address, result }: &ResourceResult| {
+        let sign = match result {
+            ApplyResult::Done => '+',
+            ApplyResult::Failed => '-',
+            ApplyResult::NotStarted => ' ',
         };
-        format!("{sign} {} {}", format!("{:?}", change.action).to_lowercase(), change.address)
+        format!("{sign} {}: {address}", result.word())
     };
-    plan.changes.iter().map(line).collect()
+    let error = wrap(message).into_iter().map(|line| format!("! {line}"));
+    let lines = error.chain(results.iter().flat_map(|results| &results.resources).map(line));
+    [head.as_str(), &diff_block(lines, limit.saturating_sub(head.len() + tail.len())).0, &tail].concat()
 }
 
 /// Forges do not wrap code blocks, and an error should be read without scrolling.

@@ -2,7 +2,10 @@ use proptest::prelude::*;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::*;
-use crate::api::plan::{Change, PlanSummary};
+use crate::api::{
+    apply_results::{ApplyResult, ApplyResults, ResourceResult},
+    plan::PlanSummary,
+};
 
 fn pull(state: PullState) -> Pull {
     let (url, activity) = Default::default();
@@ -10,12 +13,23 @@ fn pull(state: PullState) -> Pull {
 }
 
 fn row(name: &str, outcome: Outcome, text: Option<&str>) -> Row {
-    Row { object: ObjectKey::new("team", name), outcome, aftermath: None, text: text.map(Into::into), link: None }
+    Row {
+        object: ObjectKey::new("team", name),
+        outcome,
+        aftermath: None,
+        lines: text.map(|text| text.lines().map(|line| format!("  {line}")).collect()),
+        link: None,
+    }
 }
 
 fn changes(address: &str, action: ChangeAction) -> Outcome {
-    let plan = PlanSummary::new(vec![Change { address: address.into(), kind: "a".into(), action, drifted: false }]);
-    Outcome::Changes { run: "app-1-pr1".into(), plan, text: None, warnings: vec![address.into()], denials: Vec::new() }
+    let plan = PlanSummary::new(vec![Change::new(address, "a", action)]);
+    let remarks = Remarks { run: "app-1-pr1".into(), warnings: vec![address.into()], ..Remarks::default() };
+    Outcome::Changes { remarks, plan, diff: None, denials: Vec::new() }
+}
+
+fn no_changes() -> Outcome {
+    Outcome::NoChanges(Remarks::default())
 }
 
 fn denied(why: &str) -> Outcome {
@@ -47,8 +61,8 @@ fn outside_code(body: &str) -> String {
 #[test]
 fn rows_link_to_the_console_and_the_status_to_the_worst_of_them() {
     let console: links::ConsoleUrl = "https://nigari.test/".parse().unwrap();
-    let rows = [row("a", Outcome::NoChanges, None), row("z", changes("a.b", ChangeAction::Delete), None)];
-    let rows = rows.map(|row| Row { link: Some(console.join(&page_of(&row.object, &row.outcome))), ..row });
+    let rows = [row("a", no_changes(), None), row("z", changes("a.b", ChangeAction::Delete), None)];
+    let rows = rows.map(|row| Row { link: Some(console.join(&page_of(&row.object, &row.outcome, None))), ..row });
     let page = Page { cluster: "prod", pull: &pull(PullState::Open), rows: rows.into() };
     assert!(page.render(LONGEST).contains("| [`team/a`](<https://nigari.test/terraforms/team/a>) |"));
     assert_eq!(page.link().unwrap(), "https://nigari.test/runs/team/app-1-pr1");
@@ -57,14 +71,21 @@ fn rows_link_to_the_console_and_the_status_to_the_worst_of_them() {
 
 #[test]
 fn deletions_come_first_and_a_plan_becomes_a_diff() {
-    let plan = "\nlegend\n  ~ update\n\nOpenTofu will perform the following actions:\n\n  # a.b will be updated\n  ~ resource {\n      + x = 1\n    }\n";
+    let diff: Vec<ResourceDiff> = serde_json::from_value(serde_json::json!([{
+        "change": {"address": "a.b", "type": "a", "action": "update", "drifted": true},
+        "attributes": [{"path": "yaml", "before": {"text": "- one\n- two\n"}, "after": {"text": "- one\n- three\n"}}],
+    }]))
+    .unwrap();
     let body = render(vec![
-        row("a", changes("a.b", ChangeAction::Update), Some(plan)),
+        Row { lines: Some(excerpt(&diff)), ..row("a", changes("a.b", ChangeAction::Update), None) },
         row("z", changes("a.db", ChangeAction::Replace), None),
     ]);
     assert!(body.contains("### nigari: Changes to 2 objects, with deletions in 1"), "{body}");
     assert!(body.find("team/z") < body.find("team/a") && body.contains("- Replaces `a.db` in `team/z`"));
-    assert!(body.contains("```diff\n  # a.b will be updated\n!   resource {\n+       x = 1\n    }\n```"), "{body}");
+    let lines =
+        ["! a.b  (update, changed outside)", "!     yaml =", "          - one", "-         - two", "+         - three"];
+    assert!(body.contains(&format!("```diff\n{}\n```", lines.join("\n"))), "{body}");
+    assert!(body.contains("would do if it were merged into `main`"));
     assert!(is_of("prod", &body) && !is_of("pro", &body) && !is_last_word(&body));
 }
 
@@ -75,7 +96,7 @@ fn a_denial_fails_the_status_and_leaves_the_plan_in_view() {
     let page = Page { cluster: "prod", pull: &pull(PullState::Open), rows };
     assert_eq!(page.verdict(), (StatusState::Failure, "A policy denies the plan for 1 object".into()));
     let body = page.render(LONGEST);
-    for part in ["| ❌ Denied by policy: 0 to add", "- `team/z`: `Keep it`", "- Deletes `a.db`", "-   gone"] {
+    for part in ["| ❌ Denied by policy: 0 to add", "- `team/z`: `Keep it`", "- Deletes `a.db`", "    - gone"] {
         assert!(body.contains(part), "{body}");
     }
 }
@@ -87,7 +108,7 @@ fn a_huge_plan_gives_way_to_a_small_one_and_says_where_the_rest_is() {
     let body = render(vec![row("huge", create(), Some(&huge)), row("small", create(), Some("  + whole"))]);
     assert!((60_000..=LONGEST).contains(&body.len()), "{}", body.len());
     assert_eq!(body.matches("For the rest, run `nigari plan app-1-pr1 -n team`").count(), 1);
-    assert!(body.contains("+   whole\n```"));
+    assert!(body.contains("  + whole\n```"));
 }
 
 #[test]
@@ -98,10 +119,10 @@ fn the_status_passes_only_when_every_plan_has() {
     };
     let failed = Outcome::Failed { run: None, message: String::new(), errors: Vec::new() };
     assert_eq!(state(&[]), StatusState::Success);
-    assert_eq!(state(&[&Outcome::NoChanges, &Outcome::Planning { delay: None }]), StatusState::Pending);
-    assert_eq!(state(&[&Outcome::NoChanges, &Outcome::Suspended]), StatusState::Pending);
+    assert_eq!(state(&[&no_changes(), &Outcome::Planning { delay: None }]), StatusState::Pending);
+    assert_eq!(state(&[&no_changes(), &Outcome::Suspended]), StatusState::Pending);
     assert_eq!(state(&[&Outcome::Held]), StatusState::Pending);
-    assert_eq!(state(&[&Outcome::NoChanges, &failed]), StatusState::Failure);
+    assert_eq!(state(&[&no_changes(), &failed]), StatusState::Failure);
 }
 
 #[test]
@@ -115,12 +136,54 @@ fn a_removed_folder_counts_as_a_change_and_says_whether_it_is_destroyed() {
 fn a_merge_has_the_last_word_only_once_every_object_is_done() {
     let merged = pull(PullState::Merged { commit: "b".repeat(40) });
     let body = |aftermath| {
-        let rows = vec![Row { aftermath: Some(aftermath), ..row("a", Outcome::NoChanges, None) }];
+        let rows = vec![Row { aftermath: Some(aftermath), ..row("a", no_changes(), None) }];
         Page { cluster: "prod", pull: &merged, rows }.render(LONGEST)
     };
     let waiting = body(Aftermath::NotYet("It awaits approval".into()));
     assert!(!is_last_word(&waiting) && waiting.contains("is not applied yet: `It awaits approval`"));
-    assert!(is_last_word(&body(Aftermath::Applied(Applied { counts: None, likeness: Likeness::Equal }))));
+    assert!(is_last_word(&body(Aftermath::Applied(Applied {
+        counts: None,
+        likeness: Likeness::Equal,
+        failure: None
+    }))));
+}
+
+fn failure(text: &str) -> Failure {
+    let results =
+        [ApplyResult::Done, ApplyResult::Failed].map(|result| ResourceResult { address: text.into(), result });
+    Failure {
+        run: "app-2".into(),
+        message: text.into(),
+        was_applying: true,
+        results: Some(ApplyResults::new(results.into())),
+    }
+}
+
+#[test]
+fn a_failure_after_the_merge_fails_its_commit_and_leaves_a_trace() {
+    let merged = pull(PullState::Merged { commit: "b".repeat(40) });
+    let told = |aftermath| {
+        let page = Page {
+            cluster: "prod",
+            pull: &merged,
+            rows: vec![Row { aftermath: Some(aftermath), ..row("a", no_changes(), None) }],
+        };
+        (page.verdict_after_merge().unwrap().0, page.render(LONGEST))
+    };
+    let (state, body) = told(Aftermath::Failed(failure("a.db")));
+    assert!(state == StatusState::Failure && !is_last_word(&body) && body.contains("1 done, 1 failed"), "{body}");
+    let (state, body) =
+        told(Aftermath::Applied(Applied { counts: None, likeness: Likeness::Equal, failure: Some(failure("a.db")) }));
+    assert!(state == StatusState::Success && body.contains("- failed: a.db\n+ done: a.db"), "{body}");
+}
+
+#[test]
+fn a_pull_request_that_ends_passes_only_if_it_was_planned() {
+    let closed = pull(PullState::Closed);
+    let state = |rows| Page { cluster: "prod", pull: &closed, rows }.verdict_after_end().0;
+    assert_eq!(state(vec![row("a", no_changes(), None)]), StatusState::Success);
+    assert_eq!([state(Vec::new()), state(vec![row("a", Outcome::Unplanned, None)])], [StatusState::Failure; 2]);
+    assert!(is_pending(&render(vec![row("a", Outcome::Held, None)])) && !is_pending(&render(Vec::new())));
 }
 
 proptest! {
@@ -138,10 +201,11 @@ proptest! {
                 1 => Outcome::Failed { run: None, message: wild.clone(), errors: Vec::new() },
                 2 => Outcome::Planning { delay: Some(wild.clone()) },
                 3 => denied(&wild),
-                _ => Outcome::NoChanges,
+                _ => no_changes(),
             };
             let row = row(&format!("{}{index}", "n".repeat(repeats)), outcome, Some(&wild.repeat(repeats)));
-            Row { aftermath: Some(Aftermath::NotYet(wild.clone())), ..row }
+            let aftermath = if index % 2 == 0 { Aftermath::NotYet(wild.clone()) } else { Aftermath::Failed(failure(&wild)) };
+            Row { aftermath: Some(aftermath), ..row }
         };
         let body = render((0..objects).map(make).collect());
         let prose = outside_code(&body);

@@ -109,7 +109,8 @@ impl Artifacts {
             let (this, address, dir) = (self.clone(), address.clone(), self.dir.clone());
             async move {
                 let unpacked = this.unpacked(&address).await?;
-                this.read(unpacked, move |tree, blobs, _| Ok(archive::on_disk(&dir, tree, blobs)?)).await
+                this.read(unpacked, move |tree, blobs, _| Ok(archive::on_disk(&dir, tree, &Default::default(), blobs)?))
+                    .await
             }
         };
         let path = self.archives.get(address.clone(), make).await?;

@@ -39,7 +39,7 @@ impl Format {
 
 pub fn without_manifests(content: &[u8], format: Format) -> Content {
     let Ok(text) = str::from_utf8(content) else { return Content::Whole };
-    let text = text.trim_start_matches('\u{feff}');
+    let text = &*crate::api::text::unmarked(text);
     match format {
         Format::Json if is_manifest(text, |text| serde_json::from_str(text).ok()) => Content::Nothing,
         Format::Json => Content::Whole,

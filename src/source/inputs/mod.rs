@@ -23,11 +23,12 @@ use self::{
 use super::{
     SourceError,
     blobs::Blobs,
-    tree::{self, Entry, Mode, Tree},
+    tree::{self, Entry, Mode, Tree, ancestors},
 };
 use crate::api::{git::Scope, set::Folders};
 
 pub struct Inputs<'t> {
+    tree: &'t Tree,
     root: Vec<u8>,
     /// In the order of their paths.
     files: Vec<(&'t [u8], &'t Entry, Content)>,
@@ -40,6 +41,7 @@ impl<'t> Inputs<'t> {
         match Search::run(&mut selection, &root) {
             Ok(()) => scope.watch_paths.iter().try_for_each(|pattern| selection.add_watched(pattern))?,
             Err(Stop::Unbounded) => selection.add(b"")?,
+            Err(Stop::InSubmodule { path, submodule }) => return Err(SourceError::ReadsSubmodule { path, submodule }),
             Err(Stop::Io(error)) => return Err(error.into()),
         }
         let mut files = Vec::new();
@@ -49,7 +51,7 @@ impl<'t> Inputs<'t> {
                 content => files.push((path, entry, content)),
             }
         }
-        Ok(Self { root, files })
+        Ok(Self { tree, root, files })
     }
 
     pub fn files(&self) -> impl Iterator<Item = (&'t [u8], &'t Entry)> {
@@ -72,6 +74,10 @@ impl<'t> Inputs<'t> {
                 Mode::File | Mode::Submodule => b"f",
             });
             field(if let Content::Documents(digest) = content { digest } else { &entry.id });
+            // The same blob is another file once an attribute makes it a pointer.
+            if self.tree.lfs.contains_key(*path) {
+                field(b"lfs");
+            }
         }
         hex::encode(digest.finish())
     }
@@ -89,8 +95,7 @@ fn module_folder(selection: &mut Selection, path: &[u8]) -> Result<Vec<u8>, Sour
         return Err(SourceError::NoCode { path: tree::display(path), existing: modules_near(tree, folder) });
     }
     let place = place.unwrap_or_default();
-    let submodule = ancestors(&place).find(|path| tree.entries.get(*path).is_some_and(|e| e.mode == Mode::Submodule));
-    Err(match submodule {
+    Err(match tree.submodule_at(&place) {
         Some(found) => SourceError::PathInSubmodule { path: tree::display(path), submodule: tree::display(found) },
         None => SourceError::NoPath { path: tree::display(path), existing: modules_near(tree, &place) },
     })
@@ -115,9 +120,4 @@ fn modules_near(tree: &Tree, place: &[u8]) -> Vec<String> {
     };
     let nearest = ancestors(place).map(within).find(|folders| !folders.is_empty()).unwrap_or_default();
     nearest.into_iter().take(SourceError::EXAMPLES).map(tree::display).collect()
-}
-
-/// From `path` itself up to the root.
-fn ancestors(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| tree::split(path).0))
 }

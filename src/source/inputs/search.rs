@@ -13,6 +13,11 @@ use crate::source::tree;
 pub enum Stop {
     /// Some path cannot be worked out, so the whole tree counts.
     Unbounded,
+    /// The code certainly reads this path, and the submodule has no files here.
+    InSubmodule {
+        path: String,
+        submodule: String,
+    },
     Io(io::Error),
 }
 
@@ -60,7 +65,9 @@ impl<'s, 't, 'r> Search<'s, 't, 'r> {
         let (templates, mentions) = (expanded(|file| &file.templates)?, expanded(|file| &file.mentions)?);
 
         for pattern in reads {
-            self.add(&pattern, folder, self.root)?;
+            if let Some(Reach::Place(path) | Reach::Prefix(path)) = self.add(&pattern, folder, self.root)? {
+                self.check_is_fetched(&path)?;
+            }
         }
         self.add_templates(templates, folder)?;
         for path in mentions.iter().chain(&locals.spilled).flat_map(|pattern| text::climbing_paths(pattern)) {
@@ -72,7 +79,18 @@ impl<'s, 't, 'r> Search<'s, 't, 'r> {
         for source in sources {
             called.extend(self.local_module(&source.replace('\\', "/"), folder)?);
         }
+        called.iter().try_for_each(|folder| self.check_is_fetched(folder))?;
         Ok(called)
+    }
+
+    /// The engine takes an empty folder for an empty module, and `fileset` finds nothing in it, both without an error.
+    fn check_is_fetched(&self, path: &[u8]) -> Result<(), Stop> {
+        match self.selection.tree.submodule_at(path) {
+            Some(submodule) => {
+                Err(Stop::InSubmodule { path: tree::display(path), submodule: tree::display(submodule) })
+            }
+            None => Ok(()),
+        }
     }
 
     fn code_in(&mut self, folder: &[u8]) -> Result<Vec<Arc<References>>, Stop> {

@@ -12,7 +12,10 @@ async fn only_the_right_credential_reads_a_private_repository() {
     // The commit is in the cache by now.
     let wrong = secret(&source, &[("username", "me"), ("password", "wrong")]);
     for (credentials, expected) in [(wrong, "refused the credentials"), (Credentials::default(), "needs credentials")] {
-        assert_says(fixture.sources.archive(&source, &credentials, &commit).await.unwrap_err(), expected);
+        assert_says(
+            fixture.sources.archive(&source, &credentials, &commit, &Scope::default()).await.unwrap_err(),
+            expected,
+        );
         assert_says(fixture.poll_as(&source, &credentials).await, expected);
     }
 

@@ -32,7 +32,8 @@ async fn an_archive_is_the_whole_tree_and_needs_no_follower() {
     let commit = repo.commit(&[(".gitattributes", "* export-ignore export-subst"), (&long, "$Format:%H$")]);
     repo.commit(CODE);
 
-    let archive = fixture.sources.archive(&at(&repo.url), &Credentials::default(), &commit).await.unwrap();
+    let archive =
+        fixture.sources.archive(&at(&repo.url), &Credentials::default(), &commit, &Scope::default()).await.unwrap();
     until(|| fixture.mirrors() == 0).await;
     let files = unpack(archive.into_std().await);
     assert_eq!(files.len(), 4);
@@ -74,7 +75,8 @@ async fn submodules_nest_and_get_credentials_only_on_the_same_server() {
     let token = secret(&with, &[("bearerToken", "token")]);
 
     assert_says(fixture.poll_as(&with, &token).await, &commit);
-    let files = unpack(fixture.sources.archive(&with, &token, &commit).await.unwrap().into_std().await);
+    let files =
+        unpack(fixture.sources.archive(&with, &token, &commit, &Scope::default()).await.unwrap().into_std().await);
     assert!(["lib/main.tf", "lib/nested/main.tf", "by-ssh/other.tf"].iter().all(|path| files.contains_key(*path)));
     assert!(public.requests().iter().all(Option::is_none));
 
@@ -101,4 +103,41 @@ async fn a_source_past_the_limits_is_refused_until_it_shrinks() {
     assert_says(fixture.poll(&at(&repo.url)).await, &commit);
     repo.commit(&[("a", ""), ("b", "")]);
     assert_says(fixture.poll(&at(&repo.url)).await, "over 2 files");
+}
+
+#[tokio::test]
+async fn attributes_convert_files_as_in_a_clone() {
+    let (server, fixture) = (Server::start(), Fixture::new());
+    let repo = server.repo("infra");
+    fs::write(repo.dir.join("wide.txt"), b"a\0\n\0").unwrap();
+    let attributes = "*.bat text eol=crlf\n*.id ident\nwide.txt working-tree-encoding=UTF-16LE\n";
+    let commit =
+        repo.commit(&[(".gitattributes", attributes), ("a b/run.bat", "a\nb\n"), ("x.id", "$Id$"), ("plain", "a\n")]);
+    let archive = fixture.sources.archive(&at(&repo.url), &Credentials::default(), &commit, &Scope::default()).await;
+    let files = unpack(archive.unwrap().into_std().await);
+
+    repo.git(&["clone", "-q", ".", "clone"]);
+    for (path, text) in &files {
+        assert_eq!(*text, format!("644 {}", fs::read_to_string(repo.dir.join("clone").join(path)).unwrap()), "{path}");
+    }
+    assert_eq!([&files["a b/run.bat"], &files["wide.txt"]], ["644 a\r\nb\r\n", "644 a\0\n\0"]);
+}
+
+#[tokio::test]
+async fn a_submodule_that_is_not_fetched_stops_only_a_module_that_reads_it() {
+    let (server, fixture) = (Server::start(), Fixture::new());
+    let repo = server.repo("infra");
+    repo.stage_submodule("vendor", "../vendor", &"a".repeat(40));
+    let commit = repo.commit(&[
+        ("lists/main.tf", r#"locals { all = fileset("${path.module}/../vendor/policies", "*") }"#),
+        ("calls/main.tf", r#"module "m" { source = "../vendor" }"#),
+        ("other/main.tf", ""),
+    ]);
+    let fingerprint = async |path| {
+        let scope = Scope::new(Some(path), &[]).unwrap();
+        fixture.sources.fingerprint(&at(&repo.url), &Credentials::default(), &commit, &scope).await
+    };
+    assert_says(fingerprint("lists").await.unwrap_err(), "the submodule vendor is not fetched");
+    assert_says(fingerprint("calls").await.unwrap_err(), "set spec.git.submodules");
+    assert!(fingerprint("other").await.is_ok());
 }

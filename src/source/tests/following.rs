@@ -112,7 +112,7 @@ async fn compaction_drops_old_commits_which_can_be_fetched_again() {
 
     for (commit, is_fetched) in [(&commits[5], false), (&commits[0], true), (&commits[4], true)] {
         let before = server.requests().len();
-        fixture.sources.archive(&source, &Credentials::default(), commit).await.unwrap();
+        fixture.sources.archive(&source, &Credentials::default(), commit, &Scope::default()).await.unwrap();
         assert_eq!(server.requests().len() > before, is_fetched);
     }
 }

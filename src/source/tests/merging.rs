@@ -35,7 +35,14 @@ impl Fixture {
     }
 
     async fn files(&self, source: &GitSource, commit: &str) -> BTreeMap<String, String> {
-        unpack(self.sources.archive(source, &Credentials::default(), commit).await.unwrap().into_std().await)
+        unpack(
+            self.sources
+                .archive(source, &Credentials::default(), commit, &Scope::default())
+                .await
+                .unwrap()
+                .into_std()
+                .await,
+        )
     }
 }
 
@@ -60,7 +67,10 @@ async fn a_merge_takes_one_shared_fetch_and_survives_a_restart() {
 
     server.set(|server| server.demands = Some("Bearer right".into()));
     let wrong = secret(&source, &[("bearerToken", "wrong")]);
-    assert_says(fixture.sources.archive(&source, &wrong, &commit).await.unwrap_err(), "refused the credentials");
+    assert_says(
+        fixture.sources.archive(&source, &wrong, &commit, &Scope::default()).await.unwrap_err(),
+        "refused the credentials",
+    );
 }
 
 #[tokio::test]
@@ -172,7 +182,8 @@ async fn submodule_pointers_merge_and_credentials_stay_on_their_server() {
     let with = source(json!({"url": repo.url, "submodules": true}));
     let token = secret(&with, &[("token", "hunter2")]);
     let Ok(Merged::Commit(commit)) = fixture.sources.merge(&with, &token, &base, PULL, &head).await else { panic!() };
-    let files = unpack(fixture.sources.archive(&with, &token, &commit).await.unwrap().into_std().await);
+    let files =
+        unpack(fixture.sources.archive(&with, &token, &commit, &Scope::default()).await.unwrap().into_std().await);
     assert_eq!(files["lib/main.tf"], "644 #2");
     assert!(other.requests().iter().all(Option::is_none));
 

@@ -1,0 +1,151 @@
+//! The files that the runner adds to the module's folder. Init and hooks need them there. While module code runs they
+//! are moved away, and options take their place, so that code which lists or zips its folder sees what a clone has.
+
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
+
+use aho_corasick::AhoCorasick;
+
+use super::{
+    bundle::Listing,
+    session::{Halt, Session},
+};
+use crate::{
+    api::{
+        backend::Backend,
+        conditions::{Problem, reason},
+        run_status::Stage,
+    },
+    engine::{files, module::Declarations},
+};
+
+/// Below the private folder.
+pub const FOLDER: &str = "moved";
+/// Where init records the backend.
+const BACKEND_RECORD: &str = ".terraform/terraform.tfstate";
+
+/// By their names in the module's folder.
+#[derive(Clone, Default)]
+pub struct OwnFiles {
+    pub variables: Vec<String>,
+    pub backend: Option<String>,
+}
+
+/// Puts the files back when it is dropped.
+pub struct MovedAway<'a> {
+    session: &'a Session,
+    /// Where each was, and where it is.
+    moves: Vec<(PathBuf, PathBuf)>,
+    /// A variable that was set for the engine.
+    variable: Option<String>,
+    /// For the engine's command line.
+    pub options: Vec<String>,
+}
+
+impl Drop for MovedAway<'_> {
+    fn drop(&mut self) {
+        self.moves.iter().for_each(|(usual, away)| drop(fs::rename(away, usual)));
+        self.variable.iter().for_each(|name| drop(self.session.environment.borrow_mut().remove(name)));
+    }
+}
+
+/// Those that can do without their place in the folder.
+fn movable(session: &Session, stage: Stage) -> Result<OwnFiles, Halt> {
+    let (own, engine) = (session.own_files.borrow().clone(), session.engine()?);
+    // Read again, as a hook may have written code.
+    let declared = Declarations::read(&session.workdir.module, engine.loads_tofu_files())?;
+    // A server ranks `-var-file` above the workspace's own variables, and a file in the folder below them.
+    let needs_variables = declared.may_run_remotely()
+        || (stage == Stage::Apply && declared.is_encrypted && !engine.takes_variables_at_apply());
+    let has_other_backend = files::code(&session.workdir.module, engine.loads_tofu_files())?
+        .iter()
+        .any(|file| Some(&file.name) != own.backend.as_ref() && Declarations::of_file(file).backend.is_some());
+    let is_in_secret = matches!(session.job.module.backend, Backend::Secret { .. });
+    Ok(OwnFiles {
+        variables: if needs_variables { Vec::new() } else { own.variables },
+        backend: own.backend.filter(|_| is_in_secret && !has_other_backend),
+    })
+}
+
+pub fn move_away(session: &Session, stage: Stage) -> Result<MovedAway<'_>, Halt> {
+    let (workdir, own) = (&session.workdir, movable(session, stage)?);
+    let folder = workdir.private.join(FOLDER);
+    let mut moved = MovedAway { session, moves: Vec::new(), variable: None, options: Vec::new() };
+    if stage == Stage::Plan || session.engine()?.takes_variables_at_apply() {
+        let options = variable_options(&files::names(&workdir.module)?, &own.variables, &folder);
+        // The engine puts the arguments from these variables before its command line, and the last value wins.
+        let name = format!("TF_CLI_ARGS_{}", stage.word());
+        let [general, specific] = ["TF_CLI_ARGS", &name].map(|name| env::var(name).unwrap_or_default());
+        if general.contains("-var") || specific.contains("-var") {
+            let ours = shlex::try_join(options.iter().map(String::as_str)).map_err(io::Error::other)?;
+            session.environment.borrow_mut().insert(name.clone(), format!("{ours} {specific}").into());
+            moved.variable = Some(name);
+        } else {
+            moved.options = options;
+        }
+    }
+    let mut names = Vec::from_iter(own.variables.iter().map(String::as_str));
+    if let Some(name) = &own.backend {
+        moved.options.push(format!("-state={}", workdir.state.display()));
+        names.extend([name, BACKEND_RECORD]);
+    }
+    fs::create_dir_all(folder.join(".terraform"))?;
+    for (usual, away) in names.into_iter().map(|name| (workdir.module.join(name), folder.join(name))) {
+        match fs::rename(&usual, &away) {
+            Ok(()) => moved.moves.push((usual, away)),
+            // A hook may have removed the folder that init made.
+            Err(error) if error.kind() == io::ErrorKind::NotFound && usual.ends_with(BACKEND_RECORD) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(moved)
+}
+
+/// Options that keep the order in which the engine would load the files among the module's sorted `names`.
+fn variable_options(names: &[String], own: &[String], folder: &Path) -> Vec<String> {
+    let loaded = names.iter().filter(|name| files::is_auto_variables(name)).skip_while(|name| !own.contains(name));
+    let place = |name: &String| if own.contains(name) { folder.join(name) } else { name.into() };
+    loaded.map(|name| format!("-var-file={}", place(name).display())).collect()
+}
+
+/// Refuses a plan that has made data of a file which had to stay. `before` is from before the plan.
+pub fn check_none_was_used(session: &Session, json: &[u8], before: &Listing) -> Result<(), Halt> {
+    let (own, moved) = (session.own_files.borrow().clone(), movable(session, Stage::Plan)?);
+    let is_moved = |name: &String| moved.variables.iter().chain(&moved.backend).any(|it| it == name);
+    let stayed = Vec::from_iter(own.variables.into_iter().chain(own.backend).filter(|name| !is_moved(name)));
+    if stayed.is_empty() {
+        return Ok(());
+    }
+    let search = AhoCorasick::new(&stayed).map_err(io::Error::other)?;
+    // An archive has the names of its files as they are.
+    let in_file = |path: &Path| search.stream_find_iter(fs::File::open(path).ok()?).next()?.ok();
+    let after = Listing::take(&session.workdir.temp, &session.workdir.private);
+    let mut made =
+        after.changed_since(before).filter(|path| path.is_file() && !path.iter().any(|part| part == ".terraform"));
+    let Some(found) = search.find(json).or_else(|| made.find_map(in_file)) else { return Ok(()) };
+    let message = format!(
+        "The module lists or archives its own folder, and so takes in {}, which nigari must keep there for this \
+         backend. Leave that name out in the code, or keep the files that it wants in a folder of their own",
+        stayed[found.pattern().as_usize()]
+    );
+    Err(Problem::new(reason::PLAN_FAILED, message).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_of_the_module_that_sort_after_ours_keep_their_rank() {
+        let names = ["a.auto.tfvars", "generated.auto.tfvars.json", "main.tf", "z.auto.tfvars", "~1.auto.tfvars"]
+            .map(String::from);
+        let options = variable_options(&names, &[names[1].clone(), names[4].clone()], Path::new("/m"));
+        assert_eq!(
+            options.join(" "),
+            "-var-file=/m/generated.auto.tfvars.json -var-file=z.auto.tfvars -var-file=/m/~1.auto.tfvars"
+        );
+        assert!(variable_options(&names, &[], Path::new("/m")).is_empty());
+    }
+}
