@@ -622,6 +622,11 @@ spec:
                         address:
                           description: The address of the resource or action, or `output.<name>`.
                           type: string
+                        deposed:
+                          description: >-
+                            The change is to an old object that an unfinished replacement left at this
+                            address, and not to the current one.
+                          type: boolean
                         drifted:
                           description: It was changed outside, and the plan undoes that.
                           type: boolean
@@ -671,6 +676,11 @@ spec:
                         address:
                           description: The address of the resource or action, or `output.<name>`.
                           type: string
+                        deposed:
+                          description: >-
+                            The change is to an old object that an unfinished replacement left at this
+                            address, and not to the current one.
+                          type: boolean
                         drifted:
                           description: It was changed outside, and the plan undoes that.
                           type: boolean
@@ -749,7 +759,7 @@ spec:
                 description: The id to approve.
                 type: string
               planText:
-                description: A preview's plan as the engine shows it, masked. `nigari plan --text` prints it.
+                description: A preview's plan as the engine shows it, masked. `nigari plan` prints it.
                 properties:
                   digest:
                     type: string

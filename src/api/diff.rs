@@ -42,6 +42,7 @@ impl ResourceDiff {
             _ => change.forgets_old.then_some("the old one is removed from state, and is not destroyed"),
         };
         let notes = [
+            change.deposed.then(|| "only the deposed object that an unfinished replacement left".into()),
             change.import_id.as_ref().map(|id| format!("imported from {id}")),
             change.destroys_what_it_imports().then(|| "this destroys the imported resource".into()),
             change.moved_from.as_ref().map(|from| format!("moved from {from}")),

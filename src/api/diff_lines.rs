@@ -1,6 +1,6 @@
 //! A diff as lines of text, with the engine's own signs. The command line and comments show the same lines.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use similar::{ChangeTag, TextDiff};
 
@@ -11,6 +11,8 @@ use super::{
 };
 
 const LINES_OF_CONTEXT: usize = 2;
+/// JSON that is longer than this is spread over lines.
+const LONG: usize = 60;
 /// After it, two texts are compared less finely.
 const LONGEST_COMPARISON: Duration = Duration::from_millis(200);
 
@@ -87,7 +89,7 @@ fn add_attribute(lines: &mut Vec<Line>, attribute: &AttributeDiff) {
     let value = |tone, value: &Shown| {
         (if matches!(value, Shown::Unknown | Shown::Sensitive) { Tone::Dim } else { tone }, format!(" {value}"))
     };
-    let texts = text(before).zip(text(after)).filter(|(old, new)| old.contains('\n') || new.contains('\n'));
+    let texts = as_lines(before, after);
     let mut parts = vec![(Tone::Plain, format!("{} =", if path.is_empty() { "value" } else { path }))];
     match (before, after) {
         _ if texts.is_some() => {}
@@ -97,8 +99,8 @@ fn add_attribute(lines: &mut Vec<Line>, attribute: &AttributeDiff) {
     parts.extend(note.as_ref().map(|note| (Tone::Changed, format!("  # {note}"))));
     parts.extend(forces_replacement.then(|| (Tone::Removed, "  # forces replacement".into())));
     lines.push(Line { level: Level::Attribute, tone, sign, parts });
-    let Some((old, new)) = texts else { return };
-    let diff = TextDiff::configure().timeout(LONGEST_COMPARISON).diff_lines(old, new);
+    let Some([old, new]) = texts else { return };
+    let diff = TextDiff::configure().timeout(LONGEST_COMPARISON).diff_lines(&*old, &*new);
     for (index, group) in diff.grouped_ops(LINES_OF_CONTEXT).iter().enumerate() {
         lines.extend((index > 0).then(|| Line::unchanged(Level::Text, "...")));
         for change in group.iter().flat_map(|operation| diff.iter_changes(operation)) {
@@ -113,10 +115,47 @@ fn add_attribute(lines: &mut Vec<Line>, attribute: &AttributeDiff) {
     }
 }
 
-fn text(value: &Shown) -> Option<&str> {
-    match value {
-        Shown::Text(text) => Some(text),
+/// The texts to compare line by line. `None` if the values are better shown side by side.
+pub fn as_lines<'a>(before: &'a Shown, after: &'a Shown) -> Option<[Cow<'a, str>; 2]> {
+    let text = |shown: &'a Shown| match shown {
         Shown::Absent => Some(""),
-        Shown::Unknown | Shown::Sensitive | Shown::Literal(_) => None,
+        Shown::Text(text) | Shown::Literal(text) => Some(text.as_str()),
+        Shown::Unknown | Shown::Sensitive => None,
+    };
+    let raw = [text(before)?, text(after)?];
+    let is_long = raw.iter().any(|text| text.len() > LONG);
+    let spread = raw.map(|text| is_long.then(|| spread_json(text)).flatten().map_or(Cow::from(text), Cow::from));
+    // If only the spacing differs, that is the change.
+    let [old, new] = if spread[0] == spread[1] { raw.map(Cow::from) } else { spread };
+    (old != new && (old.contains('\n') || new.contains('\n'))).then_some([old, new])
+}
+
+/// Changes only the space between tokens. Parsing and printing would round numbers and drop repeated keys.
+fn spread_json(text: &str) -> Option<String> {
+    serde_json::from_str::<serde::de::IgnoredAny>(text).ok().filter(|_| text.starts_with(['{', '[']))?;
+    let (mut spread, mut depth, mut in_string, mut is_escaped) = (String::new(), 0_usize, false, false);
+    let new_line = |depth: usize| format!("\n{}", "  ".repeat(depth.min(20)));
+    for c in text.chars() {
+        match c {
+            _ if in_string => {
+                spread.push(c);
+                (in_string, is_escaped) = (is_escaped || c != '"', !is_escaped && c == '\\');
+            }
+            '{' | '[' | ',' => {
+                depth += usize::from(c != ',');
+                spread += &format!("{c}{}", new_line(depth));
+            }
+            '}' | ']' => {
+                depth = depth.saturating_sub(1);
+                spread += &format!("{}{c}", new_line(depth));
+            }
+            ':' => spread += ": ",
+            _ if c.is_whitespace() => {}
+            _ => {
+                spread.push(c);
+                in_string = c == '"';
+            }
+        }
     }
+    Some(spread + "\n")
 }

@@ -44,12 +44,24 @@ pub struct Change {
     /// In a replacement, the old object is removed from state and is not destroyed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub forgets_old: bool,
+    /// The change is to an old object that an unfinished replacement left at this address, and not to the current one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deposed: bool,
 }
 
 impl Change {
     pub fn new(address: impl Into<String>, kind: impl Into<String>, action: ChangeAction) -> Self {
         let (address, kind) = (address.into(), kind.into());
-        Self { address, kind, action, drifted: false, import_id: None, moved_from: None, forgets_old: false }
+        Self {
+            address,
+            kind,
+            action,
+            drifted: false,
+            import_id: None,
+            moved_from: None,
+            forgets_old: false,
+            deposed: false,
+        }
     }
 
     pub fn destroys(&self) -> bool {
@@ -223,7 +235,11 @@ impl PlanSummary {
         };
         let parts = [part(true, "Changed outside"), part(false, "Changed in the code or its inputs")];
         let report = parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
-        if report.is_empty() { "Only outputs change.".into() } else { report }
+        match (report.is_empty(), self.changes.is_empty()) {
+            (false, _) => report,
+            (true, false) => "Only outputs change.".into(),
+            (true, true) => "No change to a resource or an output is listed.".into(),
+        }
     }
 }
 
@@ -238,7 +254,7 @@ fn counts(changes: &[Change]) -> String {
     let resources = || changes.iter().filter(|change| change.kind != OUTPUT_KIND);
     let count = |is_counted: fn(&Change) -> bool| resources().filter(|change| is_counted(change)).count();
     if resources().next().is_none() {
-        return if changes.is_empty() { "changes that cannot be listed" } else { "outputs only" }.into();
+        return if changes.is_empty() { "data sources only" } else { "outputs only" }.into();
     }
     let usual = [
         (count(|it| matches!(it.action, Create | Replace)), "to add"),

@@ -70,7 +70,7 @@ pub enum Outcome {
     NoChanges(Remarks),
     Changes {
         remarks: Remarks,
-        plan: PlanSummary,
+        plan: Box<PlanSummary>,
         /// Absent if the comment may show only addresses.
         diff: Option<BlobRef>,
         /// What policies have against it.

@@ -173,7 +173,7 @@ pub struct TerraformRunStatus {
     /// The plan has sensitive values that are unknown until the apply, so the apply's log waits for them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub makes_secrets: Option<bool>,
-    /// A preview's plan as the engine shows it, masked. `nigari plan --text` prints it.
+    /// A preview's plan as the engine shows it, masked. `nigari plan` prints it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub plan_text: Option<BlobRef>,
     /// The plan by resource and attribute, without its sensitive values. It is kept as long as the run.

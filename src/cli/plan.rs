@@ -24,12 +24,9 @@ pub struct Options {
     /// Prints the changes as data.
     #[arg(short, long)]
     output: Option<Data>,
-    /// Prints a preview's plan in the engine's own words.
-    #[arg(long, conflicts_with = "output")]
-    text: bool,
 }
 
-pub async fn run(cluster: &Cluster, Options { name, output, text }: Options) -> Result<()> {
+pub async fn run(cluster: &Cluster, Options { name, output }: Options) -> Result<()> {
     let run = match cluster.named(&name).await? {
         Named::Object(object) => latest(cluster, &object).await?,
         Named::Run(run) => *run,
@@ -48,16 +45,17 @@ pub async fn run(cluster: &Cluster, Options { name, output, text }: Options) -> 
             "failedChecks": state.failed_checks,
         }));
     }
-    if !text {
-        return show(cluster, &run).await;
+    match &state.plan_text {
+        Some(blob) => match whole_text(cluster, blob).await {
+            Err(desk::Error::Refused(why)) if run.state().diff.is_none() => {
+                view::note(format!("The preview's text cannot be read: {why}"));
+                show(cluster, &run).await
+            }
+            Err(desk::Error::Refused(_)) => show(cluster, &run).await,
+            page => objections(&mut page?, &run).show(),
+        },
+        None => show(cluster, &run).await,
     }
-    let blob = state.plan_text.as_ref().with_context(|| {
-        format!(
-            "{} has no text: only a preview with changes keeps it, while spec.storeReadablePlan does for others",
-            run.name_any()
-        )
-    })?;
-    objections(&mut whole_text(cluster, blob).await?, &run).show()
 }
 
 async fn latest(cluster: &Cluster, object: &Terraform) -> Result<TerraformRun> {

@@ -161,7 +161,11 @@ fn outcome(run: &TerraformRun, detail: Detail) -> Outcome {
     let mut errors: Vec<Diagnostic> = state.diagnostics.clone();
     errors.retain(|diagnostic| diagnostic.severity == Severity::Error);
     let is_denied = state.reason == reason::POLICY_DENIED;
-    if let Some(plan) = state.plan.clone().filter(|_| state.phase == Phase::Planned || is_denied) {
+    if let Some(mut plan) = state.plan.clone().filter(|_| state.phase == Phase::Planned || is_denied) {
+        if detail == Detail::Addresses {
+            let ids = plan.changes.iter_mut().filter_map(|change| change.import_id.as_mut());
+            ids.for_each(|id| *id = "an id that is not shown".into());
+        }
         let diff = state.diff.clone().filter(|_| detail == Detail::Plan);
         // A policy's message can quote values, and the name of its rule cannot.
         let denial = |error: &Diagnostic| match detail {
@@ -172,7 +176,7 @@ fn outcome(run: &TerraformRun, detail: Detail) -> Outcome {
         denials.dedup();
         // The check must fail even if the run's status was given no denial.
         denials.extend((is_denied && denials.is_empty()).then(|| state.reason.clone()));
-        return Outcome::Changes { remarks: remarks(run, detail), plan, diff, denials };
+        return Outcome::Changes { remarks: remarks(run, detail), plan: plan.into(), diff, denials };
     }
     if state.phase == Phase::NoChanges {
         return Outcome::NoChanges(remarks(run, detail));

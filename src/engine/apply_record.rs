@@ -78,6 +78,10 @@ impl ApplyRecord {
         }
     }
 
+    pub fn has_read_data(&self) -> bool {
+        self.steps.values().any(|steps| steps.contains_key("read"))
+    }
+
     /// Whether a data source began to read the state of another module, and did not finish.
     pub fn failed_on_remote_state(&self) -> bool {
         let of_state = self.steps.iter().filter(|(address, _)| address.contains("data.terraform_remote_state."));

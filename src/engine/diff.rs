@@ -340,8 +340,8 @@ mod tests {
             let unchanged = |whole: &Value, side: fn(&AttributeDiff) -> &Shown| {
                 let mut rest = Vec::from_iter(leaves(whole).iter().map(ToString::to_string));
                 for shown in found.iter().map(|it| side(it).to_string().parse::<Value>().unwrap()) {
-                    for leaf in leaves(&shown) {
-                        rest.remove(rest.iter().position(|it| *it == leaf.to_string()).unwrap());
+                    for leaf in leaves(&shown).iter().map(ToString::to_string) {
+                        rest.remove(rest.iter().position(|it| *it == leaf).unwrap());
                     }
                 }
                 rest.sort();

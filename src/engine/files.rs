@@ -15,7 +15,7 @@ pub struct LoadedFile {
 impl LoadedFile {
     /// `None` if it cannot be read, which is left for the engine to explain.
     fn read(folder: &Path, name: &str) -> Option<Self> {
-        Some(Self { name: name.into(), text: text::decode(&fs::read(folder.join(name)).ok()?)?.into_owned() })
+        Some(Self { name: name.into(), text: text::decode_lossy(&fs::read(folder.join(name)).ok()?).into_owned() })
     }
 
     pub fn is_override(&self) -> bool {

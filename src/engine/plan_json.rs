@@ -86,14 +86,31 @@ fn resource_entry(resource: &Value) -> Option<Entry<'_>> {
         .or(import_id.as_ref().map(|_| ChangeAction::Import))
         .or(moved_from.as_ref().map(|_| ChangeAction::Move))?;
     let forgets_old = action == ChangeAction::Replace && items(&values["actions"]).any(|it| it == "forget");
-    let change =
-        Change { import_id, moved_from, forgets_old, ..Change::new(address, string(&resource["type"]), action) };
+    let deposed = resource["deposed"].is_string();
+    let change = Change::new(address, string(&resource["type"]), action);
+    let change = Change { import_id, moved_from, forgets_old, deposed, ..change };
     Some(Entry { change, reason: resource["action_reason"].as_str(), values })
 }
 
-/// Whether a plan that the engine says has changes has some that `entries` lacks, or cannot name.
-pub fn is_incomplete(plan: &Value, entries: &[Entry]) -> bool {
+/// The data sources that the apply reads, because the plan could not.
+fn reads_at_apply(plan: &Value) -> impl Iterator<Item = &Value> {
+    items(&plan["resource_changes"]).filter(|it| it["change"]["actions"] == json!(["read"]))
+}
+
+/// The engines call it a change that an apply would read a `check` block's data source again, and so never find a
+/// module with such a block free of changes.
+pub fn only_repeats_checks(plan: &Value, entries: &[Entry]) -> bool {
     entries.is_empty()
+        && !is_incomplete(plan, entries, false)
+        && reads_at_apply(plan).all(|read| read["action_reason"] == "read_because_check_nested")
+}
+
+/// Whether a plan that the engine says has changes has some that `entries` lacks, or cannot name.
+pub fn is_incomplete(plan: &Value, entries: &[Entry], destroys: bool) -> bool {
+    // The JSON does not list the data sources that a destroy removes from state.
+    let prior = plan.pointer("/prior_state/values/root_module").filter(|_| destroys);
+    let is_for_data = reads_at_apply(plan).next().is_some() || prior.is_some_and(|root| count_managed(root) == 0);
+    (entries.is_empty() && !is_for_data)
         || entries.iter().any(|entry| entry.change.action == ChangeAction::Other)
         || items(&plan["deferred_changes"]).next().is_some()
 }
@@ -112,9 +129,10 @@ fn count_managed(module: &Value) -> usize {
     own + items(&module["child_modules"]).map(count_managed).sum::<usize>()
 }
 
-/// Every text that the plan sets in a resource.
-pub fn planned_texts<'a>(entries: &[Entry<'a>]) -> Vec<&'a str> {
-    let (mut pending, mut texts) = (Vec::from_iter(entries.iter().map(|entry| &entry.values["after"])), Vec::new());
+/// Every text that the plan sets in a resource, or in a data source that the apply reads.
+pub fn planned_texts<'a>(plan: &'a Value, entries: &[Entry<'a>]) -> Vec<&'a str> {
+    let changes = entries.iter().map(|entry| entry.values).chain(reads_at_apply(plan).map(|read| &read["change"]));
+    let (mut pending, mut texts) = (Vec::from_iter(changes.map(|change| &change["after"])), Vec::new());
     while let Some(value) = pending.pop() {
         match value {
             Value::String(text) => texts.push(text.as_str()),
@@ -248,9 +266,21 @@ mod tests {
 
     #[test]
     fn a_plan_is_incomplete_if_nothing_or_something_unknown_is_listed() {
-        let is_so = |plan: Value| is_incomplete(&plan, &entries(&plan, false));
+        let is_so = |plan: Value| is_incomplete(&plan, &entries(&plan, false), false);
         assert!(is_so(json!({})) && is_so(json!({"resource_changes": [resource("a.b", &["teleport"], json!({}))]})));
         assert!(!is_so(json!({"output_changes": {"a": {"actions": ["update"]}}})));
+    }
+
+    #[test]
+    fn a_plan_for_data_sources_alone_is_complete_and_one_for_checks_alone_has_no_changes() {
+        let read = |reason| resource("data.a.b", &["read"], json!({"mode": "data", "action_reason": reason}));
+        let judge = |plan: Value, destroys| (is_incomplete(&plan, &[], destroys), only_repeats_checks(&plan, &[]));
+        let [check, other] = ["read_because_check_nested", "read_because_config_unknown"].map(read);
+        assert_eq!(judge(json!({"resource_changes": [check]}), false), (false, true));
+        assert_eq!(judge(json!({"resource_changes": [check, other]}), false), (false, false));
+        let holding = |mode| json!({"prior_state": {"values": {"root_module": {"resources": [{"mode": mode}]}}}});
+        assert_eq!(judge(holding("data"), true), (false, false));
+        assert_eq!([judge(holding("data"), false), judge(holding("managed"), true)], [(true, false); 2]);
     }
 
     #[test]

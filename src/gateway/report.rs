@@ -14,6 +14,7 @@ use crate::{
         inputs::BlobRef,
         names,
         outputs::Outputs,
+        read_files,
         run::{TerraformRun, bare_plan_id},
         run_status::{FILES_TOO_LARGE, OutputsRef, Phase, Stage, TerraformRunStatus},
         text,
@@ -61,6 +62,13 @@ pub async fn report(
         if status.phase == Phase::Planning {
             (status.missing_keys, status.environment_variables) = (report.missing_keys, report.environment_variables);
             (status.read_files, status.reads_remote_state) = (report.read_files, report.reads_remote_state);
+        } else if matches!(report.outcome, Outcome::Applied) {
+            // A new input starts a run, which must not follow at once on an apply that failed or was cancelled.
+            if let Some(read) = report.read_files {
+                status.read_files =
+                    Some(read_files::shorten(status.read_files.take().into_iter().flatten().chain(read)));
+            }
+            status.reads_remote_state |= report.reads_remote_state;
         }
         status.failed_checks = report.failed_checks.or(status.failed_checks.take());
         status.apply_results = report.apply_results;

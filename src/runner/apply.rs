@@ -13,7 +13,9 @@ use tokio_util::sync::CancellationToken;
 use super::{
     backend, health,
     held_lines::Holding,
-    hooks, init, journal, plan,
+    hooks, init, journal,
+    opened_files::Watch,
+    plan,
     saver::StateSaver,
     session::{Call, Halt, Session},
     state_copies::ERRORED_FILE,
@@ -150,10 +152,18 @@ async fn run_engine(session: &Session) -> Result<(), Halt> {
     session.unfetched.borrow().make_unreadable()?;
     let arguments = Vec::from_iter(["-json", "-input=false"].into_iter().chain(options.iter().map(String::as_str)));
     let applying = backend::call_locking(session, Stage::Apply, Call::new(&arguments, reason::APPLY_FAILED));
-    tokio::select! {
-        result = applying => result.map(drop),
+    let watch = Watch::start(&session.workdir.root, &session.workdir.module, [].iter());
+    let (result, opened) = tokio::select! {
+        ended = watch.during(applying) => ended,
         () = journal::upload_as_it_grows(session) => unreachable!("it runs until it is dropped"),
+    };
+    // The next plan reads what this one left to the apply, so those files are inputs too.
+    let (record, mut findings) = (session.apply_record.borrow(), session.findings.borrow_mut());
+    if record.has_read_data() {
+        findings.read_files = Some(opened.as_inputs(&[]));
+        findings.reads_remote_state |= record.reads_remote_state;
     }
+    result.map(drop)
 }
 
 async fn to_gateway(session: &Session) -> Ended {

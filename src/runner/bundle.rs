@@ -11,8 +11,16 @@ use std::{
 use flate2::{Compression, write::GzEncoder};
 use walkdir::{DirEntry, WalkDir};
 
-/// Each entry's inode, size and time of change.
-pub struct Listing(BTreeMap<PathBuf, (u64, u64, i64, i64)>);
+pub struct Listing(BTreeMap<PathBuf, Stamp>);
+
+/// The same for every folder.
+#[derive(Default, PartialEq)]
+struct Stamp {
+    /// Its inode, its size, and when it was written.
+    content: (u64, u64, i64, i64),
+    /// Its ctime, which no program can set, and which a move changes too.
+    changed_at: (i64, i64),
+}
 
 impl Listing {
     /// Everything below `root` but `private`, providers, and the Git data of downloaded modules.
@@ -29,11 +37,17 @@ impl Listing {
         let entries = WalkDir::new(root).min_depth(1).same_file_system(true).into_iter().filter_entry(is_wanted);
         let stamp = |entry: DirEntry| {
             let meta = entry.path().symlink_metadata().ok()?;
-            let stamp =
-                if meta.is_dir() { (0, 0, 0, 0) } else { (meta.ino(), meta.len(), meta.ctime(), meta.ctime_nsec()) };
-            Some((entry.into_path(), stamp))
+            let content = (meta.ino(), meta.len(), meta.mtime(), meta.mtime_nsec());
+            let stamp = Stamp { content, changed_at: (meta.ctime(), meta.ctime_nsec()) };
+            Some((entry.into_path(), if meta.is_dir() { Stamp::default() } else { stamp }))
         };
         Self(entries.flatten().filter_map(stamp).collect())
+    }
+
+    pub fn omit_if_only_moved(&mut self, path: &Path, before: &Self) {
+        if self.0.get(path).map(|stamp| stamp.content) == before.0.get(path).map(|stamp| stamp.content) {
+            self.0.remove(path);
+        }
     }
 
     pub fn changed_since<'a>(&'a self, before: &'a Self) -> impl Iterator<Item = &'a Path> {
@@ -78,14 +92,19 @@ mod tests {
             fs::write(path, text).unwrap();
         };
         let private = root.path().join("private");
-        ["app/main.tf", "app/.terraform.lock.hcl"].iter().for_each(|path| write(path, ""));
+        ["app/main.tf", "app/.terraform.lock.hcl", "app/moved"].iter().for_each(|path| write(path, ""));
         let before = Listing::take(root.path(), &private);
+        let [moved, away] = ["app/moved", "away"].map(|path| root.path().join(path));
+        fs::rename(&moved, &away).and_then(|()| fs::rename(&away, &moved)).unwrap();
         for path in
             ["app/.terraform.lock.hcl", "app/.terraform/providers/big", "out.zip", "private/state", "private/plan"]
         {
             write(path, "new");
         }
-        let (after, plan, note) = (Listing::take(root.path(), &private), private.join("plan"), private.join("note"));
+        let (mut after, plan, note) =
+            (Listing::take(root.path(), &private), private.join("plan"), private.join("note"));
+        after.omit_if_only_moved(&moved, &before);
+        after.omit_if_only_moved(&root.path().join("app/.terraform.lock.hcl"), &before);
         let packed = after.pack_changes(&before, root.path(), &plan, &[(&note, b"{}".into())]).unwrap();
         let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(&packed[..]));
         let files = archive.entries().unwrap().flatten().filter(|entry| entry.header().entry_type().is_file());

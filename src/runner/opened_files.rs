@@ -1,10 +1,11 @@
-//! Which files of the source are opened during a plan, by the engine, a provider or a hook. No reading of the code
-//! finds a path that comes from a variable, or that a script works out.
+//! Which files of the source are opened during a plan or an apply, by the engine, a provider or a hook. No reading of
+//! the code finds a path that comes from a variable, or that a script works out.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     fs,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use nix::{
@@ -12,21 +13,29 @@ use nix::{
     sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor},
 };
 use serde_json::Value;
+use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use crate::api::read_files::{self, WHOLE_TREE};
 
 /// The kernel's allowance of watches is shared with the node's other pods.
 const MOST_FOLDERS: usize = 20_000;
+/// How often the kernel's queue of events is emptied. By default it has room for 16,384.
+const READ_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Watch {
-    /// `None` if the kernel refused.
+    /// `None` once the kernel has refused, or has dropped an event.
     inotify: Option<(Inotify, HashMap<WatchDescriptor, PathBuf>)>,
     root: PathBuf,
     module: PathBuf,
     /// What the source has, as against what the plan writes.
     existing: HashSet<PathBuf>,
     links: Vec<PathBuf>,
+    /// How often each path was opened.
+    opened: HashMap<PathBuf, usize>,
+    /// Empty folders that sort before and after the source. The kubelet lists every folder of a volume each minute to
+    /// measure it, and inotify does not tell who opens one. Only such a walk opens these.
+    markers: Vec<TempDir>,
 }
 
 pub struct Opened {
@@ -49,6 +58,10 @@ impl Watch {
             folders.extend(path.parent().map(Path::to_owned));
             existing.insert(path.clone());
         }
+        let beside_root = |prefix| TempDir::with_prefix_in(prefix, root.parent()?).ok();
+        let markers = [".nigari-first", "~nigari-last"].map(beside_root).into_iter().collect::<Option<Vec<_>>>();
+        let markers = markers.unwrap_or_default();
+        folders.extend(markers.iter().map(|marker| marker.path().to_owned()));
         let start = || {
             let inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok()?;
             let add =
@@ -57,32 +70,62 @@ impl Watch {
             Some((inotify, watches))
         };
         let inotify = (folders.len() <= MOST_FOLDERS).then(start).flatten();
-        Self { inotify, root: root.into(), module, existing, links }
+        Self { inotify, root: root.into(), module, existing, links, opened: HashMap::new(), markers }
     }
 
-    pub fn finish(mut self) -> Opened {
-        let read = |(inotify, folders): (Inotify, HashMap<WatchDescriptor, PathBuf>)| {
-            let mut paths = BTreeSet::new();
-            loop {
-                let events = match inotify.read_events() {
-                    Ok(events) => events,
-                    Err(error) => return (error == Errno::EAGAIN).then_some(paths),
-                };
-                for event in events.into_iter().filter(|event| !event.mask.contains(AddWatchFlags::IN_IGNORED)) {
-                    // An overflow of the queue has no folder.
-                    let folder = folders.get(&event.wd)?;
-                    let path = event.name.map_or_else(|| folder.clone(), |name| folder.join(name));
-                    paths.extend(Some(path).filter(|path| self.existing.contains(path)));
-                }
+    pub async fn during<T>(mut self, work: impl Future<Output = T>) -> (T, Opened) {
+        let mut work = std::pin::pin!(work);
+        loop {
+            let result = tokio::time::timeout(READ_INTERVAL, &mut work).await;
+            if self.read_events().is_none() {
+                self.inotify = None;
             }
-        };
-        Opened { paths: self.inotify.take().and_then(read), watch: self }
+            if let Ok(result) = result {
+                let paths = self.inotify.take().map(|_| self.opened_outside_walks());
+                self.markers.clear();
+                return (result, Opened { paths, watch: self });
+            }
+        }
+    }
+
+    fn opened_outside_walks(&self) -> BTreeSet<PathBuf> {
+        // A walk that was seen only in part is not subtracted, so that it can only add to the inputs.
+        let walks = self.markers.iter().map(|marker| self.opened.get(marker.path()).copied().unwrap_or(0)).min();
+        let is_read =
+            |path: &Path, count| self.existing.contains(path) && (!path.is_dir() || count > walks.unwrap_or(0));
+        self.opened.iter().filter(|(path, count)| is_read(path, **count)).map(|(path, _)| path.clone()).collect()
+    }
+
+    /// `None` if some are lost.
+    fn read_events(&mut self) -> Option<()> {
+        let (inotify, folders) = self.inotify.as_ref()?;
+        loop {
+            let events = match inotify.read_events() {
+                Ok(events) => events,
+                Err(error) => return (error == Errno::EAGAIN).then_some(()),
+            };
+            for event in events.into_iter().filter(|event| !event.mask.contains(AddWatchFlags::IN_IGNORED)) {
+                // An overflow of the queue has no folder.
+                let folder = folders.get(&event.wd)?;
+                let path = match event.name {
+                    Some(name) => folder.join(name),
+                    // Any other folder has been counted by its parent's watch.
+                    None if folder.parent() == self.root.parent() => folder.clone(),
+                    None => continue,
+                };
+                *self.opened.entry(path).or_default() += 1;
+            }
+        }
     }
 }
 
 impl Opened {
-    pub fn may_have(&self, path: &Path) -> bool {
-        self.paths.as_ref().is_none_or(|paths| paths.contains(path))
+    pub fn are_known(&self) -> bool {
+        self.paths.is_some()
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        self.paths.as_ref().is_some_and(|paths| paths.contains(path))
     }
 
     /// These and `more` as paths from the root, without the folders of modules, which count whole.
@@ -119,10 +162,10 @@ mod tests {
     use super::*;
     use crate::runner::workdir::replace;
 
-    #[test]
-    fn what_is_opened_outside_the_modules_counts_with_the_links_that_lead_to_it() {
+    #[tokio::test]
+    async fn what_is_opened_outside_the_modules_counts_with_the_links_that_lead_to_it() {
         let folder = tempfile::tempdir().unwrap();
-        let root = folder.path().canonicalize().unwrap();
+        let root = folder.path().canonicalize().unwrap().join("source");
         for path in ["app/main.tf", "called/main.tf", "data/read", "data/unread", "listed/a", "README.md"] {
             replace(&root.join(path), "").unwrap();
         }
@@ -130,9 +173,14 @@ mod tests {
         std::os::unix::fs::symlink("data/read", root.join("link")).unwrap();
 
         let watch = Watch::start(&root, &root.join("app"), [].iter());
-        ["app/main.tf", "called/main.tf", "link"].iter().for_each(|path| drop(fs::read(root.join(path)).unwrap()));
-        fs::read_dir(root.join("listed")).unwrap();
-        fs::write(root.join("data/written"), "").unwrap();
-        assert_eq!(watch.finish().as_inputs(&[]), ["data/read", "link", "listed"]);
+        let work = async {
+            ["app/main.tf", "called/main.tf", "link"].iter().for_each(|path| drop(fs::read(root.join(path)).unwrap()));
+            let measure_volume = || WalkDir::new(folder.path()).into_iter().count();
+            measure_volume();
+            fs::read_dir(root.join("listed")).unwrap();
+            measure_volume();
+            fs::write(root.join("data/written"), "").unwrap();
+        };
+        assert_eq!(watch.during(work).await.1.as_inputs(&[]), ["data/read", "link", "listed"]);
     }
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use aho_corasick::AhoCorasick;
+use serde_json::Value;
 
 use super::{
     bundle::Listing,
@@ -31,6 +32,12 @@ const BACKEND_RECORD: &str = ".terraform/terraform.tfstate";
 pub struct OwnFiles {
     pub variables: Vec<String>,
     pub backend: Option<String>,
+}
+
+impl OwnFiles {
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.variables.iter().chain(&self.backend)
+    }
 }
 
 /// Puts the files back when it is dropped.
@@ -74,11 +81,16 @@ pub fn move_away(session: &Session, stage: Stage) -> Result<MovedAway<'_>, Halt>
     let folder = workdir.private.join(FOLDER);
     let mut moved = MovedAway { session, moves: Vec::new(), variable: None, options: Vec::new() };
     if stage == Stage::Plan || session.engine()?.takes_variables_at_apply() {
-        let options = variable_options(&files::names(&workdir.module)?, &own.variables, &folder);
+        let mut options = variable_options(&files::names(&workdir.module)?, &own.variables, &folder);
+        // An apply refuses a value that differs from the plan's, so it gets all that the plan got.
+        if stage == Stage::Apply {
+            options.extend(variable_options_in(&env::var("TF_CLI_ARGS_plan").unwrap_or_default()));
+        }
         // The engine puts the arguments from these variables before its command line, and the last value wins.
         let name = format!("TF_CLI_ARGS_{}", stage.word());
         let [general, specific] = ["TF_CLI_ARGS", &name].map(|name| env::var(name).unwrap_or_default());
-        if general.contains("-var") || specific.contains("-var") {
+        let has_values = options.iter().any(|option| option.starts_with("-var="));
+        if has_values || general.contains("-var") || specific.contains("-var") {
             let ours = shlex::try_join(options.iter().map(String::as_str)).map_err(io::Error::other)?;
             session.environment.borrow_mut().insert(name.clone(), format!("{ours} {specific}").into());
             moved.variable = Some(name);
@@ -110,11 +122,22 @@ fn variable_options(names: &[String], own: &[String], folder: &Path) -> Vec<Stri
     loaded.map(|name| format!("-var-file={}", place(name).display())).collect()
 }
 
+/// Each `-var` and `-var-file` among `arguments`, as one word.
+fn variable_options_in(arguments: &str) -> Vec<String> {
+    let (mut words, mut options) = (shlex::Shlex::new(arguments), Vec::new());
+    while let Some(word) = words.next() {
+        let (name, value) = word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
+        if let ("-var" | "--var" | "-var-file" | "--var-file", name) = (name, name.trim_start_matches('-')) {
+            options.extend(value.map(str::to_owned).or_else(|| words.next()).map(|value| format!("-{name}={value}")));
+        }
+    }
+    options
+}
+
 /// Refuses a plan that has made data of a file which had to stay. `before` is from before the plan.
-pub fn check_none_was_used(session: &Session, json: &[u8], before: &Listing) -> Result<(), Halt> {
+pub fn check_none_was_used(session: &Session, json: &[u8], plan: &Value, before: &Listing) -> Result<(), Halt> {
     let (own, moved) = (session.own_files.borrow().clone(), movable(session, Stage::Plan)?);
-    let is_moved = |name: &String| moved.variables.iter().chain(&moved.backend).any(|it| it == name);
-    let stayed = Vec::from_iter(own.variables.into_iter().chain(own.backend).filter(|name| !is_moved(name)));
+    let stayed = Vec::from_iter(own.names().filter(|name| moved.names().all(|it| it != *name)));
     if stayed.is_empty() {
         return Ok(());
     }
@@ -124,7 +147,13 @@ pub fn check_none_was_used(session: &Session, json: &[u8], before: &Listing) -> 
     let after = Listing::take(&session.workdir.temp, &session.workdir.private);
     let mut made =
         after.changed_since(before).filter(|path| path.is_file() && !path.iter().any(|part| part == ".terraform"));
-    let Some(found) = search.find(json).or_else(|| made.find_map(in_file)) else { return Ok(()) };
+    // Code that leaves such a file out has its name, and passes that to the plan, as in an archive's `excludes`.
+    let mut code = plan["configuration"].to_string();
+    code.extend(
+        files::code(&session.workdir.module, session.engine()?.loads_tofu_files())?.into_iter().map(|it| it.text),
+    );
+    let in_plan = search.find_iter(json).find(|found| !code.contains(stayed[found.pattern().as_usize()]));
+    let Some(found) = in_plan.or_else(|| made.find_map(in_file)) else { return Ok(()) };
     let message = format!(
         "The module lists or archives its own folder, and so takes in {}, which nigari must keep there for this \
          backend. Leave that name out in the code, or keep the files that it wants in a folder of their own",
@@ -147,5 +176,11 @@ mod tests {
             "-var-file=/m/generated.auto.tfvars.json -var-file=z.auto.tfvars -var-file=/m/~1.auto.tfvars"
         );
         assert!(variable_options(&names, &[], Path::new("/m")).is_empty());
+    }
+
+    #[test]
+    fn only_variables_are_taken_from_a_plans_arguments() {
+        let options = variable_options_in("-refresh=false -var 'a=b c' --var=d=e -target x -var-file f");
+        assert_eq!(options, ["-var=a=b c", "-var=d=e", "-var-file=f"]);
     }
 }

@@ -43,13 +43,15 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     let (mut state, committed) = workdir::prepare(session).await?;
     let before = Listing::take(&workdir.temp, &workdir.private);
     let watch = Watch::start(&workdir.root, &workdir.module, session.unfetched.borrow().paths());
-    let planned = run_engine(session, &mut state, committed).await;
-    let opened = watch.finish();
+    let (planned, opened) = watch.during(run_engine(session, &mut state, committed)).await;
     session.findings.borrow_mut().read_files = Some(opened.as_inputs(&[]));
     session.findings.borrow_mut().reads_remote_state = session.apply_record.borrow().reads_remote_state;
     // Before the engine's own error, which may only follow from it.
-    session.unfetched.borrow().refuse(|path| opened.may_have(path))?;
-    let has_changes = planned?;
+    session.unfetched.borrow().refuse(|path| opened.has(path))?;
+    let engine_has_changes = planned?;
+    if !opened.are_known() {
+        session.unfetched.borrow().refuse(|_| true).map_err(may_be_unread)?;
+    }
     seal(session)?;
     // Before a hook can clear them away. Without this, a later pod just runs init.
     let packages = Packages::find(&workdir.module).ok();
@@ -57,18 +59,21 @@ pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
         session.read_outputs(&session.decrypted(state.file).await?);
     }
 
-    let asks_webhooks = !job.module.webhooks.is_empty() && (has_changes || !(job.is_check || job.destroy));
-    let needs_json = has_changes
-        || asks_webhooks
+    let asks_webhooks =
+        |has_changes| !job.module.webhooks.is_empty() && (has_changes || !(job.is_check || job.destroy));
+    let needs_json = engine_has_changes
+        || asks_webhooks(false)
         || job.module.readable_plan == ReadablePlan::Json
         || !job.module.hooks.at(Point::AfterPlan).is_empty();
     let (json, parsed) = if needs_json { disclose(session).await? } else { Default::default() };
     let entries = plan_json::entries(&parsed, job.module.refresh_only);
+    let has_changes = engine_has_changes && (job.destroy || !plan_json::only_repeats_checks(&parsed, &entries));
     check_replacements(session, &entries)?;
-    if has_changes {
-        check_is_as_in_a_clone(session, &json, &entries, &opened, &before)?;
+    if has_changes && !job.destroy {
+        check_names_no_pointer(session, &plan_json::planned_texts(&parsed, &entries), &opened)?;
+        own_files::check_none_was_used(session, &json, &parsed, &before)?;
     }
-    if asks_webhooks {
+    if asks_webhooks(has_changes) {
         webhooks::ask(session, &json).await?;
     }
     store_readable_plan(session, &json).await?;
@@ -144,24 +149,19 @@ fn check_replacements(session: &Session, entries: &[Entry]) -> Result<(), Proble
     Err(Problem::new(reason::PLAN_FAILED, message))
 }
 
-/// Refuses a plan that would send an LFS pointer or a file of ours to a provider.
-fn check_is_as_in_a_clone(
-    session: &Session,
-    json: &[u8],
-    entries: &[Entry],
-    opened: &Opened,
-    before: &Listing,
-) -> Result<(), Halt> {
-    let Session { job, workdir, unfetched, .. } = session;
-    if job.destroy {
-        return Ok(());
-    }
-    let named = unfetched.borrow().named_in(&workdir.module, &plan_json::planned_texts(entries));
+fn may_be_unread(Problem { reason, message }: Problem) -> Problem {
+    let doubt = "The kernel could not tell which files the plan opened, so all are taken as read";
+    Problem { reason, message: format!("{doubt}. {message}") }
+}
+
+/// Refuses a plan that would give a provider the path of an LFS pointer.
+fn check_names_no_pointer(session: &Session, texts: &[&str], opened: &Opened) -> Result<(), Problem> {
+    let unfetched = session.unfetched.borrow();
+    let named = unfetched.named_in(&session.workdir.module, texts);
     if !named.is_empty() {
         session.findings.borrow_mut().read_files = Some(opened.as_inputs(&named));
     }
-    unfetched.borrow().refuse(|path| named.iter().any(|it| it == path))?;
-    own_files::check_none_was_used(session, json, before)
+    unfetched.refuse(|path| named.iter().any(|it| it == path))
 }
 
 /// The saved plan, with all that another pod needs to apply it.
@@ -173,7 +173,10 @@ fn pack(session: &Session, before: &Listing, packages: Option<Packages>) -> std:
         (&*workdir.unfetched, json!(lacked).to_string().into_bytes()),
     ];
     notes.extend(packages.and_then(|it| Some((&*workdir.packages, serde_json::to_vec(&it).ok()?))));
-    Listing::take(&workdir.temp, &workdir.private).pack_changes(before, &workdir.temp, &workdir.plan, &notes)
+    let mut after = Listing::take(&workdir.temp, &workdir.private);
+    // The next pod writes these itself, and they may hold values that no plan stores.
+    session.own_files.borrow().names().for_each(|name| after.omit_if_only_moved(&workdir.module.join(name), before));
+    after.pack_changes(before, &workdir.temp, &workdir.plan, &notes)
 }
 
 /// Notes which plan is to be applied.
@@ -229,11 +232,18 @@ fn summarise(session: &Session, plan: &Value, entries: &[Entry]) -> PlanSummary 
     session.changes.replace(entries.iter().map(|entry| entry.change.clone()).collect());
     let mut findings = session.findings.borrow_mut();
     (findings.diff, findings.makes_secrets) = (Some(diff), session.secrets.awaits_new());
+    let (summary, is_incomplete) =
+        (PlanSummary::new(changes), plan_json::is_incomplete(plan, entries, session.job.destroy));
     PlanSummary {
+        counts: if is_incomplete && entries.is_empty() {
+            "changes that cannot be listed".into()
+        } else {
+            summary.counts
+        },
         values_digest: session.job.values_key.as_deref().map(|key| plan_json::values_digest(plan, key)),
         deletes_everything: plan_json::deletes_everything(plan, entries),
-        is_incomplete: plan_json::is_incomplete(plan, entries),
-        ..PlanSummary::new(changes)
+        is_incomplete,
+        ..summary
     }
 }
 

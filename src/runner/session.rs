@@ -168,6 +168,8 @@ impl Session {
 
     pub fn begin_apply(&self, within: Duration) {
         self.is_applying.set(true);
+        // The plan, if it was made in this pod, has left its data sources there.
+        self.apply_record.take();
         self.deadline.set(Instant::now() + within);
     }
 

@@ -117,8 +117,9 @@ fn copy_var_files(session: &Session) -> Result<(), Halt> {
 fn remove_byte_order_marks(module: &Path, loads_tofu_files: bool) -> io::Result<()> {
     let loaded = files::code(module, loads_tofu_files)?.into_iter().chain(files::variables(module)?);
     for file in loaded.filter(|file| file.name.ends_with(".json")) {
-        if fs::read(module.join(&file.name))? != file.text.as_bytes() {
-            replace(&module.join(&file.name), file.text)?;
+        let bytes = fs::read(module.join(&file.name))?;
+        if let Some(text) = text::decode(&bytes).filter(|text| text.as_bytes() != bytes) {
+            replace(&module.join(&file.name), &*text)?;
         }
     }
     Ok(())

@@ -75,6 +75,34 @@ fn a_setting_that_cannot_be_followed_and_a_file_of_ours_that_cannot_be_moved_are
     );
     assert_contains!(app.wait_reason("TFExecInitFailed"), "TF_WORKSPACE", "spec.workspace");
     assert_contains!(lists.wait_reason("TFExecPlanFailed"), "~nigari_override.tf", "Leave that name out");
+
+    let excludes = "resource \"terraform_data\" \"archive\" { input = { excludes = [\"~nigari_override.tf\"] } }";
+    lists
+        .wait_applied(&repo.push(&[("lists/main.tf", &format!("{excludes}\nterraform {{\n backend \"s3\" {{}}\n}}"))]));
+}
+
+#[test]
+fn data_sources_alone_hold_neither_a_check_nor_a_destroy() {
+    let test = Test::start();
+    let code = r#"
+data "local_file" "code" { filename = "main.tf" }
+check "has_code" {
+  data "local_file" "again" { filename = "main.tf" }
+  assert {
+    condition     = data.local_file.again.content != ""
+    error_message = "No code."
+  }
+}"#;
+    let repo = test.repo(&[("main.tf", code), ("db.tf", "resource \"terraform_data\" \"db\" {}")]);
+    let app = test.auto("app", &repo, json!({"destroyResourcesOnDeletion": true}));
+    app.wait_ready();
+    app.wait_applied(&repo.push(&[("main.tf", &format!("{code}\n# A comment."))]));
+    assert_eq!(app.phases(), ["Applied", "NoChanges"]);
+
+    repo.push(&[("db.tf", "removed { from = terraform_data.db }")]);
+    app.wait_applied(&repo.head());
+    app.delete();
+    app.wait_gone();
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn a_preview_changes_nothing_has_the_weaker_identity_and_shows_no_secret() {
     assert!(pod["spec"]["serviceAccountName"] == "previews" && !pod.to_string().contains("CLOUD_KEY"));
 
     app.patch(json!({"branchPlanner": {"detail": "addresses", "serviceAccountName": null, "inheritIdentity": true}}));
-    assert!(!wait_comment(&forge, pull, &["! update terraform_data.value"]).body.contains("<img"));
+    assert!(!wait_comment(&forge, pull, &["! terraform_data.value  (update)\n! output.value"]).body.contains("<img"));
     assert_contains!(app.pods_started().pop().unwrap().to_string(), "CLOUD_KEY");
     forge.close(pull);
     wait_comment(&forge, pull, &["Closed"]);

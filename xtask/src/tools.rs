@@ -45,7 +45,8 @@ const CONDA_PACKAGES: &[&str] = &[
 ];
 /// Terraform's licence keeps it out of the published image, and the AWS provider is too large to wait for in a demo.
 const CONDA_TEST_PACKAGES: &[&str] = &["terraform=1.15.5", "terraform-provider-aws=6.46.0"];
-/// Those that the differential suite can run, as programs with versions. By default it runs the first two.
+/// Those that the differential suite can run, as programs with versions. By default it runs the oldest and the
+/// newest, which come first.
 const ENGINES: [(&str, &str); 5] =
     [("terraform", "1.5.7"), ("terraform", "1.15.5"), ("terraform", "1.8.5"), ("tofu", "1.9.1"), ("tofu", "1.11.5")];
 const CONFTEST_PACKAGES: &[&str] = &["conftest=0.68.0"];

@@ -5,10 +5,8 @@ use std::{borrow::Cow, time::Duration};
 use maud::{Markup, html};
 use similar::{ChangeTag, TextDiff};
 
-use crate::api::diff::Shown;
+use crate::api::{diff::Shown, diff_lines};
 
-/// JSON that is longer than this is spread over lines.
-const LONG: usize = 60;
 const CONTEXT: usize = 3;
 
 /// With escapes for the characters that could hide or reorder what a reviewer reads.
@@ -25,21 +23,7 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 
 /// `None` if the values are better shown side by side.
 pub fn compare(before: &Shown, after: &Shown) -> Option<Markup> {
-    fn text(shown: &Shown) -> Option<&str> {
-        match shown {
-            Shown::Absent => Some(""),
-            Shown::Text(text) | Shown::Literal(text) => Some(text),
-            Shown::Unknown | Shown::Sensitive => None,
-        }
-    }
-    let raw = [text(before)?, text(after)?];
-    let is_long = raw.iter().any(|text| text.len() > LONG);
-    let spread = raw.map(|text| is_long.then(|| spread_json(text)).flatten().map_or(Cow::from(text), Cow::from));
-    // If only the spacing differs, that is the change.
-    let [old, new] = if spread[0] == spread[1] { raw.map(Cow::from) } else { spread };
-    if old == new || !(old.contains('\n') || new.contains('\n')) {
-        return None;
-    }
+    let [old, new] = diff_lines::as_lines(before, after)?;
     let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&*old, &*new);
     Some(html! {
         div.lines {
@@ -58,36 +42,6 @@ pub fn compare(before: &Shown, after: &Shown) -> Option<Markup> {
             }
         }
     })
-}
-
-/// Changes only the space between tokens. Parsing and printing would round numbers and drop repeated keys.
-fn spread_json(text: &str) -> Option<String> {
-    serde_json::from_str::<serde::de::IgnoredAny>(text).ok().filter(|_| text.starts_with(['{', '[']))?;
-    let (mut spread, mut depth, mut in_string, mut is_escaped) = (String::new(), 0_usize, false, false);
-    let new_line = |depth: usize| format!("\n{}", "  ".repeat(depth.min(20)));
-    for c in text.chars() {
-        match c {
-            _ if in_string => {
-                spread.push(c);
-                (in_string, is_escaped) = (is_escaped || c != '"', !is_escaped && c == '\\');
-            }
-            '{' | '[' | ',' => {
-                depth += usize::from(c != ',');
-                spread += &format!("{c}{}", new_line(depth));
-            }
-            '}' | ']' => {
-                depth = depth.saturating_sub(1);
-                spread += &format!("{}{c}", new_line(depth));
-            }
-            ':' => spread += ": ",
-            _ if c.is_whitespace() => {}
-            _ => {
-                spread.push(c);
-                in_string = c == '"';
-            }
-        }
-    }
-    Some(spread + "\n")
 }
 
 #[cfg(test)]

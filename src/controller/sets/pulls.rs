@@ -37,7 +37,6 @@ pub struct Survey {
     answers: BTreeMap<u64, (PullView, Answer)>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "there is one for each open pull request, for a moment")]
 enum Answer {
     NotYet,
     Given(Outcome),

@@ -68,6 +68,7 @@ pub fn losses(rows: &[&Row], limit: usize) -> String {
         row.losses().map(|change| {
             let verb = match change.action {
                 _ if change.destroys_what_it_imports() => "Imports, and then destroys and creates again",
+                ChangeAction::Delete if change.deposed => "Deletes the deposed object of",
                 ChangeAction::Delete => "Deletes",
                 _ => "Replaces",
             };

@@ -25,7 +25,7 @@ fn row(name: &str, outcome: Outcome, text: Option<&str>) -> Row {
 fn changes(address: &str, action: ChangeAction) -> Outcome {
     let plan = PlanSummary::new(vec![Change::new(address, "a", action)]);
     let remarks = Remarks { run: "app-1-pr1".into(), warnings: vec![address.into()], ..Remarks::default() };
-    Outcome::Changes { remarks, plan, diff: None, denials: Vec::new() }
+    Outcome::Changes { remarks, plan: plan.into(), diff: None, denials: Vec::new() }
 }
 
 fn no_changes() -> Outcome {
@@ -204,7 +204,7 @@ proptest! {
                 _ => no_changes(),
             };
             let row = row(&format!("{}{index}", "n".repeat(repeats)), outcome, Some(&wild.repeat(repeats)));
-            let aftermath = if index % 2 == 0 { Aftermath::NotYet(wild.clone()) } else { Aftermath::Failed(failure(&wild)) };
+            let aftermath = if index.is_multiple_of(2) { Aftermath::NotYet(wild.clone()) } else { Aftermath::Failed(failure(&wild)) };
             Row { aftermath: Some(aftermath), ..row }
         };
         let body = render((0..objects).map(make).collect());

@@ -51,7 +51,7 @@ pub struct References {
 impl References {
     /// `None` if the file does not parse. The parsers bound their own depth.
     pub fn scan(content: &[u8], syntax: Syntax) -> Option<Self> {
-        let content = crate::api::text::unmarked(&String::from_utf8_lossy(content)).replace("\r\n", "\n");
+        let content = crate::api::text::decode_lossy(content).replace("\r\n", "\n");
         let mut found = Self::default();
         match syntax {
             Syntax::Native => found.file(&parse_body(&content).ok()?),
