@@ -17,9 +17,10 @@ pub fn quick() -> Result<()> {
         cmd!(sh, "tofu fmt -check -diff -recursive examples").capture()
     })?;
     step("Checking shell scripts", || {
-        let scripts =
-            cmd!(sh, "git grep --untracked -I --files-with-matches '^#!.*[/ ]\\(ba\\)\\?sh$' -- ':!*.rs' ':!*.md'");
-        cmd!(sh, "shellcheck").args(scripts.capture()?.lines()).capture()
+        let found = cmd!(sh, "git grep --untracked -I --line-number '^#!.*[/ ]\\(ba\\)\\?sh$'").capture()?;
+        // Only a first line makes a script: tests and docs have such lines further down.
+        let scripts = found.lines().filter_map(|it| it.split_once(":1:#!")).map(|(path, _)| path);
+        cmd!(sh, "shellcheck").args(scripts).capture()
     })?;
     step("Checking JavaScript", || {
         let (scripts, modules) =
