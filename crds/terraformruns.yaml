@@ -104,8 +104,8 @@ spec:
                     type: boolean
                   environment:
                     description: >-
-                      A digest of the pod's account, `env` and `envFrom`. While it stays, no edit has
-                      dropped a variable.
+                      A digest of the pod's account, environment and volumes. While it stays, no edit
+                      has dropped a variable or a file.
                     type: string
                   files:
                     description: >-
@@ -206,7 +206,23 @@ spec:
                       The first inputs that the last apply had, that the spec still names, and that
                       no longer exist.
                     items:
-                      type: string
+                      description: >-
+                        An input that the last apply had, that the spec still names, and that no longer
+                        exists.
+                      properties:
+                        description:
+                          description: Such as `the key name of the Secret db`.
+                          type: string
+                        variables:
+                          description: >-
+                            The variables that it set, if it did nothing else. A module that declares none
+                            of them does not miss it.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - description
+                      type: object
                     type: array
                 required:
                 - blob
@@ -446,11 +462,6 @@ spec:
                 - name
                 - version
                 type: object
-              environmentVariables:
-                description: The names of the pod's environment variables.
-                items:
-                  type: string
-                type: array
               failedChecks:
                 description: "The `check` blocks that failed: in the plan, or after an apply in that."
                 items:
@@ -778,6 +789,9 @@ spec:
                 description: When the plan was finished.
                 format: date-time
                 type: string
+              plannedChecksum:
+                description: The checksum of that state's resources.
+                type: string
               plannedSerial:
                 description: The serial of the state that the apply started from.
                 format: int64
@@ -821,6 +835,13 @@ spec:
                 - stage
                 - uid
                 type: object
+              podInputs:
+                description: >-
+                  The names of the pod's environment variables, and of the files that it has from
+                  Secrets and ConfigMaps.
+                items:
+                  type: string
+                type: array
               podsStarted:
                 description: How many pods the run has had.
                 format: int64
@@ -883,6 +904,14 @@ spec:
                 description: When the runner began to plan.
                 format: date-time
                 type: string
+              stateChecksum:
+                description: A checksum of its resources, unless it is encrypted.
+                type: string
+              undeclaredVariables:
+                description: The variables of vanished inputs that the module does not declare.
+                items:
+                  type: string
+                type: array
               unsaved:
                 description: Why the apply's state cannot be saved yet. The runner keeps trying.
                 type: string

@@ -1649,11 +1649,6 @@ spec:
                   The inputs that were last applied, or found to need no change. Destroying on
                   deletion uses them.
                 properties:
-                  environmentVariables:
-                    description: The names of the environment variables that the pod had.
-                    items:
-                      type: string
-                    type: array
                   hasResources:
                     description: >-
                       The state had resources afterwards. If it then has none, it was lost, and
@@ -1683,8 +1678,8 @@ spec:
                         type: boolean
                       environment:
                         description: >-
-                          A digest of the pod's account, `env` and `envFrom`. While it stays, no edit has
-                          dropped a variable.
+                          A digest of the pod's account, environment and volumes. While it stays, no edit
+                          has dropped a variable or a file.
                         type: string
                       files:
                         description: >-
@@ -1785,7 +1780,23 @@ spec:
                           The first inputs that the last apply had, that the spec still names, and that
                           no longer exist.
                         items:
-                          type: string
+                          description: >-
+                            An input that the last apply had, that the spec still names, and that no longer
+                            exists.
+                          properties:
+                            description:
+                              description: Such as `the key name of the Secret db`.
+                              type: string
+                            variables:
+                              description: >-
+                                The variables that it set, if it did nothing else. A module that declares none
+                                of them does not miss it.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - description
+                          type: object
                         type: array
                     required:
                     - blob
@@ -1803,6 +1814,13 @@ spec:
                     type: boolean
                   lineage:
                     type: string
+                  podInputs:
+                    description: >-
+                      The names of the pod's environment variables, and of the files that it had from
+                      Secrets and ConfigMaps.
+                    items:
+                      type: string
+                    type: array
                   revision:
                     type: string
                   run:
@@ -1812,6 +1830,9 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                  stateChecksum:
+                    description: A checksum of the state's resources.
+                    type: string
                   unreviewedCause:
                     description: >-
                       What was in doubt when a one-off plan was applied. The next whole plan with
@@ -4056,11 +4077,6 @@ spec:
                   The inputs that were last applied, or found to need no change. Destroying on
                   deletion uses them.
                 properties:
-                  environmentVariables:
-                    description: The names of the environment variables that the pod had.
-                    items:
-                      type: string
-                    type: array
                   hasResources:
                     description: >-
                       The state had resources afterwards. If it then has none, it was lost, and
@@ -4090,8 +4106,8 @@ spec:
                         type: boolean
                       environment:
                         description: >-
-                          A digest of the pod's account, `env` and `envFrom`. While it stays, no edit has
-                          dropped a variable.
+                          A digest of the pod's account, environment and volumes. While it stays, no edit
+                          has dropped a variable or a file.
                         type: string
                       files:
                         description: >-
@@ -4192,7 +4208,23 @@ spec:
                           The first inputs that the last apply had, that the spec still names, and that
                           no longer exist.
                         items:
-                          type: string
+                          description: >-
+                            An input that the last apply had, that the spec still names, and that no longer
+                            exists.
+                          properties:
+                            description:
+                              description: Such as `the key name of the Secret db`.
+                              type: string
+                            variables:
+                              description: >-
+                                The variables that it set, if it did nothing else. A module that declares none
+                                of them does not miss it.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - description
+                          type: object
                         type: array
                     required:
                     - blob
@@ -4210,6 +4242,13 @@ spec:
                     type: boolean
                   lineage:
                     type: string
+                  podInputs:
+                    description: >-
+                      The names of the pod's environment variables, and of the files that it had from
+                      Secrets and ConfigMaps.
+                    items:
+                      type: string
+                    type: array
                   revision:
                     type: string
                   run:
@@ -4219,6 +4258,9 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                  stateChecksum:
+                    description: A checksum of the state's resources.
+                    type: string
                   unreviewedCause:
                     description: >-
                       What was in doubt when a one-off plan was applied. The next whole plan with

@@ -126,7 +126,12 @@ pub fn as_lines<'a>(before: &'a Shown, after: &'a Shown) -> Option<[Cow<'a, str>
     let is_long = raw.iter().any(|text| text.len() > LONG);
     let spread = raw.map(|text| is_long.then(|| spread_json(text)).flatten().map_or(Cow::from(text), Cow::from));
     // If only the spacing differs, that is the change.
-    let [old, new] = if spread[0] == spread[1] { raw.map(Cow::from) } else { spread };
+    let [mut old, mut new] = if spread[0] == spread[1] { raw.map(Cow::from) } else { spread };
+    for (text, other) in [(&mut old, raw[1]), (&mut new, raw[0])] {
+        if other.ends_with('\n') && !text.is_empty() && !text.ends_with('\n') {
+            *text += "\n[no newline at the end]";
+        }
+    }
     (old != new && (old.contains('\n') || new.contains('\n'))).then_some([old, new])
 }
 

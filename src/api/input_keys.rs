@@ -3,9 +3,14 @@
 
 use std::{collections::BTreeSet, fmt};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{settings::VariableSource, terraform::VarsKind};
+use super::{is_default, settings::VariableSource, terraform::VarsKind};
+
+/// The fields of the spec that set variables from keys.
+pub const VARS_FROM: &str = "spec.varsFrom";
+pub const VALUE_FROM: &str = "spec.vars[].valueFrom";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct InputKey {
@@ -24,6 +29,30 @@ impl VariableSource {
     pub fn reads(&self, input: &InputKey) -> bool {
         (self.kind, &self.name) == (input.kind, &input.name)
             && (self.keys.is_empty() || self.keys.iter().any(|key| key.from == input.key))
+    }
+
+    /// The variables that this source sets from a key that it reads. `None` if it uses the key for something else.
+    pub fn variables_from(&self, key: &str) -> Option<Vec<String>> {
+        [VARS_FROM, VALUE_FROM].contains(&self.field).then(|| match &self.keys[..] {
+            [] => vec![key.to_owned()],
+            keys => keys.iter().filter(|it| it.from == key).map(|it| it.to.clone()).collect(),
+        })
+    }
+}
+
+/// An input that the last apply had, that the spec still names, and that no longer exists.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct VanishedInput {
+    /// Such as `the key name of the Secret db`.
+    pub description: String,
+    /// The variables that it set, if it did nothing else. A module that declares none of them does not miss it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub variables: Vec<String>,
+}
+
+impl VanishedInput {
+    pub fn new(description: impl Into<String>) -> Self {
+        Self { description: description.into(), variables: Vec::new() }
     }
 }
 

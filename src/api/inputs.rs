@@ -16,7 +16,7 @@ use super::{
     engine::Engine,
     git::{GitSpec, Scope},
     hooks::Hooks,
-    input_keys::InputKey,
+    input_keys::{InputKey, VanishedInput},
     is_default,
     pod_template::RunnerPodTemplate,
     policies::PolicySource,
@@ -114,8 +114,8 @@ pub struct InputsRef {
     pub is_held: bool,
     /// The first inputs that the last apply had, that the spec still names, and that no longer exist.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub vanished: Vec<String>,
-    /// A digest of the pod's account, `env` and `envFrom`. While it stays, no edit has dropped a variable.
+    pub vanished: Vec<VanishedInput>,
+    /// A digest of the pod's account, environment and volumes. While it stays, no edit has dropped a variable or a file.
     #[serde(default, skip_serializing_if = "is_default")]
     pub environment: String,
     /// A digest of the outputs of the object's parents.
@@ -221,7 +221,7 @@ pub struct Inputs {
     pub preview: Option<PreviewInputs>,
     pub module: Module,
     pub supplies: Supplies,
-    /// Where the supplies were read from. It is absent in inputs that were stored without it.
+    /// Where the supplies and the pod's inputs come from. It is absent in inputs that were stored without it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keys: Option<BTreeSet<InputKey>>,
     /// What earlier plans were seen to read.

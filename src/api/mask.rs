@@ -7,8 +7,9 @@ use std::{
 };
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use base64::Engine;
 use serde_json::Value;
+
+use super::spellings;
 
 const MASK: &str = "***";
 /// A shorter secret is masked only where it is a whole value. Elsewhere masking would garble the text, and show the
@@ -66,19 +67,14 @@ impl Masker {
         }
         // Text is masked a line at a time, so each line of a value must be known by itself.
         for line in text.lines().map(str::trim).filter(|line| is_long_enough(line) && !NEVER_MASKED.contains(line)) {
-            let quoted = Value::from(line).to_string();
-            let quoted = &quoted[1..quoted.len() - 1];
-            let as_go_quotes = quoted.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
-            let in_url = url::form_urlencoded::byte_serialize(line.as_bytes()).collect();
-            self.add_spellings(line, [line.to_owned(), quoted.to_owned(), as_go_quotes, in_url]);
+            self.add_spellings(line, spellings::of_line(line));
         }
-        let encode = |text| base64::engine::general_purpose::STANDARD_NO_PAD.encode(text);
-        self.add_spellings(text, [encode(text), encode(trimmed)]);
+        self.add_spellings(text, spellings::in_base64(text).chain(spellings::in_base64(trimmed)));
     }
 
-    fn add_spellings<const N: usize>(&mut self, secret: &str, spellings: [String; N]) {
+    fn add_spellings(&mut self, secret: &str, spellings: impl IntoIterator<Item = String>) {
         let secret = Arc::<str>::from(secret);
-        self.spellings.extend(spellings.map(|spelling| (spelling, secret.clone())));
+        self.spellings.extend(spellings.into_iter().map(|spelling| (spelling, secret.clone())));
     }
 
     /// The places in `text` that spell a secret, each with that secret.
@@ -116,6 +112,20 @@ impl Masker {
             done = done.max(end);
         }
         masked + &text[done..]
+    }
+
+    /// As JSON. Texts are masked before they are quoted, which would spell a secret in yet another way.
+    pub fn mask_json(&self, value: &Value) -> String {
+        self.mask(&self.with_masked_texts(value).to_string())
+    }
+
+    fn with_masked_texts(&self, value: &Value) -> Value {
+        match value {
+            Value::String(text) => self.mask(text).into(),
+            Value::Array(items) => items.iter().map(|item| self.with_masked_texts(item)).collect(),
+            Value::Object(fields) => fields.iter().map(|(key, field)| (key, self.with_masked_texts(field))).collect(),
+            other => other.clone(),
+        }
     }
 
     /// Only an instance's key can come from a value; the rest of an address is code.
@@ -157,6 +167,34 @@ mod tests {
             Masker::of([json!("p\"w&d 1\n"), json!("{\"token\": \"inner-secret\"}"), json!("true"), json!("ab")]);
         assert_eq!(masker.mask(r#"p"w&d 1, p\"w\u0026d 1, p%22w%26d+1, cCJ3JmQgMQ=="#), "***, ***, ***, ***==");
         assert_eq!(masker.mask("inner-secret is true or ab"), "*** is true or ab");
+    }
+
+    #[test]
+    fn a_secret_is_hidden_in_what_functions_and_addresses_make_of_it() {
+        for (secret, printed) in [
+            ("one&two\\", r#"one\\u0026two\\\\"#),
+            ("a*b~c d", "a%2Ab~c+d"),
+            ("a*b~c d", "a%2Ab~c%20d"),
+            ("a${b}%{c}\u{a0}e\u{301}", "a$${b}%%{c}\\u00a0e\u{301}"),
+            ("0048151623", "48151623"),
+        ] {
+            assert_eq!(Masker::of([secret]).mask(&format!("x {printed} y")), "x *** y", "{secret}");
+        }
+        let masker = Masker::of(["one&two"]);
+        let twice_encoded = json!({"a": [r#""{\"b\":\"one\\u0026two\"}""#]});
+        assert!(!masker.mask_json(&twice_encoded).contains("two"));
+    }
+
+    #[test]
+    fn a_secret_is_hidden_inside_a_longer_text_in_base64() {
+        let masker = Masker::of(["correct-horse-battery"]);
+        for (encoded, masked) in [
+            ("YTpjb3JyZWN0LWhvcnNlLWJhdHRlcnk=", "YTp***k="),
+            ("YWI6Y29ycmVjdC1ob3JzZS1iYXR0ZXJ5", "YWI6***"),
+            ("YWJjOmNvcnJlY3QtaG9yc2UtYmF0dGVyeQ==", "YWJjOm***Q=="),
+        ] {
+            assert_eq!(masker.mask(encoded), masked);
+        }
     }
 
     #[test]

@@ -43,6 +43,7 @@ pub mod schedule;
 pub mod set;
 pub mod settings;
 pub mod shard;
+mod spellings;
 pub mod status;
 pub mod supplies;
 pub mod terraform;

@@ -7,9 +7,13 @@ use k8s_openapi::api::core::v1::{
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::is_default;
+use super::{
+    is_default,
+    settings::{Rename, VariableSource},
+    terraform::VarsKind,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RunnerPodTemplate {
@@ -81,17 +85,52 @@ pub struct RunnerPodSpec {
 impl RunnerPodSpec {
     /// The paths at which the runner's container has Secrets mounted.
     pub fn secret_mounts(&self) -> impl Iterator<Item = &str> {
-        let has_secret = |Verbatim(volume): &Verbatim| {
-            let mut projected = volume.get("projected").and_then(|it| it["sources"].as_array()).into_iter().flatten();
-            volume.contains_key("secret") || projected.any(|source| source.get("secret").is_some())
+        self.mounts_of(&["secret"])
+    }
+
+    /// The paths at which it has Secrets or ConfigMaps mounted.
+    pub fn key_mounts(&self) -> impl Iterator<Item = &str> {
+        self.mounts_of(&["secret", "configMap"])
+    }
+
+    fn mounts_of(&self, kinds: &'static [&str]) -> impl Iterator<Item = &str> {
+        let has_kind = |Verbatim(volume): &Verbatim| {
+            let projected = volume.get("projected").and_then(|it| it["sources"].as_array()).into_iter().flatten();
+            let mut sources = projected.filter_map(Value::as_object).chain([volume]);
+            sources.any(|source| kinds.iter().any(|kind| source.contains_key(*kind)))
         };
-        let is_of_secret = move |mount: &&VolumeMount| {
+        let is_of_kind = move |mount: &&VolumeMount| {
             self.volumes
                 .iter()
-                .any(|volume| volume.0.get("name").is_some_and(|it| *it == mount.name) && has_secret(volume))
+                .any(|volume| volume.0.get("name").is_some_and(|it| *it == mount.name) && has_kind(volume))
         };
-        self.volume_mounts.iter().filter(is_of_secret).map(|mount| mount.mount_path.as_str())
+        self.volume_mounts.iter().filter(is_of_kind).map(|mount| mount.mount_path.as_str())
     }
+
+    /// The Secrets and ConfigMaps that the kubelet reads for the pod's environments and volumes.
+    pub fn key_sources(&self) -> Vec<VariableSource> {
+        let parts = json!([self.env, self.env_from, self.volumes, self.init_containers]);
+        let (mut pending, mut sources) = (vec![&parts], Vec::new());
+        while let Some(value) = pending.pop() {
+            let fields = value.as_object().into_iter().flatten();
+            sources.extend(fields.clone().filter_map(|(field, reference)| key_source(field, reference)));
+            pending.extend(fields.map(|(_, inner)| inner).chain(value.as_array().into_iter().flatten()));
+        }
+        sources
+    }
+}
+
+fn key_source(field: &str, reference: &Value) -> Option<VariableSource> {
+    let kind = match field {
+        "secret" | "secretRef" | "secretKeyRef" => VarsKind::Secret,
+        "configMap" | "configMapRef" | "configMapKeyRef" => VarsKind::ConfigMap,
+        _ => return None,
+    };
+    let name = reference["name"].as_str().or(reference["secretName"].as_str())?.to_owned();
+    let items = reference["items"].as_array().into_iter().flatten().chain([reference]);
+    let keys = items.filter_map(|item| item["key"].as_str()).map(|key| Rename { from: key.into(), to: key.into() });
+    let optional = reference["optional"] == true;
+    Some(VariableSource { field: "spec.runnerPodTemplate", kind, name, keys: keys.collect(), optional })
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -120,5 +159,27 @@ impl JsonSchema for Verbatim {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_to_give_a_pod_a_key_is_a_source() {
+        let template = json!({
+            "env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "a", "key": "k"}}}, {"name": "secret", "value": ""}],
+            "envFrom": [{"configMapRef": {"name": "b"}}],
+            "volumes": [
+                {"name": "c", "secret": {"secretName": "c", "items": [{"key": "k", "path": "p"}]}},
+                {"name": "d", "projected": {"sources": [{"configMap": {"name": "d"}}]}},
+            ],
+            "initContainers": [{"name": "init", "envFrom": [{"secretRef": {"name": "e"}}]}],
+        });
+        let sources = serde_json::from_value::<RunnerPodSpec>(template).unwrap().key_sources();
+        let mut found = Vec::from_iter(sources.iter().map(|it| format!("{} {:?} {}", it.name, it.kind, it.keys.len())));
+        found.sort();
+        assert_eq!(found, ["a Secret 1", "b ConfigMap 0", "c Secret 1", "d ConfigMap 0", "e Secret 0"]);
     }
 }

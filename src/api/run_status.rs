@@ -167,9 +167,12 @@ pub struct TerraformRunStatus {
     /// The first keys that a template used and that its data lacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub missing_keys: Vec<String>,
-    /// The names of the pod's environment variables.
+    /// The names of the pod's environment variables, and of the files that it has from Secrets and ConfigMaps.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub environment_variables: Vec<String>,
+    pub pod_inputs: Vec<String>,
+    /// The variables of vanished inputs that the module does not declare.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undeclared_variables: Vec<String>,
     /// The plan has sensitive values that are unknown until the apply, so the apply's log waits for them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub makes_secrets: Option<bool>,
@@ -191,9 +194,15 @@ pub struct TerraformRunStatus {
     /// Its serial.
     #[serde(default, skip_serializing_if = "is_default")]
     pub serial: Option<u64>,
+    /// A checksum of its resources, unless it is encrypted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state_checksum: Option<String>,
     /// The serial of the state that the apply started from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub planned_serial: Option<u64>,
+    /// The checksum of that state's resources.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub planned_checksum: Option<String>,
     /// The engine's last state was not saved, or is incomplete, so the apply may have made resources that state lacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lost_track: bool,
@@ -263,6 +272,7 @@ impl TerraformRunStatus {
 
     pub fn begin_apply(&mut self, now: Time) {
         (self.phase, self.apply_started_at, self.planned_serial) = (Phase::Applying, Some(now), self.serial);
+        self.planned_checksum = self.state_checksum.clone();
     }
 
     pub fn end(&mut self, phase: Phase, why: Problem, now: Time) {

@@ -330,7 +330,7 @@ fn duration_or(text: &Option<DurationText>, field: &str, default_seconds: u64) -
 fn variable_source(from: &VarsFrom) -> Result<VariableSource, String> {
     let keys = renames(&from.vars_keys, "spec.varsFrom[].varsKeys")?;
     Ok(VariableSource {
-        field: "spec.varsFrom",
+        field: super::input_keys::VARS_FROM,
         kind: from.kind,
         name: from.name.clone(),
         keys,

@@ -347,6 +347,9 @@ pub struct AppliedInputs {
     pub lineage: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub serial: u64,
+    /// A checksum of the state's resources.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state_checksum: Option<String>,
     /// That state never reached its Secret or backend.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_unsaved: bool,
@@ -356,9 +359,9 @@ pub struct AppliedInputs {
     /// What was in doubt when a one-off plan was applied. The next whole plan with changes waits for it too.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unreviewed_cause: Option<String>,
-    /// The names of the environment variables that the pod had.
+    /// The names of the pod's environment variables, and of the files that it had from Secrets and ConfigMaps.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub environment_variables: Vec<String>,
+    pub pod_inputs: Vec<String>,
     /// The run's UID.
     #[serde(default, skip_serializing_if = "is_default")]
     pub run: String,

@@ -166,7 +166,7 @@ pub struct Supplies {
 /// A file, and what its lines of the form `name = value` set, since a value gets printed without its name.
 pub fn secrets_in_file(text: &str) -> impl Iterator<Item = Value> {
     let settings = text.lines().filter_map(|line| line.split_once(['=', ':']));
-    let values = settings.map(|(_, value)| value.trim_matches([' ', '"', ',']));
+    let values = settings.map(|(_, value)| value.trim_matches([' ', '"', '\'', ',']));
     values.filter(|value| mask::is_long_enough(value)).chain([text]).map(Value::from)
 }
 
@@ -176,7 +176,10 @@ impl Supplies {
         let variables =
             self.variables.iter().filter(|(name, it)| it.origin == Origin::Secret && !name.ends_with(TYPE_SUFFIX));
         let files = self.files.iter().filter_map(|file| str::from_utf8(&file.content.0).ok()).flat_map(secrets_in_file);
-        variables.map(|(_, variable)| &variable.value).chain(self.inputs.values()).cloned().chain(files).collect()
+        let variables = variables.map(|(_, variable)| &variable.value);
+        // A module may decode one as YAML.
+        let settings = variables.clone().filter_map(Value::as_str).flat_map(secrets_in_file);
+        variables.chain(self.inputs.values()).cloned().chain(files).chain(settings).collect()
     }
 
     /// Takes from `now` whatever came from a Secret and is still given, as any of it may be a credential that has expired.

@@ -48,7 +48,7 @@ pub fn tidy(text: &str) -> String {
 
 /// `text` as a sentence, so that another can follow it.
 pub fn sentence(text: &str) -> String {
-    format!("{}.", text.trim_end_matches(['.', ' ']))
+    format!("{}.", text.trim_end_matches(['.', ':', ' ']))
 }
 
 #[cfg(test)]

@@ -7,11 +7,14 @@ use kube::{
 };
 use serde_json::json;
 
-use super::{Controller, observe::Observed, pod, queue::Stamp, safety::repair_lock_id, slots::Slot, wanted::Recipe};
+use super::{
+    Controller, observe::Observed, pod, pod_keys, queue::Stamp, safety::repair_lock_id, slots::Slot, wanted::Recipe,
+};
 use crate::{
     api::{
         backend,
         conditions::{Problem, reason},
+        input_keys::VanishedInput,
         inputs::{BlobRef, Fingerprint, Inputs, InputsRef, StateName},
         names::{self, LABEL_LIMIT, ObjectKey, POD_FINALIZER, RUN_FINALIZER, TERRAFORM_FINALIZER, TERRAFORM_LABEL},
         run::{TerraformRun, TerraformRunSpec, Trigger, run_name},
@@ -234,6 +237,7 @@ impl Controller {
         let (seen, recipe) = (&observed.seen, needed(&observed.recipe)?);
         let (key, policy) = (&seen.key, &seen.policy);
         let RunOptions { may_wait, keeps_files } = RunOptions::of(seen, trigger);
+        let recipe = &pod_keys::add_to(recipe.clone(), &self.store, &key.namespace).await?;
         let (inputs, vanished) =
             tokio::try_join!(self.store_inputs(key, recipe, keeps_files), self.vanished_inputs(seen, recipe))?;
         let number = seen.status.runs.count + 1;
@@ -274,9 +278,12 @@ impl Controller {
         created
     }
 
-    async fn vanished_inputs(&self, seen: &Snapshot, recipe: &Recipe) -> Result<Vec<String>> {
+    async fn vanished_inputs(&self, seen: &Snapshot, recipe: &Recipe) -> Result<Vec<VanishedInput>> {
         let wanted = &recipe.reference.fingerprint;
-        let may_differ = |had: &Fingerprint| (&had.variables, &had.spec) != (&wanted.variables, &wanted.spec);
+        // No fingerprint covers what the pod is given.
+        let pod_has_keys = !recipe.inputs.module.pod_template.spec.key_sources().is_empty();
+        let may_differ =
+            |had: &Fingerprint| pod_has_keys || (&had.variables, &had.spec) != (&wanted.variables, &wanted.spec);
         let applied =
             seen.status.applied.as_ref().filter(|it| seen.deletion.is_none() && may_differ(&it.inputs.fingerprint));
         let Some(applied) = applied else { return Ok(Vec::new()) };

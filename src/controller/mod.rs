@@ -17,6 +17,7 @@ mod observe;
 mod outputs;
 mod participant;
 mod pod;
+mod pod_keys;
 mod policies;
 mod preview_inputs;
 mod previews;

@@ -6,6 +6,7 @@ use super::{reader::Reader, wanted::Setback};
 use crate::{
     api::{
         conditions::{Problem, reason},
+        input_keys::VALUE_FROM,
         inputs::{Origin, Variable, Variables},
         settings::{Rename, Settings, VariableSource},
         supplies::{FieldRef, KeyRef, ValueFrom},
@@ -20,7 +21,7 @@ pub async fn variables(reader: &mut Reader<'_>, object: &Terraform, settings: &S
     for var in &object.spec.vars {
         let inline = |value| Variables::from([(var.name.clone(), Variable { value, origin: Origin::Spec })]);
         let from_key = |kind, from: &KeyRef| VariableSource {
-            field: "spec.vars[].valueFrom",
+            field: VALUE_FROM,
             kind,
             name: from.name.clone(),
             keys: vec![Rename { from: from.key.clone(), to: var.name.clone() }],

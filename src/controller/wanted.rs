@@ -30,6 +30,7 @@ use crate::{
 };
 
 /// All that creating a run needs.
+#[derive(Clone)]
 pub struct Recipe {
     pub revision: String,
     pub inputs: Inputs,
@@ -185,7 +186,8 @@ impl Controller {
         let (state, state_labels, limits) = (settings.state.clone(), settings.state_labels.clone(), settings.limits);
         let runner_image = self.options.runner_image.clone();
         let pod = &module.pod_template.spec;
-        let environment = digest("environment", &json!([pod.env, pod.env_from, module.service_account]).to_string());
+        let environment = json!([pod.env, pod.env_from, pod.volumes, pod.volume_mounts, module.service_account]);
+        let environment = digest("environment", &environment.to_string());
         Ok(Recipe {
             revision: version.revision(),
             inputs: Inputs {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::Snapshot;
 use crate::api::{
+    input_keys::VanishedInput,
     names::ObjectKey,
     plan::ChangeAction::{Delete, Replace},
     run::TerraformRun,
@@ -43,8 +44,7 @@ impl Accident {
         if run.is_for_deletion() {
             return inputs.lacks_applied_inputs.then_some(Self::AppliedInputsLost);
         }
-        let mut vanished = inputs.vanished.clone();
-        vanished.extend(applied.iter().flat_map(|applied| vanished_environment(applied, run)));
+        let vanished = applied.map(|applied| vanished_inputs(applied, run)).unwrap_or_default();
         if !vanished.is_empty() {
             Some(Self::VanishedInputs(vanished))
         } else if !status.missing_keys.is_empty() {
@@ -68,36 +68,50 @@ impl Accident {
     }
 }
 
-/// The kubelet fills in the pod's environment, so only the runner knows what an optional Secret gave it.
-fn vanished_environment(applied: &AppliedInputs, run: &TerraformRun) -> Vec<String> {
-    if applied.inputs.environment != run.spec.inputs.environment {
-        return Vec::new();
+/// Those that the controller missed when it made the run. Or else those that the pod lacks, since a Secret can go while
+/// the run is queued.
+fn vanished_inputs(applied: &AppliedInputs, run: &TerraformRun) -> Vec<String> {
+    let (inputs, status) = (&run.spec.inputs, run.state());
+    let matters = |input: &&VanishedInput| {
+        input.variables.is_empty() || input.variables.iter().any(|name| !status.undeclared_variables.contains(name))
+    };
+    let missed = Vec::from_iter(inputs.vanished.iter().filter(matters).map(|input| input.description.clone()));
+    if !missed.is_empty() || applied.inputs.environment != inputs.environment {
+        return missed;
     }
-    let gone = applied.environment_variables.iter().filter(|name| !run.state().environment_variables.contains(name));
-    gone.map(|name| format!("the pod's variable {name}")).collect()
+    let gone = applied.pod_inputs.iter().filter(|name| !status.pod_inputs.contains(name));
+    gone.map(|name| format!("the pod's {name}")).collect()
 }
 
-/// Every write of state raises its serial, and a run records the serial that it leaves.
+/// A run records the serial and the checksum that it leaves. The engines raise the serial with each write, but an editor
+/// does not.
 fn was_changed_by_hand(applied: &AppliedInputs, run: &TerraformRun) -> bool {
     let status = run.state();
     // Some backends give empty state a new lineage at each read.
     let is_empty = !applied.has_resources && status.has_resources != Some(true);
     let is_as_left = (&applied.lineage, applied.serial) == (&status.lineage, status.serial.unwrap_or_default());
-    !applied.is_serial_unknown && !is_empty && !is_as_left
+    !applied.is_serial_unknown
+        && !is_empty
+        && (!is_as_left || has_other_checksum(applied, status.state_checksum.as_ref()))
+}
+
+fn has_other_checksum(applied: &AppliedInputs, found: Option<&String>) -> bool {
+    applied.state_checksum.as_ref().zip(found).is_some_and(|(left, found)| left != found)
 }
 
 /// The cause that later plans must go on naming once `run` is the last apply. A one-off plan may cover a part of the
 /// module, so whoever approved it has not seen all that the accident does.
 pub fn cause_that_outlasts(run: &TerraformRun, seen: &Snapshot) -> Option<String> {
     run.spec.inputs.one_off.as_ref()?;
-    let (applied, mut vanished) = (seen.status.applied.as_ref()?, run.spec.inputs.vanished.clone());
-    vanished.extend(vanished_environment(applied, run));
+    let applied = seen.status.applied.as_ref()?;
+    let vanished = vanished_inputs(applied, run);
     let accident = match vanished.is_empty() {
         false => Some(Accident::VanishedInputs(vanished)),
         true => {
-            let planned = run.state().planned_serial;
-            (is_known(applied) && planned.is_some_and(|it| it != applied.serial))
-                .then_some(Accident::StateChangedByHand)
+            let status = run.state();
+            let was_other = status.planned_serial.is_some_and(|it| it != applied.serial)
+                || has_other_checksum(applied, status.planned_checksum.as_ref());
+            (is_known(applied) && was_other).then_some(Accident::StateChangedByHand)
         }
     };
     accident.map(|accident| accident.cause()).or(applied.unreviewed_cause.clone())

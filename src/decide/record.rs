@@ -157,6 +157,7 @@ impl Draft<'_> {
             && applied.serial <= serial
         {
             (applied.serial, applied.is_serial_unknown) = (serial, false);
+            applied.state_checksum.clone_from(&state.state_checksum);
         }
     }
 
@@ -384,11 +385,15 @@ fn applied_inputs(run: &TerraformRun, before: Option<AppliedInputs>) -> AppliedI
         revision: run.spec.revision.clone(),
         has_resources: state.has_resources.unwrap_or(before.as_ref().is_some_and(|it| it.has_resources)),
         serial: state.serial.or(before.as_ref().map(|it| it.serial)).unwrap_or_default(),
+        state_checksum: match state.serial {
+            Some(_) => state.state_checksum.clone(),
+            None => before.as_ref().and_then(|it| it.state_checksum.clone()),
+        },
         lineage: state.lineage.clone().or(before.and_then(|it| it.lineage)),
         is_unsaved: state.reason == reason::STATE_NOT_SAVED,
         is_serial_unknown: state.lost_track || (inputs.state.own_backend && state.serial.is_none()),
         unreviewed_cause: None,
-        environment_variables: state.environment_variables.clone(),
+        pod_inputs: state.pod_inputs.clone(),
         run: run.id().to_owned(),
         inputs,
     }

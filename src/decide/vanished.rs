@@ -1,6 +1,7 @@
 //! Inputs that the last apply had, that the spec still names, and that no longer exist.
 
 use crate::api::{
+    input_keys::{InputKey, VanishedInput},
     inputs::{Inputs, Origin},
     names::DEFAULT_ACCOUNT,
     settings::VariableSource,
@@ -11,22 +12,31 @@ use crate::api::{
 const MOST_NAMED: usize = 20;
 
 /// `named` is what the spec names now.
-pub fn inputs(applied: &Inputs, wanted: &Inputs, named: &[VariableSource]) -> Vec<String> {
+pub fn inputs(applied: &Inputs, wanted: &Inputs, named: &[VariableSource]) -> Vec<VanishedInput> {
     let mut vanished = match (&applied.keys, &wanted.keys) {
-        (Some(before), Some(now)) => {
-            let is_named = |key: &&_| named.iter().any(|source| source.reads(key));
-            before.difference(now).filter(is_named).take(MOST_NAMED).map(ToString::to_string).collect()
-        }
+        (Some(before), Some(now)) => before.difference(now).filter_map(|key| still_named(key, named)).collect(),
         _ => unset_variables(applied, wanted, named),
     };
     if applied.module.service_account.as_deref() == Some(DEFAULT_ACCOUNT) && wanted.module.service_account.is_none() {
-        vanished.push(format!("the ServiceAccount {DEFAULT_ACCOUNT}"));
+        vanished.push(VanishedInput::new(format!("the ServiceAccount {DEFAULT_ACCOUNT}")));
     }
-    vanished.iter().map(|input| text::clip(input, 600)).collect()
+    if vanished.len() > MOST_NAMED {
+        let rest = vanished.split_off(MOST_NAMED).len();
+        vanished.push(VanishedInput::new(format!("{rest} more inputs")));
+    }
+    vanished.iter_mut().for_each(|input| input.description = text::clip(&input.description, 600));
+    vanished
+}
+
+fn still_named(key: &InputKey, named: &[VariableSource]) -> Option<VanishedInput> {
+    let mut readers = named.iter().filter(|source| source.reads(key)).peekable();
+    readers.peek()?;
+    let variables: Option<Vec<_>> = readers.map(|source| source.variables_from(&key.key)).collect();
+    Some(VanishedInput { description: key.to_string(), variables: variables.unwrap_or_default().concat() })
 }
 
 /// Without a record of its key, a variable counts if the spec still names anything that could set it.
-fn unset_variables(applied: &Inputs, wanted: &Inputs, named: &[VariableSource]) -> Vec<String> {
+fn unset_variables(applied: &Inputs, wanted: &Inputs, named: &[VariableSource]) -> Vec<VanishedInput> {
     let could_be_set = |name: &str, origin| {
         named.iter().any(|source| {
             matches!(
@@ -39,7 +49,9 @@ fn unset_variables(applied: &Inputs, wanted: &Inputs, named: &[VariableSource]) 
         let now = wanted.supplies.variables.get(*name);
         now.is_none_or(|now| now.origin != before.origin) && could_be_set(name, before.origin)
     });
-    unset.take(MOST_NAMED).map(|(name, _)| format!("the variable {name}")).collect()
+    unset
+        .map(|(name, _)| VanishedInput { description: format!("the variable {name}"), variables: vec![name.clone()] })
+        .collect()
 }
 
 #[cfg(test)]
@@ -67,6 +79,29 @@ mod tests {
     fn secret(name: &str, keys: &[&str]) -> VariableSource {
         let keys = keys.iter().map(|key| Rename { from: key.to_string(), to: key.to_string() }).collect();
         VariableSource { field: "spec.varsFrom", kind: VarsKind::Secret, name: name.into(), keys, optional: true }
+    }
+
+    fn inputs(applied: &Inputs, wanted: &Inputs, named: &[VariableSource]) -> Vec<String> {
+        super::inputs(applied, wanted, named).into_iter().map(|input| input.description).collect()
+    }
+
+    #[test]
+    fn a_key_names_its_variables_only_if_it_does_nothing_else() {
+        let (applied, wanted) = (read_from(&[("db", "name")]), read_from(&[]));
+        let variables = |named: &[VariableSource]| super::inputs(&applied, &wanted, named).remove(0).variables;
+        let renamed =
+            VariableSource { keys: vec![Rename { from: "name".into(), to: "title".into() }], ..secret("db", &[]) };
+        assert_eq!(variables(&[secret("db", &[]), renamed]), ["name", "title"]);
+        let mounted = VariableSource { field: "spec.runnerPodTemplate", ..secret("db", &[]) };
+        assert!(variables(&[secret("db", &[]), mounted]).is_empty());
+    }
+
+    #[test]
+    fn the_inputs_that_are_left_out_of_a_long_list_always_count() {
+        let keys = Vec::from_iter((0..25).map(|number| number.to_string()));
+        let applied = read_from(&Vec::from_iter(keys.iter().map(|key| ("db", key.as_str()))));
+        let last = super::inputs(&applied, &read_from(&[]), &[secret("db", &[])]).pop();
+        assert_eq!(last, Some(VanishedInput::new("5 more inputs")));
     }
 
     #[test]

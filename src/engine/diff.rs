@@ -197,7 +197,7 @@ impl Walk<'_> {
             Value::Null => Shown::Absent,
             _ if hidden => Shown::Sensitive,
             Value::String(words) => Shown::Text(self.masker.mask(words)),
-            other => Shown::Literal(self.masker.mask(&other.to_string())),
+            other => Shown::Literal(self.masker.mask_json(other)),
         }
     }
 
@@ -211,7 +211,7 @@ impl Walk<'_> {
         let part = |(depth, step): (usize, &Value)| match step.as_str() {
             Some(key) if is_word(key) && depth == 0 => key.to_owned(),
             Some(key) if is_word(key) => format!(".{}", self.masker.mask(key)),
-            _ => format!("[{}]", self.masker.mask(&step.to_string())),
+            _ => format!("[{}]", self.masker.mask_json(step)),
         };
         text::clip(&self.path.iter().enumerate().map(part).collect::<String>(), 400)
     }

@@ -1,6 +1,6 @@
 //! `show -json`, the one source of what a plan does.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use ring::hmac;
 use serde::Serialize;
@@ -115,13 +115,23 @@ pub fn is_incomplete(plan: &Value, entries: &[Entry], destroys: bool) -> bool {
         || items(&plan["deferred_changes"]).next().is_some()
 }
 
-/// Whether the plan deletes every resource that the refresh found to exist, and makes none.
+/// Whether the plan deletes resources, leaves in state none that the refresh found to exist, and makes no new one. A
+/// resource that the refresh found to be gone is not new: every pod makes a `local_file` again.
 pub fn deletes_everything(plan: &Value, entries: &[Entry]) -> bool {
-    let resources = || entries.iter().map(|entry| &entry.change).filter(|change| change.kind != OUTPUT_KIND);
-    let deleted = resources().count();
-    deleted > 0
-        && resources().all(|change| change.action == ChangeAction::Delete)
-        && deleted >= count_managed(&plan["prior_state"]["values"]["root_module"])
+    let drift = items(&plan["resource_drift"]).filter(|it| it["change"]["actions"] == json!(["delete"]));
+    let gone = BTreeSet::from_iter(drift.map(|it| string(&it["address"])));
+    let resources = entries.iter().map(|entry| &entry.change).filter(|change| change.kind != OUTPUT_KIND);
+    let actions =
+        Vec::from_iter(resources.filter(|change| !gone.contains(&*change.address)).map(|change| change.action));
+    actions.contains(&ChangeAction::Delete)
+        && actions.iter().all(|action| matches!(action, ChangeAction::Delete | ChangeAction::Forget))
+        && actions.len() >= count_managed(&plan["prior_state"]["values"]["root_module"])
+}
+
+/// Those of the root module. `None` if the JSON has no configuration.
+pub fn declared_variables(plan: &Value) -> Option<BTreeSet<String>> {
+    let variables = plan.pointer("/configuration/root_module")?["variables"].as_object();
+    Some(variables.into_iter().flat_map(|variables| variables.keys().cloned()).collect())
 }
 
 fn count_managed(module: &Value) -> usize {
@@ -289,10 +299,14 @@ mod tests {
         let is_so = |changes: Value, existing: usize| {
             let child = json!({"resources": vec![json!({"mode": "managed"}); existing]});
             let root = json!({"resources": [{"mode": "data"}], "child_modules": [child]});
-            let plan = json!({"resource_changes": changes, "prior_state": {"values": {"root_module": root}}});
+            let (drift, prior) =
+                ([resource("a.file", &["delete"], json!({}))], json!({"values": {"root_module": root}}));
+            let plan = json!({"resource_changes": changes, "resource_drift": drift, "prior_state": prior});
             deletes_everything(&plan, &entries(&plan, false))
         };
-        assert!(is_so(json!([deleted]), 1));
+        let (again, forgotten) = (resource("a.file", &["create"], json!({})), resource("a.c", &["forget"], json!({})));
+        assert!(is_so(json!([deleted]), 1) && is_so(json!([deleted, again, forgotten]), 2));
+        assert!(!is_so(json!([again, forgotten]), 1));
         assert!(!is_so(json!([deleted]), 2) && !is_so(json!([deleted, new]), 1) && !is_so(json!([]), 0));
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use ring::digest;
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
 use super::{apply_record::CreatedInstance, registries::Providers};
 use crate::api::{
@@ -59,6 +60,7 @@ struct Instance {
     #[serde(default)]
     index_key: Value,
     deposed: Option<String>,
+    status: Option<String>,
     attributes: Option<Box<RawValue>>,
     sensitive_attributes: Option<Vec<Vec<Value>>>,
 }
@@ -169,6 +171,22 @@ impl StateFile {
         Some(summary).filter(|summary| !summary.lineage.is_empty() || summary.has_resources())
     }
 
+    /// Tells an edit that left the serial alone. Only what `state pull` passes on unchanged counts, in any order, so the
+    /// engine's version makes no difference. `None` if the state is encrypted.
+    pub fn checksum(&self) -> Option<String> {
+        let mut sum = 0_u32;
+        for resource in self.resources.iter().filter(|it| it.mode != "data") {
+            for Instance { index_key, deposed, status, attributes, .. } in &resource.instances {
+                let address = json!([resource.module, resource.kind, resource.name, index_key, deposed, status]);
+                let mut context = digest::Context::new(&digest::SHA256);
+                context.update(address.to_string().as_bytes());
+                context.update(attributes.as_ref().map_or("", |raw| raw.get()).as_bytes());
+                sum = sum.wrapping_add(u32::from_be_bytes(*context.finish().as_ref().first_chunk()?));
+            }
+        }
+        (!self.is_encrypted()).then(|| format!("{sum:08x}"))
+    }
+
     pub fn outputs(&self) -> Outputs {
         let render = |stored: &StoredOutput| match serde_json::from_str(stored.value.get()) {
             Ok(text) => Output { value: text, kind: None, sensitive: stored.sensitive },
@@ -245,9 +263,21 @@ fn indent(json: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+
+    #[test]
+    fn the_checksum_follows_the_managed_instances_and_nothing_else() {
+        let checksum = |state: Value| StateFile::parse(state.to_string().as_bytes()).unwrap().checksum();
+        let of = |resources: &[&Value]| checksum(json!({"resources": resources})).unwrap();
+        let resource = |name, instance| json!({"mode": "managed", "type": "t", "name": name, "instances": [instance]});
+        let [a, b] = ["a", "b"].map(|name| resource(name, json!({"attributes": {"id": 1}})));
+        let upgraded = resource("a", json!({"attributes": {"id": 1}, "sensitive_attributes": []}));
+        assert_eq!(of(&[&a, &b]), of(&[&b, &upgraded, &json!({"mode": "data", "instances": [{}]})]));
+        let other_id = resource("a", json!({"attributes": {"id": 2}}));
+        let tainted = resource("a", json!({"attributes": {"id": 1}, "status": "tainted"}));
+        assert!([b, other_id, tainted].iter().all(|edited| of(&[edited]) != of(&[&a])));
+        assert_eq!(checksum(json!({"encrypted_data": "x"})), None);
+    }
 
     #[test]
     fn outputs_have_the_bytes_that_tofu_controller_wrote() {

@@ -52,6 +52,7 @@ pub async fn report(
     let update = gateway.store.update_run(&run, |status, now| {
         status.outputs = outputs.or(status.outputs.take());
         (status.has_resources, status.lineage, status.serial) = (report.has_resources, report.lineage, report.serial);
+        status.state_checksum = report.state_checksum;
         (status.inventory, status.health, status.lock) = (report.inventory, report.health, report.lock);
         status.diff = diff.or(status.diff.take());
         status.pod.iter_mut().for_each(|pod| pod.owes_diff = owes_diff);
@@ -60,7 +61,11 @@ pub async fn report(
         status.makes_secrets = status.makes_secrets.or(report.makes_secrets);
         // The plan is made of what the first pod had.
         if status.phase == Phase::Planning {
-            (status.missing_keys, status.environment_variables) = (report.missing_keys, report.environment_variables);
+            (status.missing_keys, status.pod_inputs) = (report.missing_keys, report.pod_inputs);
+            let vanished = run.spec.inputs.vanished.iter().flat_map(|input| &input.variables);
+            let is_undeclared =
+                |name: &&String| report.declared_variables.as_ref().is_some_and(|all| !all.contains(*name));
+            status.undeclared_variables = vanished.filter(is_undeclared).cloned().collect();
             (status.read_files, status.reads_remote_state) = (report.read_files, report.reads_remote_state);
         } else if matches!(report.outcome, Outcome::Applied) {
             // A new input starts a run, which must not follow at once on an apply that failed or was cancelled.

@@ -6,6 +6,8 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::api::{
@@ -157,6 +159,8 @@ pub struct Report {
     pub has_resources: Option<bool>,
     pub lineage: Option<String>,
     pub serial: Option<u64>,
+    #[serde(default)]
+    pub state_checksum: Option<String>,
     /// The saved state may lack something that the apply made. It has no default, as `false` lets a retry make that again.
     pub lost_track: bool,
     #[serde(default)]
@@ -174,9 +178,12 @@ pub struct Report {
     /// The first keys that a template used and that its data lacks.
     #[serde(default)]
     pub missing_keys: Vec<String>,
-    /// The names of the pod's environment variables.
+    /// The pod's environment variables and mounted keys.
     #[serde(default)]
-    pub environment_variables: Vec<String>,
+    pub pod_inputs: Vec<String>,
+    /// With a plan, if no other variable can have played a part in it.
+    #[serde(default)]
+    pub declared_variables: Option<BTreeSet<String>>,
     /// With the diff: whether the plan has sensitive values that are unknown until the apply.
     #[serde(default)]
     pub makes_secrets: Option<bool>,

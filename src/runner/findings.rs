@@ -22,13 +22,14 @@ use crate::{
 const MOST_DIAGNOSTICS: usize = 10;
 const MOST_CHECKS: usize = 20;
 const MOST_MISSING_KEYS: usize = 20;
-const MOST_ENVIRONMENT_VARIABLES: usize = 200;
 
 #[derive(Clone, Default)]
 pub struct Findings {
     pub diagnostics: Vec<Diagnostic>,
     pub warnings: Vec<String>,
     pub missing_keys: Vec<String>,
+    pub pod_inputs: Vec<String>,
+    pub declared_variables: Option<BTreeSet<String>>,
     pub outputs: Option<Outputs>,
     pub inventory: Option<Inventory>,
     pub health: Option<Health>,
@@ -50,11 +51,19 @@ pub struct Findings {
 impl Findings {
     /// Every field is named here, so that a new one cannot reach a status without a decision on masking. The plan, the
     /// diff, the results and the inventory are masked as they are made, since that takes their structure.
-    pub fn into_report(self, outcome: Outcome, state: Option<StateSummary>, masker: &Masker) -> Report {
+    pub fn into_report(
+        self,
+        outcome: Outcome,
+        state: Option<StateSummary>,
+        checksum: Option<String>,
+        masker: &Masker,
+    ) -> Report {
         let Self {
             mut diagnostics,
             warnings,
             missing_keys,
+            pod_inputs,
+            declared_variables,
             mut outputs,
             inventory,
             health,
@@ -101,11 +110,14 @@ impl Findings {
             diagnostics,
             warnings: warnings.iter().map(|warning| tidy(warning, 1_000)).collect(),
             missing_keys: missing_keys.iter().take(MOST_MISSING_KEYS).map(|key| tidy(key, 200)).collect(),
-            environment_variables: environment_variables(),
+            // These are names in the spec and the code.
+            pod_inputs,
+            declared_variables,
             outputs,
             has_resources,
             lineage,
             serial,
+            state_checksum: checksum.filter(|_| serial.is_some()),
             lost_track,
             engine,
             inventory,
@@ -123,20 +135,6 @@ impl Findings {
             reads_remote_state,
         }
     }
-}
-
-/// Their names, without those that the installation or the container runtime sets.
-fn environment_variables() -> Vec<String> {
-    let is_the_users = |name: &String| {
-        !["HOME", "HOSTNAME", "PATH", "POD_NAME", "POD_NAMESPACE"].contains(&name.as_str())
-            && !["KUBERNETES_", "NIGARI_"].iter().any(|prefix| name.starts_with(prefix))
-            && !name.to_uppercase().ends_with("_PROXY")
-    };
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let mut names = Vec::from_iter(names.filter(is_the_users).map(|name| text::clip(&name, 100)));
-    names.sort_by_key(|name| (!name.starts_with("TF_VAR_"), name.clone()));
-    names.truncate(MOST_ENVIRONMENT_VARIABLES);
-    names
 }
 
 #[cfg(test)]
@@ -160,7 +158,7 @@ mod tests {
             ..Findings::default()
         };
         for outcome in [Outcome::Failed(Problem::new("Reason", secret())), Outcome::Interrupted(secret())] {
-            let report = json!(findings.clone().into_report(outcome, None, &Masker::of(["hunter2"]))).to_string();
+            let report = json!(findings.clone().into_report(outcome, None, None, &Masker::of(["hunter2"]))).to_string();
             assert_eq!((report.matches("it is ***").count(), report.contains("hunter2")), (7, false));
         }
     }

@@ -23,6 +23,7 @@ mod opened_files;
 mod own_files;
 mod pace;
 mod plan;
+mod pod_inputs;
 mod policies;
 mod providers;
 mod relay;

@@ -40,6 +40,7 @@ const LONGEST_TEXT: usize = BODY_LIMIT / 2;
 
 pub async fn plan(session: &Session) -> Result<Outcome, Halt> {
     let Session { job, workdir, .. } = session;
+    session.findings.borrow_mut().pod_inputs = super::pod_inputs::names(&job.module.pod_template.spec);
     let (mut state, committed) = workdir::prepare(session).await?;
     let before = Listing::take(&workdir.temp, &workdir.private);
     let watch = Watch::start(&workdir.root, &workdir.module, session.unfetched.borrow().paths());
@@ -232,6 +233,9 @@ fn summarise(session: &Session, plan: &Value, entries: &[Entry]) -> PlanSummary 
     session.changes.replace(entries.iter().map(|entry| entry.change.clone()).collect());
     let mut findings = session.findings.borrow_mut();
     (findings.diff, findings.makes_secrets) = (Some(diff), session.secrets.awaits_new());
+    // A template can use any variable, declared or not.
+    let has_template = session.workdir.module.join(super::templates::TEMPLATE).exists();
+    findings.declared_variables = plan_json::declared_variables(plan).filter(|_| !has_template);
     let (summary, is_incomplete) =
         (PlanSummary::new(changes), plan_json::is_incomplete(plan, entries, session.job.destroy));
     PlanSummary {

@@ -120,6 +120,7 @@ pub struct Session {
     deadline: Cell<Instant>,
     is_applying: Cell<bool>,
     state: RefCell<Option<StateSummary>>,
+    state_checksum: RefCell<Option<String>>,
     pub own_files: RefCell<OwnFiles>,
     pub unfetched: RefCell<Unfetched>,
     /// What the plan does. Nothing in it is masked.
@@ -151,6 +152,7 @@ impl Session {
             engine: RefCell::default(),
             is_applying: Cell::new(false),
             state: RefCell::default(),
+            state_checksum: RefCell::default(),
             apply_record: RefCell::default(),
             own_files: RefCell::default(),
             unfetched: RefCell::default(),
@@ -337,6 +339,7 @@ impl Session {
     pub fn note_state(&self, state: &StateFile) {
         self.secrets.add_from_state(state);
         self.state.replace(state.summary());
+        self.state_checksum.replace(state.checksum());
     }
 
     /// The newest state that was seen.
@@ -435,8 +438,8 @@ impl Session {
     /// The log goes first if the run may end, because the pod is deleted as soon as it does. The findings are cleared
     /// only once the gateway has answered, so that a report which is dropped half way can be sent again.
     pub async fn report(&self, outcome: Outcome) {
-        let (findings, state) = (self.findings.borrow().clone(), self.state());
-        let mut report = findings.into_report(outcome, state, &self.secrets.masker());
+        let (findings, checksum) = (self.findings.borrow().clone(), self.state_checksum.borrow().clone());
+        let mut report = findings.into_report(outcome, self.state(), checksum, &self.secrets.masker());
         match &report.outcome {
             Outcome::Failed(problem) => self.say(&format!("Failed: {}", problem.message)),
             Outcome::Interrupted(how) => self.say(&format!("Interrupted: {how}")),

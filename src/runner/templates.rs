@@ -17,7 +17,7 @@ use crate::{
     template::{self, Dialect},
 };
 
-const TEMPLATE: &str = "main.tf.tpl";
+pub const TEMPLATE: &str = "main.tf.tpl";
 
 /// The variables, with `values` below them all.
 pub fn variables(session: &Session) -> Result<Variables, Problem> {

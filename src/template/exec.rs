@@ -1,6 +1,6 @@
 //! Walks the syntax tree and writes the output.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::functions::{Context, Function};
@@ -10,8 +10,8 @@ use super::value::Value;
 use super::{Error, Fallible, Rendered, format};
 
 pub fn run(program: &Program, data: &serde_json::Value) -> Result<Rendered, Error> {
-    let (context, variables, text, missing, listed) = Default::default();
-    let mut run = Run { program, context, variables, text, missing, listed, line: 1 };
+    let (context, variables, text, missing, listed, not_found) = Default::default();
+    let mut run = Run { program, context, variables, text, missing, listed, not_found, line: 1 };
     match Value::from_data(data, 0).and_then(|dot| run.template(&program.main, dot.piped(), 0)) {
         Ok(()) => Ok(Rendered { text: run.text, missing: run.missing }),
         Err(message) => Err(Error { line: run.line, message }),
@@ -32,6 +32,9 @@ struct Run<'a> {
     text: String,
     missing: Vec<String>,
     listed: HashSet<Rc<str>>,
+    /// The empty strings that `get` gave for missing keys, by their addresses, each with its call. Only its address tells
+    /// such a string from any other, and it is kept here so that no other gets that address.
+    not_found: HashMap<*const str, (Rc<str>, Rc<str>)>,
     line: u32,
 }
 
@@ -151,7 +154,12 @@ impl<'a> Run<'a> {
     }
 
     fn note_if_missing(&mut self, value: &Value) {
-        if let Value::Absent(Some(name)) = value
+        let name = match value {
+            Value::Absent(name) => name.as_ref(),
+            Value::Str(text) => self.not_found.get(&Rc::as_ptr(text)).map(|(_, call)| call),
+            _ => None,
+        };
+        if let Some(name) = name
             && self.listed.insert(name.clone())
         {
             self.missing.push(name.to_string());
@@ -241,12 +249,17 @@ impl<'a> Run<'a> {
             values.iter().for_each(|value| self.note_if_missing(value));
         }
         let result = function.call(&values, &mut self.context)?;
-        if function.name() == "index" && matches!(result, Value::Absent(_)) {
-            let name = format!("index {}", arguments.iter().map(spelling).collect::<Vec<_>>().join(" "));
-            self.context.budget.spend(name.len())?;
-            return Ok(Value::Absent(Some(name.into())));
+        if !["index", "get"].contains(&function.name()) || !matches!(result, Value::Absent(_)) {
+            return Ok(result);
         }
-        Ok(result)
+        let call = format!("{} {}", function.name(), arguments.iter().map(spelling).collect::<Vec<_>>().join(" "));
+        self.context.budget.spend(call.len())?;
+        if function.name() == "index" {
+            return Ok(Value::Absent(Some(call.into())));
+        }
+        let empty = Rc::<str>::from("");
+        self.not_found.insert(Rc::as_ptr(&empty), (empty.clone(), call.into()));
+        Ok(Value::Str(empty))
     }
 }
 

@@ -44,6 +44,15 @@ fn lists_the_missing_keys_that_were_used_as_values() {
 }
 
 #[test]
+fn get_gives_an_empty_string_for_a_missing_key_and_lists_it_unless_the_template_tests_for_it() {
+    let template =
+        r#"{{ get . "a" }}{{ get . "empty" }}{{ get . "b" | default 1 }}{{ $c := get . "c" }}{{ quote $c }}"#;
+    let rendered = render(template, Dialect::Module, &json!({"empty": ""})).unwrap();
+    assert_eq!(rendered.text, r#"1"""#);
+    assert_eq!(rendered.missing, [r#"get . "a""#, r#"get . "c""#]);
+}
+
+#[test]
 fn errors_give_the_line_and_cause_but_no_data() {
     for (template, line, cause) in [
         ("\n{{ if false }}\n{{ toYaml . }}{{ end }}", 3, "`toYaml` is not supported"),

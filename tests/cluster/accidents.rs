@@ -41,17 +41,43 @@ fn a_secret_that_is_away_destroys_nothing_and_an_edit_that_drops_it_applies() {
 }
 
 #[test]
-fn a_variable_that_the_pod_no_longer_gets_destroys_nothing() {
+fn an_override_or_a_file_that_the_pod_no_longer_gets_destroys_nothing_whatever_else_is_edited() {
     let (test, destroyed) = (Test::start(), Gate::opened());
-    let repo = test.repo(&[("main.tf", &database(&destroyed, "var.name"))]);
-    test.config_map("db", json!({"TF_VAR_name": "orders"}));
-    let template = json!({"spec": {"envFrom": [{"configMapRef": {"name": "db", "optional": true}}]}});
-    let app = test.auto("app", &repo, json!({"runnerPodTemplate": template}));
-    app.wait_value("orders");
-    test.api(Kind::CONFIG_MAP).delete("db");
+    let name = r#"join("-", [var.name, try(file("/config/zone"), "none")])"#;
+    let repo = test.repo(&[("main.tf", &database(&destroyed, name))]);
+    test.config_map("base", json!({"TF_VAR_name": "base"}));
+    test.config_map("prod", json!({"TF_VAR_name": "orders"}));
+    test.config_map("files", json!({"zone": "west"}));
+    let pod = json!({
+        "envFrom": [{"configMapRef": {"name": "base"}}, {"configMapRef": {"name": "prod", "optional": true}}],
+        "volumes": [{"name": "files", "configMap": {"name": "files", "optional": true}}],
+        "volumeMounts": [{"name": "files", "mountPath": "/config"}],
+    });
+    let app = test.auto("app", &repo, json!({"runnerPodTemplate": {"spec": pod}}));
+    app.wait_value("orders-west");
+    test.api(Kind::CONFIG_MAP).delete("prod");
     app.request();
-    wait_held(&app, "the pod's variable TF_VAR_name");
+    wait_held(&app, "the key TF_VAR_name of the ConfigMap prod");
+
+    test.config_map("prod", json!({"TF_VAR_name": "orders"}));
+    test.api(Kind::CONFIG_MAP).delete("files");
+    app.patch(json!({"runnerPodTemplate": {"spec": {"env": [{"name": "TF_LOG", "value": "ERROR"}]}}}));
+    wait_held(&app, "the key zone of the ConfigMap files");
     assert_eq!(destroyed.count(), 0);
+}
+
+#[test]
+fn a_key_that_the_module_does_not_declare_may_go() {
+    let test = Test::start();
+    let repo = test.repo(&[("main.tf", &module::output("one"))]);
+    test.config_map("shared", json!({"legacy": "unused", "other": "unused"}));
+    let app = test.auto("app", &repo, json!({"varsFrom": [{"kind": "ConfigMap", "name": "shared"}]}));
+    app.wait_value("one");
+    app.patch(json!({"suspend": true}));
+    test.api(Kind::CONFIG_MAP).patch("shared", json!({"data": {"legacy": null}}));
+    repo.push(&[("main.tf", &module::output("two"))]);
+    app.patch(json!({"suspend": false}));
+    app.wait_value("two");
 }
 
 #[test]
@@ -92,14 +118,14 @@ fn a_commit_that_deletes_something_applies_and_one_that_deletes_everything_waits
 }
 
 #[test]
-fn a_resource_that_is_gone_already_does_not_hide_that_everything_else_is_deleted() {
+fn a_resource_that_is_made_again_does_not_hide_that_everything_else_is_deleted() {
     let test = Test::start();
     // The file is not in the next run's pod, so its resource is found to have been deleted outside.
     let code = "resource \"local_file\" \"note\" {\n  filename = \"/home/runner/note\"\n  content = \"text\"\n}\n";
     let repo = test.repo(&[("main.tf", &format!("{code}resource \"terraform_data\" \"db\" {{}}"))]);
     let app = test.auto("app", &repo, json!({}));
     app.wait_ready();
-    repo.push(&[("main.tf", "")]);
+    repo.push(&[("main.tf", code)]);
     wait_held(&app, "it deletes every resource and makes none");
 }
 
@@ -113,6 +139,18 @@ fn the_plan_after_a_move_in_state_waits() {
     app.request();
     wait_held(&app, "the state was changed outside of this object's runs");
     assert_eq!(app.phases(), ["Applied", "Planned"]);
+}
+
+#[test]
+fn the_plan_after_an_edit_of_state_that_keeps_its_serial_waits() {
+    let (test, destroyed) = (Test::start(), Gate::opened());
+    let app = test.auto("app", &test.repo(&[("main.tf", &destroyed.in_destroy("db", "1"))]), json!({}));
+    app.wait_ready();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let state = test.cli("state pull app").exits(0);
+    std::fs::write(&file, state.replace(r#""name": "db""#, r#""name": "other""#)).unwrap();
+    test.cli(&format!("state push app {} --force", file.path().display())).exits(0);
+    wait_held(&app, "the state was changed outside of this object's runs");
 }
 
 #[test]

@@ -96,7 +96,8 @@ check "has_code" {
     let repo = test.repo(&[("main.tf", code), ("db.tf", "resource \"terraform_data\" \"db\" {}")]);
     let app = test.auto("app", &repo, json!({"destroyResourcesOnDeletion": true}));
     app.wait_ready();
-    app.wait_applied(&repo.push(&[("main.tf", &format!("{code}\n# A comment."))]));
+    repo.push(&[("main.tf", &format!("{code}\n# A comment."))]);
+    app.wait_run("NoChanges");
     assert_eq!(app.phases(), ["Applied", "NoChanges"]);
 
     repo.push(&[("db.tf", "removed { from = terraform_data.db }")]);

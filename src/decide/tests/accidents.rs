@@ -4,6 +4,7 @@ use super::world::World;
 use crate::{
     api::{
         conditions::reason,
+        input_keys::VanishedInput,
         names::ObjectKey,
         plan::{Change, ChangeAction, PlanSummary},
         run::TerraformRun,
@@ -40,7 +41,7 @@ fn replanned(world: &World, actions: &[ChangeAction]) -> TerraformRun {
 #[test]
 fn a_plan_waits_while_an_input_is_away_and_is_dropped_when_that_returns() {
     let mut world = applied();
-    (world.variable, world.vanished) = (1, vec!["the key name of the Secret db".into()]);
+    (world.variable, world.vanished) = (1, vec![VanishedInput::new("the key name of the Secret db")]);
     world.settle();
     assert_waits(&world, "the last apply had the key name of the Secret db");
     (0..3).for_each(|_| _ = world.sleep());
@@ -93,13 +94,38 @@ fn an_ordinary_deletion_or_replacement_is_no_accident_but_one_of_everything_or_o
 fn a_variable_of_the_pod_has_vanished_unless_its_environment_was_edited() {
     let world = applied();
     let (mut seen, mut run) = (world.observe(0), replanned(&world, &[ChangeAction::Replace]));
-    seen.status.applied.as_mut().unwrap().environment_variables = vec!["TF_VAR_name".into()];
+    seen.status.applied.as_mut().unwrap().pod_inputs = vec!["variable TF_VAR_name".into()];
     let vanished = Accident::VanishedInputs(vec!["the pod's variable TF_VAR_name".into()]);
     assert_eq!(Accident::suspected_in(&run, &seen), Some(vanished));
     run.spec.inputs.fingerprint.spec = "other targets".into();
     assert!(Accident::suspected_in(&run, &seen).is_some());
     run.spec.inputs.environment = "edited".into();
     assert_eq!(Accident::suspected_in(&run, &seen), None);
+}
+
+#[test]
+fn an_input_is_not_missed_by_a_module_that_declares_none_of_its_variables() {
+    let world = applied();
+    let (seen, mut run) = (world.observe(0), replanned(&world, &[ChangeAction::Replace]));
+    run.spec.inputs.vanished =
+        vec![VanishedInput { description: "a key".into(), variables: vec!["a".into(), "b".into()] }];
+    run.status.as_mut().unwrap().undeclared_variables.push("a".into());
+    assert_eq!(Accident::suspected_in(&run, &seen), Some(Accident::VanishedInputs(vec!["a key".into()])));
+    run.status.as_mut().unwrap().undeclared_variables.push("b".into());
+    assert_eq!(Accident::suspected_in(&run, &seen), None);
+}
+
+#[test]
+fn an_edit_of_state_that_keeps_the_serial_is_told_by_its_checksum() {
+    let world = applied();
+    let (mut seen, mut run) = (world.observe(0), replanned(&world, &[ChangeAction::Replace]));
+    run.status.as_mut().unwrap().state_checksum = Some("edited".into());
+    assert_eq!(Accident::suspected_in(&run, &seen), None, "the last apply recorded no checksum");
+    seen.status.applied.as_mut().unwrap().state_checksum = Some("left".into());
+    assert_eq!(Accident::suspected_in(&run, &seen), Some(Accident::StateChangedByHand));
+    run.spec.inputs.one_off = Some("digest".into());
+    run.status.as_mut().unwrap().begin_apply(seen.now);
+    assert!(accidents::cause_that_outlasts(&run, &seen).is_some());
 }
 
 #[test]

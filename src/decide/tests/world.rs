@@ -78,7 +78,7 @@ pub struct World {
     /// Every plan has a change, as with `timestamp()`.
     pub never_settles: bool,
     /// The inputs that new runs find to have vanished.
-    pub vanished: Vec<String>,
+    pub vanished: Vec<crate::api::input_keys::VanishedInput>,
     pub lock: Option<String>,
     pub safety: Safety,
     /// The state's serial, and the value in it.

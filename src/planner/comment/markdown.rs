@@ -18,11 +18,11 @@ fn ticks_beyond(text: &str, least: usize) -> String {
     "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(least))
 }
 
-/// Characters that would end a line, or reorder one so that it reads as something else.
+/// With escapes for the characters that would end a line, or reorder one so that it reads as something else.
 fn tame(line: &str) -> String {
     let is_wild =
         |c: char| (c.is_control() && c != '\t') || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    line.replace(is_wild, "\u{fffd}")
+    line.chars().map(|c| if is_wild(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
 /// A code span. It is not for tables, where a `|` would end the cell.

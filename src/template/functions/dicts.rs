@@ -14,7 +14,8 @@ pub const FUNCTIONS: &[Function] = &[
         let entry = |pair: &[Value]| (plain(&pair[0]).into(), pair.get(1).map_or_else(|| "".into(), Value::stored));
         Ok(Value::map(Element::Any, a.chunks(2).map(entry)))
     }),
-    Function("get", 2..=2, |a, _| Ok(get(&a[0], &a[1])?.unwrap_or_else(|| "".into()))),
+    // The caller notes a missing key, and gives the empty string for it.
+    Function("get", 2..=2, |a, _| Ok(get(&a[0], &a[1])?.unwrap_or(Value::Absent(None)))),
     Function("hasKey", 2..=2, |a, _| Ok(get(&a[0], &a[1])?.is_some().into())),
     Function("set", 3..=3, |a, context| {
         change(&a[0], context)?.entries.borrow_mut().insert(a[1].as_str()?.into(), a[2].stored());

@@ -30,7 +30,7 @@ impl Release {
     }
 
     /// `needs` is such as `terraform>=7`, for the minor version.
-    fn meets(&self, needs: &str) -> bool {
+    pub fn meets(&self, needs: &str) -> bool {
         let minor: u32 = self.version.split('.').nth(1).unwrap().parse().unwrap();
         needs
             .split_once(">=")

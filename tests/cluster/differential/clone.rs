@@ -50,9 +50,11 @@ impl<'a> PlainClone<'a> {
         };
         let at_state = format!("-state={}", state.display());
         run(&mut engine("init"));
-        let text = run(engine("plan").args(["-input=false", &at_state]).args(options).arg("-out").arg(&plan));
+        let text = run(engine("plan").args(["-input=false", &at_state]).args(&options).arg("-out").arg(&plan));
         let json = run(engine("show").arg("-json").arg(&plan));
-        run(engine("apply").args(["-input=false", &at_state]).arg(&plan));
+        // From 1.11, OpenTofu refuses a plan whose values differ from those that the apply is given.
+        let again = options.iter().filter(|it| it.starts_with("-var") && self.release.meets("tofu>=11"));
+        run(engine("apply").args(["-input=false", &at_state]).args(again).arg(&plan));
         Expected { text, plan: json.parse().unwrap(), state: fs::read_to_string(state).unwrap().parse().unwrap() }
     }
 }

@@ -1,0 +1,22 @@
+//! The keys that a runner's pod gets from Secrets and ConfigMaps. They are read only when a run is made, so that a later
+//! run can tell which have vanished.
+
+use std::collections::BTreeSet;
+
+use super::wanted::Recipe;
+use crate::{
+    api::input_keys::InputKey,
+    store::{Result, Store},
+};
+
+pub async fn add_to(mut recipe: Recipe, store: &Store, namespace: &str) -> Result<Recipe> {
+    let sources = recipe.inputs.module.pod_template.spec.key_sources();
+    for (kind, name) in BTreeSet::from_iter(sources.iter().map(|source| (source.kind, &source.name))) {
+        let keys = store.read_data(kind, namespace, name).await?.unwrap_or_default().into_keys();
+        let found = keys.map(|key| InputKey { kind, name: name.clone(), key });
+        let used = found.filter(|key| sources.iter().any(|source| source.reads(key)));
+        recipe.inputs.keys.get_or_insert_default().extend(used);
+    }
+    recipe.named.extend(sources);
+    Ok(recipe)
+}
