@@ -180,7 +180,9 @@ impl StateFile {
                 let address = json!([resource.module, resource.kind, resource.name, index_key, deposed, status]);
                 let mut context = digest::Context::new(&digest::SHA256);
                 context.update(address.to_string().as_bytes());
-                context.update(attributes.as_ref().map_or("", |raw| raw.get()).as_bytes());
+                // Some versions indent state, and others do not.
+                let lines = attributes.iter().flat_map(|raw| raw.get().lines());
+                lines.flat_map(|line| line.split(' ')).for_each(|word| context.update(word.as_bytes()));
                 sum = sum.wrapping_add(u32::from_be_bytes(*context.finish().as_ref().first_chunk()?));
             }
         }
@@ -273,6 +275,8 @@ mod tests {
         let [a, b] = ["a", "b"].map(|name| resource(name, json!({"attributes": {"id": 1}})));
         let upgraded = resource("a", json!({"attributes": {"id": 1}, "sensitive_attributes": []}));
         assert_eq!(of(&[&a, &b]), of(&[&b, &upgraded, &json!({"mode": "data", "instances": [{}]})]));
+        let indented = format!("{:#}", json!({"resources": [a]}));
+        assert_eq!(StateFile::parse(indented.as_bytes()).unwrap().checksum(), Some(of(&[&a])));
         let other_id = resource("a", json!({"attributes": {"id": 2}}));
         let tainted = resource("a", json!({"attributes": {"id": 1}, "status": "tainted"}));
         assert!([b, other_id, tainted].iter().all(|edited| of(&[edited]) != of(&[&a])));

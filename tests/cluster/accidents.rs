@@ -148,7 +148,7 @@ fn the_plan_after_an_edit_of_state_that_keeps_its_serial_waits() {
     app.wait_ready();
     let file = tempfile::NamedTempFile::new().unwrap();
     let state = test.cli("state pull app").exits(0);
-    std::fs::write(&file, state.replace(r#""name": "db""#, r#""name": "other""#)).unwrap();
+    std::fs::write(&file, state.replace(r#""db""#, r#""other""#)).unwrap();
     test.cli(&format!("state push app {} --force", file.path().display())).exits(0);
     wait_held(&app, "the state was changed outside of this object's runs");
 }
