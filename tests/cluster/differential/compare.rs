@@ -42,7 +42,7 @@ pub fn all(expected: &Expected, shown: &Shown) -> Vec<String> {
     let counts = Vec::from_iter(summary.split([',', '.', ':']).map(str::trim).filter(|part| part.contains(" to ")));
     let ours = shown.plan["counts"].as_str().unwrap();
     let agreeing = counts.iter().filter(|count| {
-        ours.split(", ").any(|it| it == **count) || (ours == "outputs only" && count.starts_with("0 "))
+        ours.split(", ").any(|it| it == **count) || (["outputs only", ""].contains(&ours) && count.starts_with("0 "))
     });
     compare(&format!("counts ({ours})"), json!(counts), json!(Vec::from_iter(agreeing)));
 

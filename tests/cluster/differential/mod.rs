@@ -79,8 +79,11 @@ fn outcome(test: &Test, case: &Case, commit: &str) -> Result<compare::Shown, Str
     });
     ensure(object.is_ready(), object.message())?;
     let json = |arguments: &[&str]| test.nigari(arguments).map(|text| text.parse::<Value>().unwrap());
+    // Another run follows an apply that has read a new file.
+    let first = app.runs().into_iter().find(|run| run.text("/spec/revision").ends_with(commit));
+    let run = first.ok_or("the commit started no run")?;
     Ok(compare::Shown {
-        plan: json(&["plan", &case.name, "-o", "json"])?,
+        plan: json(&["plan", run.text("/metadata/name"), "-o", "json"])?,
         state: json(&["state", "pull", &case.name])?,
         outputs: json(&["outputs", &case.name, "--show-sensitive", "-o", "json"])?,
     })
