@@ -177,8 +177,9 @@ impl Supplies {
             self.variables.iter().filter(|(name, it)| it.origin == Origin::Secret && !name.ends_with(TYPE_SUFFIX));
         let files = self.files.iter().filter_map(|file| str::from_utf8(&file.content.0).ok()).flat_map(secrets_in_file);
         let variables = variables.map(|(_, variable)| &variable.value);
-        // A module may decode one as YAML.
-        let settings = variables.clone().filter_map(Value::as_str).flat_map(secrets_in_file);
+        // A module may decode a variable as YAML. A single value such as `host:5432` has no settings in it.
+        let is_document = |text: &&str| text.trim().contains('\n') || text.contains(": ");
+        let settings = variables.clone().filter_map(Value::as_str).filter(is_document).flat_map(secrets_in_file);
         variables.chain(self.inputs.values()).cloned().chain(files).chain(settings).collect()
     }
 
@@ -197,5 +198,19 @@ impl Supplies {
         }
         self.inputs.extend(now.inputs);
         self.cli_config = now.cli_config.or(self.cli_config.take());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{inputs::Variable, mask::Masker};
+
+    #[test]
+    fn the_values_in_a_yaml_secret_are_masked_but_not_the_port_of_an_address() {
+        let secret = |text: &str| Variable { value: text.into(), origin: Origin::Secret };
+        let variables = [("config".into(), secret("password: hunter22")), ("address".into(), secret("db:5432\n"))];
+        let masker = Masker::of(Supplies { variables: variables.into(), ..Supplies::default() }.secrets());
+        assert_eq!(masker.mask("hunter22 at db:5432, port 5432"), "*** at ***, port 5432");
     }
 }
