@@ -74,6 +74,11 @@ impl Quota {
         });
         quota
     }
+
+    /// Whether a run's message gives this fault as its cause.
+    pub fn is_named_in(message: &str) -> bool {
+        message.contains(&format!("exceeded quota: {},", Self::NAME))
+    }
 }
 
 impl Drop for Quota {

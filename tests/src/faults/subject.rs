@@ -11,6 +11,7 @@ use super::admission::Admission;
 use super::cloud::{self, Cloud};
 use super::ledger::Ledger;
 use super::oracle::{self, Audit, Entry, Name, PLANTED};
+use super::outages::Quota;
 use super::state::State;
 use super::{Mode, Moment, Remote, container, readable};
 use crate::{APPROVER, Engine, Kind, Object, Terraform, Test, ensure, sandbox, wait_for};
@@ -117,6 +118,8 @@ impl<'a> Subject<'a> {
         }
         if let Some(run) = self.unharmed.take().map(|name| self.app.test.api(Kind::RUN).get(&name))
             && !["Planned", "Applied"].contains(&run.phase())
+            // In the soak, the quota that is aimed at another object can refuse this run's plan or outputs.
+            && !Quota::is_named_in(run.text("/status/message"))
         {
             let (name, phase, message) = (run.name(), run.phase(), run.text("/status/message"));
             self.violations.insert(format!("{name} was ended while its runner was sound: {phase}, {message}"));
