@@ -170,17 +170,20 @@ pub fn secrets_in_file(text: &str) -> impl Iterator<Item = Value> {
     values.filter(|value| mask::is_long_enough(value)).chain([text]).map(Value::from)
 }
 
+/// A variable, and the values in it if a module could decode it as YAML. A text such as `host:5432` is one value.
+fn secrets_in_variable(value: &Value) -> impl Iterator<Item = Value> {
+    let document = value.as_str().filter(|text| text.trim().contains('\n') || text.contains(": "));
+    document.into_iter().flat_map(secrets_in_file).chain([value.clone()])
+}
+
 impl Supplies {
     /// The variables, template inputs and files that came from Secrets.
     pub fn secrets(&self) -> Vec<Value> {
         let variables =
             self.variables.iter().filter(|(name, it)| it.origin == Origin::Secret && !name.ends_with(TYPE_SUFFIX));
         let files = self.files.iter().filter_map(|file| str::from_utf8(&file.content.0).ok()).flat_map(secrets_in_file);
-        let variables = variables.map(|(_, variable)| &variable.value);
-        // A module may decode a variable as YAML. A single value such as `host:5432` has no settings in it.
-        let is_document = |text: &&str| text.trim().contains('\n') || text.contains(": ");
-        let settings = variables.clone().filter_map(Value::as_str).filter(is_document).flat_map(secrets_in_file);
-        variables.chain(self.inputs.values()).cloned().chain(files).chain(settings).collect()
+        let variables = variables.flat_map(|(_, variable)| secrets_in_variable(&variable.value));
+        variables.chain(self.inputs.values().cloned()).chain(files).collect()
     }
 
     /// Takes from `now` whatever came from a Secret and is still given, as any of it may be a credential that has expired.
@@ -204,13 +207,12 @@ impl Supplies {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::{inputs::Variable, mask::Masker};
+    use crate::api::mask::Masker;
 
     #[test]
     fn the_values_in_a_yaml_secret_are_masked_but_not_the_port_of_an_address() {
-        let secret = |text: &str| Variable { value: text.into(), origin: Origin::Secret };
-        let variables = [("config".into(), secret("password: hunter22")), ("address".into(), secret("db:5432\n"))];
-        let masker = Masker::of(Supplies { variables: variables.into(), ..Supplies::default() }.secrets());
+        let variables = ["password: hunter22", "db:5432\n"].map(Value::from);
+        let masker = Masker::of(variables.iter().flat_map(secrets_in_variable));
         assert_eq!(masker.mask("hunter22 at db:5432, port 5432"), "*** at ***, port 5432");
     }
 }
