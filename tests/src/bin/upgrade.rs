@@ -41,7 +41,7 @@ fn upgrade_during_an_apply(test: &Test, tag: &str) {
     assert_eq!((app.phases(), gate.count()), (vec!["Applied".to_owned()], 1));
     assert!(applied["status"]["possiblyCreated"].is_null());
     assert!(app.pods_started().iter().all(|pod| !pod.text("/spec/containers/0/image").ends_with(tag)));
-    assert_contains!(test.nigari(&["state", "pull", "applying"]).unwrap(), "slow");
+    assert_contains!(test.nigari(&["state", "show", "applying"]).unwrap(), "terraform_data.slow");
     assert_contains!(app.logs(), "terraform_data.slow: Creation complete");
 
     scenario.verify(&runs);
