@@ -82,7 +82,25 @@ pub struct RunnerPodSpec {
     pub priority_class_name: Option<String>,
 }
 
+/// Begins the name of a variable's copy. Then come its place in `envFrom`, or `ENV`, an underscore, and its own name.
+pub const COPY_PREFIX: &str = "NIGARI_SOURCE_";
+
 impl RunnerPodSpec {
+    /// This spec, with a copy under a name of its own of each variable that may override one of `envFrom`. When such an
+    /// override vanishes, the variable is still set, and only its missing copy tells the runner.
+    pub fn with_copies_of_overrides(&self) -> Self {
+        let mut spec = self.clone();
+        spec.env_from.extend(self.env_from.iter().enumerate().skip(1).map(|(index, source)| {
+            let prefix = format!("{COPY_PREFIX}{index}_{}", source.prefix.as_deref().unwrap_or_default());
+            EnvFromSource { prefix: Some(prefix), ..source.clone() }
+        }));
+        let is_optional = |Verbatim(from): &Verbatim| from.values().any(|reference| reference["optional"] == true);
+        let overrides =
+            self.env.iter().filter(|it| !self.env_from.is_empty() && it.value_from.as_ref().is_some_and(is_optional));
+        spec.env.extend(overrides.map(|it| EnvEntry { name: format!("{COPY_PREFIX}ENV_{}", it.name), ..it.clone() }));
+        spec
+    }
+
     /// The paths at which the runner's container has Secrets mounted.
     pub fn secret_mounts(&self) -> impl Iterator<Item = &str> {
         self.mounts_of(&["secret"])

@@ -60,7 +60,8 @@ pub fn proxy_variables() -> Vec<(String, String)> {
 
 /// As JSON, since the template may have fields that are newer than our types.
 pub fn build(run: &TerraformRun, stage: Stage, inputs: &Inputs, site: &Site) -> Value {
-    let (template, account) = (&inputs.module.pod_template.spec, &inputs.module.service_account);
+    let template = &inputs.module.pod_template.spec.with_copies_of_overrides();
+    let account = &inputs.module.service_account;
     let (mut volumes, mut init_containers) = (vec![scratch("temp"), scratch("home"), token()], Vec::new());
     let mut mounts = vec![
         mount("temp", protocol::TEMP, false),

@@ -93,6 +93,7 @@ pub async fn bind(
 }
 
 async fn secret_env(gateway: &Gateway, namespace: &str, pod: &RunnerPodSpec) -> Reply<Vec<String>> {
+    let pod = pod.with_copies_of_overrides();
     let single =
         pod.env.iter().filter(|it| it.value_from.as_ref().is_some_and(|from| from.0.contains_key("secretKeyRef")));
     let mut names: Vec<_> = single.map(|variable| variable.name.clone()).collect();

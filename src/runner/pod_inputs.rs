@@ -2,14 +2,17 @@
 
 use std::fs;
 
-use crate::api::{pod_template::RunnerPodSpec, text};
+use crate::api::{
+    pod_template::{COPY_PREFIX, RunnerPodSpec},
+    text,
+};
 
 const MOST_NAMED: usize = 200;
 
 /// Such as `variable TF_VAR_name` and `file /config/name`.
 pub fn names(template: &RunnerPodSpec) -> Vec<String> {
     let variables = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let variables = variables.filter(|name| is_the_users(name)).map(|name| format!("variable {name}"));
+    let variables = variables.filter_map(|name| describe_variable(&name));
     let files = template.key_mounts().flat_map(fs::read_dir).flatten().flatten();
     // The kubelet's own entries, such as `..data`, change with each pod.
     let files = files.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".."));
@@ -18,6 +21,14 @@ pub fn names(template: &RunnerPodSpec) -> Vec<String> {
     names.sort_by_key(|name| (!name.starts_with("variable TF_VAR_"), name.clone()));
     names.truncate(MOST_NAMED);
     names
+}
+
+fn describe_variable(name: &str) -> Option<String> {
+    match name.strip_prefix(COPY_PREFIX).and_then(|copy| copy.split_once('_')) {
+        Some(("ENV", name)) => Some(format!("variable {name} from env")),
+        Some((index, name)) => Some(format!("variable {name} from envFrom[{index}]")),
+        None => is_the_users(name).then(|| format!("variable {name}")),
+    }
 }
 
 /// The installation and the container runtime set the others.

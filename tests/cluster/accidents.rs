@@ -67,6 +67,41 @@ fn an_override_or_a_file_that_the_pod_no_longer_gets_destroys_nothing_whatever_e
 }
 
 #[test]
+fn overrides_that_vanish_while_the_run_waits_for_its_pod_destroy_nothing() {
+    let (test, destroyed) = (Test::start(), Gate::opened());
+    let module = database(&destroyed, r#""${var.name}-${var.zone}""#) + "variable \"zone\" {}\n";
+    let repo = test.repo(&[("main.tf", &module)]);
+    test.config_map("base", json!({"TF_VAR_name": "base", "TF_VAR_zone": "east"}));
+    test.config_map("prod", json!({"TF_VAR_name": "orders"}));
+    test.config_map("place", json!({"zone": "west"}));
+    let zone = json!({"configMapKeyRef": {"name": "place", "key": "zone", "optional": true}});
+    let pod = json!({
+        "envFrom": [{"configMapRef": {"name": "base"}}, {"configMapRef": {"name": "prod"}}],
+        "env": [{"name": "TF_VAR_zone", "valueFrom": zone}],
+    });
+    let app = test.auto("app", &repo, json!({"runnerPodTemplate": {"spec": pod}}));
+    app.wait_value("orders-west");
+    test.wait_for_no_runners();
+
+    let quotas = test.api(Kind::new("v1", "ResourceQuota"));
+    quotas.create("no-pods", json!({"spec": {"hard": {"pods": "0", "configmaps": "0"}}}));
+    wait_for("the quota to hold", || {
+        let trial = json!({"metadata": {"name": "trial"}});
+        let trial = test.api(Kind::CONFIG_MAP).request("POST", "?dryRun=All", Some(trial));
+        ensure(trial.is_err_and(|refusal| refusal.message.contains("exceeded quota")), "a ConfigMap is admitted")
+    });
+    app.request();
+    app.wait_until("the quota to be named", |object| object.0["status"].to_string().contains("exceeded quota"));
+    test.api(Kind::CONFIG_MAP).patch("prod", json!({"data": {"TF_VAR_name": null}}));
+    test.api(Kind::CONFIG_MAP).delete("place");
+    quotas.delete("no-pods");
+
+    wait_held(&app, "the pod's variable TF_VAR_name from envFrom[1]");
+    assert_contains!(app.get().message(), "the pod's variable TF_VAR_zone from env");
+    assert_eq!(destroyed.count(), 0);
+}
+
+#[test]
 fn a_key_that_the_module_does_not_declare_may_go() {
     let test = Test::start();
     let repo = test.repo(&[("main.tf", &module::output("one"))]);
