@@ -9,19 +9,20 @@ case $architecture in
   *) echo "nigari is built for amd64 and arm64, not for '$architecture'" >&2 && exit 1 ;;
 esac
 
-target=
+target= linker=$PWD/runner-image/link.sh
 if [ "$processor" != "$(uname -m)" ]; then
   target=$processor-unknown-linux-gnu
   apt-get update
   apt-get install --yes --no-install-recommends "crossbuild-essential-$architecture"
   rustup target add "$target"
-  export TARGET_CC="$processor-linux-gnu-gcc"
+  linker=$processor-linux-gnu-gcc
+  export TARGET_CC="$linker"
 fi
 
 # In RUSTFLAGS, crt-static would also reach procedural macros, which cannot be static. Packed relocations take less
 # memory, and need glibc 2.36.
 cargo rustc --locked --package nigari --bin nigari --profile "$profile" ${target:+--target "$target"} \
-  -- -C target-feature=+crt-static -C link-arg=-Wl,-z,pack-relative-relocs ${target:+-C "linker=$TARGET_CC"}
+  -- -C target-feature=+crt-static -C link-arg=-Wl,-z,pack-relative-relocs -C "linker=$linker"
 
 [ "$profile" != dev ] || profile=debug
 cp "target/$target/$profile/nigari" "$destination"

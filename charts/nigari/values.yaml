@@ -148,6 +148,12 @@ console:
     # Allows an identity provider without TLS. Anyone on the network path can then sign in as any user.
     allowHTTP: false
 
+commandLine:
+  # Serves `nigari find` and `nigari plan --local`, and shows people who may not read Secrets what the console does.
+  enabled: true
+  # The groups that may reach the controller through the API server. Each call also needs the caller's own rights.
+  groups: ["system:authenticated"]
+
 bucket:
   # A bucket for plans and logs: https://NAME.s3.REGION.amazonaws.com, https://storage.googleapis.com/NAME,
   # https://ACCOUNT.blob.core.windows.net/CONTAINER, or https://HOST/NAME on a server that is compatible with S3.

@@ -298,7 +298,9 @@ spec:
                 - message: a run is immutable
                   rule: self == oldSelf
               number:
-                description: The run's number among the object's runs, or among its previews, from 1.
+                description: >-
+                  The run's number among the object's runs, its previews or its local plans, from
+                  1.
                 format: int64
                 minimum: 0.0
                 type: integer
@@ -485,6 +487,7 @@ spec:
                 - Request
                 - Deletion
                 - PullRequest
+                - LocalPlan
                 - OneOff
                 - Rollback
                 - Comment
@@ -1148,6 +1151,24 @@ spec:
                   - point
                   type: object
                 type: array
+              resources:
+                description: >-
+                  Where the list of the resources in state is stored, in the controller's
+                  namespace.
+                properties:
+                  digest:
+                    type: string
+                  name:
+                    type: string
+                  parts:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - digest
+                - name
+                - parts
+                type: object
               savedPlan:
                 description: The saved plan and the files that go with it, kept until the run ends.
                 properties:

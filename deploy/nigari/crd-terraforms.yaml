@@ -3075,6 +3075,7 @@ spec:
                     - Request
                     - Deletion
                     - PullRequest
+                    - LocalPlan
                     - OneOff
                     - Rollback
                     - Comment
@@ -3097,6 +3098,70 @@ spec:
                 description: When a run last gave a result that was not a failure.
                 format: date-time
                 type: string
+              localPlans:
+                description: Previews of working copies, from `nigari plan --local`.
+                properties:
+                  count:
+                    description: How many local plans the object has had.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  plans:
+                    description: The latest local plans, oldest first.
+                    items:
+                      properties:
+                        by:
+                          description: Who sent the working copy.
+                          type: string
+                        files:
+                          description: >-
+                            Where the working copy is stored, in the controller's namespace, until its plan
+                            has ended.
+                          properties:
+                            digest:
+                              type: string
+                            name:
+                              type: string
+                            parts:
+                              format: int64
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - digest
+                          - name
+                          - parts
+                          type: object
+                        number:
+                          description: The plan's number among the object's local plans, from 1.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        problem:
+                          description: Why no run can start.
+                          type: string
+                        requestedAt:
+                          description: When the working copy was sent.
+                          format: date-time
+                          type: string
+                        run:
+                          description: The run that plans the working copy.
+                          properties:
+                            name:
+                              type: string
+                            uid:
+                              type: string
+                          required:
+                          - name
+                          - uid
+                          type: object
+                      required:
+                      - by
+                      - files
+                      - number
+                      - requestedAt
+                      type: object
+                    type: array
+                type: object
               lock:
                 description: >-
                   The state lock that blocks an apply, and locks that stopped runners may have
@@ -3276,6 +3341,22 @@ spec:
                     type: string
                   suspended:
                     type: boolean
+                type: object
+              resources:
+                description: Where the list of resources that `nigari find` searches is stored.
+                properties:
+                  digest:
+                    type: string
+                  name:
+                    type: string
+                  parts:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - digest
+                - name
+                - parts
                 type: object
               runs:
                 description: The runs that may execute. No other run executes, except previews.
@@ -6397,6 +6478,7 @@ spec:
                     - Request
                     - Deletion
                     - PullRequest
+                    - LocalPlan
                     - OneOff
                     - Rollback
                     - Comment
@@ -6419,6 +6501,70 @@ spec:
                 description: When a run last gave a result that was not a failure.
                 format: date-time
                 type: string
+              localPlans:
+                description: Previews of working copies, from `nigari plan --local`.
+                properties:
+                  count:
+                    description: How many local plans the object has had.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  plans:
+                    description: The latest local plans, oldest first.
+                    items:
+                      properties:
+                        by:
+                          description: Who sent the working copy.
+                          type: string
+                        files:
+                          description: >-
+                            Where the working copy is stored, in the controller's namespace, until its plan
+                            has ended.
+                          properties:
+                            digest:
+                              type: string
+                            name:
+                              type: string
+                            parts:
+                              format: int64
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - digest
+                          - name
+                          - parts
+                          type: object
+                        number:
+                          description: The plan's number among the object's local plans, from 1.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        problem:
+                          description: Why no run can start.
+                          type: string
+                        requestedAt:
+                          description: When the working copy was sent.
+                          format: date-time
+                          type: string
+                        run:
+                          description: The run that plans the working copy.
+                          properties:
+                            name:
+                              type: string
+                            uid:
+                              type: string
+                          required:
+                          - name
+                          - uid
+                          type: object
+                      required:
+                      - by
+                      - files
+                      - number
+                      - requestedAt
+                      type: object
+                    type: array
+                type: object
               lock:
                 description: >-
                   The state lock that blocks an apply, and locks that stopped runners may have
@@ -6598,6 +6744,22 @@ spec:
                     type: string
                   suspended:
                     type: boolean
+                type: object
+              resources:
+                description: Where the list of resources that `nigari find` searches is stored.
+                properties:
+                  digest:
+                    type: string
+                  name:
+                    type: string
+                  parts:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - digest
+                - name
+                - parts
                 type: object
               runs:
                 description: The runs that may execute. No other run executes, except previews.

@@ -8,6 +8,7 @@ resources:
   - crd-terraforms.yaml
   - crd-terraformruns.yaml
   - crd-terraformsets.yaml
+  - crd-identityproofs.yaml
   - namespace.yaml
   - nigari.yaml
 configurations:

@@ -82,6 +82,10 @@ rules:
   - apiGroups: [nigari.dev]
     resources: [terraformruns/status, terraformsets/status]
     verbs: [patch]
+  # Proofs are created only in a dry run, to check that admission refuses a false one.
+  - apiGroups: [nigari.dev]
+    resources: [identityproofs]
+    verbs: [get, list, create, delete]
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories, ocirepositories, buckets, externalartifacts]
     verbs: [get, list, watch]
@@ -112,13 +116,13 @@ rules:
   # The controller refuses to start on CRDs that lack its fields.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [terraforms.infra.contrib.fluxcd.io, terraformruns.nigari.dev, terraformsets.nigari.dev]
+    resourceNames: [terraforms.infra.contrib.fluxcd.io, terraformruns.nigari.dev, terraformsets.nigari.dev, identityproofs.nigari.dev]
     verbs: [get]
   # Runners, readers of metrics and the console's users prove who they are with a token.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
-  # The console asks what its user may do.
+  # The controller asks what a user of the console or the command line may do.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
@@ -144,13 +148,54 @@ rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [get, list, watch]
-  # Only the console checks these subresources, and it shows their content without sensitive values.
+  # With a proof, the command line tells the controller who is calling. A proof grants nothing.
+  - apiGroups: [nigari.dev]
+    resources: [identityproofs]
+    verbs: [create]
+  # Only the controller checks these subresources, and it shows their content without sensitive values.
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms/outputs, terraforms/state]
     verbs: [get]
   - apiGroups: [nigari.dev]
     resources: [terraformruns/log, terraformruns/plan]
     verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nigari-planner
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms]
+    verbs: [get, list, watch]
+  - apiGroups: [nigari.dev]
+    resources: [terraformsets]
+    verbs: [get, list, watch]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns]
+    verbs: [get, list, watch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [get, list, watch]
+  # With a proof, the command line tells the controller who is calling. A proof grants nothing.
+  - apiGroups: [nigari.dev]
+    resources: [identityproofs]
+    verbs: [create]
+  # Only the controller checks these subresources, and it shows their content without sensitive values.
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms/outputs, terraforms/state]
+    verbs: [get]
+  - apiGroups: [nigari.dev]
+    resources: [terraformruns/log, terraformruns/plan]
+    verbs: [get]
+  # `nigari plan --local` runs the caller's code under the identity of previews.
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms/local-plan]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -173,7 +218,11 @@ rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [get, list, watch]
-  # Only the console checks these subresources, and it shows their content without sensitive values.
+  # With a proof, the command line tells the controller who is calling. A proof grants nothing.
+  - apiGroups: [nigari.dev]
+    resources: [identityproofs]
+    verbs: [create]
+  # Only the controller checks these subresources, and it shows their content without sensitive values.
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms/outputs, terraforms/state]
     verbs: [get]
@@ -202,13 +251,21 @@ rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [get, list, watch]
-  # Only the console checks these subresources, and it shows their content without sensitive values.
+  # With a proof, the command line tells the controller who is calling. A proof grants nothing.
+  - apiGroups: [nigari.dev]
+    resources: [identityproofs]
+    verbs: [create]
+  # Only the controller checks these subresources, and it shows their content without sensitive values.
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms/outputs, terraforms/state]
     verbs: [get]
   - apiGroups: [nigari.dev]
     resources: [terraformruns/log, terraformruns/plan]
     verbs: [get]
+  # `nigari plan --local` runs the caller's code under the identity of previews.
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms/local-plan]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -227,7 +284,22 @@ subjects:
     name: nigari
     namespace: nigari-system
 ---
-# For `nigari history`, which reads the records of all namespaces.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: nigari-command-line
+  namespace: nigari-system
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["https:nigari-command-line:https"]
+    verbs: [get, create]
+---
+# Reads the history of all namespaces, also of those that are gone.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -241,6 +313,39 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: nigari-command-line
+  namespace: nigari-system
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: nigari-command-line
+subjects:
+  - { apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated" }
+---
+# The command line calls the controller here, through the API server. The controller checks each caller's own rights.
+apiVersion: v1
+kind: Service
+metadata:
+  name: nigari-command-line
+  namespace: nigari-system
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/component: controller
+  ports:
+    - { name: https, port: 443, targetPort: command-line }
 ---
 # Headless, since each replica has counts of its own and must be scraped by itself.
 apiVersion: v1
@@ -347,6 +452,7 @@ spec:
             - --history-records=100
             - --history-days=400
             - "--console-addr=[::]:8080"
+            - "--command-line-addr=[::]:9445"
             - --log-level=info
             - --log-encoding=console
             - "--metrics-addr=[::]:9464"
@@ -366,6 +472,7 @@ spec:
             - { name: gateway, containerPort: 9443 }
             - { name: webhook, containerPort: 9292 }
             - { name: health, containerPort: 9440 }
+            - { name: command-line, containerPort: 9445 }
             - { name: metrics, containerPort: 9464 }
             - { name: console, containerPort: 8080 }
           # Runners wait for the gateway while the controller restarts, so readiness is noticed early.
@@ -491,6 +598,33 @@ spec:
         'the annotations nigari.dev/...-by say who made a request, and may name only you, ' + request.userInfo.username + ': remove them from your change'
       reason: Forbidden
 ---
+# The controller takes the caller of a command from a proof, and accepts none while this policy is not enforced.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nigari-proved-by-caller
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [nigari.dev]
+        apiVersions: ["*"]
+        resources: [identityproofs]
+        operations: [CREATE, UPDATE]
+  validations:
+    - expression: >-
+        object.spec.username == request.userInfo.username
+        && object.spec.?uid.orValue('') == request.userInfo.?uid.orValue('')
+        && sets.equivalent(object.spec.?groups.orValue([]), request.userInfo.?groups.orValue([]))
+        && object.spec.?extra.orValue({}) == request.userInfo.?extra.orValue({})
+      message: a proof must describe its creator, as `kubectl auth whoami` does
+    - expression: "!has(object.metadata.finalizers) && !has(object.metadata.ownerReferences)"
+      message: a proof must not delay any deletion
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -513,4 +647,16 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: nigari-requested-by-caller
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nigari-proved-by-caller
+  labels:
+    app.kubernetes.io/name: nigari
+    app.kubernetes.io/instance: "nigari"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: nigari-proved-by-caller
   validationActions: [Deny]

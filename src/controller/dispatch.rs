@@ -65,8 +65,8 @@ impl Dispatcher {
         tracing::warn!(object = %subscriber, "will try again: {error}");
         match &key {
             // An object's previews wait until its own reconcile has succeeded.
-            WorkKey::Object(object) => self.scheduler.leave_queue(object, &[Lane::Own, Lane::Previews]),
-            WorkKey::Previews(object) => self.scheduler.leave_queue(object, &[Lane::Previews]),
+            WorkKey::Object(object) => self.scheduler.leave_queue(object, &Lane::ALL),
+            WorkKey::Previews(object) => self.scheduler.leave_queue(object, &[Lane::Previews, Lane::LocalPlans]),
             WorkKey::Set(_) => {}
         }
         let exists = matches!(key, WorkKey::Set(_)) || self.index.fleet().members.contains_key(&subscriber);

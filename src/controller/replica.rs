@@ -127,11 +127,14 @@ impl Replica {
         if let Some(router) = store.bucket().cloned().map(gateway::bucket::router) {
             servers.spawn(listener::serve_tls(bind(options.bucket.bucket_addr)?, tls.clone(), router));
         }
+        let front_ends = nigari_console::routers(store.clone(), options.namespaces(), &options.console)?;
+        if let Some(address) = options.console.command_line_addr {
+            servers.spawn(listener::serve_tls(bind(address)?, tls.clone(), front_ends.command_line));
+        }
         servers.spawn(listener::serve_tls(bind(options.gateway_addr)?, tls, self.gateway.clone().router()));
         servers.spawn(listener::serve(bind(options.webhook_addr)?, hook::router(store.clone(), token)));
         if let Some(address) = options.console.console_addr {
-            let console = nigari_console::router(store.clone(), options.namespaces(), &options.console)?;
-            servers.spawn(listener::serve(bind(address)?, console));
+            servers.spawn(listener::serve(bind(address)?, front_ends.console));
         }
         if let Some(address) = options.metrics_addr {
             servers.spawn(listener::serve(

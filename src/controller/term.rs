@@ -24,7 +24,8 @@ use super::{
     options::Options,
     planner::{ForgeClients, Planner, hook},
     previews::{
-        changes::ChangeFinder, reconcile::PreviewReconciler, subscription::Subscriber, trigger::PreviewTrigger,
+        changes::ChangeFinder, local::LocalPlanner, reconcile::PreviewReconciler, subscription::Subscriber,
+        trigger::PreviewTrigger,
     },
     runs::{gc::GarbageCollector, start::RunStarter},
     runtime::{
@@ -248,6 +249,13 @@ fn dispatcher(shared: &Shared, handles: &Handles, acting: DropGuard) -> anyhow::
         planner: planner.clone(),
         subscriber: subscriber.clone(),
         changes: ChangeFinder { store: store.clone(), sources: source.sources.clone(), waker: scheduler.waker.clone() },
+        local_plans: LocalPlanner {
+            store: store.clone(),
+            scheduler: scheduler.clone(),
+            inputs: inputs.clone(),
+            runs: runs.clone(),
+            status: status.clone(),
+        },
         approval_rules,
         inputs,
         runs,

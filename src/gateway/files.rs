@@ -40,7 +40,7 @@ pub fn require(run: &TerraformRun, phases: &[Phase]) -> Reply<()> {
 pub async fn source(State(gateway): State<Gateway>, Caller { run, .. }: Caller) -> Reply<Body> {
     require(&run, &[Phase::Planning, Phase::Planned])?;
     let inputs = auth::inputs_of(&gateway, &run).await?;
-    let whole_tree = whole_tree(&gateway, &inputs);
+    let whole_tree = whole_tree(&gateway, &run, &inputs);
     let Some(snapshot) = run.files() else { return whole_tree.await };
     match tokio::time::timeout(REPOSITORY_TIMEOUT, whole_tree).await {
         Ok(Ok(body)) => Ok(body),
@@ -48,9 +48,12 @@ pub async fn source(State(gateway): State<Gateway>, Caller { run, .. }: Caller) 
     }
 }
 
-async fn whole_tree(gateway: &Gateway, inputs: &Inputs) -> Reply<Body> {
+async fn whole_tree(gateway: &Gateway, run: &TerraformRun, inputs: &Inputs) -> Reply<Body> {
     let file = match &inputs.source {
         SourceVersion::Artifact(artifact) => gateway.sources.artifact_archive(artifact).await.map_err(failed)?,
+        SourceVersion::WorkingCopy(files) => {
+            return Ok(gateway.store.blobs.get(BlobKind::WorkingCopy, &run.object_key(), files).await?.into());
+        }
         SourceVersion::Commit { git, namespace, commit } => {
             git_archive(gateway, git, namespace, commit, inputs).await?
         }

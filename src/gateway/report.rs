@@ -28,8 +28,9 @@ pub async fn report(
     if !report::is_new(run.status().phase, &report.outcome) {
         return Ok(());
     }
-    let (outputs, plan_text, diff) = tokio::try_join!(
+    let (outputs, resources, plan_text, diff) = tokio::try_join!(
         store_outputs(&gateway, &run, &report),
+        store_resources(&gateway, &run, &report),
         store_preview_texts(&gateway, &run, &report),
         store_diff(&gateway, &run, &report),
     )?;
@@ -38,7 +39,7 @@ pub async fn report(
         None
     });
     let warning = gateway.store.bucket().and_then(|bucket| bucket.warning());
-    let stored = Stored { outputs, diff, plan_text, warning, plan_id_suffix: random::random_hex::<4>() };
+    let stored = Stored { outputs, resources, diff, plan_text, warning, plan_id_suffix: random::random_hex::<4>() };
     let update = gateway.store.runs.update_run(&run, |status, now| report::record(&run, status, report, stored, now));
     Ok(update.await?)
 }
@@ -57,6 +58,19 @@ async fn store_outputs(
     match gateway.store.blobs.put_json(BlobKind::Outputs, &run.object_key(), values).await {
         Ok(blob) => Ok(Ok(Some(OutputsRef { names: values.keys().take(MOST_OUTPUT_NAMES).cloned().collect(), blob }))),
         Err(error) => error.refusal().map(|why| Err(why.to_owned())).ok_or_else(|| Refusal::later(&error)),
+    }
+}
+
+async fn store_resources(gateway: &Gateway, run: &TerraformRun, report: &Report) -> Reply<Option<BlobRef>> {
+    // An object's first plan has no earlier list to replace.
+    let is_first_plan = run.spec.number == 1 && matches!(report.outcome, Outcome::Planned { .. });
+    let list =
+        report.resources.as_ref().filter(|list| !(run.is_preview() || is_first_plan && list.resources.is_empty()));
+    let Some(list) = list else { return Ok(None) };
+    match gateway.store.blobs.put_json(BlobKind::Resources, &run.object_key(), list).await {
+        // The list only serves searches, so it must not keep a run from ending.
+        Err(error) if error.refusal().is_some() => Ok(None),
+        stored => Ok(Some(stored?)),
     }
 }
 

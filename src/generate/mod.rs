@@ -1,5 +1,6 @@
 //! The files that are generated from the API types.
 
+mod fields;
 mod reference;
 
 use std::{fs, path::PathBuf};
@@ -22,6 +23,8 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         ("crds/terraforms.yaml", yaml(crd::terraform())?),
         ("crds/terraformruns.yaml", yaml(crd::terraform_run())?),
         ("crds/terraformsets.yaml", yaml(crd::set::crd())?),
+        ("crds/identityproofs.yaml", yaml(crd::identity_proof())?),
+        ("crates/store/src/crd-fields.txt", fields::text()),
         ("docs/api.md", reference::markdown()),
     ];
     for (name, text) in files {

@@ -141,7 +141,7 @@ fn an_overlay_of_the_rendered_manifests_sets_both_images_and_applies() {
     let container = controller(&objects);
     assert_eq!([&container["image"], &container["env"][0]["value"]], ["localhost/mine:7"; 2]);
     let crds = of_kind(&objects, "CustomResourceDefinition");
-    assert_eq!(crds.len(), 3);
+    assert_eq!(crds.len(), 4);
     crds.iter().for_each(|crd| assert_contains!(crd["metadata"]["annotations"], "prune\":\"disabled", "Delete=false"));
 
     let file = folder.path().join("all.yaml");

@@ -24,6 +24,7 @@ impl Kind {
     pub const EVENT: Self = Self::new("v1", "Event");
     pub const EXTERNAL_ARTIFACT: Self = Self::new(FLUX_SOURCES, "ExternalArtifact");
     pub const GIT_REPOSITORY: Self = Self::new(FLUX_SOURCES, "GitRepository");
+    pub const IDENTITY_PROOF: Self = Self::new("nigari.dev/v1alpha1", "IdentityProof");
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease");
     pub const NAMESPACE: Self = Self::new("v1", "Namespace");
     pub const OCI_REPOSITORY: Self = Self::new(FLUX_SOURCES, "OCIRepository");

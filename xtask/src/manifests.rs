@@ -20,7 +20,7 @@ pub fn check() -> Result<()> {
     Ok(())
 }
 
-fn files(sh: &Shell) -> Result<[(&'static str, String); 5]> {
+fn files(sh: &Shell) -> Result<[(&'static str, String); 6]> {
     let policies = ["--set", "flux.networkPolicy=true", "--show-only", "templates/network-policies.yaml"];
     let with_events = [&policies[..], &["--set", "eventsAddress=http://notification-controller"]].concat();
     // Copies, because a kpt package is one folder, and Kustomize reads no file outside its own.
@@ -28,6 +28,7 @@ fn files(sh: &Shell) -> Result<[(&'static str, String); 5]> {
         ("deploy/nigari/crd-terraforms.yaml", sh.read_file("crds/terraforms.yaml")?),
         ("deploy/nigari/crd-terraformruns.yaml", sh.read_file("crds/terraformruns.yaml")?),
         ("deploy/nigari/crd-terraformsets.yaml", sh.read_file("crds/terraformsets.yaml")?),
+        ("deploy/nigari/crd-identityproofs.yaml", sh.read_file("crds/identityproofs.yaml")?),
         ("deploy/nigari/nigari.yaml", render(sh, &[])?),
         ("deploy/flux/network-policy.yaml", render(sh, &with_events)?),
     ])

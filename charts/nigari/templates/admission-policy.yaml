@@ -70,7 +70,31 @@ spec:
       messageExpression: >-
         'the annotations nigari.dev/...-by say who made a request, and may name only you, ' + request.userInfo.username + ': remove them from your change'
       reason: Forbidden
-{{- range $policy := list "nigari-signed-by-caller" "nigari-requested-by-caller" }}
+---
+# The controller takes the caller of a command from a proof, and accepts none while this policy is not enforced.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nigari-proved-by-caller
+  labels: {{- include "nigari.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [nigari.dev]
+        apiVersions: ["*"]
+        resources: [identityproofs]
+        operations: [CREATE, UPDATE]
+  validations:
+    - expression: >-
+        object.spec.username == request.userInfo.username
+        && object.spec.?uid.orValue('') == request.userInfo.?uid.orValue('')
+        && sets.equivalent(object.spec.?groups.orValue([]), request.userInfo.?groups.orValue([]))
+        && object.spec.?extra.orValue({}) == request.userInfo.?extra.orValue({})
+      message: a proof must describe its creator, as `kubectl auth whoami` does
+    - expression: "!has(object.metadata.finalizers) && !has(object.metadata.ownerReferences)"
+      message: a proof must not delay any deletion
+{{- range $policy := list "nigari-signed-by-caller" "nigari-requested-by-caller" "nigari-proved-by-caller" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

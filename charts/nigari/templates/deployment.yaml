@@ -155,6 +155,9 @@ spec:
             {{- end }}
             {{- end }}
             {{- end }}
+            {{- if (.Values.commandLine).enabled }}
+            - "--command-line-addr=[::]:9445"
+            {{- end }}
             {{- with .Values.bucket }}
             {{- if .url }}
             - {{ printf "--bucket-url=%s" .url | quote }}
@@ -205,6 +208,9 @@ spec:
             - { name: health, containerPort: 9440 }
             {{- if .Values.bucket.url }}
             - { name: bucket, containerPort: 9444 }
+            {{- end }}
+            {{- if (.Values.commandLine).enabled }}
+            - { name: command-line, containerPort: 9445 }
             {{- end }}
             {{- if .Values.metrics.enabled }}
             - { name: metrics, containerPort: 9464 }

@@ -35,6 +35,11 @@ spec:
     - ports:
         - { protocol: TCP, port: 9444 }
     {{- end }}
+    {{- if (.Values.commandLine).enabled }}
+    # The API server, which no selector can name, for the command line's calls.
+    - ports:
+        - { protocol: TCP, port: 9445 }
+    {{- end }}
     {{- if .Values.metrics.enabled }}
     - from: {{- toYaml .Values.metrics.allowFrom | nindent 8 }}
       ports:

@@ -19,6 +19,10 @@
   - apiGroups: [nigari.dev]
     resources: [terraformruns/status, terraformsets/status]
     verbs: [patch]
+  # Proofs are created only in a dry run, to check that admission refuses a false one.
+  - apiGroups: [nigari.dev]
+    resources: [identityproofs]
+    verbs: [get, list, create, delete]
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories, ocirepositories, buckets, externalartifacts]
     verbs: [get, list, watch]
@@ -75,14 +79,14 @@ rules:
   # The controller refuses to start on CRDs that lack its fields.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [terraforms.infra.contrib.fluxcd.io, terraformruns.nigari.dev, terraformsets.nigari.dev]
+    resourceNames: [terraforms.infra.contrib.fluxcd.io, terraformruns.nigari.dev, terraformsets.nigari.dev, identityproofs.nigari.dev]
     verbs: [get]
   # Runners, readers of metrics and the console's users prove who they are with a token.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
-  {{- if and .Values.console.enabled (not .Values.watchNamespaces) }}
-  # The console asks what its user may do.
+  {{- if and (or .Values.console.enabled (.Values.commandLine).enabled) (not .Values.watchNamespaces) }}
+  # The controller asks what a user of the console or the command line may do.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
@@ -131,7 +135,7 @@ metadata:
 rules:
   {{- if has . $.Values.watchNamespaces }}
   {{- include "nigari.namespacedRules" $ }}
-  {{- if $.Values.console.enabled }}
+  {{- if or $.Values.console.enabled ($.Values.commandLine).enabled }}
   - apiGroups: [authorization.k8s.io]
     resources: [localsubjectaccessreviews]
     verbs: [create]

@@ -1,5 +1,5 @@
 {{- /* Roles for people. The chart binds them to nobody. */ -}}
-{{- range $role := list "viewer" "approver" "operator" }}
+{{- range $role := list "viewer" "planner" "approver" "operator" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -17,20 +17,30 @@ rules:
   {{- /* Approving, rejecting and cancelling are each one patch of a run. */}}
   - apiGroups: [nigari.dev]
     resources: [terraformruns]
-    verbs: [get, list, watch{{ if ne $role "viewer" }}, patch{{ end }}]
+    verbs: [get, list, watch{{ if has $role (list "approver" "operator") }}, patch{{ end }}]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [get, list, watch]
-  # Only the console checks these subresources, and it shows their content without sensitive values.
+  # With a proof, the command line tells the controller who is calling. A proof grants nothing.
+  - apiGroups: [nigari.dev]
+    resources: [identityproofs]
+    verbs: [create]
+  # Only the controller checks these subresources, and it shows their content without sensitive values.
   - apiGroups: [infra.contrib.fluxcd.io]
     resources: [terraforms/outputs, terraforms/state]
     verbs: [get]
   - apiGroups: [nigari.dev]
     resources: [terraformruns/log, terraformruns/plan]
     verbs: [get]
+  {{- if has $role (list "planner" "operator") }}
+  # `nigari plan --local` runs the caller's code under the identity of previews.
+  - apiGroups: [infra.contrib.fluxcd.io]
+    resources: [terraforms/local-plan]
+    verbs: [create]
+  {{- end }}
 {{- end }}
 ---
-# For `nigari history`, which reads the records of all namespaces.
+# Reads the history of all namespaces, also of those that are gone.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

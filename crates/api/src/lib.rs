@@ -17,6 +17,8 @@ pub mod flux;
 pub mod forge;
 pub mod git;
 pub mod hooks;
+pub mod identity_proof;
+pub mod local_plans;
 pub mod names;
 pub mod people;
 pub mod plan;

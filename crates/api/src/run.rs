@@ -41,7 +41,7 @@ pub struct TerraformRunSpec {
     pub terraform_uid: String,
     /// The generation of the `Terraform` object when the run was created.
     pub terraform_generation: i64,
-    /// The run's number among the object's runs, or among its previews, from 1.
+    /// The run's number among the object's runs, its previews or its local plans, from 1.
     pub number: u64,
     /// What started the run.
     pub trigger: Trigger,
@@ -83,6 +83,7 @@ pub enum Trigger {
     Request,
     Deletion,
     PullRequest,
+    LocalPlan,
     OneOff,
     Rollback,
     Comment,
@@ -154,7 +155,8 @@ pub fn prefix_in(run: &str) -> Option<&str> {
     fn without_number<'a>(name: &'a str, separator: &str) -> Option<&'a str> {
         name.rsplit_once(separator).filter(|(_, number)| number.parse::<u64>().is_ok()).map(|(start, _)| start)
     }
-    without_number(without_number(run, "-pr").unwrap_or(run), "-").filter(|it| it.len() <= 40 && names::is_name(it))
+    let numbered = without_number(run, "-pr").or(run.strip_suffix("-local")).unwrap_or(run);
+    without_number(numbered, "-").filter(|it| it.len() <= 40 && names::is_name(it))
 }
 
 impl TerraformRun {
@@ -197,8 +199,9 @@ impl TerraformRun {
         names
     }
 
+    /// Whether the run plans a pull request or a working copy, and so can write nothing.
     pub fn is_preview(&self) -> bool {
-        self.spec.trigger == Trigger::PullRequest
+        matches!(self.spec.trigger, Trigger::PullRequest | Trigger::LocalPlan)
     }
 
     pub fn object_key(&self) -> ObjectKey {

@@ -228,6 +228,9 @@ pub struct TerraformRunStatus {
     /// state.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lost_track: bool,
+    /// Where the list of the resources in state is stored, in the controller's namespace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resources: Option<BlobRef>,
     /// The resources in state, with `spec.enableInventory`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inventory: Option<Inventory>,

@@ -11,6 +11,7 @@ use crate::{
     conditions::{APPLY, ConditionStatus, Conditions},
     engine::EngineRelease,
     is_default,
+    local_plans::LocalPlans,
     plan::ChangesDigest,
     reason::Reason,
     run::{RunRef, Trigger},
@@ -88,6 +89,9 @@ pub struct TerraformStatus {
     /// Where the values of the outputs are stored.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outputs: Option<BlobRef>,
+    /// Where the list of resources that `nigari find` searches is stored.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resources: Option<BlobRef>,
     /// The resources in state, with `spec.enableInventory`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inventory: Option<Inventory>,
@@ -130,6 +134,9 @@ pub struct TerraformStatus {
     /// Previews of pull requests, and the commands that were given there.
     #[serde(default, skip_serializing_if = "is_default")]
     pub branch_planner: BranchPlannerStatus,
+    /// Previews of working copies, from `nigari plan --local`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub local_plans: LocalPlans,
 }
 
 impl TerraformStatus {
@@ -175,7 +182,12 @@ impl TerraformStatus {
 
     /// Whether the run with this UID may execute.
     pub fn names(&self, uid: &str) -> bool {
-        self.runs.names(uid) || self.branch_planner.previews.iter().any(|preview| preview.run.uid == uid)
+        self.runs.names(uid) || self.previews().any(|run| run.uid == uid)
+    }
+
+    /// The runs of pull requests and of working copies.
+    pub fn previews(&self) -> impl Iterator<Item = &RunRef> {
+        self.branch_planner.previews.iter().map(|preview| &preview.run).chain(self.local_plans.runs())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The cluster and namespace that a command uses, and finding objects and runs in it by name.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, anyhow};
 use kube::{
@@ -12,7 +12,7 @@ use nigari_api::{
     run::TerraformRun,
     terraform::Terraform,
 };
-use nigari_client::NigariClient;
+use nigari_client::{NigariClient, StoredData, controller::Controller};
 
 use crate::{explain, invocation};
 
@@ -35,6 +35,7 @@ pub struct Flags {
 
 pub struct Cluster {
     pub client: NigariClient,
+    pub controller: Arc<Controller>,
     pub namespace: String,
     pub flags: Flags,
 }
@@ -55,7 +56,9 @@ impl Flags {
         let address = config.cluster_url.to_string();
         let client =
             nigari_store::client::connect_to(config).context("the kubeconfig's credentials or proxy cannot be used")?;
-        let cluster = Cluster { client: NigariClient { kube: client, store: None }, namespace, flags: self };
+        let controller = Arc::new(Controller::new(client.clone(), &self.controller_namespace, &namespace));
+        let client = NigariClient { kube: client, stored_data: StoredData::SecretsOrController(controller.clone()) };
+        let cluster = Cluster { client, controller, namespace, flags: self };
         work(&cluster).await.map_err(|error| explain::with_next_step(error, &address))
     }
 

@@ -28,7 +28,9 @@ pub fn with_next_step(error: anyhow::Error, address: &str) -> anyhow::Error {
 
 fn forbidden(refusal: &str) -> anyhow::Error {
     let way = match () {
-        () if refusal.contains("resource \"secrets\"") => "The console shows plans and logs without it",
+        () if refusal.contains("resource \"secrets\"") => {
+            "Plans, logs and outputs that are not sensitive need only the ClusterRole nigari-viewer"
+        }
         () if refusal.contains("cannot patch resource \"terraforms\"") => "The ClusterRole nigari-operator has it",
         () => {
             "The ClusterRole nigari-viewer reads, nigari-approver also approves, and nigari-operator also edits objects"
@@ -89,7 +91,7 @@ mod tests {
     #[test]
     fn a_refusal_names_the_way_to_that_right() {
         let advice = |what: &str| forbidden(&format!("User \"a\" cannot {what} in API group")).to_string();
-        assert!(advice("get resource \"secrets\"").contains("console"));
+        assert!(advice("get resource \"secrets\"").contains("need only"));
         assert!(advice("patch resource \"terraforms\"").ends_with("nigari-operator has it"));
         assert!(advice("patch resource \"terraformruns\"").contains("nigari-approver"));
     }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use nigari_api::{names, run_status::Phase};
+use nigari_client::controller::wire::{self, HistoryQuery};
 use nigari_model::history::Record;
 use nigari_store::Histories;
 use nigari_util::{clock, text};
@@ -48,13 +49,14 @@ pub async fn run(cluster: &Cluster, Options { name, all_namespaces, since, outpu
         }
         None => histories.list((!all_namespaces).then_some(&cluster.namespace), is_recent).await,
     };
-    let records: Vec<Record> = records.map_err(|error| match &error {
-        nigari_store::Error::Kube(cause) if nigari_store::is_forbidden(cause) => anyhow!(
-            "the history is in the namespace {own_namespace}, where you lack the Role nigari-auditor. Ask for that, or \
-             open the object's history in the console"
-        ),
-        _ => error.into(),
-    })?;
+    let records: Vec<Record> = match records {
+        Err(error) if error.is_forbidden() => {
+            let namespace = (!all_namespaces).then(|| cluster.namespace.clone());
+            let query = HistoryQuery { namespace, name: name.clone(), since: since.map(|since| now - since) };
+            cluster.controller.query(wire::HISTORY, &query).await?
+        }
+        records => records?,
+    };
     match output {
         Some(format) => format.show(&records),
         None if records.is_empty() => {

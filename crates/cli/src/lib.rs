@@ -10,11 +10,13 @@ mod create;
 mod delete;
 mod describe;
 mod explain;
+mod find;
 mod follow;
 mod get;
 mod history;
 mod install;
 mod invocation;
+mod local_plan;
 mod logs;
 mod manifest;
 mod migrate;
@@ -96,11 +98,13 @@ enum ClusterCommand {
     Get(get::Objects),
     /// Says what an object or a run is doing, why, and what to do next.
     Describe { name: String },
+    /// Finds the objects that manage a resource, by its address, type or id.
+    Find(find::Options),
     /// Lists runs, newest first.
     Runs(get::Runs),
     /// Shows who did what, also for runs and objects that are gone.
     History(history::Options),
-    /// Shows a plan by resource and attribute, or the whole text of a pull request's preview.
+    /// Shows a plan by resource and attribute, or the whole text of a preview. With --local, plans a working copy.
     Plan(plan::Options),
     /// Prints the log of an object's latest run, of one run, or of the controller.
     Logs(logs::Options),
@@ -259,9 +263,10 @@ async fn in_cluster(cluster: &Cluster, command: ClusterCommand) -> Result<ExitCo
     let exit = match command {
         Get(options) => get::objects(cluster, options).await.map(done),
         Describe { name } => describe::run(cluster, &name).await.map(done),
+        Find(options) => find::run(cluster, options).await.map(done),
         Runs(options) => get::runs(cluster, options).await.map(done),
         History(options) => history::run(cluster, options).await.map(done),
-        Plan(options) | Show(self::Show::Plan(options)) => plan::run(cluster, options).await.map(done),
+        Plan(options) | Show(self::Show::Plan(options)) => plan::run(cluster, options).await,
         Logs(options) => logs::run(cluster, options).await.map(done),
         Outputs(options) => outputs::run(cluster, options).await.map(done),
         Tree(options) => tree::run(cluster, options).await.map(done),

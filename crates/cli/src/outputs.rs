@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use nigari_api::{names, terraform::Terraform};
+use nigari_client::controller::wire;
 use nigari_model::outputs::{Output, Outputs, TYPE_SUFFIX};
 use nigari_store::BlobKind;
 use nigari_util::{gzip, text};
@@ -33,7 +34,7 @@ pub struct Options {
 
 pub async fn run(cluster: &Cluster, Options { name, chosen, show_sensitive, output: format }: Options) -> Result<()> {
     let object = cluster.object(&name).await?;
-    let outputs = read(cluster, &object).await?;
+    let outputs = read(cluster, &object, show_sensitive).await?;
     object.status.iter().filter_map(|status| status.outputs_note()).for_each(view::note);
     let shown = |output: &Output| (show_sensitive || !output.sensitive).then(|| value(output));
     if let Some(chosen) = chosen {
@@ -67,7 +68,7 @@ fn value(output: &Output) -> Value {
     parsed.unwrap_or_else(|| output.value.as_str().into())
 }
 
-async fn read(cluster: &Cluster, object: &Terraform) -> Result<Outputs> {
+async fn read(cluster: &Cluster, object: &Terraform, needs_sensitive: bool) -> Result<Outputs> {
     let Some(blob) = object.status.as_ref().and_then(|status| status.outputs.as_ref()) else {
         return Ok(Outputs::new());
     };
@@ -77,6 +78,13 @@ async fn read(cluster: &Cluster, object: &Terraform) -> Result<Outputs> {
     {
         // The parser's own message could quote a secret.
         Ok(packed) => return serde_json::from_slice(&gzip::unpack(&packed)?).ok().context("the outputs are damaged"),
+        Err(error) if error.is_forbidden() && !needs_sensitive => {
+            let path = wire::of_object(&object.namespace().unwrap_or_default(), &object.name_any(), "outputs");
+            match cluster.controller.get(&path).await {
+                Err(nigari_client::Error::Refused(why)) => why,
+                outputs => return Ok(outputs?),
+            }
+        }
         Err(error) => error.refusal().map(str::to_owned).ok_or(error)?,
     };
     let target = object.spec.write_outputs_to_secret.as_ref().filter(|target| names::is_name(&target.name));

@@ -1,29 +1,42 @@
 //! `nigari plan`.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use kube::ResourceExt;
-use nigari_api::{reason::Reason, run::TerraformRun, run_inputs::BlobRef, run_status::Phase, terraform::Terraform};
+use nigari_api::{reason::Reason, run::TerraformRun, run_status::Phase, terraform::Terraform};
 use nigari_client::{NigariClient, situation::Situation};
 use nigari_model::diff::Diff;
-use nigari_store::BlobKind;
-use nigari_util::gzip;
 use serde_json::json;
 
 use crate::{
+    Exit,
     cluster::{Cluster, Named},
+    follow::WaitTimeout,
+    local_plan,
     view::{self, BOLD, DIM, GREEN, PLAIN, Page, RED, YELLOW, format::Data, words},
 };
 
 #[derive(clap::Args)]
+#[command(mut_arg("timeout", |timeout| timeout.requires("local")))]
 pub struct Options {
     /// A Terraform object, for its waiting plan or else its latest plan, or a TerraformRun.
     pub name: String,
     /// Prints the changes as JSON or YAML.
     #[arg(short, long)]
     output: Option<Data>,
+    /// Plans the working copy that this folder is in, with its uncommitted changes, under the identity of previews.
+    /// The plan cannot be applied. Files that Git ignores are not sent.
+    #[arg(long, value_name = "DIR")]
+    local: Option<PathBuf>,
+    #[command(flatten)]
+    wait_timeout: WaitTimeout,
 }
 
-pub async fn run(cluster: &Cluster, Options { name, output }: Options) -> Result<()> {
+pub async fn run(cluster: &Cluster, Options { name, output, local, wait_timeout }: Options) -> Result<Exit> {
+    if let Some(folder) = local {
+        return local_plan::run(cluster, &name, &folder, output, &wait_timeout).await;
+    }
     let run = match cluster.named(&name).await? {
         Named::Object(object) => latest(cluster, &object).await?,
         Named::Run(run) => *run,
@@ -33,8 +46,13 @@ pub async fn run(cluster: &Cluster, Options { name, output }: Options) -> Result
         let logs = cluster.suggest("logs", &cluster.key(&run.name_any()));
         anyhow::bail!("{} has no plan. {} See `{logs}`", run.name_any(), nigari_util::text::sentence(&status.message));
     }
+    show_as(cluster, &run, output).await.map(|()| Exit::Done)
+}
+
+pub async fn show_as(cluster: &Cluster, run: &TerraformRun, output: Option<Data>) -> Result<()> {
+    let status = run.status();
     if let Some(format) = output {
-        let (changes, omitted) = changes(cluster, &run).await?;
+        let (changes, omitted) = changes(cluster, run).await?;
         return format.show(&json!({
             "run": run.name_any(), "phase": status.phase, "revision": run.spec.revision, "planId": status.plan_id,
             "counts": status.counts(), "changes": changes, "omitted": omitted,
@@ -42,16 +60,14 @@ pub async fn run(cluster: &Cluster, Options { name, output }: Options) -> Result
             "failedChecks": status.failed_checks,
         }));
     }
-    match &status.plan_text {
-        Some(blob) => match whole_text(cluster, blob).await {
-            Err(nigari_client::Error::Refused(why)) if run.status().diff.is_none() => {
-                view::note(format!("The preview's text cannot be read: {why}"));
-                show(cluster, &run).await
-            }
-            Err(nigari_client::Error::Refused(_)) => show(cluster, &run).await,
-            page => show_problems(&mut page?, &run).show(),
-        },
-        None => show(cluster, &run).await,
+    match cluster.client.plan_text(run).await {
+        Ok(Some(text)) => show_problems(&mut coloured(&text), run).show(),
+        Err(nigari_client::Error::Refused(why)) if status.diff.is_none() => {
+            view::note(format!("The preview's text cannot be read: {why}"));
+            show(cluster, run).await
+        }
+        Ok(None) | Err(nigari_client::Error::Refused(_)) => show(cluster, run).await,
+        Err(error) => Err(error.into()),
     }
 }
 
@@ -64,12 +80,9 @@ async fn latest(cluster: &Cluster, object: &Terraform) -> Result<TerraformRun> {
     found.with_context(|| format!("{} has no plan yet: {}", object.name_any(), Situation::of(object).message))
 }
 
-async fn whole_text(cluster: &Cluster, blob: &BlobRef) -> nigari_client::Result<Page> {
-    let packed =
-        nigari_store::read_blob(&cluster.client.api(&cluster.namespace), None, BlobKind::PlanText, blob).await?;
-    let text = gzip::unpack(&packed).map_err(|error| nigari_client::Error::Refused(error.to_string()))?;
+fn coloured(text: &str) -> Page {
     let mut page = Page::default();
-    for line in String::from_utf8_lossy(&text).lines() {
+    for line in text.lines() {
         let style = match line.split_whitespace().next() {
             Some("+") => GREEN,
             Some("-" | "-/+" | "+/-") => RED,
@@ -78,7 +91,7 @@ async fn whole_text(cluster: &Cluster, blob: &BlobRef) -> nigari_client::Result<
         };
         page.line(style, line);
     }
-    Ok(page)
+    page
 }
 
 /// Adds the warnings and errors that a reader of the plan must not miss.
@@ -109,9 +122,6 @@ async fn changes(cluster: &Cluster, run: &TerraformRun) -> Result<(Diff, u32)> {
     let why = match cluster.client.diff(run).await {
         Ok(Some(diff)) => return Ok((diff, 0)),
         Ok(None) => "this run has none stored".into(),
-        Err(nigari_client::Error::Refused(why)) if why.contains("forbidden") => {
-            format!("they are kept in Secrets, which you may not read in {}. The console shows them", cluster.namespace)
-        }
         Err(nigari_client::Error::Refused(why)) => why,
         Err(error) => return Err(error.into()),
     };

@@ -2,7 +2,9 @@
 //!
 //! Each action is one write, which the controller then acts on. Repeating an action has no further effect.
 
-use k8s_openapi::{NamespaceResourceScope, api::authentication::v1::SelfSubjectReview};
+use std::sync::Arc;
+
+use k8s_openapi::{NamespaceResourceScope, api::core::v1::Secret};
 use kube::{
     Api, Client, Resource, ResourceExt,
     api::{ListParams, Patch},
@@ -22,21 +24,32 @@ use nigari_model::{
         one_off::{self, OneOff},
     },
 };
-use nigari_store::BlobKind;
+use nigari_store::{BlobKind, Store};
 use nigari_util::{gzip, random};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::{
     Error, Result,
     actions::{Write, check_approval, check_stop, check_unpin, refuse_if_suspended},
+    controller::{Controller, who_am_i, wire},
     sign_off::{self, Approved},
 };
 
 #[derive(Clone)]
 pub struct NigariClient {
     pub kube: Client,
-    /// The controller's store, for reading from its bucket. Without a store, such reads go through the controller.
-    pub store: Option<nigari_store::Store>,
+    pub stored_data: StoredData,
+}
+
+/// How plans and logs are read.
+#[derive(Clone)]
+pub enum StoredData {
+    /// In the controller, which reads its bucket itself.
+    Store(Arc<Store>),
+    Secrets,
+    /// From Secrets, or from the controller if the caller may not read those.
+    SecretsOrController(Arc<Controller>),
 }
 
 impl NigariClient {
@@ -66,13 +79,49 @@ impl NigariClient {
 
     /// `None` if the run has no stored diff, or has none yet. Use [`Self::outline`] then.
     pub async fn diff(&self, run: &TerraformRun) -> Result<Option<Diff>> {
+        Ok(self.stored_diff(run).await?.map(|diff| with_results(diff, run)))
+    }
+
+    /// The diff as it was planned, without the results of an apply.
+    pub async fn stored_diff(&self, run: &TerraformRun) -> Result<Option<Diff>> {
         let Some(blob) = &run.status().diff else { return Ok(None) };
-        let packed =
-            nigari_store::read_blob(&self.api(&run.object_key().namespace), self.store.as_ref(), BlobKind::Diff, blob)
-                .await?;
-        let diff = gzip::unpack(&packed).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        let diff = diff.ok_or_else(|| Error::Refused("The stored diff cannot be parsed".into()))?;
-        Ok(Some(with_results(diff, run)))
+        let parse = |packed: Vec<u8>| serde_json::from_slice(&gzip::unpack(&packed).ok()?).ok();
+        let read = nigari_store::read_blob(&self.secrets_of(run), self.store(), BlobKind::Diff, blob).await;
+        let diff = self.or_from_controller(read.map(parse), run, "diff").await?;
+        diff.map(Some).ok_or_else(|| Error::Refused("The stored diff cannot be parsed".into()))
+    }
+
+    /// The engine's own text of the plan, masked. Only previews have one.
+    pub async fn plan_text(&self, run: &TerraformRun) -> Result<Option<String>> {
+        let Some(blob) = &run.status().plan_text else { return Ok(None) };
+        let parse = |packed: Vec<u8>| Some(String::from_utf8_lossy(&gzip::unpack(&packed).ok()?).into_owned());
+        let read = nigari_store::read_blob(&self.secrets_of(run), self.store(), BlobKind::PlanText, blob).await;
+        self.or_from_controller(read.map(parse), run, "text").await
+    }
+
+    fn secrets_of(&self, run: &TerraformRun) -> Api<Secret> {
+        self.api(&run.object_key().namespace)
+    }
+
+    fn store(&self) -> Option<&Store> {
+        match &self.stored_data {
+            StoredData::Store(store) => Some(store),
+            StoredData::Secrets | StoredData::SecretsOrController(_) => None,
+        }
+    }
+
+    async fn or_from_controller<T: DeserializeOwned>(
+        &self,
+        read: nigari_store::Result<T>,
+        run: &TerraformRun,
+        part: &str,
+    ) -> Result<T> {
+        match (read, &self.stored_data) {
+            (Err(error), StoredData::SecretsOrController(controller)) if error.is_forbidden() => {
+                controller.get(&wire::of_run(&run.object_key().namespace, &run.name_any(), run.id(), part)).await
+            }
+            (read, _) => Ok(read?),
+        }
     }
 
     /// The run's list of changes, as a diff without attributes.
@@ -84,8 +133,8 @@ impl NigariClient {
     /// The masked log so far. A later answer usually starts with an earlier answer, but a long log loses its middle,
     /// and a secret that the apply created is also masked in earlier lines.
     pub async fn log(&self, run: &TerraformRun) -> Result<String> {
-        let log = nigari_store::read_log(&self.api(&run.object_key().namespace), self.store.as_ref(), run).await?;
-        Ok(String::from_utf8_lossy(&log).into_owned())
+        let read = nigari_store::read_log(&self.secrets_of(run), self.store(), run).await;
+        self.or_from_controller(read.map(|log| String::from_utf8_lossy(&log).into_owned()), run, "log").await
     }
 
     /// `plan_id` is the id that the person was shown, so that a newer plan is never approved in its place.
@@ -113,10 +162,7 @@ impl NigariClient {
 
     /// The caller's name according to the API server. The admission policy accepts no other name.
     pub async fn user(&self) -> Result<String> {
-        let reviews = Api::<SelfSubjectReview>::all(self.kube.clone());
-        let review = reviews.create(&Default::default(), &Default::default()).await?;
-        let name = review.status.and_then(|status| status.user_info?.username);
-        name.ok_or_else(|| Error::Refused("the cluster does not say who you are: check `kubectl auth whoami`".into()))
+        Ok(who_am_i(&self.kube).await?.username.unwrap_or_default())
     }
 
     /// Patches the object, and records that the caller made `request`.

@@ -5,11 +5,15 @@
 
 pub mod actions;
 mod client;
+pub mod controller;
 pub mod sessions;
 mod sign_off;
 pub mod situation;
 
-pub use crate::{client::NigariClient, sign_off::Approved};
+pub use crate::{
+    client::{NigariClient, StoredData},
+    sign_off::Approved,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

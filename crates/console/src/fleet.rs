@@ -2,12 +2,12 @@
 //! visit.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet},
     pin::pin,
     sync::{Arc, Once},
 };
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::StreamExt;
 use kube::{
     Api, Client, Resource, ResourceExt,
     core::DeserializeGuard,
@@ -16,7 +16,7 @@ use kube::{
         watcher::{self, Event},
     },
 };
-use nigari_api::{Time, names::ObjectKey, reason::Reason, terraform::Terraform};
+use nigari_api::{Time, names::ObjectKey, reason::Reason, run_inputs::BlobRef, terraform::Terraform};
 use nigari_client::situation::{Next, Situation, StatusWord};
 use nigari_model::{namespaces::Namespaces, spec::settings};
 use nigari_util::text;
@@ -24,10 +24,8 @@ use tokio::sync::watch;
 
 use crate::{
     failure::{Failure, Reply},
-    rights::{Right, Visitor},
+    rights::{Caller, Right},
 };
-
-const REVIEWS_AT_ONCE: usize = 16;
 
 pub struct Entry {
     pub key: ObjectKey,
@@ -39,6 +37,8 @@ pub struct Entry {
     pub parents: Vec<ObjectKey>,
     /// What a search looks through, in lower case.
     pub words: String,
+    pub resources: Option<BlobRef>,
+    pub has_applied: bool,
 }
 
 impl Entry {
@@ -61,6 +61,8 @@ impl Entry {
             parents: spec.map(|spec| settings::parents(&key.namespace, spec)).unwrap_or_default(),
             checked_at: status.and_then(|it| it.last_checked_at),
             counts: status.and_then(|it| it.waiting_plan()),
+            resources: status.and_then(|it| it.resources.clone()),
+            has_applied: status.is_some_and(|it| it.has_applied()),
             key,
             situation,
             revision,
@@ -85,8 +87,8 @@ impl Fleet {
         Self { started: Once::new(), parts: namespaces.each().into_iter().map(part).collect() }
     }
 
-    /// The only way to the entries: those of the namespaces where `visitor` may list objects, in the order of their keys.
-    pub async fn visible_to(&self, visitor: &Visitor) -> Reply<Vec<Arc<Entry>>> {
+    /// The only way to the entries: those of the namespaces where `caller` may list objects, in the order of their keys.
+    pub async fn visible_to(&self, caller: &Caller) -> Reply<Vec<Arc<Entry>>> {
         let start = |(objects, entries)| drop(tokio::spawn(follow(objects, entries)));
         self.started.call_once(|| self.parts.iter().cloned().for_each(start));
         let mut entries = Vec::new();
@@ -95,15 +97,9 @@ impl Fleet {
             let listed = receiver.wait_for(Option::is_some).await.map_err(Failure::fault)?;
             entries.extend(listed.iter().flat_map(BTreeMap::values).cloned());
         }
-        if !visitor.may_list(Right::ListObjects, None).await? {
-            let namespaces = BTreeSet::from_iter(entries.iter().map(|entry| entry.key.namespace.clone()));
-            let reviews = stream::iter(namespaces).map(|namespace| async move {
-                Reply::Ok(visitor.may_list(Right::ListObjects, Some(&namespace)).await?.then_some(namespace))
-            });
-            let allowed: Vec<_> = reviews.buffer_unordered(REVIEWS_AT_ONCE).try_collect().await?;
-            let allowed: HashSet<String> = allowed.into_iter().flatten().collect();
-            entries.retain(|entry| allowed.contains(&entry.key.namespace));
-        }
+        let namespaces = BTreeSet::from_iter(entries.iter().map(|entry| entry.key.namespace.clone()));
+        let allowed = caller.namespaces_with(&[Right::ListObjects], namespaces).await?;
+        entries.retain(|entry| allowed.contains(&entry.key.namespace));
         Ok(entries)
     }
 }

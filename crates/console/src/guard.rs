@@ -114,13 +114,7 @@ async fn identify(console: &Console, headers: &HeaderMap) -> Reply<Option<Visito
             Some(UserInfo { username: Some(name), groups: Some(groups), ..UserInfo::default() })
         }
     };
-    Ok(user.map(|user| Visitor {
-        user,
-        proof,
-        form_token: session.form_token,
-        client: console.store.client(),
-        namespaces: console.namespaces.clone(),
-    }))
+    Ok(user.map(|user| Visitor { caller: console.caller(user), proof, form_token: session.form_token }))
 }
 
 fn explain(mut response: Response, visitor: Option<&Visitor>, back: &str) -> Response {

@@ -1,16 +1,19 @@
-//! The web console. Sessions are stored in the cluster, so any replica can serve any request.
+//! The web console, and the calls that give the command line the same rights. Sessions are stored in the cluster, so
+//! any replica can serve any request.
 //!
-//! The console reads with the controller's credentials, so each handler calls [`Visitor::require`] or [`Visitor::may`]
+//! The console reads with the controller's credentials, so each handler calls [`Caller::require`] or [`Caller::may`]
 //! first. It writes with the user's identity, through [`Visitor::user_client`].
 
 mod actions;
 mod assets;
+mod command_line;
 mod credentials;
 mod failure;
 mod fleet;
 mod guard;
 mod oidc;
 mod pages;
+mod resources;
 mod rights;
 mod session;
 mod sign_in;
@@ -21,11 +24,14 @@ use axum::{
     Router, middleware,
     routing::{get, post},
 };
-use nigari_client::{NigariClient, sessions::Sessions};
+use k8s_openapi::api::authentication::v1::UserInfo;
+use nigari_client::{NigariClient, StoredData, sessions::Sessions};
 use nigari_model::{links::ConsoleUrl, namespaces::Namespaces};
 use nigari_store::Store;
 
-use crate::{failure::Failure, fleet::Fleet, oidc::IdentityProvider, session::Jar};
+use crate::{
+    failure::Failure, fleet::Fleet, oidc::IdentityProvider, resources::ResourceIndex, rights::Caller, session::Jar,
+};
 
 #[derive(Clone, clap::Args)]
 #[group(id = "console")]
@@ -36,6 +42,9 @@ pub struct Options {
     /// Where people reach the console. Comments and commit statuses then link to it.
     #[arg(long, requires = "console_addr", overrides_with = "console_url")]
     pub console_url: Option<ConsoleUrl>,
+    /// Where the command line reaches the controller, through the API server. Without it, the command line reads Secrets.
+    #[arg(long)]
+    pub command_line_addr: Option<std::net::SocketAddr>,
     #[command(flatten)]
     oidc: oidc::Options,
 }
@@ -45,6 +54,7 @@ struct Shared {
     namespaces: Namespaces,
     client: NigariClient,
     fleet: Fleet,
+    resources: ResourceIndex,
     jar: Jar,
     sessions: Sessions,
     url: Option<ConsoleUrl>,
@@ -54,16 +64,33 @@ struct Shared {
 
 type Console = Arc<Shared>;
 
-pub fn router(store: Store, namespaces: Namespaces, options: &Options) -> anyhow::Result<Router> {
+impl Shared {
+    fn caller(&self, user: UserInfo) -> Caller {
+        Caller { user, client: self.store.client(), namespaces: self.namespaces.clone() }
+    }
+}
+
+pub struct Routers {
+    pub console: Router,
+    pub command_line: Router,
+}
+
+pub fn routers(store: Store, namespaces: Namespaces, options: &Options) -> anyhow::Result<Routers> {
     let url = options.console_url.clone();
     let identity_provider = IdentityProvider::new(&options.oidc, url.as_ref())?;
     // The key depends on how claims map to user names, so changing the mapping ends all sessions.
     let key = store.keys().digest("console cookies", options.oidc.naming().as_bytes());
     let jar = Jar::new(key.as_bytes(), url.as_ref().is_some_and(|url| url.origin().starts_with("https:")))?;
-    let client = NigariClient { kube: store.client(), store: Some(store.clone()) };
+    let client = NigariClient { kube: store.client(), stored_data: StoredData::Store(store.clone().into()) };
     let fleet = Fleet::new(store.client(), namespaces.clone());
     let sessions = Sessions::new(store.client(), store.controller_namespace());
-    let console = Arc::new(Shared { store, namespaces, client, fleet, jar, sessions, url, identity_provider });
+    let resources = ResourceIndex::new(store.clone());
+    let shared =
+        Arc::new(Shared { store, namespaces, client, fleet, resources, jar, sessions, url, identity_provider });
+    Ok(Routers { console: pages_router(shared.clone()), command_line: command_line::router(shared) })
+}
+
+fn pages_router(console: Console) -> Router {
     let signed_in = Router::new()
         .route("/", get(pages::fleet::show))
         .route("/graph", get(pages::graph::show))
@@ -74,12 +101,12 @@ pub fn router(store: Store, namespaces: Namespaces, options: &Options) -> anyhow
         .route("/sign-out", post(sign_in::sign_out))
         .fallback(async || Failure::missing("There is no page at this address."))
         .layer(middleware::from_fn_with_state(console.clone(), guard::require_session));
-    Ok(Router::new()
+    Router::new()
         .route("/sign-in", get(sign_in::show).post(sign_in::with_token))
         .route("/sign-in/start", get(sign_in::start))
         .route(oidc::CALLBACK, get(sign_in::finish))
         .route("/assets/{name}", get(assets::serve))
         .merge(signed_in)
         .layer(middleware::from_fn_with_state(console.clone(), guard::protect))
-        .with_state(console))
+        .with_state(console)
 }

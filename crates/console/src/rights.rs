@@ -1,5 +1,8 @@
 //! Who is asking, and what the cluster lets them do.
 
+use std::{collections::BTreeSet, ops::Deref};
+
+use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::{
     authentication::v1::{TokenReview, TokenReviewSpec, UserInfo},
     authorization::v1::{LocalSubjectAccessReview, ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
@@ -10,7 +13,7 @@ use nigari_api::{
     run::TerraformRun,
     terraform::Terraform,
 };
-use nigari_client::NigariClient;
+use nigari_client::{NigariClient, StoredData};
 use nigari_model::namespaces::Namespaces;
 
 use crate::{
@@ -18,6 +21,8 @@ use crate::{
     failure::{Failure, Reply},
     session::Proof,
 };
+
+const REVIEWS_AT_ONCE: usize = 16;
 
 #[derive(Clone, Copy)]
 pub enum Right {
@@ -33,6 +38,7 @@ pub enum Right {
     Decide,
     Log,
     Plan,
+    LocalPlan,
 }
 
 impl Right {
@@ -49,6 +55,7 @@ impl Right {
             Self::Decide => ("patch", "terraformruns", None),
             Self::Log => ("get", "terraformruns", Some("log")),
             Self::Plan => ("get", "terraformruns", Some("plan")),
+            Self::LocalPlan => ("create", "terraforms", Some("local-plan")),
         }
     }
 
@@ -59,25 +66,45 @@ impl Right {
     }
 }
 
+/// A user of the console or of the command line.
 #[derive(Clone)]
-pub struct Visitor {
+pub struct Caller {
     pub user: UserInfo,
-    pub proof: Proof,
-    pub form_token: String,
     pub client: Client,
     pub namespaces: Namespaces,
 }
 
-impl Visitor {
-    pub fn name(&self) -> &str {
-        self.user.username.as_deref().unwrap_or_default()
-    }
+/// A caller with a session in the console.
+#[derive(Clone)]
+pub struct Visitor {
+    pub caller: Caller,
+    pub proof: Proof,
+    pub form_token: String,
+}
 
+impl Deref for Visitor {
+    type Target = Caller;
+
+    fn deref(&self) -> &Caller {
+        &self.caller
+    }
+}
+
+impl Visitor {
     /// A client that acts as the visitor, so that the API server authorizes, admits and logs each write as theirs.
     pub async fn user_client(&self) -> Reply<NigariClient> {
         let mut config = nigari_store::client::infer().await.map_err(Failure::fault)?;
         config.auth_info = credentials::of(&self.proof, config.auth_info);
-        Ok(NigariClient { kube: nigari_store::client::connect_to(config).map_err(Failure::fault)?, store: None })
+        Ok(NigariClient {
+            kube: nigari_store::client::connect_to(config).map_err(Failure::fault)?,
+            stored_data: StoredData::Secrets,
+        })
+    }
+}
+
+impl Caller {
+    pub fn name(&self) -> &str {
+        self.user.username.as_deref().unwrap_or_default()
     }
 
     pub async fn may(&self, right: Right, key: &ObjectKey) -> Reply<bool> {
@@ -97,10 +124,41 @@ impl Visitor {
 
     /// The refusal is the same whether or not there is such an object.
     pub async fn require(&self, right: Right, key: &ObjectKey) -> Reply<()> {
-        self.may(right, key).await?.then_some(()).ok_or_else(|| {
-            let (name, right, namespace) = (self.name(), right.describe(), &key.namespace);
-            Failure::denied(format!("{name} lacks {right} in namespace {namespace}. An administrator can grant it."))
-        })
+        self.may(right, key).await?.then_some(()).ok_or_else(|| self.lacks(right, &key.namespace))
+    }
+
+    /// For every object in the namespace.
+    pub async fn require_in(&self, rights: &[Right], namespace: &str) -> Reply<()> {
+        if !names::is_name(namespace) || !self.namespaces.cover(namespace) {
+            return Err(Failure::missing("nigari does not serve this namespace."));
+        }
+        self.first_lacking(rights, Some(namespace)).await?.map_or(Ok(()), |right| Err(self.lacks(right, namespace)))
+    }
+
+    /// Those of `namespaces` in which the caller has all of `rights`.
+    pub async fn namespaces_with(&self, rights: &[Right], namespaces: BTreeSet<String>) -> Reply<BTreeSet<String>> {
+        if self.first_lacking(rights, None).await?.is_none() {
+            return Ok(namespaces);
+        }
+        let reviews = stream::iter(namespaces).map(|namespace| async move {
+            Reply::Ok(self.first_lacking(rights, Some(&namespace)).await?.is_none().then_some(namespace))
+        });
+        let allowed: Vec<_> = reviews.buffer_unordered(REVIEWS_AT_ONCE).try_collect().await?;
+        Ok(allowed.into_iter().flatten().collect())
+    }
+
+    async fn first_lacking(&self, rights: &[Right], namespace: Option<&str>) -> Reply<Option<Right>> {
+        for right in rights {
+            if !self.may_list(*right, namespace).await? {
+                return Ok(Some(*right));
+            }
+        }
+        Ok(None)
+    }
+
+    fn lacks(&self, right: Right, namespace: &str) -> Failure {
+        let (name, right) = (self.name(), right.describe());
+        Failure::denied(format!("{name} lacks {right} in namespace {namespace}. An administrator can grant it."))
     }
 
     async fn review(&self, right: Right, namespace: Option<&str>, name: Option<&str>) -> Reply<bool> {

@@ -65,7 +65,7 @@ impl Jar {
 
     /// `None` if the value is too large for a cookie.
     pub fn put<T: Sealed>(&self, value: &T, now: Time) -> Option<SetCookie> {
-        let text = seal(&self.key, T::NAME, &(now + T::LIFETIME, value))?;
+        let text = self.ticket(value, now)?;
         (text.len() <= COOKIE_BYTES).then(|| self.set::<T>(&text, T::LIFETIME))
     }
 
@@ -93,6 +93,15 @@ impl Jar {
         let lines = headers.get_all(COOKIE).iter().filter_map(|line| str::from_utf8(line.as_bytes()).ok());
         let mut cookies = lines.flat_map(|line| line.split(';')).filter_map(|it| it.trim().split_once('='));
         let (_, text) = cookies.find(|(name, _)| *name == self.name::<T>())?;
+        self.open_ticket(text, now)
+    }
+
+    /// The value as encrypted text, for a caller who keeps no cookies.
+    pub fn ticket<T: Sealed>(&self, value: &T, now: Time) -> Option<String> {
+        seal(&self.key, T::NAME, &(now + T::LIFETIME, value))
+    }
+
+    pub fn open_ticket<T: Sealed>(&self, text: &str, now: Time) -> Option<T> {
         let (expiry, value): (Time, T) = open(&self.key, T::NAME, text)?;
         (now < expiry).then_some(value)
     }

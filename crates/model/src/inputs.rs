@@ -4,7 +4,8 @@ use std::{collections::BTreeSet, time::Duration};
 
 use nigari_api::{
     apply_before_merge::PullRequestTree, branch_planner::Detail, git::GitSpec, is_default,
-    pod_template::RunnerPodTemplate, run::TerraformRun, run_status::Stage, terraform::ReadablePlan,
+    pod_template::RunnerPodTemplate, run::TerraformRun, run_inputs::BlobRef, run_status::Stage,
+    terraform::ReadablePlan,
 };
 use serde::{Deserialize, Serialize};
 
@@ -103,6 +104,8 @@ pub enum SourceVersion {
         commit: String,
     },
     Artifact(Artifact),
+    /// A gzipped tar in the controller's namespace.
+    WorkingCopy(BlobRef),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -118,7 +121,7 @@ pub struct PreviewInputs {
 #[serde(rename_all = "camelCase")]
 pub struct Inputs {
     pub source: SourceVersion,
-    /// For a preview: the pull request to merge into the commit in `source`.
+    /// For a preview: the pull request to merge into the commit in `source`. A working copy has none to name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub preview: Option<PreviewInputs>,
     /// For a run of a pull request that is applied before its merge.

@@ -206,6 +206,8 @@ pub struct Report {
     #[serde(default)]
     pub engine: Option<EngineRelease>,
     pub inventory: Option<Inventory>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resources: Option<nigari_model::resources::ResourceList>,
     pub health: Option<Health>,
     pub lock: Option<HeldLock>,
     pub log: Option<String>,

@@ -2,10 +2,10 @@
 //!
 //! They have no owner reference: deleting an object in the foreground would take them from its apply or its destroy.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use k8s_openapi::{ByteString, api::core::v1::Secret};
-use kube::{Api, ResourceExt, core::ObjectMeta};
+use kube::{Api, ResourceExt, api::ListParams, core::ObjectMeta};
 use nigari_api::{
     names::{self, LABEL_LIMIT, ObjectKey, TERRAFORM_LABEL},
     run::TerraformRun,
@@ -29,6 +29,8 @@ pub const OWNER_LABEL: &str = "nigari.dev/owner";
 pub(super) const NAMESPACE_LABEL: &str = "nigari.dev/namespace";
 /// Digests are public, so each covers a salt that only those who can read the blob can see.
 const SALT_KEY: &str = "salt";
+/// From this many blobs, listing all of a kind is quicker than reading each.
+const MANY: usize = 20;
 /// Leaves room for the salt.
 const PART_SIZE: usize = gzip::SECRET_LIMIT - 1_024;
 
@@ -43,6 +45,8 @@ pub enum BlobKind {
     Log,
     Journal,
     Diff,
+    Resources,
+    WorkingCopy,
 }
 
 impl BlobKind {
@@ -62,6 +66,8 @@ impl BlobKind {
             Self::Log => "log",
             Self::Diff => "diff",
             Self::Journal => "journal",
+            Self::Resources => "resources",
+            Self::WorkingCopy => "working-copy",
         }
     }
 }
@@ -140,6 +146,35 @@ impl Blobs {
 
     pub async fn get(&self, kind: BlobKind, owner: &ObjectKey, blob: &BlobRef) -> Result<Vec<u8>> {
         read(&self.cluster.api(self.place(kind, owner)), Access::Direct(self.bucket.as_deref()), kind, blob).await
+    }
+
+    /// Reads blobs of the controller's namespace, by their names. A blob that is missing or damaged is left out.
+    pub async fn get_many(&self, kind: BlobKind, blobs: &[&BlobRef]) -> Result<HashMap<String, Vec<u8>>> {
+        let (secrets, mut found) = (self.cluster.api::<Secret>(&self.cluster.controller_namespace), HashMap::new());
+        let in_one_part =
+            blobs.iter().filter(|blob| blob.parts == 1).flat_map(|blob| Some((blob.secrets().next()?, blob)));
+        let in_one_part = HashMap::<_, _>::from_iter(in_one_part);
+        let mut next_page = (in_one_part.len() >= MANY).then_some(None);
+        while let Some(continue_token) = next_page {
+            let of_kind =
+                ListParams { continue_token, ..ListParams::default() }.labels(&format!("{BLOB_LABEL}={}", kind.word()));
+            let page = secrets.list(&of_kind.limit(200)).await?;
+            next_page = page.metadata.continue_.filter(|token| !token.is_empty()).map(Some);
+            for mut secret in page.items {
+                let [salt, packed] = [SALT_KEY, DATA_KEY].map(|key| take_key(&mut secret, key).unwrap_or_default());
+                let blob = in_one_part.get(&secret.name_any()).filter(|it| salted_digest(&salt, &packed) == it.digest);
+                found.extend(blob.map(|blob| (blob.name.clone(), packed)));
+            }
+        }
+        for blob in blobs {
+            if !found.contains_key(&blob.name) {
+                match read(&secrets, Access::Direct(None), kind, blob).await {
+                    Err(Error::Unusable(_)) => {}
+                    packed => drop(found.insert(blob.name.clone(), packed?)),
+                }
+            }
+        }
+        Ok(found)
     }
 
     pub async fn put_json(&self, kind: BlobKind, owner: &ObjectKey, value: &impl Serialize) -> Result<BlobRef> {

@@ -63,6 +63,10 @@ impl Error {
         matches!(self, Self::Kube(kube::Error::Api(status)) if status.code == 409)
     }
 
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Kube(error) if is_forbidden(error))
+    }
+
     pub fn is_namespace_terminating(&self) -> bool {
         let Self::Kube(kube::Error::Api(status)) = self else { return false };
         status.details.iter().flat_map(|details| &details.causes).any(|cause| cause.reason == "NamespaceTerminating")

@@ -12,9 +12,10 @@ use nigari_api::{
     run::TerraformRun,
     run_inputs::{BlobRef, StateName},
     status::AppliedInputs,
+    terraform::Terraform,
     variables::VarsKind,
 };
-use nigari_model::{inputs::Inputs, mask::Masker};
+use nigari_model::{inputs::Inputs, mask::Masker, resources::ResourceList};
 use serde_json::{Value, json};
 
 use crate::{
@@ -113,6 +114,21 @@ impl Store {
             Err(Error::Unusable(_)) => Ok(Vec::new()),
             Err(error) => Err(error),
         }
+    }
+
+    /// The masked addresses in the object's state. In a backend of the user's own, they are those of the last run.
+    pub async fn addresses(&self, object: &Terraform, state: &StateName) -> Result<Vec<String>> {
+        let (key, status) = (ObjectKey::of(&object.metadata), object.status.as_ref());
+        if state.own_backend {
+            let Some(blob) = status.and_then(|status| status.resources.as_ref()) else { return Ok(Vec::new()) };
+            let list: ResourceList = self.blobs.get_json(BlobKind::Resources, &key, blob).await?;
+            return Ok(list.resources.into_iter().map(|resource| resource.address).collect());
+        }
+        let applied = status.and_then(|status| status.applied.as_ref());
+        Ok(match tokio::try_join!(self.states.load(&key.namespace, state), self.masker(&key, state, applied))? {
+            (Some(stored), masker) => stored.addresses(&masker).await,
+            (None, _) => Vec::new(),
+        })
     }
 
     /// Knows every value from a Secret that the state may have.

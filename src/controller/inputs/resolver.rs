@@ -124,6 +124,17 @@ impl InputResolver {
         files: String,
         identity: Identity<'_>,
     ) -> Result<RunTemplate, InputError> {
+        let code = Code { revision: version.revision(), source: version.pin(), digest: files };
+        self.template_of(object, settings, code, identity).await
+    }
+
+    pub async fn template_of(
+        &self,
+        object: &Terraform,
+        settings: &Settings,
+        code: Code,
+        identity: Identity<'_>,
+    ) -> Result<RunTemplate, InputError> {
         let key = ObjectKey::of(&object.metadata);
         let (resolved, service_account, options, policies) = tokio::join!(
             secrets::resolve(&self.store, &self.references, object, settings, &identity),
@@ -136,7 +147,6 @@ impl InputResolver {
             self.check_plan_account(object).await?;
         }
         let read = ClusterInputs { resolved, keys, service_account: service_account?, options: options?, policies };
-        let code = Code { revision: version.revision(), source: version.pin(), digest: files };
         Ok(self
             .with_installation(|installation| RunTemplate::new(object, settings, code, identity, read, installation)))
     }

@@ -33,6 +33,7 @@ use nigari_util::clock;
 
 use super::{
     changes::ChangeFinder,
+    local::LocalPlanner,
     needs,
     subject::Subject,
     subscription::{Registration, Subscriber},
@@ -47,7 +48,7 @@ use crate::controller::{
         index::Index,
         queue::{Next, WorkKey},
         scheduler::Scheduler,
-        slots::{Lane, Slot},
+        slots::{Holder, Lane, Slot},
     },
     status::StatusWriter,
 };
@@ -73,15 +74,16 @@ pub struct PreviewReconciler {
     pub inputs: InputResolver,
     pub runs: RunStarter,
     pub status: StatusWriter,
+    pub local_plans: LocalPlanner,
 }
 
 impl PreviewReconciler {
     pub async fn reconcile(&self, key: &ObjectKey) -> Result<Next> {
-        let until = match self.subject(key).await? {
-            Some(mut subject) => self.reconcile_all(&mut subject).await?,
-            None => None,
-        };
-        Ok(Next::wait_until(until, Vec::new()))
+        let Some(mut subject) = self.subject(key).await? else { return Ok(Next::wait_until(None, Vec::new())) };
+        // A failure of one kind of preview does not hold up the other.
+        let of_local_plans = self.local_plans.reconcile(&mut subject).await;
+        let of_pull_requests = self.reconcile_all(&mut subject).await?;
+        Ok(Next::wait_until(of_local_plans?.into_iter().chain(of_pull_requests).min(), Vec::new()))
     }
 
     /// `None` if the object has changed since its last reconcile. The object's next reconcile then wakes the previews
@@ -169,7 +171,7 @@ impl PreviewReconciler {
             if finding.is_some() || has_preview || answered.contains(number) || applied.contains(&number) {
                 findings.insert(number, finding);
             }
-            demands.push((Slot { object: key.clone(), pull_request: Some(number) }, demand));
+            demands.push((Slot { object: key.clone(), holder: Holder::PullRequest(number) }, demand));
             wake = wake.into_iter().chain(until).min();
         }
         self.edit_previews(subject, |it| it.answered = answered.numbers()).await?;
@@ -197,7 +199,7 @@ impl PreviewReconciler {
             Some(PullView::Finished) => (Need::Nothing, None),
             None => (Need::Unknown, None),
         };
-        let slot = Slot { object: subject.snapshot.key.clone(), pull_request: Some(number) };
+        let slot = Slot { object: subject.snapshot.key.clone(), holder: Holder::PullRequest(number) };
         let retry_after = registration.settings.timing.first_retry;
         for _ in 0..MOST_STEPS {
             let entry = subject.entry(number);
@@ -232,7 +234,7 @@ impl PreviewReconciler {
             };
             let (outcome, until, demand) = match previews::decide(&snapshot) {
                 PreviewStep::Wait { outcome, until, demand } => (outcome.map(|outcome| *outcome), until, demand),
-                next => match self.take_step(subject, next, &slot, &need, template.as_ref(), run.as_ref()).await {
+                next => match self.take_step(subject, next, number, &need, template.as_ref(), run.as_ref()).await {
                     Ok(()) => continue,
                     Err(error) => match error.refusal() {
                         Some(why) => (Some(Outcome::Planning { delay: Some(why.to_owned()) }), None, SlotDemand::None),
@@ -263,12 +265,12 @@ impl PreviewReconciler {
         &self,
         subject: &mut Subject,
         next: PreviewStep,
-        slot: &Slot,
+        number: u64,
         need: &Need,
         template: Option<&RunTemplate>,
         run: Option<&TerraformRun>,
     ) -> Result<()> {
-        let number = slot.pull_request.unwrap_or_default();
+        let slot = &Slot { object: subject.snapshot.key.clone(), holder: Holder::PullRequest(number) };
         match (next, need, template, run) {
             (PreviewStep::Start { attempt }, Need::Plan { head, key }, Some(template), _) => {
                 let run = self.runs.create_preview(&subject.object, &subject.snapshot, template, number).await?;
@@ -276,7 +278,7 @@ impl PreviewReconciler {
                 let read_files = subject.entry(number).map(|entry| entry.read_files).unwrap_or_default();
                 let base_files = match &template.inputs.source {
                     SourceVersion::Commit { commit, .. } => need::files_before_merge(&subject.snapshot, commit),
-                    SourceVersion::Artifact(_) => None,
+                    SourceVersion::Artifact(_) | SourceVersion::WorkingCopy(_) => None,
                 };
                 let entry = PreviewRef {
                     pull_request: number,

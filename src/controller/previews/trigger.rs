@@ -32,7 +32,8 @@ impl PreviewTrigger {
     pub fn resume(&self, object: &Terraform, snapshot: &Snapshot) {
         let has_had_previews = object.status.as_ref().is_some_and(|it| it.branch_planner != Default::default());
         let may_be_listed = self.has_listing && object.spec.source_ref.is_some();
-        if object.spec.planner().is_none() && !has_had_previews && !may_be_listed {
+        let has_local_plans = object.status.as_ref().is_some_and(|it| !it.local_plans.plans.is_empty());
+        if object.spec.planner().is_none() && !has_had_previews && !may_be_listed && !has_local_plans {
             return self.unsubscribe(&snapshot.key);
         }
         let basis = PreviewBasis {
@@ -42,8 +43,8 @@ impl PreviewTrigger {
         };
         self.index.preview_bases().insert(snapshot.key.clone(), basis);
         // A preview that exists may be waiting for a slot, or have one to give back.
-        let urgency =
-            if snapshot.status.branch_planner.previews.is_empty() { Urgency::Routine } else { Urgency::Prompt };
+        let has_previews = has_local_plans || !snapshot.status.branch_planner.previews.is_empty();
+        let urgency = if has_previews { Urgency::Prompt } else { Urgency::Routine };
         self.scheduler.waker.wake_previews(snapshot.key.clone(), urgency);
     }
 
@@ -51,6 +52,6 @@ impl PreviewTrigger {
     pub fn unsubscribe(&self, key: &ObjectKey) {
         self.planner.subscribe(key, None);
         self.planner.stop_waiting_for(key);
-        self.scheduler.set_demands(key, Lane::Previews, &[]);
+        [Lane::Previews, Lane::LocalPlans].into_iter().for_each(|lane| self.scheduler.set_demands(key, lane, &[]));
     }
 }

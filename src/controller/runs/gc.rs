@@ -135,7 +135,10 @@ impl GarbageCollector {
         for namespace in [self.store.controller_namespace(), &key.namespace] {
             let secrets = self.store.api::<Secret>(namespace);
             for secret in secrets.list_metadata(&owned).await? {
-                if !needed.contains(&secret.name_any()) {
+                let is_working_copy =
+                    secret.labels().get(BLOB_LABEL).is_some_and(|it| it == BlobKind::WorkingCopy.word());
+                let is_awaited = is_working_copy && !is_last && gc::may_be_named_soon(&secret.metadata, clock::now());
+                if !needed.contains(&secret.name_any()) && !is_awaited {
                     nigari_store::remove(&secrets, &secret.name_any()).await?;
                 }
             }

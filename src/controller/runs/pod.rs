@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::{LimitRange, ResourceRequirements};
 use kube::ResourceExt;
 use nigari_api::{
+    local_plans::LOCAL_PLAN_LABEL,
     names::{
         self, LABEL_LIMIT, PULL_REQUEST_LABEL, RUN_LABEL, RUNNER_CONTAINER, TERRAFORM_ANNOTATION, TERRAFORM_LABEL,
     },
@@ -126,8 +127,10 @@ fn metadata(run: &TerraformRun, stage: Stage, template: RunnerPodMetadata) -> Va
         (RUN_LABEL, &run.name_any()),
         (OWNER_LABEL, &owner_id(&key)),
     ]));
-    labels.remove(PULL_REQUEST_LABEL);
-    labels.extend(run.labels().get(PULL_REQUEST_LABEL).map(|number| (PULL_REQUEST_LABEL.into(), number.clone())));
+    for label in [PULL_REQUEST_LABEL, LOCAL_PLAN_LABEL] {
+        labels.remove(label);
+        labels.extend(run.labels().get(label).map(|number| (label.into(), number.clone())));
+    }
     let mut annotations = owned(&[("kubectl.kubernetes.io/default-container", RUNNER_CONTAINER)]);
     if NATIVE_SIDECAR_ANNOTATIONS.iter().all(|name| !template.annotations.contains_key(*name)) {
         annotations.extend(owned(&NATIVE_SIDECAR_ANNOTATIONS.map(|name| (name, "true"))));

@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::{LimitRange, Pod};
 use kube::{ResourceExt, api::ListParams};
 use nigari_api::{
     conditions::Problem,
+    local_plans::LocalPlan,
     names::ObjectKey,
     reason::Reason,
     run::{TerraformRun, Trigger},
@@ -88,6 +89,23 @@ impl RunStarter {
         let number = object.status.as_ref().map_or(0, |status| status.branch_planner.count) + 1;
         let inputs = self.store_inputs(&snapshot.key, template, None).await?;
         self.create(object, snapshot, new::preview(snapshot, number, pull_request, &template.revision, inputs)).await
+    }
+
+    pub async fn create_local_plan(
+        &self,
+        object: &Terraform,
+        snapshot: &Snapshot,
+        template: &RunTemplate,
+        plan: &LocalPlan,
+    ) -> Result<TerraformRun> {
+        let inputs = self.store_inputs(&snapshot.key, template, None).await?;
+        self.create(object, snapshot, new::local_plan(snapshot, plan, &template.revision, inputs)).await
+    }
+
+    /// Ends a run that cannot get a pod.
+    pub async fn fail_unstarted(&self, run: &TerraformRun, why: &str) -> Result<()> {
+        let why = Problem::new(Reason::RunnerNotStarted, why);
+        self.store.runs.update_run(run, |status, now| status.end(Phase::Failed, why, now)).await
     }
 
     async fn vanished_inputs(&self, snapshot: &Snapshot, template: &RunTemplate) -> Result<Vec<VanishedInput>> {
@@ -176,11 +194,7 @@ impl RunStarter {
         );
         let inputs: Inputs = match inputs {
             // Waiting would not restore the inputs, and a new run stores them again.
-            Err(Error::Unusable(why)) => {
-                let why = Problem::new(Reason::RunnerNotStarted, why);
-                self.store.runs.update_run(run, |status, now| status.end(Phase::Failed, why, now)).await?;
-                return Ok(None);
-            }
+            Err(Error::Unusable(why)) => return self.fail_unstarted(run, &why).await.map(|()| None),
             inputs => inputs?,
         };
         let inputs = Inputs { module: inputs.module.for_pod(run, stage), ..inputs };

@@ -27,7 +27,7 @@ impl Scheduler {
     }
 
     pub fn release_all(&self, key: &ObjectKey) {
-        [Lane::Own, Lane::Previews].into_iter().for_each(|lane| self.set_demands(key, lane, &[]));
+        Lane::ALL.into_iter().for_each(|lane| self.set_demands(key, lane, &[]));
     }
 
     /// The object keeps the slots of its pods.

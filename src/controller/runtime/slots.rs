@@ -9,26 +9,42 @@ use nigari_core::{
 };
 use parking_lot::{Mutex, MutexGuard};
 
-/// The slot of an object's own run, or of its preview of one pull request.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Slot {
     pub object: ObjectKey,
-    pub pull_request: Option<u64>,
+    pub holder: Holder,
+}
+
+/// Which of an object's runs a slot is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Holder {
+    Own,
+    PullRequest(u64),
+    LocalPlan(u64),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lane {
     Own,
     Previews,
+    LocalPlans,
+}
+
+impl Lane {
+    pub const ALL: [Self; 3] = [Self::Own, Self::Previews, Self::LocalPlans];
 }
 
 impl Slot {
     pub fn own(object: &ObjectKey) -> Self {
-        Self { object: object.clone(), pull_request: None }
+        Self { object: object.clone(), holder: Holder::Own }
     }
 
     fn lane(&self) -> Lane {
-        if self.pull_request.is_some() { Lane::Previews } else { Lane::Own }
+        match self.holder {
+            Holder::Own => Lane::Own,
+            Holder::PullRequest(_) => Lane::Previews,
+            Holder::LocalPlan(_) => Lane::LocalPlans,
+        }
     }
 }
 

@@ -18,6 +18,7 @@ use kube::{
     runtime::watcher::Event,
 };
 use nigari_api::{
+    local_plans::LOCAL_PLAN_LABEL,
     names::{ObjectKey, PULL_REQUEST_LABEL, RUN_FINALIZER, RUN_LABEL, TERRAFORM_ANNOTATION},
     run::TerraformRun,
     terraform::Terraform,
@@ -34,7 +35,7 @@ use super::{
     index::{Index, Kind},
     queue::{Stamp, Urgency, Waker},
     set_watch::SetWatch,
-    slots::Slot,
+    slots::{Holder, Slot},
     source_events::SourceEvent,
 };
 use crate::controller::{
@@ -58,8 +59,10 @@ pub async fn slots_in_use(store: &Store, namespaces: &Namespaces) -> nigari_stor
 }
 
 fn slot_of_pod(pod: &impl Resource) -> Option<Slot> {
-    let pull_request = pod.labels().get(PULL_REQUEST_LABEL).and_then(|number| number.parse().ok());
-    Some(Slot { object: object_of_pod(pod)?, pull_request })
+    let number = |label| pod.labels().get(label).and_then(|number| number.parse().ok());
+    let preview =
+        number(PULL_REQUEST_LABEL).map(Holder::PullRequest).or(number(LOCAL_PLAN_LABEL).map(Holder::LocalPlan));
+    Some(Slot { object: object_of_pod(pod)?, holder: preview.unwrap_or(Holder::Own) })
 }
 
 fn object_of_pod(pod: &impl Resource) -> Option<ObjectKey> {
@@ -307,6 +310,7 @@ mod tests {
         };
         let object = ObjectKey::new("team", "app");
         assert_eq!(slot(json!({})), Slot::own(&object));
-        assert_eq!(slot(json!({PULL_REQUEST_LABEL: "7"})), Slot { object, pull_request: Some(7) });
+        assert_eq!(slot(json!({PULL_REQUEST_LABEL: "7"})), Slot { object, holder: Holder::PullRequest(7) });
+        assert_eq!(slot(json!({LOCAL_PLAN_LABEL: "7"})).holder, Holder::LocalPlan(7));
     }
 }

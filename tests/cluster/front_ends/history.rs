@@ -43,10 +43,9 @@ fn who_changed_prod_is_known_after_fifty_runs_and_the_objects_deletion() {
     assert!(records[1]["authors"][0].is_string());
     assert_contains!(test.cli("history prod").ok(), APPROVER, &commit[..7], "create terraform_data.value");
 
-    // The namespace's administrator reads the history in the console, and cannot reach where it is stored.
+    // The namespace's administrator reads the history, and cannot reach where it is stored.
     test.grant("tenant", "cluster-admin");
-    let refusal = test.cli(&format!("history {}", test.kubeconfig_of("tenant", folder.path()))).exits(1);
-    assert_contains!(refusal, "nigari-auditor");
+    assert_contains!(test.cli(&format!("history {}", test.kubeconfig_of("tenant", folder.path()))).ok(), APPROVER);
     let stored = Api::namespaced(Kind::CONFIG_MAP, CONTROLLER_NAMESPACE);
     let [stored_history] = stored.labelled(&format!("nigari.dev/namespace={}", test.namespace)).try_into().unwrap();
     assert_eq!(stored.as_user("tenant").try_patch(stored_history.name(), json!({"data": null})).unwrap_err().code, 403);

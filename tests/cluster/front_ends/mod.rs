@@ -2,4 +2,7 @@
 
 mod command_line;
 mod console;
+mod find;
 mod history;
+mod local_plan;
+mod rights;

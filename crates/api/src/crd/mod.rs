@@ -5,13 +5,12 @@ pub mod set;
 use kube_core::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::{duration, run::TerraformRun, terraform::Terraform};
+use crate::{duration, identity_proof::IdentityProof, run::TerraformRun, terraform::Terraform};
 
 pub const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
-/// Builds the CRDs one at a time, because each takes megabytes that the allocator would not return.
 pub fn all() -> impl Iterator<Item = Value> {
-    [terraform, terraform_run, self::set::crd].into_iter().map(|make| make())
+    [terraform, terraform_run, self::set::crd, identity_proof].into_iter().map(|make| make())
 }
 
 pub fn terraform() -> Value {
@@ -59,6 +58,10 @@ fn spec_rules() -> Value {
     let source =
         json!({"rule": "has(self.git) != has(self.sourceRef)", "message": "give exactly one of git and sourceRef"});
     [source].into_iter().chain(durations).collect()
+}
+
+pub fn identity_proof() -> Value {
+    finish(json!(IdentityProof::crd()), |_| {})
 }
 
 const SIGN_OFFS_ONLY_GROW: &str = "spec.signOffs only grows: add an entry, and keep those that are there";
@@ -164,7 +167,9 @@ pub(super) fn finish(mut crd: Value, adjust: impl FnOnce(&mut Value)) -> Value {
             }
         });
         // Without this default, kstatus reports a new object as healthy.
-        schema["properties"]["status"]["default"] = json!({"observedGeneration": -1});
+        if let Some(status) = schema.pointer_mut("/properties/status") {
+            status["default"] = json!({"observedGeneration": -1});
+        }
         adjust(schema);
     }
     // CRDs outlive an uninstall, and `nigari install` then still needs their version to refuse a downgrade.

@@ -38,6 +38,12 @@ pub struct WaitTimeout {
     started: Instant,
 }
 
+impl WaitTimeout {
+    pub fn has_passed(&self) -> bool {
+        self.started.elapsed() >= self.timeout
+    }
+}
+
 #[derive(clap::Args)]
 #[command(mut_arg("timeout", |timeout| timeout.requires("wait")))]
 pub struct Waiting {
@@ -79,10 +85,10 @@ pub async fn until(cluster: &Cluster, key: &ObjectKey, awaited: Awaited, wait_ti
                 }
                 (last_result, followed) = (result, run);
             }
-            Err(error) if is_transient(&error) && last_seen.elapsed() < LONGEST_OUTAGE => {}
+            Err(error) if may_pass(&error, last_seen) => {}
             Err(error) => return progress.clear().and(Err(error.into())),
         }
-        if last_result.is_none() && wait_timeout.started.elapsed() >= wait_timeout.timeout {
+        if last_result.is_none() && wait_timeout.has_passed() {
             progress.clear()?;
             let advice = format!("Timed out, but {key} goes on: `{}` tells how.", cluster.suggest("describe", key));
             return Page::default().line(YELLOW, advice).show().map(|()| Exit::TimedOut);
@@ -91,11 +97,13 @@ pub async fn until(cluster: &Cluster, key: &ObjectKey, awaited: Awaited, wait_ti
     }
 }
 
-fn is_transient(error: &nigari_client::Error) -> bool {
-    explain::kube_error(error).is_some_and(|cause| match cause {
+/// Whether to poll again after `error`, when the last poll that succeeded was at `last_seen`.
+pub fn may_pass(error: &nigari_client::Error, last_seen: Instant) -> bool {
+    let is_transient = explain::kube_error(error).is_some_and(|cause| match cause {
         kube::Error::Api(status) => status.code == 429 || status.code >= 500,
         _ => true,
-    })
+    });
+    is_transient && last_seen.elapsed() < LONGEST_OUTAGE
 }
 
 fn if_found<T>(found: nigari_client::Result<T>) -> nigari_client::Result<Option<T>> {

@@ -4,6 +4,7 @@ mod access;
 mod format;
 mod read;
 mod runner;
+mod through_controller;
 mod write;
 
 use std::path::PathBuf;
@@ -81,7 +82,15 @@ pub struct Choice {
     last: bool,
 }
 
-pub async fn run(cluster: &Cluster, Options { command, workspace }: Options) -> anyhow::Result<()> {
+pub async fn run(cluster: &Cluster, options: Options) -> anyhow::Result<()> {
+    let question = through_controller::Question::of(&options.command);
+    match (run_as_caller(cluster, options).await, question) {
+        (Err(error), Some(question)) if through_controller::is_forbidden(&error) => question.ask(cluster).await,
+        (result, _) => result,
+    }
+}
+
+async fn run_as_caller(cluster: &Cluster, Options { command, workspace }: Options) -> anyhow::Result<()> {
     let states = States::new(cluster.kube_client(), &cluster.flags.controller_namespace);
     let (client, namespace, user) = (cluster.kube_client(), cluster.namespace.clone(), cluster.user().await?);
     let access = StateAccess { states, client, namespace, workspace, user };

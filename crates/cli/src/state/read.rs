@@ -29,6 +29,10 @@ pub async fn list(access: &StateAccess, name: Option<String>) -> anyhow::Result<
         None => access.all_versions().await?,
     };
     ensure!(!versions.is_empty(), "no version is kept: check the name, -n and --controller-namespace");
+    Ok(version_table(versions))
+}
+
+pub fn version_table(versions: Vec<Version>) -> String {
     let row = |Version { id, terraform, state, by, size, summary, .. }: Version| {
         [
             id,
@@ -41,7 +45,7 @@ pub async fn list(access: &StateAccess, name: Option<String>) -> anyhow::Result<
         ]
     };
     let head = ["VERSION", "OBJECT", "STATE", "SERIAL", "RESOURCES", "SIZE", "BY"].map(String::from);
-    Ok(table(&Vec::from_iter([head].into_iter().chain(versions.into_iter().map(row)))))
+    table(&Vec::from_iter([head].into_iter().chain(versions.into_iter().map(row))))
 }
 
 pub async fn show(access: &StateAccess, choice: &Choice) -> anyhow::Result<String> {

@@ -10,11 +10,14 @@ use axum::{
     extract::{Query, State},
 };
 use maud::{Markup, html};
-use nigari_client::situation::{Next, StatusWord};
-use nigari_model::links;
+use nigari_client::{
+    controller::wire::FoundResources,
+    situation::{Next, StatusWord},
+};
+use nigari_model::{links, resources::Pattern};
 use serde::Deserialize;
 
-use super::{Frame, Live, Page, parts};
+use super::{Frame, Live, Page, found, parts};
 use crate::{Console, failure::Reply, fleet::Entry, rights::Visitor};
 
 const MOST_ROWS: usize = 2_000;
@@ -61,11 +64,18 @@ pub async fn show(
     Query(filter): Query<Filter>,
 ) -> Reply<Page> {
     let entries = console.fleet.visible_to(&visitor).await?;
+    let resources = match Pattern::new(&filter.q) {
+        Ok(pattern) => {
+            let chosen = Vec::from_iter(entries.iter().filter(|entry| filter.has_namespace_of(entry)).cloned());
+            console.resources.find(&visitor, &chosen, pattern).await?
+        }
+        Err(_) => FoundResources::default(),
+    };
     let live = Some(Live { seconds: 5, ..Live::default() });
-    Ok(Frame { title: "Fleet", tab: "/", visitor: Some(&visitor), live }.around(page(&entries, &filter)))
+    Ok(Frame { title: "Fleet", tab: "/", visitor: Some(&visitor), live }.around(page(&entries, &filter, &resources)))
 }
 
-fn page(entries: &[Arc<Entry>], filter: &Filter) -> Markup {
+fn page(entries: &[Arc<Entry>], filter: &Filter, resources: &FoundResources) -> Markup {
     let terms = filter.q.to_lowercase();
     let is_found =
         |it: &&Entry| filter.has_namespace_of(it) && terms.split_whitespace().all(|term| it.words.contains(term));
@@ -87,6 +97,8 @@ fn page(entries: &[Arc<Entry>], filter: &Filter) -> Markup {
                 h1 {
                     @match found.partition_point(needs_attention) {
                         _ if entries.is_empty() => "Nothing here yet",
+                        _ if found.is_empty() && resources.total() == 1 => "One resource matches",
+                        _ if found.is_empty() && resources.total() > 1 => { (resources.total()) " resources match" },
                         _ if found.is_empty() => "Nothing matches",
                         0 => "Nothing needs attention",
                         1 => "One object needs attention",
@@ -114,7 +126,7 @@ fn page(entries: &[Arc<Entry>], filter: &Filter) -> Markup {
             }
             form role="search" action="/" {
                 input id="search" type="search" name="q" value=(filter.q) aria-label="Search"
-                    placeholder="Name, label, commit, error";
+                    placeholder="Name, label, commit, resource";
                 (filter.namespace_menu(entries))
                 @if !filter.standing.is_empty() { input type="hidden" name="standing" value=(filter.standing); }
                 button { "Search" }
@@ -126,7 +138,7 @@ fn page(entries: &[Arc<Entry>], filter: &Filter) -> Markup {
                     "There is no Terraform object that you may list. If you expect some, ask for the role "
                     code { "nigari-viewer" } " in their namespace."
                 }
-            } @else if shown.is_empty() {
+            } @else if shown.is_empty() && resources.total() == 0 {
                 p.empty { "No object fits this search. " a href="/" { "Show them all" } }
             }
             @if !urgent.is_empty() {
@@ -138,6 +150,7 @@ fn page(entries: &[Arc<Entry>], filter: &Filter) -> Markup {
                 (table(calm))
             }
             @if chosen.len() > shown.len() { p.none { (chosen.len() - shown.len()) " more: narrow the search to see them." } }
+            (found::resources(resources))
         }
     }
 }

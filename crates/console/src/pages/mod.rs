@@ -2,6 +2,7 @@
 
 mod diff;
 pub mod fleet;
+mod found;
 pub mod graph;
 pub mod history;
 mod layers;

@@ -65,6 +65,7 @@ pub fn trigger(trigger: Trigger) -> &'static str {
         Trigger::Request => "Request",
         Trigger::Deletion => "Deletion",
         Trigger::PullRequest => "Pull request",
+        Trigger::LocalPlan => "Working copy",
         Trigger::OneOff => "One-off plan",
         Trigger::Rollback => "Going back",
         Trigger::Comment => "Comment",

@@ -82,15 +82,11 @@ pub async fn state(console: &Console, visitor: &Visitor, object: &Terraform) -> 
     };
     let states = &console.store.states;
     let versions = or_notice(states.versions.list(&key, &name).await, |versions| version_table(&key, &versions));
-    if name.own_backend {
-        return Ok(both(html! { p.none { "The state is in a backend of the module's own." } }, None, versions));
+    if name.own_backend && object.status.as_ref().is_none_or(|status| status.resources.is_none()) {
+        let text = "The state is in a backend of the module's own. The next run lists its resources.";
+        return Ok(both(html! { p.none { (text) } }, None, versions));
     }
-    let applied = object.status.as_ref().and_then(|status| status.applied.as_ref());
-    let addresses =
-        match tokio::try_join!(states.load(&key.namespace, &name), console.store.masker(&key, &name, applied)) {
-            Ok((Some(state), masker)) => Ok(state.addresses(&masker).await),
-            other => other.map(|_| Vec::new()),
-        };
+    let addresses = console.store.addresses(object, &name).await;
     let count = addresses.as_ref().ok().filter(|it| !it.is_empty()).map(|it| it.len().to_string());
     Ok(both(or_notice(addresses, address_list), count, versions))
 }

@@ -3,7 +3,7 @@
 
 mod history;
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use kube_core::{ObjectMeta, ResourceExt};
 use nigari_api::{
@@ -127,8 +127,7 @@ pub fn is_list_current(snapshot: &Snapshot, status: &TerraformStatus, cached: &[
             || (run.is_preview() && !run.status().is_planning())
             || snapshot.runs().any(|named| named == run)
     };
-    let previews = status.branch_planner.previews.iter().map(|preview| &preview.run);
-    let mut named = status.runs.current.iter().chain(&status.runs.waiting).chain(previews);
+    let mut named = status.runs.current.iter().chain(&status.runs.waiting).chain(status.previews());
     let is_newest = |run: &TerraformRun| {
         run.spec.terraform_uid == snapshot.uid && !run.is_preview() && run.spec.number == status.runs.count
     };
@@ -143,6 +142,13 @@ pub fn may_leave_garbage(old: &TerraformStatus, new: &TerraformStatus) -> bool {
     is_dropped(&old.runs.current, &new.runs.current)
         || is_dropped(&old.runs.waiting, &new.runs.waiting)
         || old.branch_planner != new.branch_planner
+        || old.local_plans != new.local_plans
+}
+
+/// A working copy is stored just before the status names it, so a new one may be needed although no status names it yet.
+pub fn may_be_named_soon(working_copy: &ObjectMeta, now: Time) -> bool {
+    let created = working_copy.creation_timestamp.as_ref().and_then(|time| Time::from_timestamp(time.0.as_second(), 0));
+    created.is_some_and(|created| now < created + Duration::from_secs(60))
 }
 
 /// The runner has reported, and exits without being deleted.
@@ -167,8 +173,11 @@ fn needed_secrets(status: &TerraformStatus, kept: &[&TerraformRun], live: &[&Ter
     let mut blobs: Vec<&BlobRef> =
         inputs.flat_map(|InputsRef { blob, files, .. }| files.iter().chain([blob])).collect();
     blobs.extend(live.iter().flat_map(|run| run.status().saved_plan.iter().chain(&run.status().plan_text)));
-    blobs.extend(live.iter().flat_map(|run| &run.status().files));
-    blobs.extend(kept.iter().flat_map(|run| &run.status().diff).chain(&status.outputs));
+    blobs.extend(live.iter().flat_map(|run| run.status().files.iter().chain(&run.status().resources)));
+    blobs.extend(kept.iter().flat_map(|run| &run.status().diff).chain(&status.outputs).chain(&status.resources));
+    // Once a working copy has a run, it is safe for as long as that plans, since no blob is deleted meanwhile.
+    let unstarted = status.local_plans.plans.iter().filter(|plan| plan.run.is_none() && plan.problem.is_none());
+    blobs.extend(unstarted.map(|plan| &plan.files));
     let logs = kept.iter().flat_map(|run| [Stage::Plan, Stage::Apply].map(|stage| run.log_secret(stage)));
     blobs
         .into_iter()

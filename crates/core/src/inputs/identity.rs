@@ -4,7 +4,7 @@ use nigari_api::{
     backend::BackendConfigsFrom, branch_planner::BranchPlannerSpec, pod_template::RunnerPodTemplate,
     terraform::Terraform, variables::VarsKind,
 };
-use nigari_model::spec::preview_identity;
+use nigari_model::{local_plans, spec::preview_identity};
 
 /// Who a run acts as.
 pub struct Identity<'a> {
@@ -30,6 +30,12 @@ impl<'a> Identity<'a> {
             has_tokens: true,
             may_plan_apart: true,
         }
+    }
+
+    /// A working copy is planned whether or not pull requests are.
+    pub fn of_local_plan(object: &'a Terraform) -> Result<Self, String> {
+        let identity = Self::of_preview(object, local_plans::check(object)?)?;
+        Ok(Self { has_tokens: identity.is_own, ..identity })
     }
 
     pub fn of_preview(object: &'a Terraform, planner: &'a BranchPlannerSpec) -> Result<Self, String> {

@@ -9,7 +9,7 @@ use nigari_api::{
     pod_template::RunnerPodTemplate,
     reason::Reason,
     run::Trigger,
-    run_inputs::{Fingerprint, InputsRef},
+    run_inputs::{BlobRef, Fingerprint, InputsRef},
     status::{AppliedInputs, TerraformStatus},
     terraform::{ReadablePlan, Terraform, TerraformSpec},
 };
@@ -65,6 +65,13 @@ pub struct Code {
     pub source: SourceVersion,
     /// The digest of the files that the module uses.
     pub digest: String,
+}
+
+impl Code {
+    pub fn of_working_copy(files: &BlobRef) -> Self {
+        let source = SourceVersion::WorkingCopy(files.clone());
+        Self { revision: format!("local@sha256:{}", files.digest), source, digest: files.digest.clone() }
+    }
 }
 
 /// What was read from the cluster for a run.
@@ -222,7 +229,16 @@ impl RunTemplate {
     pub fn into_preview(mut self, pull: &OpenPull, detail: Detail) -> Self {
         let (head_ref, head) = (pull.head_ref.clone(), pull.head.clone());
         self.revision = Revision { name: Some(head_ref.clone()), commit: head.clone() }.to_string();
-        self.inputs.preview = Some(PreviewInputs { head_ref, head, detail });
+        self.previewing(PreviewInputs { head_ref, head, detail })
+    }
+
+    /// Turns a template of a working copy into its preview. No comment shows that, so it has every detail.
+    pub fn into_local_plan(self) -> Self {
+        self.previewing(PreviewInputs { head_ref: String::new(), head: String::new(), detail: Detail::Plan })
+    }
+
+    fn previewing(mut self, preview: PreviewInputs) -> Self {
+        self.inputs.preview = Some(preview);
         // Every field is named, so that a new one does not compile until it is changed here or left as it is.
         let Module {
             readable_plan,

@@ -39,6 +39,7 @@ pub fn activity(snapshot: &Snapshot, run: &TerraformRun) -> Activity {
         | Trigger::Replan
         | Trigger::Request
         | Trigger::PullRequest
+        | Trigger::LocalPlan
         | Trigger::OneOff
         | Trigger::Comment
         | Trigger::Rollback => Activity::Working("Terraform Planning".into()),

@@ -3,6 +3,7 @@
 pub mod after_merge;
 pub mod commands;
 pub mod control;
+pub mod local;
 pub mod need;
 pub(crate) mod outcome;
 pub mod turns;

@@ -2,7 +2,9 @@
 
 use kube_core::ResourceExt;
 use nigari_api::{
+    local_plans::{LOCAL_PLAN_LABEL, LocalPlan},
     names::{self, LABEL_LIMIT, PULL_REQUEST_LABEL, RUN_FINALIZER, TERRAFORM_LABEL},
+    people::{Person, PersonKind},
     run::{TerraformRun, TerraformRunSpec, Trigger, run_name},
     run_inputs::InputsRef,
 };
@@ -39,6 +41,14 @@ pub fn preview(snapshot: &Snapshot, number: u64, pull_request: u64, revision: &s
     run.metadata.name = Some(format!("{}-pr{pull_request}", run.name_any()));
     run.spec.may_wait = snapshot.switches.compares_previews();
     run.labels_mut().insert(PULL_REQUEST_LABEL.into(), pull_request.to_string());
+    run
+}
+
+pub fn local_plan(snapshot: &Snapshot, plan: &LocalPlan, revision: &str, inputs: InputsRef) -> TerraformRun {
+    let mut run = new(snapshot, plan.number, Trigger::LocalPlan, revision, inputs);
+    run.metadata.name = Some(format!("{}-local", run.name_any()));
+    run.spec.origin.requesters = vec![Person::new(PersonKind::User, &plan.by)];
+    run.labels_mut().insert(LOCAL_PLAN_LABEL.into(), plan.number.to_string());
     run
 }
 

@@ -16,6 +16,7 @@ use nigari_util::text;
 #[derive(Default)]
 pub struct Stored {
     pub outputs: Option<OutputsRef>,
+    pub resources: Option<BlobRef>,
     pub diff: Option<BlobRef>,
     pub plan_text: Option<BlobRef>,
     pub warning: Option<String>,
@@ -35,12 +36,13 @@ pub fn is_new(phase: Phase, outcome: &Outcome) -> bool {
 
 /// Adds a report that [`is_new`] to the status of `run`.
 pub fn record(run: &TerraformRun, status: &mut TerraformRunStatus, report: Report, stored: Stored, now: Time) {
-    let Stored { outputs, diff, plan_text, warning, plan_id_suffix } = stored;
+    let Stored { outputs, resources, diff, plan_text, warning, plan_id_suffix } = stored;
     let is_diff_pending = report.diff.is_none() && matches!(report.outcome, Outcome::Planned { saved: Some(_), .. });
     let mut warnings = report.warnings;
     warnings.extend(warning);
     warnings.extend(run.spec.inputs.files_too_large.then(|| FILES_TOO_LARGE.into()));
     status.outputs = outputs.or(status.outputs.take());
+    status.resources = resources.or(status.resources.take());
     (status.has_resources, status.lineage, status.serial) = (report.has_resources, report.lineage, report.serial);
     status.state_checksum = report.state_checksum;
     (status.inventory, status.health, status.lock) = (report.inventory, report.health, report.lock);

@@ -70,6 +70,7 @@ impl Recorder<'_> {
             self.record_plan(run, plan);
             self.learn_serial(run);
             self.record_engine_and_checks(run);
+            self.record_resources(run);
             // State that may be the wrong state must not reach the outputs Secret, which other objects apply from.
             let has_outputs = run_status.outputs.as_ref().is_some_and(|outputs| !outputs.names.is_empty());
             if has_outputs && ApprovalRequired::of_state(self.snapshot, run)?.is_none() {
@@ -132,6 +133,9 @@ impl Recorder<'_> {
             self.forget_pending();
         }
         self.record_engine_and_checks(run);
+        if which == Which::Current {
+            self.record_resources(run);
+        }
         // While the plan of an `!apply` waits, drift checks have its inputs too.
         if let Some(request) = hold::request_of(self.snapshot, run).filter(|_| self.status.runs.waiting.is_none()) {
             self.status.last_apply_request = Some(result_of_request(request, run));
@@ -200,6 +204,10 @@ impl Recorder<'_> {
             (applied.serial, applied.is_serial_unknown) = (serial, false);
             applied.state_checksum.clone_from(&run_status.state_checksum);
         }
+    }
+
+    fn record_resources(&mut self, run: &TerraformRun) {
+        self.status.resources = run.status().resources.clone().or(self.status.resources.take());
     }
 
     fn record_engine_and_checks(&mut self, run: &TerraformRun) {

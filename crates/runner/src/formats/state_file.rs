@@ -7,6 +7,7 @@ use nigari_model::{
     lineage::StateSummary,
     mask::{Masker, spellings},
     outputs::{Output, Outputs},
+    resources::{ManagedResource, ResourceList},
 };
 use ring::digest;
 use serde::Deserialize;
@@ -16,6 +17,8 @@ use super::{apply_record::CreatedInstance, registries::Providers};
 
 const MOST_ENTRIES: usize = 1_000;
 const LONGEST_ID: usize = 256;
+/// The ids of Azure and Google are long paths, whose end names the resource.
+const LONGEST_SEARCHED_ID: usize = 1_000;
 
 #[derive(Default, Deserialize)]
 pub struct StateFile {
@@ -69,6 +72,26 @@ impl Instance {
     fn attributes(&self) -> Value {
         self.attributes.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
     }
+
+    /// The text of the attribute `key`, or nothing if that is sensitive.
+    fn public_text<'a>(&self, attributes: &'a Value, key: &str, masker: &Masker) -> &'a str {
+        let is_marked =
+            self.sensitive_attributes.iter().flatten().any(|path| path.len() == 1 && path[0]["value"] == key);
+        attributes[key].as_str().filter(|text| !is_marked && masker.mask(text) == *text).unwrap_or_default()
+    }
+}
+
+impl Resource {
+    /// As the engine writes it.
+    fn address_of(&self, instance: &Instance) -> String {
+        let key = match &instance.index_key {
+            Value::Null => String::new(),
+            Value::String(key) => format!("[\"{}\"]", spellings::in_address(key)),
+            index => format!("[{index}]"),
+        };
+        let module = if self.module.is_empty() { String::new() } else { format!("{}.", self.module) };
+        format!("{module}{}.{}{key}", self.kind, self.name)
+    }
 }
 
 /// A state's instances, by module, mode, type and name, and by the JSON of their key. Deposed ones are left out.
@@ -95,9 +118,7 @@ impl StateFile {
         let entry = |(resource, instance): (&Resource, &Instance)| {
             let attributes = instance.attributes();
             let key = if attributes["arn"].is_string() { "arn" } else { "id" };
-            let is_marked =
-                instance.sensitive_attributes.iter().flatten().any(|path| path.len() == 1 && path[0]["value"] == key);
-            let id = attributes[key].as_str().filter(|id| !is_marked && masker.mask(id) == *id).unwrap_or_default();
+            let id = instance.public_text(&attributes, key, masker);
             InventoryEntry {
                 name: resource.name.clone(),
                 kind: resource.kind.clone(),
@@ -134,17 +155,28 @@ impl StateFile {
 
     /// The addresses of the managed instances, as the engine writes them.
     pub fn addresses(&self) -> HashSet<String> {
-        let address = |(resource, instance): (&Resource, &Instance)| {
-            let key = match &instance.index_key {
-                Value::Null => String::new(),
-                Value::String(key) => format!("[\"{}\"]", spellings::in_address(key)),
-                index => format!("[{index}]"),
-            };
-            let module = if resource.module.is_empty() { String::new() } else { format!("{}.", resource.module) };
-            format!("{module}{}.{}{key}", resource.kind, resource.name)
+        self.managed().map(|(resource, instance)| resource.address_of(instance)).collect()
+    }
+
+    /// `masker` must know this state's secrets.
+    pub fn resources(&self, masker: &Masker) -> ResourceList {
+        let describe = |(resource, instance): (&Resource, &Instance)| {
+            let attributes = instance.attributes();
+            let [id, arn] = ["id", "arn"].map(|key| instance.public_text(&attributes, key, masker));
+            let [id, arn] = [id, arn].map(|text| nigari_util::text::clip(text, LONGEST_SEARCHED_ID));
+            ManagedResource {
+                address: masker.mask_address(&resource.address_of(instance)),
+                kind: resource.kind.clone(),
+                id,
+                arn,
+            }
         };
+        self.managed().map(describe).collect()
+    }
+
+    fn managed(&self) -> impl Iterator<Item = (&Resource, &Instance)> {
         let managed = self.resources.iter().filter(|it| it.mode != "data");
-        managed.flat_map(|of| of.instances.iter().map(move |instance| (of, instance))).map(address).collect()
+        managed.flat_map(|of| of.instances.iter().map(move |instance| (of, instance)))
     }
 
     pub fn instances(&self) -> Instances<'_> {

@@ -12,7 +12,7 @@ use nigari_api::{
     run_status::{HeldLock, Inventory},
     terragrunt::UnitListing,
 };
-use nigari_model::{diff::Diff, lineage::StateSummary, mask::Masker, outputs::Outputs};
+use nigari_model::{diff::Diff, lineage::StateSummary, mask::Masker, outputs::Outputs, resources::ResourceList};
 use nigari_protocol::{Outcome, Report};
 use nigari_util::text;
 
@@ -31,6 +31,7 @@ pub struct PendingReport {
     pub declared_variables: Option<BTreeSet<String>>,
     pub outputs: Option<Outputs>,
     pub inventory: Option<Inventory>,
+    pub resources: Option<ResourceList>,
     pub health: Option<Health>,
     pub lock: Option<HeldLock>,
     pub plan_text: Option<String>,
@@ -50,8 +51,8 @@ pub struct PendingReport {
 
 impl PendingReport {
     /// Every field is named here, so that a new field cannot reach a status without a decision on masking. The plan,
-    /// the diff, the results and the inventory are masked when they are built, because masking them needs their
-    /// structure.
+    /// the diff, the results, the inventory and the resources are masked when they are built, because masking them
+    /// needs their structure.
     pub fn into_report(
         self,
         outcome: Outcome,
@@ -69,6 +70,7 @@ impl PendingReport {
             declared_variables,
             mut outputs,
             inventory,
+            resources,
             health,
             lock,
             plan_text,
@@ -134,6 +136,7 @@ impl PendingReport {
             lost_track,
             engine,
             inventory,
+            resources,
             health: health.map(|health| Health { failure: health.failure.map(|why| mask_and_clip(&why, 1_000)) }),
             lock,
             log: None,

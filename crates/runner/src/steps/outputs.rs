@@ -4,13 +4,15 @@ use nigari_model::outputs::Outputs;
 
 use crate::{checks::health, context::Context, deadline::Deadline, formats::state_file::StateFile};
 
-/// Adds the outputs and the inventory of `state` to the report, and returns the outputs.
+/// Adds the outputs, the inventory and the resources of `state` to the report, and returns the outputs.
 pub fn report(context: &Context, state: &StateFile) -> Outputs {
     let outputs = state.outputs();
-    let inventory = context.job.module.inventory.then(|| state.inventory(&context.log.secrets().masker()));
+    let masker = context.log.secrets().masker();
+    let (inventory, resources) =
+        (context.job.module.inventory.then(|| state.inventory(&masker)), state.resources(&masker));
     context.reporter.update(|report| {
         report.outputs = Some(outputs.clone());
-        report.inventory = inventory;
+        (report.inventory, report.resources) = (inventory, Some(resources));
     });
     outputs
 }

@@ -4,6 +4,7 @@ mod api_server;
 mod aws;
 mod commits;
 mod console;
+mod find;
 mod fingerprint;
 mod fleet;
 mod hundred;
@@ -30,6 +31,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("idle", pull_requests::idle_cost),
     ("memory", memory::run),
     ("console", console::run),
+    ("find", find::run),
     ("fleet", fleet::thousand),
     // Last, because it leaves its objects in a sandbox that is about to be removed.
     ("fleet10k", fleet::ten_thousand),
