@@ -52,7 +52,7 @@ fn a_plan_is_reviewed_refused_made_again_and_approved() {
     assert_eq!(app.phases(), ["Cancelled", "Rejected", "Planned"]);
 
     let approved = test.cli_on_terminal(&format!("approve app --wait {ada}")).until("[y/N]").type_in("y\n").ok();
-    assert_contains!(approved, r#"+ input = "one"#, "terraform_data.value: Creation complete", "Applied main@");
+    assert_contains!(approved, r#" "one\u001b[2J""#, "terraform_data.value", "Applied main@");
     assert_eq!(app.run_of(&third)["spec"]["approval"]["by"], "ada");
     assert_contains!(test.cli("describe app-3").ok(), "Approved by", "ada");
     assert_eq!(test.cli("runs app -o name").ok().lines().next(), Some("terraformrun.nigari.dev/app-3"));

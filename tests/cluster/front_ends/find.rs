@@ -26,8 +26,9 @@ fn a_resource_is_found_in_any_backend_by_those_who_may_see_it() {
     let (own, hidden) = (test.auto("own", &repo, own), other.auto("hidden", &repo, json!({})));
     [&own, &hidden].iter().for_each(|object| drop(object.wait_value("one")));
     servers.wait_ready();
-    test.grant("ada", "nigari-viewer");
-    let ada = test.kubeconfig_of("ada", folder.path());
+    // A search covers all of a user's namespaces, so no other test may have this user.
+    test.grant(&test.namespace, "nigari-viewer");
+    let ada = test.kubeconfig_of(&test.namespace, folder.path());
     let find = |pattern: &str, expected: &[[&str; 2]]| {
         wait_for(&format!("the search for {pattern}"), || {
             let found = test.cli(&format!("find '{pattern}' -A -o json {ada}")).json();

@@ -59,7 +59,8 @@ fn a_viewer_sees_values_logs_outputs_and_history_of_their_own_namespace_and_no_s
 fn alone_no_proof_counts_without_the_admission_policy() {
     let test = Test::start_alone();
     test.cli("find anything").ok();
-    test.with_values(&["admissionPolicy.enabled=false"], || {
+    // `with_values` waits for new pods, which the policy alone would not bring.
+    test.with_values(&["admissionPolicy.enabled=false", "podLabels.policy=off"], || {
         let refusal =
             wait_for("the policy to go", || test.nigari(&["find", "anything"]).err().ok_or("it is accepted".into()));
         assert_contains!(refusal, "nigari-proved-by-caller is not enforced");

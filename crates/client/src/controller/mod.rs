@@ -9,7 +9,7 @@ pub mod wire;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Method, StatusCode};
+use http::{Method, StatusCode, header::CONTENT_TYPE};
 use k8s_openapi::api::authentication::v1::{SelfSubjectReview, UserInfo};
 use kube::{Api, Client};
 use nigari_api::identity_proof::{self, IdentityProof, IdentityProofSpec};
@@ -35,6 +35,19 @@ pub struct Controller {
     ticket: Mutex<Option<std::result::Result<String, String>>>,
 }
 
+struct Body {
+    content_type: &'static str,
+    bytes: Bytes,
+}
+
+impl Body {
+    const EMPTY: Self = Self { content_type: "text/plain", bytes: Bytes::new() };
+
+    fn json(value: impl Serialize) -> Self {
+        Self { content_type: "application/json", bytes: serde_json::json!(value).to_string().into() }
+    }
+}
+
 struct Answer {
     status: StatusCode,
     is_from_controller: bool,
@@ -48,18 +61,18 @@ impl Controller {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.call(Method::GET, path, Bytes::new()).await
+        self.call(Method::GET, path, Body::EMPTY).await
     }
 
     pub async fn query<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<T> {
-        self.call(Method::POST, path, serde_json::json!(query).to_string().into()).await
+        self.call(Method::POST, path, Body::json(query)).await
     }
 
-    pub async fn upload<T: DeserializeOwned>(&self, path: &str, body: Vec<u8>) -> Result<T> {
-        self.call(Method::POST, path, body.into()).await
+    pub async fn upload<T: DeserializeOwned>(&self, path: &str, packed: Vec<u8>) -> Result<T> {
+        self.call(Method::POST, path, Body { content_type: "application/gzip", bytes: packed.into() }).await
     }
 
-    async fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: Bytes) -> Result<T> {
+    async fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: Body) -> Result<T> {
         let mut answer = self.send(&method, path, &self.ticket().await?, &body).await?;
         if answer.status == StatusCode::UNAUTHORIZED && answer.is_from_controller {
             *self.ticket.lock().await = None;
@@ -84,7 +97,7 @@ impl Controller {
         let (namespace, path) = (&self.proof_namespace, wire::sign_in(&self.proof_namespace));
         // Only the controller deletes proofs, so none is created unless the controller answers.
         let answers = async {
-            match timeout(FIRST_ANSWER_TIME, self.send(&Method::GET, &path, "", &Bytes::new())).await {
+            match timeout(FIRST_ANSWER_TIME, self.send(&Method::GET, &path, "", &Body::EMPTY)).await {
                 Ok(answer) => self.read::<()>(answer?),
                 Err(_) => Err(self.unreachable("no answer")),
             }
@@ -105,16 +118,19 @@ impl Controller {
                 proof.spec.username
             ))),
             Err(error) => Err(error.into()),
-            Ok(_) => self.read(self.send(&Method::POST, &path, "", &secret.into()).await?),
+            Ok(_) => self.read(self.send(&Method::POST, &path, "", &Body::json(secret)).await?),
         }
     }
 
-    async fn send(&self, method: &Method, path: &str, ticket: &str, body: &Bytes) -> Result<Answer> {
+    async fn send(&self, method: &Method, path: &str, ticket: &str, body: &Body) -> Result<Answer> {
         let address = format!("/api/v1/namespaces/{}/services/{SERVICE}/proxy{path}", self.controller_namespace);
         let mut attempts = 1;
         loop {
             let request = http::Request::builder().method(method).uri(&address).header(wire::TICKET_HEADER, ticket);
-            let request = request.body(body.clone().into()).map_err(kube::Error::HttpError)?;
+            let request = request
+                .header(CONTENT_TYPE, body.content_type)
+                .body(body.bytes.clone().into())
+                .map_err(kube::Error::HttpError)?;
             let response = self.kube.send(request).await?;
             let (status, is_from_controller) =
                 (response.status(), response.headers().contains_key(wire::REFUSAL_HEADER));

@@ -54,7 +54,7 @@ fn proofs_in(console: &Console, namespace: &str) -> Reply<Api<IdentityProof>> {
 pub async fn exchange_proof(
     State(console): State<Console>,
     Path(namespace): Path<String>,
-    secret: String,
+    Json(secret): Json<String>,
 ) -> Reply<Json<String>> {
     let (proofs, name, now) = (proofs_in(&console, &namespace)?, identity_proof::name_for(&secret), clock::now());
     let unusable = || Failure::denied("The identity proof is missing or has expired: run the command again");
