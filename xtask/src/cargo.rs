@@ -96,7 +96,9 @@ fn build_static(sh: &Shell, profile: Profile) -> Result<PathBuf> {
         // The program reads its relocations when it starts, and they then stay in memory. This needs glibc 2.36.
         .args(["-C", "link-arg=-Wl,-z,pack-relative-relocs"])
         .args(
-            profile.release.then(|| format!("-Clinker={}", paths::repository().join("runner-image/link.sh").display())),
+            profile
+                .release
+                .then(|| format!("-Clinker={}", paths::repository().join("runner-image/order-functions.sh").display())),
         )
         .read()?;
     executable(&messages, "nigari")

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Links nigari with its small functions side by side. rustc calls this in place of cc.
+# Links nigari with its small functions side by side. rustc calls this in place of cc, and would expect another kind of
+# linker from a name such as `link`.
 #
 # The compiler keeps one copy of equal small functions, wherever it met the first. The kernel maps 64 KiB around each
 # page that is touched, so a call of a few bytes would keep the command line's or the runner's code in the controller's
