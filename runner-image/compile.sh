@@ -9,7 +9,7 @@ case $architecture in
   *) echo "nigari is built for amd64 and arm64, not for '$architecture'" >&2 && exit 1 ;;
 esac
 
-target= linker=$PWD/runner-image/order-functions.sh
+target='' linker=$PWD/runner-image/order-functions.sh
 if [ "$processor" != "$(uname -m)" ]; then
   target=$processor-unknown-linux-gnu
   apt-get update
