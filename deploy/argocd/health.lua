@@ -27,6 +27,7 @@ local waits = {
   DependencyNotReady = true,
   HeldByPullRequest = true,
   LockHeld = true,
+  MoveInProgress = true,
   WindowClosed = true,
 }
 if ready.status == "False" and not waits[ready.reason] then

@@ -106,6 +106,13 @@ spec:
                   breaksGlass:
                     description: "The run is a break-glass session: the runner waits for a person, and makes no plan."
                     type: boolean
+                  changed:
+                    description: >-
+                      The Secrets and ConfigMaps whose values differ from those of the last apply. A
+                      long list is truncated.
+                    items:
+                      type: string
+                    type: array
                   environment:
                     description: |-
                       A digest of the pod's account, environment and volumes. While the digest is unchanged, no edit has dropped a
@@ -258,6 +265,59 @@ spec:
                     additionalProperties:
                       type: string
                     description: More labels for the state's Secret.
+                    type: object
+                  stateOperation:
+                    description: The run makes this change to the state, and applies no plan.
+                    properties:
+                      action:
+                        description: >-
+                          What is done. `MoveOut` and `MoveIn` are the two halves of a move between
+                          objects.
+                        enum:
+                        - Move
+                        - Remove
+                        - Import
+                        - Untaint
+                        - MoveOut
+                        - MoveIn
+                        type: string
+                      addresses:
+                        description: The addresses in this object's state. Only `Remove` takes more than one.
+                        items:
+                          type: string
+                        type: array
+                      other:
+                        description: For `MoveOut`, the destination. For `MoveIn`, the source.
+                        properties:
+                          address:
+                            description: The address in that object's state.
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          run:
+                            description: "For `MoveIn`: the source's `MoveOut` run, whose UID identifies the move."
+                            properties:
+                              name:
+                                type: string
+                              uid:
+                                type: string
+                            required:
+                            - name
+                            - uid
+                            type: object
+                        required:
+                        - address
+                        - name
+                        - namespace
+                        type: object
+                      to:
+                        description: "For `Move`: the new address."
+                        type: string
+                    required:
+                    - action
+                    - addresses
                     type: object
                   vanished:
                     description: |-
@@ -488,6 +548,7 @@ spec:
                 - OneOff
                 - Rollback
                 - Comment
+                - StateOperation
                 type: string
                 x-kubernetes-validations:
                 - message: a run is immutable

@@ -2031,6 +2031,13 @@ spec:
                       breaksGlass:
                         description: "The run is a break-glass session: the runner waits for a person, and makes no plan."
                         type: boolean
+                      changed:
+                        description: >-
+                          The Secrets and ConfigMaps whose values differ from those of the last apply. A
+                          long list is truncated.
+                        items:
+                          type: string
+                        type: array
                       environment:
                         description: |-
                           A digest of the pod's account, environment and volumes. While the digest is unchanged, no edit has dropped a
@@ -2183,6 +2190,59 @@ spec:
                         additionalProperties:
                           type: string
                         description: More labels for the state's Secret.
+                        type: object
+                      stateOperation:
+                        description: The run makes this change to the state, and applies no plan.
+                        properties:
+                          action:
+                            description: >-
+                              What is done. `MoveOut` and `MoveIn` are the two halves of a move between
+                              objects.
+                            enum:
+                            - Move
+                            - Remove
+                            - Import
+                            - Untaint
+                            - MoveOut
+                            - MoveIn
+                            type: string
+                          addresses:
+                            description: The addresses in this object's state. Only `Remove` takes more than one.
+                            items:
+                              type: string
+                            type: array
+                          other:
+                            description: For `MoveOut`, the destination. For `MoveIn`, the source.
+                            properties:
+                              address:
+                                description: The address in that object's state.
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              run:
+                                description: "For `MoveIn`: the source's `MoveOut` run, whose UID identifies the move."
+                                properties:
+                                  name:
+                                    type: string
+                                  uid:
+                                    type: string
+                                required:
+                                - name
+                                - uid
+                                type: object
+                            required:
+                            - address
+                            - name
+                            - namespace
+                            type: object
+                          to:
+                            description: "For `Move`: the new address."
+                            type: string
+                        required:
+                        - action
+                        - addresses
                         type: object
                       vanished:
                         description: |-
@@ -3059,6 +3119,9 @@ spec:
                   reason:
                     description: The result as a machine-readable word.
                     type: string
+                  revision:
+                    description: The revision that the run had.
+                    type: string
                   run:
                     description: The run's name.
                     type: string
@@ -3078,6 +3141,7 @@ spec:
                     - OneOff
                     - Rollback
                     - Comment
+                    - StateOperation
                     type: string
                   warnings:
                     description: Warnings about the result.
@@ -3319,6 +3383,138 @@ spec:
                   The only shard that may act on the object. If absent, the main controller acts
                   on the object.
                 type: string
+              stateOperations:
+                description: The last state operation, and what operations mean for later plans.
+                properties:
+                  last:
+                    description: The last request that was given a run, or was refused.
+                    properties:
+                      digest:
+                        description: A digest of the annotation's value.
+                        type: string
+                      operation:
+                        description: Absent if the annotation is invalid.
+                        properties:
+                          action:
+                            description: >-
+                              What is done. `MoveOut` and `MoveIn` are the two halves of a move between
+                              objects.
+                            enum:
+                            - Move
+                            - Remove
+                            - Import
+                            - Untaint
+                            - MoveOut
+                            - MoveIn
+                            type: string
+                          addresses:
+                            description: The addresses in this object's state. Only `Remove` takes more than one.
+                            items:
+                              type: string
+                            type: array
+                          other:
+                            description: For `MoveOut`, the destination. For `MoveIn`, the source.
+                            properties:
+                              address:
+                                description: The address in that object's state.
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              run:
+                                description: "For `MoveIn`: the source's `MoveOut` run, whose UID identifies the move."
+                                properties:
+                                  name:
+                                    type: string
+                                  uid:
+                                    type: string
+                                required:
+                                - name
+                                - uid
+                                type: object
+                            required:
+                            - address
+                            - name
+                            - namespace
+                            type: object
+                          to:
+                            description: "For `Move`: the new address."
+                            type: string
+                        required:
+                        - action
+                        - addresses
+                        type: object
+                      refusal:
+                        description: Why the request got no run.
+                        type: string
+                      run:
+                        properties:
+                          name:
+                            type: string
+                          uid:
+                            type: string
+                        required:
+                        - name
+                        - uid
+                        type: object
+                    required:
+                    - digest
+                    type: object
+                  unfinishedMoves:
+                    description: >-
+                      Moves that may have left resources in two states. No plan that creates or
+                      destroys them is applied.
+                    items:
+                      properties:
+                        address:
+                          description: The address in this object's state.
+                          type: string
+                        id:
+                          description: The UID of the source's run.
+                          type: string
+                        message:
+                          description: What happened, and the command that is safe to run.
+                          type: string
+                        other:
+                          description: The other object of a move between two objects.
+                          properties:
+                            address:
+                              description: The address in that object's state.
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            run:
+                              description: "For `MoveIn`: the source's `MoveOut` run, whose UID identifies the move."
+                              properties:
+                                name:
+                                  type: string
+                                uid:
+                                  type: string
+                              required:
+                              - name
+                              - uid
+                              type: object
+                          required:
+                          - address
+                          - name
+                          - namespace
+                          type: object
+                      required:
+                      - address
+                      - id
+                      - message
+                      - other
+                      type: object
+                    type: array
+                  unreviewed:
+                    description: |-
+                      The last operation that may have written state. Until a full plan is applied or has no changes, every plan
+                      waits for approval.
+                    type: string
+                type: object
               takeover:
                 description: >-
                   Set from the takeover of an object from tofu-controller until a run has
@@ -5353,6 +5549,13 @@ spec:
                       breaksGlass:
                         description: "The run is a break-glass session: the runner waits for a person, and makes no plan."
                         type: boolean
+                      changed:
+                        description: >-
+                          The Secrets and ConfigMaps whose values differ from those of the last apply. A
+                          long list is truncated.
+                        items:
+                          type: string
+                        type: array
                       environment:
                         description: |-
                           A digest of the pod's account, environment and volumes. While the digest is unchanged, no edit has dropped a
@@ -5505,6 +5708,59 @@ spec:
                         additionalProperties:
                           type: string
                         description: More labels for the state's Secret.
+                        type: object
+                      stateOperation:
+                        description: The run makes this change to the state, and applies no plan.
+                        properties:
+                          action:
+                            description: >-
+                              What is done. `MoveOut` and `MoveIn` are the two halves of a move between
+                              objects.
+                            enum:
+                            - Move
+                            - Remove
+                            - Import
+                            - Untaint
+                            - MoveOut
+                            - MoveIn
+                            type: string
+                          addresses:
+                            description: The addresses in this object's state. Only `Remove` takes more than one.
+                            items:
+                              type: string
+                            type: array
+                          other:
+                            description: For `MoveOut`, the destination. For `MoveIn`, the source.
+                            properties:
+                              address:
+                                description: The address in that object's state.
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              run:
+                                description: "For `MoveIn`: the source's `MoveOut` run, whose UID identifies the move."
+                                properties:
+                                  name:
+                                    type: string
+                                  uid:
+                                    type: string
+                                required:
+                                - name
+                                - uid
+                                type: object
+                            required:
+                            - address
+                            - name
+                            - namespace
+                            type: object
+                          to:
+                            description: "For `Move`: the new address."
+                            type: string
+                        required:
+                        - action
+                        - addresses
                         type: object
                       vanished:
                         description: |-
@@ -6381,6 +6637,9 @@ spec:
                   reason:
                     description: The result as a machine-readable word.
                     type: string
+                  revision:
+                    description: The revision that the run had.
+                    type: string
                   run:
                     description: The run's name.
                     type: string
@@ -6400,6 +6659,7 @@ spec:
                     - OneOff
                     - Rollback
                     - Comment
+                    - StateOperation
                     type: string
                   warnings:
                     description: Warnings about the result.
@@ -6641,6 +6901,138 @@ spec:
                   The only shard that may act on the object. If absent, the main controller acts
                   on the object.
                 type: string
+              stateOperations:
+                description: The last state operation, and what operations mean for later plans.
+                properties:
+                  last:
+                    description: The last request that was given a run, or was refused.
+                    properties:
+                      digest:
+                        description: A digest of the annotation's value.
+                        type: string
+                      operation:
+                        description: Absent if the annotation is invalid.
+                        properties:
+                          action:
+                            description: >-
+                              What is done. `MoveOut` and `MoveIn` are the two halves of a move between
+                              objects.
+                            enum:
+                            - Move
+                            - Remove
+                            - Import
+                            - Untaint
+                            - MoveOut
+                            - MoveIn
+                            type: string
+                          addresses:
+                            description: The addresses in this object's state. Only `Remove` takes more than one.
+                            items:
+                              type: string
+                            type: array
+                          other:
+                            description: For `MoveOut`, the destination. For `MoveIn`, the source.
+                            properties:
+                              address:
+                                description: The address in that object's state.
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              run:
+                                description: "For `MoveIn`: the source's `MoveOut` run, whose UID identifies the move."
+                                properties:
+                                  name:
+                                    type: string
+                                  uid:
+                                    type: string
+                                required:
+                                - name
+                                - uid
+                                type: object
+                            required:
+                            - address
+                            - name
+                            - namespace
+                            type: object
+                          to:
+                            description: "For `Move`: the new address."
+                            type: string
+                        required:
+                        - action
+                        - addresses
+                        type: object
+                      refusal:
+                        description: Why the request got no run.
+                        type: string
+                      run:
+                        properties:
+                          name:
+                            type: string
+                          uid:
+                            type: string
+                        required:
+                        - name
+                        - uid
+                        type: object
+                    required:
+                    - digest
+                    type: object
+                  unfinishedMoves:
+                    description: >-
+                      Moves that may have left resources in two states. No plan that creates or
+                      destroys them is applied.
+                    items:
+                      properties:
+                        address:
+                          description: The address in this object's state.
+                          type: string
+                        id:
+                          description: The UID of the source's run.
+                          type: string
+                        message:
+                          description: What happened, and the command that is safe to run.
+                          type: string
+                        other:
+                          description: The other object of a move between two objects.
+                          properties:
+                            address:
+                              description: The address in that object's state.
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            run:
+                              description: "For `MoveIn`: the source's `MoveOut` run, whose UID identifies the move."
+                              properties:
+                                name:
+                                  type: string
+                                uid:
+                                  type: string
+                              required:
+                              - name
+                              - uid
+                              type: object
+                          required:
+                          - address
+                          - name
+                          - namespace
+                          type: object
+                      required:
+                      - address
+                      - id
+                      - message
+                      - other
+                      type: object
+                    type: array
+                  unreviewed:
+                    description: |-
+                      The last operation that may have written state. Until a full plan is applied or has no changes, every plan
+                      waits for approval.
+                    type: string
+                type: object
               takeover:
                 description: >-
                   Set from the takeover of an object from tofu-controller until a run has

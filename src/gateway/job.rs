@@ -8,7 +8,13 @@ use axum::{
 };
 use futures::future::OptionFuture;
 use nigari_api::{
-    pod_template::RunnerPodSpec, run::Trigger, run_status::Stage, terraform::Terraform, variables::VarsKind,
+    conditions::Problem,
+    pod_template::RunnerPodSpec,
+    reason::Reason,
+    run::Trigger,
+    run_status::{Phase, Stage},
+    terraform::Terraform,
+    variables::VarsKind,
 };
 use nigari_model::{lineage::Expected, pod_inputs, resolved_inputs::secrets_in_file};
 use nigari_protocol::{Bind, Job};
@@ -23,7 +29,7 @@ pub async fn bind(
     State(gateway): State<Gateway>,
     Path((namespace, name)): Path<(String, String)>,
     headers: HeaderMap,
-    Json(Bind { key }): Json<Bind>,
+    Json(Bind { key, knows_state_operations }): Json<Bind>,
 ) -> Reply<Json<Job>> {
     let (caller, run) =
         tokio::try_join!(auth::identify(&gateway, bearer(&headers)?), auth::named_run(&gateway, &namespace, &name))?;
@@ -48,6 +54,13 @@ pub async fn bind(
     let Some(object) = object.filter(|object| is_named(object) && !run.status().phase.has_ended()) else {
         return Err(Refusal::denied("The run is no longer wanted"));
     };
+    if run.is_state_operation() && !knows_state_operations {
+        let message = "The runner is of a release without state operations, so nothing was changed: use the controller's \
+                       own image for runners";
+        let why = Problem::new(Reason::StateOperationFailed, message);
+        gateway.store.runs.update_run(&run, |status, now| status.end(Phase::Failed, why, now)).await?;
+        return Err(Refusal::denied(message));
+    }
     let ca_bundle = OptionFuture::from(gateway.ca_bundle.as_ref().map(tokio::fs::read_to_string)).await.transpose();
     let ca_bundle = ca_bundle.map_err(|error| Refusal::later(format!("The CA bundle cannot be read: {error}")))?;
     gateway.store.runs.update_run(&run, |status, now| status.bind(key_digest, now)).await?;
@@ -95,6 +108,7 @@ pub async fn bind(
         ca_bundle,
         run: name,
         policies: inputs.policies,
+        state_request: inputs.state_request,
     }))
 }
 

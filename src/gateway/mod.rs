@@ -5,6 +5,7 @@ pub mod bucket;
 mod files;
 mod job;
 pub mod mirror;
+mod moved;
 mod report;
 mod state;
 
@@ -73,6 +74,7 @@ impl Gateway {
             )
             .route(&at(route::UNSAVED), put(state::put_unsaved))
             .route(&at(route::SECRETS_IN_STATE), put(state::put_secrets))
+            .route(&at(route::MOVED), get(moved::get))
             .route(&at(route::PLAN), get(files::plan).put(files::put_plan))
             .route(&at(route::READABLE_PLAN), put(files::put_readable_plan))
             .route(&at(route::LOG), put(files::put_log))

@@ -45,7 +45,7 @@ mod watch;
 pub use approval::APPROVER;
 pub use bare_pod::bare_pod;
 pub use browser::Browser;
-pub use cli::nigari;
+pub use cli::{Running, nigari};
 pub use engine::{Engine, Laptop};
 pub use gate::Gate;
 pub use gitea::Repo;

@@ -29,6 +29,12 @@ pub const LEFT_OUT: &[&str] = &[
     // Other stories of a set of Terragrunt units.
     "terragrunt::sets::a_new_dependency",
     "terragrunt::sets::the_units_of_a_stack",
+    // Other state operations. The sample has a rename, and a move between two objects.
+    "operations::a_move_whose_source_changes",
+    "operations::a_suspended_object",
+    "operations::encrypted_state",
+    "operations::mistakes_and_a_no",
+    "units::a_state_operation",
     // Faults of the whole cluster.
     "fault_injection::alone_a_quota_is_used_up",
     "fault_injection::alone_the_api_server_is_away",

@@ -55,7 +55,8 @@ spec:
   variables:
     - name: changed
       expression: >-
-        ['requested-by', 'one-off-by', 'plan-at-by', 'end-hold-by', 'suspend-by', 'state-changed-by', 'break-glass-by']
+        ['requested-by', 'one-off-by', 'plan-at-by', 'end-hold-by', 'suspend-by', 'state-changed-by', 'break-glass-by',
+        'state-operation-by']
         .map(name, 'nigari.dev/' + name)
         .filter(name, has(object.metadata.annotations) && name in object.metadata.annotations
         && !(oldObject != null && has(oldObject.metadata.annotations) && name in oldObject.metadata.annotations

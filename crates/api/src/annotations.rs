@@ -2,6 +2,8 @@
 
 /// A [`OneOff`] as JSON.
 pub const ONE_OFF_ANNOTATION: &str = "nigari.dev/one-off";
+/// A request for a state operation, as JSON. The controller removes it once the request has a run or is refused.
+pub const STATE_OPERATION_ANNOTATION: &str = "nigari.dev/state-operation";
 
 /// Pins the object to a commit: the object runs that commit, and each plan waits for approval.
 pub const PLAN_AT_ANNOTATION: &str = "nigari.dev/plan-at";

@@ -27,6 +27,7 @@ pub mod run;
 pub mod run_inputs;
 pub mod run_status;
 pub mod set;
+pub mod state_operation;
 pub mod status;
 pub mod terraform;
 pub mod terragrunt;

@@ -102,6 +102,11 @@ pub enum Reason {
     StateNotSaved,
     StateLost,
     StateRepaired,
+    StateChanged,
+    StateOperationFailed,
+    AddressNotFound,
+    MoveInProgress,
+    MoveUnfinished,
     PossiblyCreated,
     AppliesPaused,
     WindowClosed,
@@ -147,6 +152,7 @@ impl Reason {
             Self::DependencyNotReady
             | Self::LockHeld
             | Self::HeldByPullRequest
+            | Self::MoveInProgress
             | Self::AppliesPaused
             | Self::WindowClosed
             | Self::DeletionBlockedByDependants => Class::Wait,
@@ -157,6 +163,7 @@ impl Reason {
             | Self::FolderShared
             | Self::StateNotSaved
             | Self::StateLost
+            | Self::MoveUnfinished
             | Self::RetryLimitReached
             | Self::LeftoverClone => Class::Stall,
             Self::Progressing
@@ -187,6 +194,7 @@ impl Reason {
             | Self::TakenOver
             | Self::ShardChanged
             | Self::StateRepaired
+            | Self::StateChanged
             | Self::StatusRecovered
             | Self::RolledOut
             | Self::ObjectRemoved
@@ -223,6 +231,8 @@ impl Reason {
             | Self::TerragruntFailed
             | Self::StateTooLarge
             | Self::StateUnreadable
+            | Self::StateOperationFailed
+            | Self::AddressNotFound
             | Self::PossiblyCreated
             | Self::NoFolders
             | Self::ObjectFailed

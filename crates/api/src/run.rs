@@ -86,6 +86,7 @@ pub enum Trigger {
     OneOff,
     Rollback,
     Comment,
+    StateOperation,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -174,6 +175,11 @@ impl TerraformRun {
 
     pub fn is_for_deletion(&self) -> bool {
         self.spec.trigger == Trigger::Deletion
+    }
+
+    /// Whether the run changes only the state, and no infrastructure.
+    pub fn is_state_operation(&self) -> bool {
+        self.spec.inputs.state_operation.is_some()
     }
 
     /// Whether the run has a plan that an approval would apply.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{apply_before_merge::PullRequestTree, is_default};
+use crate::{apply_before_merge::PullRequestTree, is_default, state_operation::StateOperation};
 
 /// Keyed digests of everything that can change a plan.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -116,6 +116,9 @@ pub struct InputsRef {
     /// The digest of the one-off request that started the run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub one_off: Option<String>,
+    /// The run makes this change to the state, and applies no plan.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state_operation: Option<StateOperation>,
     /// The run uses the commit that a rollback has pinned the object to, instead of the newest commit.
     #[serde(default, skip_serializing_if = "is_default")]
     #[serde(rename = "isHeld")]
@@ -127,6 +130,9 @@ pub struct InputsRef {
     /// truncated.
     #[serde(default, skip_serializing_if = "is_default")]
     pub vanished: Vec<VanishedInput>,
+    /// The Secrets and ConfigMaps whose values differ from those of the last apply. A long list is truncated.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub changed: Vec<String>,
     /// A digest of the pod's account, environment and volumes. While the digest is unchanged, no edit has dropped a
     /// variable or a file.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -145,6 +151,14 @@ pub struct InputsRef {
     /// The module's files should have been stored, but exceed the size limit.
     #[serde(default, skip_serializing_if = "is_default")]
     pub files_too_large: bool,
+}
+
+impl InputsRef {
+    /// A sentence that names the [`Self::changed`] inputs, if there are any.
+    pub fn describe_changed(&self) -> Option<String> {
+        let names = nigari_util::text::list(&self.changed);
+        (!names.is_empty()).then(|| format!("Values from {names} have changed since the last apply."))
+    }
 }
 
 /// An input that the last apply had, that the spec still names, and that no longer exists.

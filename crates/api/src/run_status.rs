@@ -16,7 +16,7 @@ use crate::{
     people::Approvals,
     plan::{Diagnostic, PlanSummary, Severity},
     reason::Reason,
-    run_inputs::BlobRef,
+    run_inputs::{BlobRef, InputsRef},
     terragrunt::UnitListing,
 };
 
@@ -317,11 +317,14 @@ impl TerraformRunStatus {
     }
 
     /// Updates the message and conditions to match the phase, before a write.
-    pub fn describe(&mut self, generation: i64, now: Time) {
+    pub fn describe(&mut self, inputs: &InputsRef, generation: i64, now: Time) {
         match self.phase {
             Phase::Pending => self.message = "Starting the runner".into(),
             Phase::Planning => self.message = "Planning".into(),
-            Phase::Planned => self.message = format!("Plan: {}", self.counts()),
+            Phase::Planned => {
+                let cause = inputs.describe_changed().map(|cause| format!(". {cause}")).unwrap_or_default();
+                self.message = format!("Plan: {}{cause}", self.counts())
+            }
             Phase::Applying => {
                 self.message = self.unsaved.clone().unwrap_or_else(|| format!("Applying: {}", self.counts()))
             }

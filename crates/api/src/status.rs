@@ -16,6 +16,7 @@ use crate::{
     run::{RunRef, Trigger},
     run_inputs::{BlobRef, Fingerprint, InputsRef},
     run_status::{HeldLock, Inventory, Phase},
+    state_operation::StateOperationsStatus,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -36,6 +37,9 @@ pub struct TerraformStatus {
     /// A digest of the last value of the annotation `nigari.dev/one-off` that has had its run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_handled_one_off: Option<String>,
+    /// The last state operation, and what operations mean for later plans.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state_operations: StateOperationsStatus,
     /// How the last `!apply` ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_apply_request: Option<ApplyRequestResult>,
@@ -173,6 +177,11 @@ impl TerraformStatus {
         (has_run || self.last_applied_revision.is_some()) && self.runs.count == 0 && self.takeover.is_none()
     }
 
+    /// The run of the state operation that is in progress or waits.
+    pub fn state_operation_run(&self) -> Option<&RunRef> {
+        self.state_operations.last.as_ref()?.run.as_ref().filter(|run| self.runs.names(&run.uid))
+    }
+
     /// Whether the run with this UID may execute.
     pub fn names(&self, uid: &str) -> bool {
         self.runs.names(uid) || self.branch_planner.previews.iter().any(|preview| preview.run.uid == uid)
@@ -278,6 +287,9 @@ impl RunsStatus {
 pub struct RunResult {
     /// The run's name.
     pub run: String,
+    /// The revision that the run had.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revision: Option<String>,
     /// What started the run.
     pub trigger: Trigger,
     /// The phase that the run reached.

@@ -134,7 +134,7 @@ enum ClusterCommand {
     /// Opens a shell in the module's folder, in a runner with the object's state and identity.
     #[command(visible_aliases = ["bg"], aliases = ["break-the-glass", "btg"])]
     BreakGlass(break_glass::Options),
-    /// Lists, reads, imports, moves and restores state.
+    /// Lists, reads, changes, moves and restores state.
     State(state::Options),
     /// Frees a lock whose holder has died.
     ForceUnlock(unlock::Options),
@@ -277,7 +277,7 @@ async fn in_cluster(cluster: &Cluster, command: ClusterCommand) -> Result<ExitCo
         Resume(targets) => reconcile::resume(cluster, targets).await.map(done),
         Delete(options) => delete::run(cluster, options).await,
         BreakGlass(options) => return break_glass::run(cluster, options).await,
-        State(options) => state::run(cluster, options).await.map(done),
+        State(options) => state::run(cluster, options).await,
         ForceUnlock(options) => unlock::run(cluster, options).await.map(done),
         SignOut { user } => sign_out::run(cluster, &user).await.map(done),
         Migrate(options) => migrate::run(cluster, options).await,

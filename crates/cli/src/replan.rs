@@ -98,7 +98,7 @@ pub async fn run(cluster: &Cluster, Run { name, replace, target, refresh_only, w
 pub async fn rollback(cluster: &Cluster, Rollback { name, to, wait_timeout }: Rollback) -> Result<Exit> {
     let (object, key) = (cluster.object(&name).await?, cluster.key(&name));
     let mut runs = cluster.client.runs(&object).await?;
-    runs.retain(|run| !run.is_preview());
+    runs.retain(|run| !run.is_preview() && !run.is_state_operation());
     let advice = format!("Give --to a whole commit, or a run that `{}` lists", cluster.suggest("runs", &key));
     let revision = match (&to, object.pinned_at()) {
         // If the object is pinned already, the previous commit would be the commit that was rolled back.

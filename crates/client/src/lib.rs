@@ -8,6 +8,7 @@ mod client;
 pub mod sessions;
 mod sign_off;
 pub mod situation;
+pub mod state_requests;
 
 pub use crate::{client::NigariClient, sign_off::Approved};
 

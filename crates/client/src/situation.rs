@@ -106,7 +106,9 @@ impl Situation {
         let failed =
             last.filter(|last| last.is_failure()).map_or(Next::SeeMessage, |last| Next::Inspect(last.run.clone()));
         let (status_word, next) = match (ready_status, waiting) {
-            _ if switches.suspended && current.is_none() => (Suspended, Next::Resume),
+            _ if switches.suspended && current.is_none() && status.state_operation_run().is_none() => {
+                (Suspended, Next::Resume)
+            }
             _ if ready.is_some() && status.conditions.is(STALLED, ConditionStatus::True) => (Halted, failed),
             (_, Some(run)) if [Reason::PlannedWithChanges, Reason::DriftDetected].contains(&reason) => {
                 (if switches.mode.never_applies() { Drifted } else { NeedsApproval }, Next::Review(run.name.clone()))

@@ -31,6 +31,8 @@ pub enum Which {
 pub enum Action {
     /// Add nigari's finalizer, and remove those that tofu-controller kept for dependants.
     AddFinalizer,
+    /// Remove the annotation that asked for a state operation, because an id to import can be a secret.
+    RemoveStateRequest,
     /// Create a run of the desired inputs, then write the status that [`crate::object::after_start`] gives.
     StartRun(Trigger),
     StartPod(Stage),

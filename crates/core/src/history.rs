@@ -106,7 +106,11 @@ fn of_run(snapshot: &Snapshot, run: &TerraformRun) -> Vec<Record> {
     };
     records.extend(stopped.map(|action| about(action, spec.stop.as_ref().map(|stop| &stop.by), &status.message)));
     if status.apply_started_at.is_some() {
-        let action = if spec.destroy { Action::Destroy } else { Action::Apply };
+        let action = match &spec.inputs.state_operation {
+            Some(_) => Action::StateChange,
+            None if spec.destroy => Action::Destroy,
+            None => Action::Apply,
+        };
         let outcome = match status.phase {
             Phase::Applied => status.counts().into(),
             _ => format!("{:?}, of {}: {}", status.phase, status.counts(), status.message),

@@ -8,7 +8,7 @@ use nigari_api::{
     status::AppliedInputs,
 };
 
-use crate::snapshot::Snapshot;
+use crate::{snapshot::Snapshot, state_operation};
 
 /// The files that a run started now would have.
 pub enum Tree<'a> {
@@ -38,7 +38,8 @@ pub fn desired_tree(snapshot: &Snapshot) -> Tree<'_> {
     }
     let may_run = |request: &&ApplyRequest| {
         let is_free = status.holder().is_none_or(|holder| holder.link.number == request.tree.link.number);
-        is_free && switches.apply_before_merge.is_some() && !switches.has_one_off && !switches.breaks_glass
+        let has_other_request = switches.has_one_off || switches.breaks_glass || state_operation::is_active(snapshot);
+        is_free && switches.apply_before_merge.is_some() && !has_other_request
     };
     if let Some(request) = status.pending_apply_request().filter(may_run) {
         return Tree::Requested(request);

@@ -3,7 +3,7 @@
 
 use nigari_api::{conditions::Problem, reason::Reason, run::TerraformRun, run_inputs::StateName, run_status::Phase};
 
-use crate::snapshot::Snapshot;
+use crate::{snapshot::Snapshot, state_operation::moves::Half};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reads {
@@ -18,6 +18,8 @@ pub struct Reads {
     pub before_apply: bool,
     pub after_apply: bool,
     pub dependants: bool,
+    /// The objects that resources are being moved to or from.
+    pub others: bool,
     pub inputs: InputsRead,
 }
 
@@ -50,7 +52,7 @@ impl Reads {
         let needs_state =
             snapshot.runs().any(|run| run.status().phase == Phase::Planned) || (snapshot.is_destroying() && !has_plan);
         // A run checks the state itself, and a run that applies is changing it.
-        let is_idle = current.is_none() && !switches.suspended && !switches.is_clone && snapshot.timing.is_ok();
+        let is_idle = current.is_none() && !snapshot.is_dormant() && !switches.is_clone && snapshot.timing.is_ok();
         let may_have_created_resources = |run: &TerraformRun| {
             run.status().lost_track || (run.status().phase.has_ended() && !snapshot.status.possibly_created.is_empty())
         };
@@ -66,6 +68,8 @@ impl Reads {
             before_apply: snapshot.runs().any(TerraformRun::may_be_applied),
             after_apply: current.is_some_and(may_have_created_resources),
             dependants: snapshot.deletion.is_some() || switches.destroy || snapshot.runs().any(|run| run.spec.destroy),
+            others: snapshot.runs().any(|run| Half::of(run).is_some())
+                || !snapshot.status.state_operations.unfinished_moves.is_empty(),
             inputs: inputs(snapshot),
         }
     }
@@ -105,7 +109,7 @@ fn inputs(snapshot: &Snapshot) -> InputsRead {
             Reason::DependencyNotReady,
             "Its folder is only in a pull request, so it has previews and nothing else until that is merged",
         )
-    } else if snapshot.switches.suspended {
+    } else if snapshot.is_dormant() {
         InputsRead::Suspended
     } else {
         InputsRead::Newest

@@ -19,10 +19,11 @@ use nigari_model::{
         backend::{self, BreakableLocks},
         settings::{Settings, Switches, Timing},
     },
+    state_request::Annotated,
     tofu_controller::DEPENDENCY_FINALIZER,
 };
 
-use crate::{decision::Which, fleet::Parents, pod::PodView, priority::Capacity};
+use crate::{decision::Which, fleet::Parents, pod::PodView, priority::Capacity, state_operation::moves::Others};
 
 /// The followed branch of an object that runs a pull request.
 #[derive(Clone, Debug, PartialEq)]
@@ -75,6 +76,8 @@ pub struct Snapshot {
     pub deletion: Option<Deletion>,
     /// The value of the annotation that asks for a run now.
     pub request: Option<String>,
+    /// The annotation that asks for a state operation.
+    pub state_request: Option<Annotated>,
     /// The caller raises the approval rules to the floors of the object's namespace.
     pub switches: Switches,
     pub actors: Actors,
@@ -110,6 +113,8 @@ pub struct Snapshot {
     pub before_apply: Observed<BeforeApply>,
     pub after_apply: Observed<AfterApply>,
     pub outputs: Observed<OutputsView>,
+    /// The objects that resources are being moved to or from.
+    pub others: Observed<Others>,
 }
 
 /// What can block a plan's apply, outside the object itself.
@@ -192,6 +197,7 @@ impl Snapshot {
                 && !finalizers.iter().any(|name| name.starts_with(DEPENDENCY_FINALIZER)),
             deletion: None,
             request: object.annotations().get(REQUEST_ANNOTATION).cloned(),
+            state_request: Annotated::of(object),
             switches: Switches::of(object),
             actors: Actors::of(object),
             identities: Arc::default(),
@@ -216,6 +222,7 @@ impl Snapshot {
             before_apply: Observed::NotRead,
             after_apply: Observed::NotRead,
             outputs: Observed::NotRead,
+            others: Observed::NotRead,
         }
     }
 
@@ -228,6 +235,11 @@ impl Snapshot {
 
     pub fn runs(&self) -> impl Iterator<Item = &TerraformRun> {
         self.current.iter().chain(&self.waiting)
+    }
+
+    /// Whether the suspension keeps the object from reading its inputs. A state operation needs them.
+    pub fn is_dormant(&self) -> bool {
+        self.switches.suspended && !crate::state_operation::is_active(self)
     }
 
     pub fn has_new_request(&self) -> bool {

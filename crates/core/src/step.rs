@@ -25,6 +25,10 @@ pub enum Progress {
     RunEnded(Which),
     /// The run was removed by force.
     RunLost(Which),
+    /// The request for a state operation gets no run, for this reason.
+    OperationRefused(String),
+    /// The ids of the unfinished moves that their other objects have settled.
+    MovesSettled(Vec<String>),
 }
 
 /// Nothing is to be done for now.

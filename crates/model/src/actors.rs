@@ -6,7 +6,7 @@
 
 use kube_core::ResourceExt;
 use nigari_api::{
-    annotations::{END_HOLD_ANNOTATION, ONE_OFF_ANNOTATION},
+    annotations::{END_HOLD_ANNOTATION, ONE_OFF_ANNOTATION, STATE_OPERATION_ANNOTATION},
     names::REQUEST_ANNOTATION,
     terraform::Terraform,
 };
@@ -16,6 +16,7 @@ use nigari_util::{digest, text};
 pub const STATE_CHANGED_BY: &str = "nigari.dev/state-changed-by";
 const REQUESTED_BY: &str = "nigari.dev/requested-by";
 const ONE_OFF_BY: &str = "nigari.dev/one-off-by";
+const STATE_OPERATION_BY: &str = "nigari.dev/state-operation-by";
 const PINNED_BY: &str = "nigari.dev/plan-at-by";
 const BY: &str = " by ";
 
@@ -24,6 +25,7 @@ const BY: &str = " by ";
 pub enum Request<'a> {
     Reconcile(&'a str),
     OneOff(&'a str),
+    StateOperation(&'a str),
     Pin(&'a str),
     Unpin(&'a str),
     EndHold(&'a str),
@@ -36,6 +38,7 @@ impl Request<'_> {
         let (annotation, value) = match self {
             Self::Reconcile(at) => (REQUESTED_BY, at.into()),
             Self::OneOff(text) => (ONE_OFF_BY, text.into()),
+            Self::StateOperation(text) => (STATE_OPERATION_BY, text.into()),
             Self::Pin(commit) => (PINNED_BY, commit.into()),
             Self::Unpin(commit) => (PINNED_BY, format!("not {commit}")),
             Self::EndHold(comment) => ("nigari.dev/end-hold-by", comment.into()),
@@ -77,6 +80,7 @@ fn read(object: &Terraform, annotation: &str) -> Option<(String, String)> {
 pub struct Actors {
     pub reconcile: Option<String>,
     pub one_off: Option<String>,
+    pub state_operation: Option<String>,
     /// Who pinned the object, or who unpinned it from the commit that the history last recorded.
     pub pin: Option<String>,
     pub end_hold: Option<String>,
@@ -99,13 +103,20 @@ impl Actors {
         let unpin = status.recorded.pinned_at.as_deref().map(Request::Unpin);
         let reconcile = maker(value(REQUEST_ANNOTATION).map(Request::Reconcile));
         let one_off = maker(value(ONE_OFF_ANNOTATION).map(Request::OneOff));
+        let state_operation = maker(value(STATE_OPERATION_ANNOTATION).map(Request::StateOperation));
         let pin = maker(object.pinned_at().map(Request::Pin).or(unpin));
-        let repeatable = [(REQUESTED_BY, &reconcile), (ONE_OFF_BY, &one_off), (PINNED_BY, &pin)];
+        let repeatable = [
+            (REQUESTED_BY, &reconcile),
+            (ONE_OFF_BY, &one_off),
+            (PINNED_BY, &pin),
+            (STATE_OPERATION_BY, &state_operation),
+        ];
         let spent = repeatable.into_iter().filter(|(_, maker)| maker.is_none());
         Self {
             spent: spent.filter_map(|(name, _)| read(object, name)).map(|(token, user)| join(&token, &user)).collect(),
             reconcile,
             one_off,
+            state_operation,
             pin,
             end_hold: maker(value(END_HOLD_ANNOTATION).map(Request::EndHold)),
             suspend: maker(object.metadata.generation.map(Request::Suspend)),

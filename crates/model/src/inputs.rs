@@ -22,6 +22,7 @@ use crate::{
         policies::PolicySource,
         terragrunt::Terragrunt,
     },
+    state_request::StateRequest,
 };
 
 /// The module to run, and how. Any change to it changes the fingerprint.
@@ -90,6 +91,12 @@ pub struct RunOptions {
     /// `spec.terragrunt.dependencies`.
     #[serde(skip_serializing_if = "is_default")]
     pub unit_dependencies: Option<Vec<String>>,
+    /// The targets are those of a one-off plan, so one that matches nothing is an error.
+    #[serde(skip_serializing_if = "is_default")]
+    pub checks_targets: bool,
+    /// For a state operation: the object has `spec.destroy`, so the plan that would follow is a plan to destroy.
+    #[serde(skip_serializing_if = "is_default")]
+    pub next_plan_destroys: bool,
 }
 
 /// One version of a source's files.
@@ -124,6 +131,8 @@ pub struct Inputs {
     /// For a run of a pull request that is applied before its merge.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pull_request: Option<PullRequestTree>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state_request: Option<StateRequest>,
     pub module: Module,
     #[serde(rename = "supplies")]
     pub resolved: ResolvedInputs,

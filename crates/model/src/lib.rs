@@ -1,6 +1,7 @@
 //! The values that nigari's parts share: validated specs, a run's inputs, diffs and outputs. Nothing here does any I/O.
 
 pub mod actors;
+pub mod address;
 pub mod artifact;
 pub mod commands;
 pub mod diff;
@@ -26,4 +27,5 @@ pub mod resolved_inputs;
 pub mod set_membership;
 pub mod shard;
 pub mod spec;
+pub mod state_request;
 pub mod tofu_controller;

@@ -29,6 +29,7 @@ use nigari_model::{
     outputs::Outputs,
     resolved_inputs::ResolvedInputs,
     spec::{backend::BreakableLocks, policies::PolicySource},
+    state_request::StateRequest,
 };
 use serde::{Deserialize, Serialize};
 
@@ -91,6 +92,8 @@ pub mod route {
     pub const UNSAVED: &str = "unsaved";
     /// Takes the values from Secrets that a state has, as a gzipped list in JSON.
     pub const SECRETS_IN_STATE: &str = "secrets-in-state";
+    /// Gives the [`crate::MovedResources`] to the destination of a move.
+    pub const MOVED: &str = "moved";
     pub const PLAN: &str = "plan";
     pub const READABLE_PLAN: &str = "readable-plan";
     pub const LOG: &str = "log";
@@ -111,8 +114,12 @@ pub mod route {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Bind {
     pub key: String,
+    /// A runner that lacks this field would ignore [`Job::state_request`] and make an ordinary plan, so it gets no such job.
+    #[serde(default)]
+    pub knows_state_operations: bool,
 }
 
 /// The answer to [`Bind`]. It contains secrets, so it does not implement `Debug`.
@@ -173,6 +180,27 @@ pub struct Job {
     /// For an apply: whether the plan has sensitive values that are unknown, if that was found out.
     #[serde(default)]
     pub makes_secrets: Option<bool>,
+    /// The run makes this change to the state, and applies no plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state_request: Option<StateRequest>,
+}
+
+/// What a state operation stores in place of a saved plan, as gzipped JSON.
+#[derive(Serialize, Deserialize)]
+pub struct SavedOperation {
+    /// The state to write, as the engine stored it.
+    pub state: String,
+    /// For the source of a move between objects.
+    pub moved: Option<MovedResources>,
+}
+
+/// What the destination of a move is given.
+#[derive(Serialize, Deserialize)]
+pub struct MovedResources {
+    /// A state with only these resources, at their new addresses.
+    pub state: String,
+    /// The values in that state that came from Secrets.
+    pub secrets: BTreeSet<String>,
 }
 
 impl Job {

@@ -66,3 +66,8 @@ fn the_first_releases_names_are_kept() {
     let names = [SEQUENCE_HEADER, REPLACES_HEADER, LEADER_ONLY_HEADER, AUDIENCE, CA_VARIABLE, TOKEN_FOLDER, TOKEN_FILE];
     assert_eq!(json!(names), recorded()["names"]);
 }
+
+#[test]
+fn a_runner_of_the_first_release_is_not_taken_to_know_state_operations() {
+    assert!(!serde_json::from_value::<Bind>(recorded()["binds"][0].take()).unwrap().knows_state_operations);
+}

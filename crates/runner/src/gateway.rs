@@ -155,7 +155,9 @@ impl Gateway {
             // The kubelet renews the file, so it is read for each attempt.
             let token = std::fs::read_to_string(self.token_folder.join(nigari_protocol::TOKEN_FILE));
             let request = self.client.borrow().post(format!("{}{}", self.base, route::BIND));
-            request.bearer_auth(token.unwrap_or_default().trim()).json(&Bind { key: self.key.clone() })
+            request
+                .bearer_auth(token.unwrap_or_default().trim())
+                .json(&Bind { key: self.key.clone(), knows_state_operations: true })
         };
         self.call(request, json).await
     }
@@ -194,6 +196,10 @@ impl Gateway {
             _ => Ok(Some(response.bytes().await?)),
         };
         self.call(|| self.request(Method::GET, route::STATE), read).await
+    }
+
+    pub async fn moved(&self) -> Answer<nigari_protocol::MovedResources> {
+        self.call(|| self.request(Method::GET, route::MOVED), json).await
     }
 
     pub async fn put_state(&self, packed: Bytes, sequence: u64, replaces: Option<&str>) -> Answer<()> {

@@ -65,7 +65,7 @@ impl Runs {
     ) -> Result<TerraformRun> {
         let (mut status, now) = (run.status().clone(), nigari_util::clock::now());
         edit(&mut status, now);
-        status.describe(run.metadata.generation.unwrap_or_default(), now);
+        status.describe(&run.spec.inputs, run.metadata.generation.unwrap_or_default(), now);
         if status == *run.status() {
             return Ok(run.clone());
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::ResourceExt;
 use nigari_api::{
+    annotations::STATE_OPERATION_ANNOTATION,
     apply_before_merge::PullRequestTree,
     conditions::Problem,
     names::{DEFAULT_ACCOUNT, ObjectKey},
@@ -77,7 +78,7 @@ impl InputResolver {
             }
         };
         let break_glass = self.options.break_glass(snapshot.switches.approvers.has_floor);
-        run.template = run.template.with_requests(object, break_glass)?;
+        run.template = run.template.with_requests(object, snapshot, break_glass)?;
         Ok(run)
     }
 
@@ -234,6 +235,7 @@ impl InputResolver {
             output_keys: settings.outputs.as_ref().map(|outputs| outputs.keys.clone()).unwrap_or_default(),
             unit_dependencies: object.spec.terragrunt.as_ref().and_then(|it| it.dependencies.clone()),
             manifest: if settings.webhooks.is_empty() { json!(null) } else { manifest(object) },
+            ..RunOptions::default()
         })
     }
 
@@ -263,6 +265,8 @@ fn manifest(object: &Terraform) -> serde_json::Value {
     let mut object = Terraform { status: None, ..object.clone() };
     object.spec.cloud.iter_mut().for_each(|cloud| cloud.token.clear());
     object.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+    // An id to import can be a secret.
+    object.annotations_mut().remove(STATE_OPERATION_ANNOTATION);
     (object.metadata.managed_fields, object.metadata.resource_version) = (None, None);
     json!(object)
 }

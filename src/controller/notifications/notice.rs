@@ -65,7 +65,8 @@ impl Notice {
             record: Some(record.clone()),
         };
         let reason = if record.action == Action::Destroy { Reason::Destroyed } else { Reason::Applied };
-        let applied = (record.result == Some(Phase::Applied)).then(|| notice(Topic::Applied, reason));
+        let is_applied = record.action.is_apply() && record.result == Some(Phase::Applied);
+        let applied = is_applied.then(|| notice(Topic::Applied, reason));
         applied.into_iter().chain([notice(Topic::History, Reason::Other(format!("{:?}", record.action)))]).collect()
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, api::Patch};
 use nigari_api::{
+    annotations::STATE_OPERATION_ANNOTATION,
     conditions::Problem,
     names::{POD_FINALIZER, TERRAFORM_FINALIZER},
     reason::Reason,
@@ -107,6 +108,14 @@ impl Executor {
                     all.push(TERRAFORM_FINALIZER.into());
                 };
                 nigari_store::replace_finalizers(&store.api(namespace), object, hold).await?;
+            }
+            Action::RemoveStateRequest => {
+                let metadata = json!({"resourceVersion": object.resource_version(), "annotations": {STATE_OPERATION_ANNOTATION: null}});
+                let patch = Patch::Merge(json!({"metadata": metadata}));
+                store
+                    .api::<Terraform>(namespace)
+                    .patch_metadata(&snapshot.key.name, &Default::default(), &patch)
+                    .await?;
             }
             Action::StartPod(stage) => {
                 let run = current()?;

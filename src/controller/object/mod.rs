@@ -2,6 +2,7 @@
 
 pub mod execute;
 pub mod observe;
+mod others;
 mod outputs;
 pub mod state;
 

@@ -25,7 +25,7 @@ use nigari_source::Head;
 use nigari_store::{Result, Store};
 use nigari_util::clock;
 
-use super::{outputs, state::StateReader};
+use super::{others, outputs, state::StateReader};
 use crate::controller::{
     approval_rules::ApprovalRules,
     error::split_fault,
@@ -88,6 +88,10 @@ impl Observer {
             outputs::read(&self.store, &object, &snapshot, settings.as_ref()),
             self.parents_and_next_run(&object, &snapshot, &reads, settings.as_ref()),
         )?;
+        if reads.others {
+            snapshot.others =
+                Observed::Value(others::read(&self.store, &self.inputs.references.served, &snapshot).await?);
+        }
         let has_inputs = matches!(next_run, Ok(Some(_)));
         let state_problem = match (check, &reads.state_to_check) {
             (StateCheck::Failed(problem), _) => Some(problem),
@@ -143,7 +147,7 @@ impl Observer {
         reads: &Reads,
         settings: Option<&Settings>,
     ) -> Result<(Observed<Parents>, DesiredRun)> {
-        let needs_no_source = settings.is_none() || (snapshot.switches.suspended && !object.has_previews());
+        let needs_no_source = settings.is_none() || (snapshot.is_dormant() && !object.has_previews());
         if needs_no_source && reads.inputs != InputsRead::RunIsPastStopping {
             self.inputs.source.sources.forget(&snapshot.key);
         }

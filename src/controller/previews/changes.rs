@@ -128,7 +128,7 @@ impl ChangeFinder {
         let contains_merge = async |revision: &str| self.contains(registration, revision, merge).await;
         let of_object = ListParams::default().fields(&format!("spec.terraform={}", snapshot.key.name));
         let mut own = self.store.api::<TerraformRun>(&snapshot.key.namespace).list(&of_object).await?.items;
-        own.retain(|run| !run.is_preview() && run.spec.terraform_uid == snapshot.uid);
+        own.retain(|run| !run.is_preview() && !run.is_state_operation() && run.spec.terraform_uid == snapshot.uid);
         own.sort_by_key(|run| run.spec.number);
         let mut runs = Vec::new();
         while let Some(run) = own.pop()

@@ -14,7 +14,7 @@ use nigari_api::{
     terraform::Terraform,
 };
 use nigari_core::{
-    inputs::{template::RunTemplate, vanished},
+    inputs::{changed, template::RunTemplate, vanished},
     pod::PodView,
     priority::Priority,
     run::{new, origin},
@@ -59,12 +59,12 @@ impl RunStarter {
         let template = pod_keys::add_to(next.template.clone(), &self.store, &snapshot.key.namespace).await?;
         // A force push can remove a pull request's commit at any time.
         let keeps_files = new::keeps_files(&snapshot.switches) || template.reference.pull_request.is_some();
-        let (inputs, vanished, commit_author) = tokio::try_join!(
+        let (inputs, (vanished, changed), commit_author) = tokio::try_join!(
             self.store_inputs(&snapshot.key, &template, next.origin.as_ref().filter(|_| keeps_files)),
-            self.vanished_inputs(snapshot, &template),
+            self.vanished_and_changed_inputs(snapshot, &template),
             async { Ok(self.commit_author(snapshot, next).await) }
         )?;
-        let mut run = new::own(snapshot, trigger, &template.revision, InputsRef { vanished, ..inputs });
+        let mut run = new::own(snapshot, trigger, &template.revision, InputsRef { vanished, changed, ..inputs });
         run.spec.origin.commit_author = commit_author;
         self.create(object, snapshot, run).await
     }
@@ -90,12 +90,16 @@ impl RunStarter {
         self.create(object, snapshot, new::preview(snapshot, number, pull_request, &template.revision, inputs)).await
     }
 
-    async fn vanished_inputs(&self, snapshot: &Snapshot, template: &RunTemplate) -> Result<Vec<VanishedInput>> {
-        let Some(applied) = vanished::apply_to_compare(snapshot, template) else { return Ok(Vec::new()) };
+    async fn vanished_and_changed_inputs(
+        &self,
+        snapshot: &Snapshot,
+        template: &RunTemplate,
+    ) -> Result<(Vec<VanishedInput>, Vec<String>)> {
+        let Some(applied) = vanished::apply_to_compare(snapshot, template) else { return Ok(Default::default()) };
         match self.store.blobs.get_json::<Inputs>(BlobKind::Inputs, &snapshot.key, &applied.inputs.blob).await {
-            Ok(had) => Ok(vanished::inputs(&had, &template.inputs, &template.named)),
+            Ok(had) => Ok((vanished::inputs(&had, &template.inputs, &template.named), changed::inputs(&had, template))),
             // The applied inputs were lost with the controller's namespace, so there is nothing to compare with.
-            Err(Error::Unusable(_)) => Ok(Vec::new()),
+            Err(Error::Unusable(_)) => Ok(Default::default()),
             Err(error) => Err(error),
         }
     }

@@ -14,6 +14,7 @@ use nigari_api::{
 use nigari_core::{
     fleet::{Member, Members, Readiness},
     snapshot::Desired,
+    state_operation::moves,
 };
 use nigari_model::{
     lineage::StateSummary,
@@ -38,6 +39,8 @@ pub enum Kind {
     Terraform,
     /// A folder and workspace that an object of a set has.
     Folder,
+    /// An object that resources are being moved to or from.
+    Move,
     Source(SourceKind),
 }
 
@@ -206,6 +209,7 @@ impl Fleet {
         } else if has_changed {
             affected.extend(self.referrers(Kind::Terraform, key));
         }
+        affected.extend(self.referrers(Kind::Move, key));
         affected
     }
 
@@ -253,6 +257,7 @@ fn references(key: &ObjectKey, object: &Terraform) -> Vec<Reference> {
     let mut all: Vec<_> = names.into_iter().map(|(kind, name)| (kind, ObjectKey::new(&key.namespace, name))).collect();
     all.extend(settings::parents(&key.namespace, spec).into_iter().map(|parent| (Kind::Terraform, parent)));
     all.extend(folder_of(object));
+    all.extend(object.status.iter().flat_map(moves::other_objects).map(|other| (Kind::Move, other)));
     if let Ok(Source::Flux(source)) = Source::of(&key.namespace, spec) {
         all.push((Kind::Source(source.kind), source.key));
     }

@@ -2,6 +2,7 @@
 
 mod killed_engine;
 mod kubernetes_backend;
+mod operations;
 mod own_backends;
 mod restoring;
 mod saving;

@@ -214,3 +214,35 @@ fn a_units_drift_is_reported() {
     app.patch(json!({"approvePlan": "disable", "interval": "5s"}));
     assert_contains!(app.wait_reason("DriftDetected"), "local_file.lost");
 }
+
+#[test]
+fn a_state_operation_has_the_units_inputs_and_backend_and_runs_no_hook_of_an_apply() {
+    let (test, applies) = (Test::start(), Gate::opened());
+    let config = format!(
+        r#"include "root" {{ path = find_in_parent_folders("root.hcl") }}
+terraform {{
+  source = "${{get_repo_root()}}/modules//value"
+  before_hook "count" {{
+    commands = ["apply"]
+    execute  = ["bash", "-c", "{}"]
+  }}
+}}
+inputs = {{ name = "db" }}
+"#,
+        applies.command()
+    );
+    let files =
+        [("root.hcl", root_include(&test)), ("modules/value/main.tf", MODULE.into()), ("db/terragrunt.hcl", config)];
+    let repo = test.repo(&as_files(&files));
+    let db = test.auto("db", &repo, spec("db", json!({})));
+    db.wait_ready();
+    db.patch(json!({"suspend": true}));
+    test.cli("state mv db terraform_data.value terraform_data.old --yes").ok();
+    test.cli("state import db terraform_data.value imported --yes").ok();
+    let resources = state(&test, repo.name(), "db")["resources"].take();
+    assert_eq!(
+        (&resources[0]["name"], &resources[1]["instances"][0]["attributes"]["id"]),
+        (&json!("old"), &json!("imported"))
+    );
+    assert_eq!(applies.count(), 1);
+}

@@ -24,6 +24,6 @@ mod subject;
 pub use container::Container;
 pub use inflict::{Lengths, inflict};
 pub use kinds::{Fault, Mode, Moment};
-pub use outages::wait_for_controllers;
+pub use outages::{ControllerKilled, wait_for_controllers};
 pub use remote::Remote;
 pub use subject::{Subject, prepare};

@@ -146,8 +146,8 @@ async fn show_result(cluster: &Cluster, object: &Terraform, run: Option<&Terrafo
         }
         (Exit::Failed, Some((run, status)), _) if !matches!(status.phase, Phase::Applied | Phase::NoChanges) => {
             page.put(RED.bold(), format!("{key}: {:?}. ", status.phase));
-            let is_shown_below = status.diagnostics.first().is_some_and(|it| status.message.contains(&it.summary));
-            page.line(PLAIN, if is_shown_below { "" } else { &status.message }).diagnostics(run);
+            let shown_below = status.diagnostics.first().filter(|it| status.message.contains(&it.summary));
+            page.line(PLAIN, shown_below.map_or(&status.message, |it| &it.summary)).diagnostics(run);
             situation.next = Next::Inspect(run.name_any());
         }
         (Exit::WaitsForPerson, _, Next::Review(name)) => {

@@ -9,6 +9,10 @@ use nigari_api::{
 use nigari_model::spec::backend;
 use nigari_store::{States, Version};
 
+/// Completes a sentence about an object that has no versions.
+pub const OWN_BACKEND: &str = "keeps its state in a backend of its own, so nigari has no version of it: use the \
+                               backend's own versions, or read the state with the engine";
+
 /// The states of one namespace, and the command's `--workspace`.
 pub struct StateAccess {
     pub states: States,

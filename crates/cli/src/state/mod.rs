@@ -2,8 +2,10 @@
 
 mod access;
 mod format;
+mod operation;
 mod read;
 mod runner;
+mod wait;
 mod write;
 
 use std::path::PathBuf;
@@ -11,7 +13,7 @@ use std::path::PathBuf;
 use nigari_store::States;
 
 use self::access::StateAccess;
-use crate::cluster::Cluster;
+use crate::{Exit, cluster::Cluster};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -37,6 +39,8 @@ pub enum Command {
         #[arg(long, conflicts_with_all = ["version", "last"])]
         runner: bool,
     },
+    #[command(flatten)]
+    Operation(operation::Command),
     /// Replaces an object's state with a file, such as one that `tofu state pull` printed.
     Push {
         name: String,
@@ -46,7 +50,7 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Moves state to another object. Give the same name twice to move state after a change of workspace or suffix.
+    /// Moves a whole state to another object. Give the same name twice to move state after a change of workspace or suffix.
     Move {
         from: String,
         to: String,
@@ -81,11 +85,12 @@ pub struct Choice {
     last: bool,
 }
 
-pub async fn run(cluster: &Cluster, Options { command, workspace }: Options) -> anyhow::Result<()> {
+pub async fn run(cluster: &Cluster, Options { command, workspace }: Options) -> anyhow::Result<Exit> {
     let states = States::new(cluster.kube_client(), &cluster.flags.controller_namespace);
     let (client, namespace, user) = (cluster.kube_client(), cluster.namespace.clone(), cluster.user().await?);
     let access = StateAccess { states, client, namespace, workspace, user };
     let text = match command {
+        Command::Operation(operation) => return operation::run(cluster, operation).await,
         Command::List { name } => read::list(&access, name).await?.into_bytes(),
         Command::Show(choice) => read::show(&access, &choice).await?.into_bytes(),
         Command::Pull { choice, runner: true } => runner::pull(cluster, &choice.name).await?,
@@ -99,5 +104,5 @@ pub async fn run(cluster: &Cluster, Options { command, workspace }: Options) -> 
         }
         Command::Restore { .. } => write::restore_all(&access).await?.into_bytes(),
     };
-    crate::print(&text)
+    crate::print(&text).map(|()| Exit::Done)
 }

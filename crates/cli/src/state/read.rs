@@ -7,7 +7,7 @@ use nigari_util::gzip;
 
 use super::{
     Choice,
-    access::{StateAccess, choose},
+    access::{OWN_BACKEND, StateAccess, choose},
 };
 
 pub fn count(summary: &StateSummary) -> String {
@@ -25,7 +25,14 @@ fn table(rows: &[[String; 7]]) -> String {
 
 pub async fn list(access: &StateAccess, name: Option<String>) -> anyhow::Result<String> {
     let versions = match name {
-        Some(name) => access.versions(&access.subject(&name).await?).await?,
+        Some(name) => {
+            let subject = access.subject(&name).await?;
+            let versions = access.versions(&subject).await?;
+            if versions.is_empty() && subject.state.own_backend {
+                return Ok(format!("{name} {OWN_BACKEND}.\n"));
+            }
+            versions
+        }
         None => access.all_versions().await?,
     };
     ensure!(!versions.is_empty(), "no version is kept: check the name, -n and --controller-namespace");
@@ -68,7 +75,9 @@ async fn chosen(
 ) -> anyhow::Result<(String, StoredState)> {
     let subject = access.subject(name).await?;
     if version.is_some() || *last {
-        let version = choose(access.versions(&subject).await?, version.as_ref(), name)?;
+        let versions = access.versions(&subject).await?;
+        ensure!(!(versions.is_empty() && subject.state.own_backend), "{name} {OWN_BACKEND}");
+        let version = choose(versions, version.as_ref(), name)?;
         return Ok((
             format!("version {}", version.id),
             access.states.versions.read(&access.namespace, &version).await?,

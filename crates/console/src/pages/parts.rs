@@ -68,6 +68,7 @@ pub fn trigger(trigger: Trigger) -> &'static str {
         Trigger::OneOff => "One-off plan",
         Trigger::Rollback => "Going back",
         Trigger::Comment => "Comment",
+        Trigger::StateOperation => "State operation",
     }
 }
 

@@ -22,6 +22,8 @@ pub enum Accident {
     DeletesEverything,
     ChangesNotListed,
     StateChangedByHand,
+    /// This state operation has run, and no plan has been approved or free of changes since.
+    AfterStateOperation(String),
     /// Only a one-off plan has been approved since the accident with this cause.
     Unreviewed(String),
     /// The object's first plan deletes or replaces resources that it found in state.
@@ -49,6 +51,9 @@ impl Accident {
         let Some(plan) = &status.plan else { return Ok(None) };
         if plan.is_incomplete {
             return Ok(Some(Self::ChangesNotListed));
+        }
+        if let Some(operation) = &snapshot.status.state_operations.unreviewed {
+            return Ok(Some(Self::AfterStateOperation(operation.clone())));
         }
         // A deletion is a request to remove everything, and uses the inputs that were applied.
         if run.is_for_deletion() {
@@ -103,6 +108,9 @@ impl Accident {
                     .into()
             }
             Self::StateChangedByHand => "the state was changed outside of this object's runs".into(),
+            Self::AfterStateOperation(operation) => format!(
+                "it follows the state operation {operation}. If the code has yet to match the state, push that change"
+            ),
             Self::RemovesAdoptedResources => {
                 "it deletes or replaces resources that are in the state, and that this object has never applied".into()
             }

@@ -6,11 +6,14 @@ use nigari_model::spec::windows::ClosedWindow;
 use crate::{
     fleet::Parents,
     snapshot::{Desired, NotRead, Snapshot, StateView},
+    state_operation::moves::{self, Half},
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ApplyBlocked {
     Suspended,
+    /// The plan creates or destroys resources that a move may have left in two states. The text says what to do.
+    MoveUnfinished(String),
     Paused(String),
     Window(ClosedWindow),
     Parent(Problem),
@@ -21,6 +24,8 @@ pub enum ApplyBlocked {
     /// Until the source answers, the plan may be out of date.
     SourceUnknown,
     ParentLagging(Problem),
+    /// It comes last, because the destination of a move takes it to mean that nothing else blocks the source.
+    OtherHalf(Problem),
 }
 
 pub enum Delay {
@@ -34,8 +39,12 @@ impl ApplyBlocked {
     /// The first reason that applies to a plan that may be applied, in the order of the variants.
     pub fn of(snapshot: &Snapshot, run: &TerraformRun) -> Result<Option<Self>, NotRead> {
         let blocked = |reason| Ok(Some(reason));
-        if snapshot.switches.suspended {
+        let is_operation = run.is_state_operation();
+        if snapshot.switches.suspended && !is_operation {
             return blocked(Self::Suspended);
+        }
+        if let Some(unfinished) = moves::touched_by(snapshot, run) {
+            return blocked(Self::MoveUnfinished(unfinished.message.clone()));
         }
         if let Some(why) = &snapshot.before_apply.get()?.pause {
             return blocked(Self::Paused(why.clone()));
@@ -44,7 +53,7 @@ impl ApplyBlocked {
             return blocked(Self::Window(window));
         }
         let parents = match &snapshot.desired {
-            _ if run.is_for_deletion() => None,
+            _ if run.is_for_deletion() || is_operation => None,
             Desired::Inputs { .. } => Some(snapshot.parents.get()?),
             // The inputs block the apply, whatever the parents are.
             Desired::Unknown | Desired::Blocked(_) => snapshot.parents.if_read(),
@@ -56,7 +65,10 @@ impl ApplyBlocked {
             Some(Parents::Lagging(problem)) => Some(Self::ParentLagging(problem.clone())),
             Some(Parents::Ready) | None => None,
         };
-        if let Desired::Blocked(problem) = &snapshot.desired {
+        // An operation writes a state that is made already, so only another owner of the state matters to it.
+        if let Desired::Blocked(problem) = &snapshot.desired
+            && (!is_operation || problem.reason == Reason::StateShared)
+        {
             return blocked(Self::Inputs(problem.clone()));
         }
         if let Some(lock) = snapshot.foreign(snapshot.lock.get()?) {
@@ -65,7 +77,10 @@ impl ApplyBlocked {
         if let StateView::Unreadable(problem) = snapshot.state.get()? {
             return blocked(Self::StateUnreadable(problem.clone()));
         }
-        Ok((snapshot.desired == Desired::Unknown).then_some(Self::SourceUnknown).or(lagging))
+        if let Some(half) = Half::of(run) {
+            return Ok(half.wait_before_write(snapshot)?.map(Self::OtherHalf));
+        }
+        Ok((snapshot.desired == Desired::Unknown && !is_operation).then_some(Self::SourceUnknown).or(lagging))
     }
 
     pub fn delay(self) -> Delay {
@@ -76,7 +91,11 @@ impl ApplyBlocked {
             Self::Paused(why) => Delay::Long(Problem::new(Reason::AppliesPaused, why)),
             Self::Window(window) => Delay::Long(Problem::new(Reason::WindowClosed, window.message)),
             Self::Locked(description) => Delay::Long(Problem::new(Reason::LockHeld, description)),
-            Self::Parent(problem) | Self::Inputs(problem) | Self::StateUnreadable(problem) => Delay::Long(problem),
+            Self::MoveUnfinished(advice) => Delay::Long(Problem::new(Reason::MoveUnfinished, advice)),
+            Self::Parent(problem)
+            | Self::OtherHalf(problem)
+            | Self::Inputs(problem)
+            | Self::StateUnreadable(problem) => Delay::Long(problem),
             Self::SourceUnknown => Delay::Brief("Fetching the source".into()),
             Self::ParentLagging(problem) => Delay::Brief(problem.message),
         }

@@ -47,7 +47,7 @@ pub fn approver_of_waiting(snapshot: &Snapshot, run: &TerraformRun) -> Result<Op
     let is_current = matches!(snapshot.desired, Desired::Inputs { .. });
     let is_named = approve_plan::names_pending(&snapshot.switches.mode, &snapshot.status.plan);
     Ok(match () {
-        () if !is_current || run.spec.plan_only => None,
+        () if !is_current || run.spec.plan_only || run.is_state_operation() => None,
         () if is_named && snapshot.switches.approvers.accepts_plan_id() => Some(approver::APPROVE_PLAN),
         () => sign_offs::are_completed_by_controller(snapshot, run).then_some(approver::PULL_REQUEST),
     })

@@ -19,6 +19,7 @@ use crate::snapshot::{NotRead, Snapshot};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ApprovalRequired {
+    StateOperation,
     /// The plan creates these resources, and an apply that was killed may have created them already.
     PossiblyCreated(String),
     /// Another state was accepted in place of the object's own, and may be another module's.
@@ -47,6 +48,9 @@ impl ApprovalRequired {
         if run.spec.plan_only {
             return Ok(None);
         }
+        if run.is_state_operation() {
+            return Ok(Some(Self::StateOperation));
+        }
         if let Some(reason) = Self::of_state(snapshot, run)? {
             return Ok(Some(reason));
         }
@@ -74,6 +78,7 @@ impl ApprovalRequired {
             | Self::RemovalsAfterTakeover(_)
             | Self::Accident(_)
             | Self::OneOff
+            | Self::StateOperation
             | Self::Rollback => false,
         }
     }
@@ -98,6 +103,7 @@ impl ApprovalRequired {
             | Self::RemovalsAfterTakeover(_)
             | Self::Accident(_)
             | Self::OneOff
+            | Self::StateOperation
             | Self::Rules(_)
             | Self::Floor => true,
         }
@@ -107,7 +113,8 @@ impl ApprovalRequired {
 impl fmt::Display for ApprovalRequired {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let because = match self {
-            Self::OneOff => return formatter.write_str("It is a one-off plan."),
+            Self::StateOperation => return formatter.write_str("It is a state operation: approving it changes the state, and no infrastructure."),
+Self::OneOff => return formatter.write_str("It is a one-off plan."),
             Self::Rollback => return formatter.write_str("It goes back to an earlier commit, and pins the object there."),
             Self::PossiblyCreated(addresses) => format!(
                 "an apply that was killed may have created {addresses} already. Import or delete those that exist: \

@@ -50,6 +50,10 @@ fn from_pull_requests(snapshot: &Snapshot, run: &TerraformRun) -> Result<Vec<Sig
     let (Some(plan_id), counts_reviews) = (&run.status().plan_id, snapshot.switches.approvers.counts_reviews()) else {
         return Ok(Vec::new());
     };
+    // No pull request has shown the operation.
+    if run.is_state_operation() {
+        return Ok(Vec::new());
+    }
     let mut logins: Vec<(&String, Via)> = Vec::new();
     // A preview shows the changes, and none of the other reasons why a plan may need a person.
     if ApprovalRequired::of(snapshot, run)?.is_none_or(|reason| reason.is_met_by_review()) {

@@ -23,6 +23,7 @@ use nigari_model::{
         backend::Backend, git::Revision, one_off, plan_identity::PlanIdentity, policies::PolicySource,
         settings::Settings, terragrunt::Terragrunt,
     },
+    state_request::StateRequest,
 };
 use serde_json::json;
 
@@ -30,7 +31,10 @@ use super::{
     fingerprint::{self, Preimage, Request},
     identity::Identity,
 };
-use crate::snapshot::Desired;
+use crate::{
+    snapshot::{Desired, Snapshot},
+    state_operation,
+};
 
 #[derive(Clone)]
 pub struct RunTemplate {
@@ -152,6 +156,7 @@ impl RunTemplate {
             source: code.source,
             preview: None,
             pull_request: None,
+            state_request: None,
             module,
             resolved,
             keys: Some(keys.found),
@@ -190,8 +195,13 @@ impl RunTemplate {
         self
     }
 
-    /// Adds a rollback, a one-off plan or a break-glass session that the object's annotations ask for.
-    pub fn with_requests(mut self, object: &Terraform, break_glass: BreakGlass) -> Result<Self, Problem> {
+    /// Adds a rollback, a state operation, a one-off plan or a break-glass session that the object's annotations ask for.
+    pub fn with_requests(
+        mut self,
+        object: &Terraform,
+        snapshot: &Snapshot,
+        break_glass: BreakGlass,
+    ) -> Result<Self, Problem> {
         if object.metadata.deletion_timestamp.is_some() {
             return Ok(self);
         }
@@ -200,12 +210,20 @@ impl RunTemplate {
             reference.is_pinned = true;
             Request::Rollback { commit }.add_to(&mut reference.fingerprint);
         }
+        // The other requests wait until the operation has ended.
+        if state_operation::is_active(snapshot) {
+            self.inputs.state_request = state_operation::pending(snapshot).and_then(|_| StateRequest::of(object));
+            reference.state_operation = self.inputs.state_request.as_ref().map(|request| request.operation.clone());
+
+            self.inputs.options.next_plan_destroys = object.spec.destroy;
+            return Ok(self);
+        }
         if let Some((digest, request)) =
             one_off::pending(object).map_err(|why| Problem::new(Reason::InvalidSpec, why))?
         {
             (module.replace, module.refresh_only) = (request.replace, request.refresh_only);
             if !request.targets.is_empty() {
-                module.targets = request.targets;
+                (module.targets, self.inputs.options.checks_targets) = (request.targets, true);
             }
             Request::OneOff { digest: &digest }.add_to(&mut reference.fingerprint);
             reference.one_off = Some(digest);
@@ -286,7 +304,7 @@ impl RunTemplate {
         };
         inputs.runner_image = installation.runner_image.into();
         inputs.policies = read.policies;
-        inputs.options = read.options.unwrap_or(inputs.options);
+        inputs.options = RunOptions { checks_targets: false, ..read.options.unwrap_or(inputs.options) };
         if let Some(now) = read.resolved {
             inputs.resolved.renew_secrets(now);
         }

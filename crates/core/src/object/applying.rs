@@ -15,7 +15,10 @@ use crate::{
 /// Only the runner's report, or proof that the engine has stopped, ends an apply.
 pub fn next_step(snapshot: &Snapshot, run: &TerraformRun, pod: &PodView, requeue: &mut Requeue) -> Step {
     let interrupted = |how: &str| {
-        let message = format!("The apply was interrupted, and may have made resources that state lacks: {how}");
+        let message = match run.is_state_operation() {
+            true => format!("The state operation was interrupted, and may have written the state: {how}"),
+            false => format!("The apply was interrupted, and may have made resources that state lacks: {how}"),
+        };
         Step::end_run(Which::Current, Phase::Interrupted, Reason::RunInterrupted, message)
     };
     let namespace_is_going = snapshot.deletion.is_some_and(|deletion| deletion.namespace_is_terminating);
@@ -61,5 +64,5 @@ pub fn next_step(snapshot: &Snapshot, run: &TerraformRun, pod: &PodView, requeue
         )),
         None => Activity::Working("Applying".into()),
     };
-    Step::Wait(Wait { is_applying: true, ..Wait::new(activity) })
+    Step::Wait(Wait { is_applying: !run.is_state_operation(), ..Wait::new(activity) })
 }

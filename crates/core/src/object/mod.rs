@@ -18,6 +18,7 @@ use crate::{
     decision::{Action, Decision, StatusUpdate},
     requeue::Requeue,
     snapshot::{NotRead, Snapshot},
+    state_operation::{self, moves},
     status,
     step::{Progress, Step, Wait},
 };
@@ -62,6 +63,16 @@ fn next_step(snapshot: &Snapshot, requeue: &mut Requeue) -> Result<Step, NotRead
     if !snapshot.unrecorded_runs.is_empty() {
         return Ok(Step::Record(Progress::StatusRecovered));
     }
+    if state_operation::is_answered(snapshot) {
+        return Ok(Step::Act(Action::RemoveStateRequest));
+    }
+    if let Some(step) = state_operation::refuse(snapshot) {
+        return Ok(step);
+    }
+    let settled = moves::settled(snapshot)?;
+    if !settled.is_empty() {
+        return Ok(Step::Record(Progress::MovesSettled(settled)));
+    }
     if snapshot.lock.if_read().and_then(|lock| snapshot.foreign(lock)).is_some_and(|lock| lock.may_be_broken) {
         return Ok(Step::Act(Action::BreakLock));
     }
@@ -74,6 +85,6 @@ fn next_step(snapshot: &Snapshot, requeue: &mut Requeue) -> Result<Step, NotRead
     match (&snapshot.status.runs.current, snapshot.deletion) {
         (Some(_), _) => runs::current(snapshot, requeue),
         (None, Some(deletion)) => deletion::next_step(snapshot, deletion, requeue),
-        (None, None) => idle::next_step(snapshot, requeue),
+        (None, None) => state_operation::when_idle(snapshot).map_or_else(|| idle::next_step(snapshot, requeue), Ok),
     }
 }

@@ -12,6 +12,7 @@ use crate::{
     approval::{accidents::Accident, rules, sign_offs},
     hold,
     snapshot::{Desired, NotRead, Snapshot, StateView},
+    state_operation::{self, moves::Half},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +20,7 @@ pub enum Obsolete {
     ObjectDeleted,
     NamespaceDeleted,
     NoLongerDestroys,
+    StateOperationRequested,
     NoLongerApplies,
     NoLongerAutomatic,
     /// The controller approved the plan, and would not do so now.
@@ -39,6 +41,8 @@ pub enum Obsolete {
     SpecChanged,
     PolicyChanged,
     StateChanged,
+    /// The other half of a move between two objects will not write, for this reason.
+    MoveAbandoned(String),
     ReplanRequested,
 }
 
@@ -52,6 +56,9 @@ impl Obsolete {
         if run.spec.inputs.breaks_glass && snapshot.switches.breaks_glass {
             return Ok(None);
         }
+        if !run.is_state_operation() && state_operation::is_next(snapshot) {
+            return Ok(Some(Self::StateOperationRequested));
+        }
         if let Some(reason) = by_mode(snapshot, run)?.or_else(|| by_inputs(snapshot, run)) {
             return Ok(Some(reason));
         }
@@ -62,6 +69,11 @@ impl Obsolete {
         }
         if state_has_changed(snapshot, run)? {
             return Ok(Some(Self::StateChanged));
+        }
+        if let Some(half) = Half::of(run)
+            && let Some(why) = half.abandonment(snapshot)?
+        {
+            return Ok(Some(Self::MoveAbandoned(why)));
         }
         // tfctl asks for a replan by clearing `status.plan.pending`.
         let is_requested = snapshot.waiting.as_ref() == Some(run) && snapshot.status.plan.pending.is_none();
@@ -91,6 +103,7 @@ fn by_mode(snapshot: &Snapshot, run: &TerraformRun) -> Result<Option<Obsolete>, 
     let approvers = &snapshot.switches.approvers;
     Ok(match by {
         None => None,
+        Some(by) if run.is_state_operation() && approver::is_controller(by) => Some(Obsolete::NeedsApproval),
         Some(approver::AUTO | approver::DELETION) => {
             let is_required =
                 rules::broken(snapshot, run)?.is_some() || Accident::suspected_in(run, snapshot)?.is_some();
@@ -105,6 +118,10 @@ fn by_mode(snapshot: &Snapshot, run: &TerraformRun) -> Result<Option<Obsolete>, 
 }
 
 fn by_inputs(snapshot: &Snapshot, run: &TerraformRun) -> Option<Obsolete> {
+    // An approved operation writes a state that is made already, and a commit must not stop a move half way.
+    if run.is_state_operation() && run.spec.approval.is_some() {
+        return (snapshot.state_name.as_ref() != Ok(&run.spec.inputs.state)).then_some(Obsolete::SpecChanged);
+    }
     let Desired::Inputs { revision, fingerprint } = &snapshot.desired else { return None };
     let (inputs, Fingerprint { files, variables, spec, policies, pull_request, comment }) =
         (&run.spec.inputs, fingerprint);
@@ -150,7 +167,9 @@ impl fmt::Display for Obsolete {
             Self::ObjectDeleted => "The object is being deleted",
             Self::NamespaceDeleted => "The namespace is being deleted",
             Self::NoLongerDestroys => "The object no longer destroys on deletion",
-            Self::NoLongerApplies => "The object no longer applies",
+            Self::StateOperationRequested => "A state operation was requested",
+Self::MoveAbandoned(why) => why,
+Self::NoLongerApplies => "The object no longer applies",
             Self::NoLongerAutomatic => "The object no longer applies automatically",
             Self::NeedsApproval => "The plan now needs a person's approval",
             Self::TooFewApprovers(rule) => return write!(formatter, "Too few people approved the plan. {rule}"),

@@ -57,7 +57,8 @@ pub fn next_step(snapshot: &Snapshot, run: &TerraformRun, requeue: &mut Requeue)
 /// The plan is approved, and nothing blocks it. The lock is held only while a pod is ready to apply.
 fn start_apply(snapshot: &Snapshot, run: &TerraformRun, requeue: &mut Requeue) -> Result<Step, NotRead> {
     let pod = run.status().pod.as_ref();
-    if run.spec.inputs.has_plan_identity && pod.is_some_and(|pod| pod.stage == Stage::Plan) {
+    let needs_new_pod = run.spec.inputs.has_plan_identity || run.is_state_operation();
+    if needs_new_pod && pod.is_some_and(|pod| pod.stage == Stage::Plan) {
         return Ok(Step::Act(Action::DismissPod { approval_required: None }));
     }
     let is_ready = pod.is_some_and(|pod| pod.ready) && snapshot.pod_of(run)?.is_alive();
@@ -103,7 +104,7 @@ fn keep_pod(requeue: &mut Requeue, activity: Activity) -> Step {
 /// A drift check replaces the waiting plan only if the check finds different changes, and never brings back changes
 /// that were rejected.
 fn compare_with_earlier_plans(snapshot: &Snapshot, run: &TerraformRun) -> Option<Step> {
-    let changes = run.status().plan.as_ref()?.digest();
+    let changes = run.status().plan.as_ref().filter(|_| !run.is_state_operation())?.digest();
     let same = |message: &str| Step::end_run(Which::Current, Phase::Superseded, Reason::SameChanges, message);
     if let Some(waiting) = &snapshot.waiting {
         return Some(match &waiting.status().plan {

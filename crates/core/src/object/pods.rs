@@ -31,6 +31,7 @@ pub fn activity(snapshot: &Snapshot, run: &TerraformRun) -> Activity {
         Trigger::Schedule | Trigger::Retry if is_unsure => Activity::Unchanged,
         Trigger::Schedule | Trigger::Retry => Activity::Settled,
         _ if snapshot.status.runs.waiting.is_some() => Activity::Settled,
+        Trigger::StateOperation => Activity::Working("Trying a state operation on a copy of the state".into()),
         Trigger::Deletion => Activity::Working("Deletion in progress".into()),
         Trigger::Created
         | Trigger::Commit
@@ -94,7 +95,7 @@ pub fn priority(run: &TerraformRun, stage: Stage, snapshot: &Snapshot) -> Priori
 }
 
 fn start_pod(snapshot: &Snapshot, run: &TerraformRun, stage: Stage, requeue: &mut Requeue) -> Step {
-    if snapshot.switches.suspended {
+    if snapshot.switches.suspended && !run.is_state_operation() {
         return Step::end_run(Which::Current, Phase::Cancelled, Reason::PlanSuperseded, "The object was suspended");
     }
     if let (Desired::Blocked(problem), Stage::Plan) = (&snapshot.desired, stage) {

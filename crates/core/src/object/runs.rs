@@ -13,7 +13,8 @@ use crate::{
     decision::{Action, Which},
     requeue::Requeue,
     snapshot::{NotRead, Snapshot},
-    step::{Progress, Step},
+    state_operation::moves::Half,
+    step::{Activity, Progress, Step},
 };
 
 /// `None` if there is no waiting run, or if the run keeps waiting.
@@ -87,6 +88,10 @@ fn ended(snapshot: &Snapshot, run: &TerraformRun) -> Result<Step, NotRead> {
         Step::Act(Action::ReleaseLock)
     } else if run.status().phase == Phase::NoChanges && snapshot.waiting.is_some() {
         planned::supersede_waiting("A later check found nothing to change")
+    } else if let Some(half) = Half::of(run)
+        && let Some(why) = half.wait_after_write(snapshot)?
+    {
+        Step::wait(Activity::Blocked(why))
     } else {
         Step::Record(Progress::RunEnded(Which::Current))
     })

@@ -106,9 +106,10 @@ pub fn within_attempts(
             }
             let error = snapshot.status.last_result.as_ref().map(|last| text::sentence(&last.message));
             format!(
-                "{} spec.remediation.retries is used up, after {failures} failures. To try again, push a commit, \
+                "{} spec.remediation.retries is used up, after {failures} {}. To try again, push a commit, \
                  edit the spec, or run: {}",
                 error.unwrap_or_default(),
+                if failures == 1 { "failure" } else { "failures" },
                 snapshot.reconcile_command()
             )
         }

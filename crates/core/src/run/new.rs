@@ -28,7 +28,7 @@ pub fn own(snapshot: &Snapshot, trigger: Trigger, revision: &str, inputs: Inputs
     let mut run = new(snapshot, status.runs.count + 1, trigger, revision, inputs);
     run.spec.origin = origin;
     run.spec.plan_only = switches.mode.never_applies();
-    run.spec.may_wait = is_compared || !is_automatic;
+    run.spec.may_wait = is_compared || !is_automatic || run.is_state_operation();
     run.finalizers_mut().push(RUN_FINALIZER.into());
     run
 }
@@ -51,7 +51,7 @@ fn new(snapshot: &Snapshot, number: u64, trigger: Trigger, revision: &str, input
         trigger,
         revision: revision.into(),
         plan_only: true,
-        destroy: snapshot.switches.destroy || trigger == Trigger::Deletion,
+        destroy: (snapshot.switches.destroy && trigger != Trigger::StateOperation) || trigger == Trigger::Deletion,
         may_wait: false,
         inputs,
         origin: Default::default(),

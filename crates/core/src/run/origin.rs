@@ -15,6 +15,11 @@ const MOST_PULL_REQUESTS: usize = 20;
 
 pub fn of_run(snapshot: &Snapshot, trigger: Trigger, inputs: &InputsRef) -> Origin {
     let (status, actors, fingerprint) = (&snapshot.status, &snapshot.actors, &inputs.fingerprint);
+    // An operation applies no code, so its only author is whoever asked for it.
+    if inputs.state_operation.is_some() {
+        let requesters = Vec::from_iter(actors.state_operation.iter().map(|user| Person::new(PersonKind::User, user)));
+        return Origin { has_unknown_author: requesters.is_empty(), requesters, ..Origin::default() };
+    }
     let request = status.pending_apply_request().filter(|request| request.tree.comment == fingerprint.comment);
     let mut origin = match (request, &inputs.pull_request) {
         (Some(request), _) => request.origin.clone(),
@@ -45,7 +50,8 @@ pub fn of_run(snapshot: &Snapshot, trigger: Trigger, inputs: &InputsRef) -> Orig
 /// Whether the author of the run's commit is worth naming: the commit is on the branch, and brings new files.
 pub fn is_of_new_commit(snapshot: &Snapshot, inputs: &InputsRef) -> bool {
     let applied = snapshot.status.applied.as_ref().map(|applied| &applied.inputs.fingerprint.files);
-    inputs.pull_request.is_none() && !inputs.is_pinned && applied != Some(&inputs.fingerprint.files)
+    let follows_branch = inputs.pull_request.is_none() && !inputs.is_pinned && inputs.state_operation.is_none();
+    follows_branch && applied != Some(&inputs.fingerprint.files)
 }
 
 /// The pull requests that lead from the applied files to `wanted`, of which `last` is the newest if it is given.

@@ -90,7 +90,8 @@ fn advance(run: &TerraformRun, status: &mut TerraformRunStatus, outcome: Outcome
         (Outcome::Interrupted(_), Phase::Planned) if status.may_have_another_pod() => return status.pod = None,
         (Outcome::NoChanges, _) => (Phase::NoChanges, Problem::new(Reason::PlannedNoChanges, "No changes")),
         (Outcome::Applied, _) => {
-            (Phase::Applied, Problem::new(Reason::Applied, format!("Applied: {}", status.counts())))
+            let done = run.spec.inputs.state_operation.as_ref().map_or(status.counts().into(), ToString::to_string);
+            (Phase::Applied, Problem::new(Reason::Applied, format!("Applied: {done}")))
         }
         (Outcome::Failed(problem), _) => (Phase::Failed, problem),
         (Outcome::Interrupted(how), Phase::Applying) => match run.stop_request() {

@@ -111,7 +111,7 @@ fn update_ready(
     // The result of a run has had its own event.
     let has_no_other_event = is_blocked
         || matches!(reason, Reason::LockHeld | Reason::OutputsFailed | Reason::ApprovalRefused | Reason::WindowClosed);
-    let is_warning = !matches!(reason, Reason::DependencyNotReady | Reason::WindowClosed);
+    let is_warning = !matches!(reason, Reason::DependencyNotReady | Reason::WindowClosed | Reason::MoveInProgress);
     Ok((is_new && has_no_other_event).then(|| Event::new(is_warning, reason, message, None)))
 }
 
@@ -119,7 +119,8 @@ fn update_ready(
 fn update_approval(snapshot: &Snapshot, status: &mut TerraformStatus) -> Option<Event> {
     let (mode, plan) = (&snapshot.switches.mode, &status.plan);
     let is_named = approve_plan::names_pending(mode, plan);
-    let is_accepted = is_named && snapshot.switches.approvers.accepts_plan_id();
+    let is_operation = crate::state_operation::in_progress(snapshot).is_some();
+    let is_accepted = is_named && snapshot.switches.approvers.accepts_plan_id() && !is_operation;
     let Some(id) = approve_plan::id_in_spec(mode).filter(|_| !is_accepted) else {
         status.conditions.remove(APPROVAL);
         return None;

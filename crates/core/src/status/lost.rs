@@ -21,6 +21,8 @@ pub(super) fn recover(status: &mut TerraformStatus, runs: &[TerraformRun]) -> Op
     runs.iter().for_each(|run| approve_plan::remember_planned(&mut status.plan, &run.spec.revision));
     let tells_what_is_applied = |run: &&TerraformRun| match run.status().phase {
         Phase::Applying => true,
+        // The next plan finds a state that the last apply did not leave, and so waits for approval.
+        _ if run.is_state_operation() => false,
         // tofu-controller has managed the object since these runs, so what they applied is out of date.
         _ if status.takeover.is_some() => false,
         Phase::NoChanges => !run.spec.plan_only,

@@ -2,6 +2,7 @@
 
 mod conditions;
 pub mod lost;
+mod operation;
 pub(crate) mod possibly_created;
 mod ready;
 mod record;
@@ -43,7 +44,12 @@ pub(crate) fn after(snapshot: &Snapshot, progress: Progress) -> Result<StatusUpd
                 .iter()
                 .try_for_each(|run| Recorder { snapshot, status, events }.record_end(which, run))?;
         }
-        Progress::RunLost(which) => Recorder { snapshot, status, events }.record_loss(which),
+        Progress::RunLost(which) => {
+            Recorder { snapshot, status, events }.record_loss(which);
+            events.extend(operation::record_loss(snapshot, status, which));
+        }
+        Progress::OperationRefused(why) => events.push(operation::record_refusal(snapshot, status, why)),
+        Progress::MovesSettled(ids) => status.state_operations.unfinished_moves.retain(|it| !ids.contains(&it.id)),
     }
     Ok(finished(update))
 }
@@ -55,8 +61,12 @@ pub(crate) fn after_start(
 ) -> Result<StatusUpdate, NotRead> {
     let mut update = unchanged(snapshot, Then::DecideAgain);
     let StatusUpdate { status, events, .. } = &mut update;
-    answer_request(snapshot, status);
-    Recorder { snapshot, status, events }.record_start(run);
+    if run.is_state_operation() {
+        operation::record_start(snapshot, status, run);
+    } else {
+        answer_request(snapshot, status);
+        Recorder { snapshot, status, events }.record_start(run);
+    }
     events.extend(conditions::update(snapshot, status, activity, None)?);
     Ok(finished(update))
 }

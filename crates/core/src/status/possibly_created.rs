@@ -72,7 +72,7 @@ fn add(status: &mut TerraformStatus, plan: &PlanSummary, AfterApply { journal, i
 
 /// Records a pod that may have left a lock in a backend of the user's own. Breaking that lock is safe: an apply ends
 /// only once its engine has stopped, and a plan's lock guards no write.
-fn note_stopped_pod(status: &mut TerraformStatus, run: &TerraformRun) {
+pub(super) fn note_stopped_pod(status: &mut TerraformStatus, run: &TerraformRun) {
     let (run_status, stopped) = (run.status(), &mut status.lock.stopped_pods);
     if run_status.plan.is_some() || run_status.phase == Phase::NoChanges {
         stopped.clear();

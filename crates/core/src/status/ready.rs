@@ -67,10 +67,12 @@ fn last_result(snapshot: &Snapshot, status: &TerraformStatus, outputs: &OutputsV
         (OutputsView::NotWanted, _) => (last.reason.clone(), last.message.as_str()),
     };
     let revision = status.last_attempted_revision.as_deref().unwrap_or_default();
-    (
-        ConditionStatus::True,
-        Problem::new(reason, with_warnings(status, format!("{message}: {revision}"), &last.warnings)),
-    )
+    // A commit that changes no input advances the revision without a run.
+    let message = match last.revision.as_ref().filter(|ran| reason == Reason::Applied && *ran != revision) {
+        Some(ran) => format!("{message}: {ran}. No input has changed up to {revision}"),
+        None => format!("{message}: {revision}"),
+    };
+    (ConditionStatus::True, Problem::new(reason, with_warnings(status, message, &last.warnings)))
 }
 
 fn waiting(
@@ -101,6 +103,8 @@ fn waiting(
         return Ok((ConditionStatus::False, Problem::new(Reason::DriftDetected, message)));
     }
     let mut sentences = vec![how_to_approve(snapshot, run)?];
+    sentences.extend(run.spec.inputs.state_operation.as_ref().map(|operation| format!("It would {operation}.")));
+    sentences.extend(run.spec.inputs.describe_changed());
     sentences.extend(planned.plan.as_ref().is_some_and(PlanSummary::has_drift).then_some(report));
     let required = ApprovalRequired::of(snapshot, run)?.filter(ApprovalRequired::is_for_ready_message);
     sentences.extend(required.map(|reason| reason.to_string()));
@@ -123,6 +127,7 @@ pub fn how_to_approve(snapshot: &Snapshot, run: &TerraformRun) -> Result<String,
     let must_keep_spec = snapshot.switches.is_of_set
         || !snapshot.switches.approvers.accepts_plan_id()
         || run.spec.inputs.pull_request.is_some()
+        || run.is_state_operation()
         || rules::broken(snapshot, run)?.is_some()
         || (is_automatic && Accident::suspected_in(run, snapshot)?.is_some());
     let ObjectKey { namespace, name } = &snapshot.key;
@@ -137,7 +142,8 @@ fn with_warnings(status: &TerraformStatus, message: String, warnings: &[String])
     let add = |message: String, warning: &String| format!("{} Warning: {warning}", text::sentence(&message));
     let checks = [HEALTH_CHECK, CHECKS].into_iter().filter_map(|kind| status.conditions.get(kind));
     let failing = checks.filter(|it| it.status == ConditionStatus::False).map(|it| &it.message);
-    warnings.iter().chain(recurs).chain(failing).fold(message, add)
+    let moves = status.state_operations.unfinished_moves.iter().map(|unfinished| &unfinished.message);
+    moves.chain(warnings).chain(recurs).chain(failing).fold(message, add)
 }
 
 pub fn progressing(message: &str) -> (ConditionStatus, Problem) {

@@ -15,7 +15,7 @@ use nigari_api::{
 };
 use nigari_util::text;
 
-use super::{possibly_created, ready};
+use super::{operation, possibly_created, ready};
 use crate::{
     approval::{accidents, approve_plan, required::ApprovalRequired},
     decision::{Event, Which},
@@ -59,6 +59,10 @@ impl Recorder<'_> {
 
     /// The current run's plan starts to wait, or waits again.
     pub fn record_wait(&mut self, run: &TerraformRun) -> Result<(), NotRead> {
+        if run.is_state_operation() {
+            self.events.extend(operation::record_wait(self.snapshot, self.status, run)?);
+            return Ok(());
+        }
         self.status.runs.waiting = self.status.runs.current.take();
         let run_status = run.status();
         if let Some(plan) = run_status.plan.as_ref().filter(|_| self.status.plan.pending != run_status.plan_id) {
@@ -88,7 +92,7 @@ impl Recorder<'_> {
 
     pub fn record_resumption(&mut self, run: &TerraformRun) {
         self.status.runs.current = self.status.runs.waiting.take();
-        self.status.runs.revision = Some(run.spec.revision.clone());
+        self.status.runs.revision = Some(run.spec.revision.clone()).filter(|_| !run.is_state_operation());
         approve_plan::spend(&self.snapshot.switches.mode, &mut self.status.plan);
         if let Some(approval) = &run.spec.approval {
             self.announce(
@@ -131,6 +135,10 @@ impl Recorder<'_> {
             }
             self.forget_pending();
         }
+        if let Some(operation) = &run.spec.inputs.state_operation {
+            self.events.extend(operation::record_end(self.snapshot, self.status, run, operation)?);
+            return Ok(());
+        }
         self.record_engine_and_checks(run);
         // While the plan of an `!apply` waits, drift checks have its inputs too.
         if let Some(request) = hold::request_of(self.snapshot, run).filter(|_| self.status.runs.waiting.is_none()) {
@@ -157,6 +165,9 @@ impl Recorder<'_> {
                 && run_status.phase == Phase::NoChanges
             {
                 self.status.last_applied_revision = Some(run.spec.revision.clone());
+            }
+            if matches!(run_status.phase, Phase::Applied | Phase::NoChanges) && run.spec.inputs.one_off.is_none() {
+                self.status.state_operations.unreviewed = None;
             }
             let unreviewed_cause = accidents::cause_that_outlasts(run, self.snapshot);
             let applied = applied_inputs(run, self.status.applied.take());
@@ -304,7 +315,13 @@ impl Recorder<'_> {
         self.record_findings(run);
         self.record_result(run, Phase::Applied, Reason::Applied, message);
         self.set(APPLY, ConditionStatus::True, Reason::Applied, message);
-        self.announce(false, event, format!("{message}: {}: {}", run.spec.revision, run_status.counts()), Some(run));
+        let cause = run.spec.inputs.describe_changed().map(|cause| format!(". {cause}")).unwrap_or_default();
+        self.announce(
+            false,
+            event,
+            format!("{message}: {}: {}{cause}", run.spec.revision, run_status.counts()),
+            Some(run),
+        );
         for warning in &run_status.hook_failures {
             self.announce(true, Reason::HookFailed, warning, Some(run));
         }
@@ -393,6 +410,7 @@ impl Recorder<'_> {
     fn record_result(&mut self, run: &TerraformRun, phase: Phase, reason: Reason, message: &str) {
         let result = RunResult {
             run: run.name_any(),
+            revision: Some(run.spec.revision.clone()),
             trigger: run.spec.trigger,
             phase,
             reason,
@@ -440,7 +458,8 @@ fn parent_outputs(run: &TerraformRun) -> Option<String> {
 /// A detail of the state that the run did not report keeps its value from `before`.
 fn applied_inputs(run: &TerraformRun, before: Option<AppliedInputs>) -> AppliedInputs {
     let run_status = run.status();
-    let mut inputs = InputsRef { files: run.files().cloned(), vanished: Vec::new(), ..run.spec.inputs.clone() };
+    let mut inputs =
+        InputsRef { files: run.files().cloned(), vanished: Vec::new(), changed: Vec::new(), ..run.spec.inputs.clone() };
     inputs.fingerprint.comment = 0;
     let is_done = matches!(run_status.phase, Phase::Applied | Phase::NoChanges);
     // A one-off plan may cover a part of the module.

@@ -9,6 +9,7 @@ mod policies;
 mod possibly_created;
 mod property;
 mod runner;
+mod state_operations;
 mod stories;
 mod takeover;
 mod world;

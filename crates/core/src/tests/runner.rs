@@ -7,6 +7,7 @@ use nigari_api::{
     run::TerraformRun,
     run_inputs::BlobRef,
     run_status::Phase,
+    state_operation::StateAction,
 };
 use nigari_protocol::{Outcome, Report};
 
@@ -101,6 +102,15 @@ impl World {
                 if fail {
                     self.state = Some((serial, self.real.clone()));
                     failed(Reason::ApplyFailed)
+                } else if let Some(operation) = &run.spec.inputs.state_operation {
+                    // A plan sees only the real resources that its state has.
+                    self.real = match operation.action {
+                        StateAction::Remove | StateAction::MoveOut => None,
+                        StateAction::Import | StateAction::MoveIn => Some("added".into()),
+                        StateAction::Move | StateAction::Untaint => self.real.clone(),
+                    };
+                    self.state = Some((serial, self.real.clone()));
+                    Outcome::Applied
                 } else {
                     (self.real, self.state) = (value_of(&run), Some((serial, value_of(&run))));
                     Outcome::Applied
@@ -140,6 +150,7 @@ impl World {
     pub fn plan(&self, run: &TerraformRun) -> Option<PlanSummary> {
         let (desired, stored) = (value_of(run), self.state.as_ref().and_then(|(_, value)| value.clone()));
         let action = match (&self.real, &desired) {
+            _ if run.is_state_operation() => ChangeAction::Move,
             (real, desired) if real == desired && !(self.never_settles && desired.is_some()) => return None,
             (None, _) => ChangeAction::Create,
             (_, None) => ChangeAction::Delete,

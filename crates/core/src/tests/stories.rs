@@ -85,7 +85,12 @@ fn a_commit_that_changes_no_input_moves_the_revision_with_no_run() {
         [&status.last_attempted_revision, &status.last_planned_revision, &status.last_applied_revision],
         [&revision; 3]
     );
-    assert_eq!(world.objects[0].ready().message, format!("Applied successfully: {}", world.revision()));
+    let message = format!(
+        "Applied successfully: {}. No input has changed up to {}",
+        world.runs[0].spec.revision,
+        world.revision()
+    );
+    assert_eq!(world.objects[0].ready().message, message);
     assert_eq!(world.runs.len(), 1);
 }
 

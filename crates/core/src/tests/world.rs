@@ -18,6 +18,7 @@ use nigari_api::{
 use nigari_model::{
     identities::Identities,
     spec::settings::{Mode, Switches, Timing},
+    state_request::Annotated,
 };
 
 use super::runner::Pod;
@@ -30,6 +31,7 @@ use crate::{
     priority::{Capacity, Full},
     reads::{InputsRead, Reads, StateRead},
     snapshot::{AfterApply, BeforeApply, Deletion, Desired, Lock, Observed, OutputsView, Snapshot, StateView},
+    state_operation::moves::{self, Others},
     status::lost,
     *,
 };
@@ -44,6 +46,7 @@ pub struct Object {
     pub destroy: bool,
     pub generation: i64,
     pub request: Option<String>,
+    pub state_request: Option<Annotated>,
     pub has_finalizer: bool,
     pub is_deleted: bool,
     pub status: TerraformStatus,
@@ -71,6 +74,10 @@ impl Object {
 #[derive(Default)]
 pub struct World {
     pub now: Time,
+    /// The default is `team`.
+    pub namespace: Option<String>,
+    /// An object of another world, with its runs.
+    pub other: Option<(ObjectKey, TerraformStatus, Vec<TerraformRun>)>,
     pub objects: Vec<Object>,
     pub runs: Vec<TerraformRun>,
     pub pods: Vec<Pod>,
@@ -116,6 +123,7 @@ impl World {
             destroy: false,
             generation: 1,
             request: None,
+            state_request: None,
             has_finalizer: false,
             is_deleted: false,
             status: TerraformStatus::default(),
@@ -129,6 +137,10 @@ impl World {
             objects: modes.iter().map(object).collect(),
             ..Self::default()
         }
+    }
+
+    pub fn key(&self, index: usize) -> ObjectKey {
+        ObjectKey::new(self.namespace.as_deref().unwrap_or("team"), index.to_string())
     }
 
     pub fn revision(&self) -> String {
@@ -201,11 +213,12 @@ impl World {
         let current = find(&object.status.runs.current);
         let pod = current.as_ref().and_then(|run| self.pods.iter().find(|pod| pod.serves(run)));
         let mut snapshot = Snapshot::new(&Terraform::new("app", Default::default()), &Err(String::new()), self.now);
-        (snapshot.key, snapshot.uid) = (ObjectKey::new("team", index.to_string()), format!("object-{index}"));
+        (snapshot.key, snapshot.uid) = (self.key(index), format!("object-{index}"));
         snapshot.generation = object.generation;
         snapshot.has_finalizer = object.has_finalizer;
         snapshot.deletion = object.is_deleted.then_some(Deletion { namespace_is_terminating: false });
         snapshot.request = object.request.clone();
+        snapshot.state_request = object.state_request.clone();
         snapshot.switches = Switches { destroy: object.destroy, ..object.switches.clone() };
         snapshot.timing = Ok(object.timing.clone());
         snapshot.identities = Arc::clone(&self.identities);
@@ -234,6 +247,7 @@ impl World {
             (reads.state != StateRead::Nothing).then(|| self.state.as_ref().map_or(StateView::Missing, present)).into();
         snapshot.before_apply = reads.before_apply.then(|| self.before_apply.clone()).into();
         snapshot.after_apply = reads.after_apply.then(|| self.after_apply.clone()).into();
+        snapshot.others = reads.others.then(|| self.others(&snapshot)).into();
         snapshot.dependants = reads.dependants.then(|| object.dependants.clone()).into();
         snapshot.parents = (reads.inputs == InputsRead::Newest).then(|| object.parents.clone()).into();
         snapshot.desired = match (reads.inputs, &object.status.applied) {
@@ -252,6 +266,14 @@ impl World {
             (InputsRead::Newest, _) => self.newest_inputs(index, &snapshot).0,
         };
         snapshot
+    }
+
+    fn others(&self, snapshot: &Snapshot) -> Others {
+        let known = self.other.iter().filter(|(key, ..)| moves::other_objects(&snapshot.status).contains(key));
+        let statuses = known.map(|(key, status, _)| (key.clone(), status.clone())).collect();
+        let named = moves::other_run(snapshot, &statuses).map(|(_, run)| run);
+        let run = self.other.iter().flat_map(|(.., runs)| runs).find(|run| Some(run.reference()) == named).cloned();
+        Others { statuses, run }
     }
 
     /// Decides on a snapshot that may be stale, and returns whether the object is idle. With `crash`, the controller
@@ -338,6 +360,7 @@ impl World {
         match action {
             Action::AddFinalizer => return self.objects[index].has_finalizer |= is_fresh,
             Action::RemoveFinalizer { .. } => return self.objects[index].has_finalizer &= !is_fresh,
+            Action::RemoveStateRequest => return self.objects[index].state_request = None,
             Action::StartRun(trigger) => return self.start_run(index, snapshot, trigger, crash),
             _ => {}
         }
@@ -381,8 +404,7 @@ impl World {
             Action::BeginApply => {
                 let is_wanted = matches!(&snapshot.desired, Desired::Inputs { fingerprint, .. } if *fingerprint == run.spec.inputs.fingerprint);
                 assert!(
-                    is_wanted
-                        && !snapshot.switches.suspended
+                    (run.is_state_operation() || (is_wanted && !snapshot.switches.suspended))
                         && !snapshot.switches.mode.never_applies()
                         && run.spec.stop.is_none()
                 );
@@ -403,6 +425,7 @@ impl World {
         let is_only_plan = self.offered.iter().filter(of_revision).count() == 1
             && applied.all(|other| other.spec.revision != run.spec.revision);
         match &snapshot.switches.mode {
+            _ if run.is_state_operation() => false,
             _ if snapshot.deletion.is_some() => snapshot.switches.destroys() && run.is_for_deletion(),
             Mode::Auto => true,
             Mode::Manual(Some(id)) if *id == bare_plan_id(&run.spec.revision) => is_only_plan,
@@ -418,10 +441,16 @@ impl World {
         let files = run::new::keeps_files(&snapshot.switches).then(BlobRef::default);
         let (vanished, tree) = (self.vanished.clone(), self.newest_inputs(index, snapshot).1);
         let pull_request = tree.or(snapshot.status.holder().cloned()).filter(|_| fingerprint.pull_request != 0);
-        let inputs = InputsRef { fingerprint, limits: LIMITS, vanished, files, pull_request, ..InputsRef::default() };
+        let mut inputs =
+            InputsRef { fingerprint, limits: LIMITS, vanished, files, pull_request, ..InputsRef::default() };
+        inputs.state = snapshot.state_name.clone().unwrap();
+        if trigger == Trigger::StateOperation {
+            inputs.state_operation = snapshot.state_request.clone().and_then(|request| request.operation.ok());
+        }
         let mut run = run::new::own(snapshot, trigger, &revision, inputs);
         // The controller deletes a run that a crash left unnamed, before it uses that name again.
-        run.metadata.name = Some(format!("run-{}", self.runs.len()));
+        run.metadata.name = Some(format!("{}run-{}", self.namespace.as_deref().unwrap_or_default(), self.runs.len()));
+        run.metadata.namespace = Some(snapshot.key.namespace.clone());
         run.metadata.uid = Some(run.name_any());
         if !crash {
             self.record(index, snapshot, crate::object::after_start(snapshot, &run).unwrap());

@@ -65,6 +65,28 @@ struct Instance {
     sensitive_attributes: Option<Vec<Vec<Value>>>,
 }
 
+/// Every instance by its address, also those of data sources.
+pub type Listing = BTreeMap<String, ListedInstance>;
+
+#[derive(PartialEq)]
+pub struct ListedInstance {
+    pub kind: String,
+    pub is_tainted: bool,
+}
+
+impl Resource {
+    fn address(&self, instance: &Instance) -> String {
+        let key = match &instance.index_key {
+            Value::Null => String::new(),
+            Value::String(key) => format!("[\"{}\"]", spellings::in_address(key)),
+            index => format!("[{index}]"),
+        };
+        let module = if self.module.is_empty() { String::new() } else { format!("{}.", self.module) };
+        let mode = if self.mode == "data" { "data." } else { "" };
+        format!("{module}{mode}{}.{}{key}", self.kind, self.name)
+    }
+}
+
 impl Instance {
     fn attributes(&self) -> Value {
         self.attributes.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
@@ -134,17 +156,20 @@ impl StateFile {
 
     /// The addresses of the managed instances, as the engine writes them.
     pub fn addresses(&self) -> HashSet<String> {
-        let address = |(resource, instance): (&Resource, &Instance)| {
-            let key = match &instance.index_key {
-                Value::Null => String::new(),
-                Value::String(key) => format!("[\"{}\"]", spellings::in_address(key)),
-                index => format!("[{index}]"),
-            };
-            let module = if resource.module.is_empty() { String::new() } else { format!("{}.", resource.module) };
-            format!("{module}{}.{}{key}", resource.kind, resource.name)
-        };
         let managed = self.resources.iter().filter(|it| it.mode != "data");
-        managed.flat_map(|of| of.instances.iter().map(move |instance| (of, instance))).map(address).collect()
+        managed.flat_map(|of| of.instances.iter().map(|instance| of.address(instance))).collect()
+    }
+
+    pub fn listing(&self) -> Listing {
+        let mut listing = Listing::new();
+        for resource in &self.resources {
+            for instance in &resource.instances {
+                let new = || ListedInstance { kind: resource.kind.clone(), is_tainted: false };
+                listing.entry(resource.address(instance)).or_insert_with(new).is_tainted |=
+                    instance.deposed.is_none() && instance.status.as_deref() == Some("tainted");
+            }
+        }
+        listing
     }
 
     pub fn instances(&self) -> Instances<'_> {

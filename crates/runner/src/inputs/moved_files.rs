@@ -157,7 +157,7 @@ fn variable_options(names: &[String], generated: &[String], folder: &Path) -> Ve
 }
 
 /// Each `-var` and `-var-file` among `arguments`, as one word.
-fn variable_options_in(arguments: &str) -> Vec<String> {
+pub fn variable_options_in(arguments: &str) -> Vec<String> {
     variable_options_among(shlex::Shlex::new(arguments))
 }
 

@@ -77,8 +77,13 @@ impl Secrets {
 
     /// The given secrets that `state` has, if the record lacks any of them.
     pub fn to_record(&self, state: &[u8]) -> Option<BTreeSet<String>> {
-        let found = self.given.borrow().secrets_in(&String::from_utf8_lossy(state));
+        let found = self.given_in(&String::from_utf8_lossy(state));
         Some(found).filter(|found| !found.is_subset(&self.recorded.borrow()))
+    }
+
+    /// The given secrets that `text` has.
+    pub fn given_in(&self, text: &str) -> BTreeSet<String> {
+        self.given.borrow().secrets_in(text)
     }
 
     pub fn mark_recorded(&self, secrets: impl IntoIterator<Item = String>) {

@@ -2,6 +2,7 @@
 
 pub mod backend;
 pub mod committed;
+pub mod copy;
 pub mod saver;
 pub mod seen;
 pub mod socket;

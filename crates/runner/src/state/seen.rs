@@ -24,6 +24,8 @@ pub struct LoadedState {
     /// `None` if there is no state yet.
     pub digest: Option<String>,
     pub file: StateFile,
+    /// The state as it was read. A plan drops this, since a state can be large.
+    pub bytes: Vec<u8>,
     /// The compressed and the uncompressed size, if nigari stores the state.
     pub sizes: (usize, usize),
 }
@@ -92,11 +94,11 @@ impl SeenState {
         let state: Value = serde_json::from_slice(&printed).unwrap_or_default();
         let stable_fields = json!(["lineage", "serial", "resources", "outputs"].map(|key| &state[key]));
         let digest = (!file.is_empty()).then(|| digest::sha256(stable_fields.to_string()));
-        Ok(LoadedState { digest, file, ..Default::default() })
+        Ok(LoadedState { digest, file, bytes: printed, ..Default::default() })
     }
 
     /// The output of `state pull`, which is empty or JSON.
-    async fn pull(&self, executor: &Executor<'_>, failure_reason: Reason) -> Result<Vec<u8>> {
+    pub async fn pull(&self, executor: &Executor<'_>, failure_reason: Reason) -> Result<Vec<u8>> {
         let printed = executor.capture(&PULL_STATE, failure_reason.clone()).await?;
         if !printed.trim_ascii().is_empty() && StateFile::parse(&printed).is_none() {
             return Err(Problem::new(failure_reason, "The state that the engine prints cannot be parsed").into());

@@ -4,6 +4,8 @@
 //! 2. `plan` makes a plan, or `restore` downloads the plan that another pod made. Both return a `Planned`.
 //! 3. The outcome is reported. If there is a plan to apply, the runner waits for the gateway's instruction.
 //! 4. `apply` takes the `SavedPlan`, and returns the outcome for a second report.
+//!
+//! A state operation has steps of its own, in `state_operation`.
 
 mod advice;
 mod apply;
@@ -20,6 +22,8 @@ mod plan_output;
 mod prepare;
 mod restore;
 mod saved_plan;
+mod state_operation;
+mod targets;
 
 use std::time::Duration;
 
@@ -47,6 +51,9 @@ enum Task {
 }
 
 pub async fn run(context: &Context) {
+    if let Some(request) = &context.job.state_request {
+        return state_operation::run(context, request).await;
+    }
     let deadline = Deadline::for_plan(context.job.limits);
     let task = match context.job.stage {
         Stage::Plan if context.job.breaks_glass => Task::BreakGlass,

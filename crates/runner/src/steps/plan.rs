@@ -12,6 +12,7 @@ use super::{
     plan_output::{self, PlanJson},
     prepare::{Prepared, PreparedModule},
     saved_plan::{PlanDigest, Planned, SavedPlan},
+    targets,
 };
 use crate::{
     checks::{policies::PolicyChecker, webhooks},
@@ -66,6 +67,7 @@ pub async fn plan<'a>(context: &Context, prepared: Prepared<'a>, hooks: &mut Hoo
         |has_changes| !job.module.webhooks.is_empty() && (has_changes || !(job.is_check || job.destroy));
     let needs_json = engine_plan.has_changes
         || asks_webhooks(false)
+        || job.options.checks_targets
         || job.module.readable_plan == ReadablePlan::Json
         || !job.module.hooks.at(HookPoint::AfterPlan).is_empty();
     let json = if needs_json { plan_output::read_json(context, executor, hooks).await? } else { PlanJson::default() };
@@ -75,6 +77,9 @@ pub async fn plan<'a>(context: &Context, prepared: Prepared<'a>, hooks: &mut Hoo
     let has_changes =
         engine_plan.has_changes && (job.destroy || !plan_json::only_repeats_checks(&json.parsed, &entries));
     check_replacements(&job.module.replace, &entries)?;
+    if job.options.checks_targets {
+        targets::check(&job.module.targets, &json.parsed)?;
+    }
     if has_changes && !job.destroy {
         check_names_no_lfs_pointer(&module, &plan_json::planned_texts(&json.parsed, &entries), &opened, reporter)?;
         let evidence = PlanEvidence {
@@ -129,7 +134,7 @@ fn check_replacements(addresses: &[String], entries: &[Entry]) -> Result<(), Pro
         return Ok(());
     };
     let message =
-        format!("{address} is to be replaced, but no resource has that address: `nigari state show` lists them");
+        format!("{address} is to be replaced, but no resource has that address: give one instance, with its key");
     Err(Problem::new(Reason::PlanFailed, message))
 }
 

@@ -27,9 +27,22 @@ pub async fn run(
     context: &Context,
     module: &PreparedModule<'_>,
     hooks: &Hooks<'_>,
-    mut state: LoadedState,
+    state: LoadedState,
     committed_state: CommittedState,
 ) -> Result<EnginePlan> {
+    let state = LoadedState { bytes: Vec::new(), ..initialize(context, module, hooks, state, committed_state).await? };
+    let finished = plan(context, module, context.job.destroy).await?;
+    Ok(EnginePlan { state, has_changes: finished.exit_code != 0, read_by_provider: finished.read_by_provider })
+}
+
+/// Runs init with its hooks, and returns the state once it is known to be the object's.
+pub async fn initialize(
+    context: &Context,
+    module: &PreparedModule<'_>,
+    hooks: &Hooks<'_>,
+    mut state: LoadedState,
+    committed_state: CommittedState,
+) -> Result<LoadedState> {
     let Context { job, workdir, reporter, seen_state, .. } = context;
     let (executor, engine) = (&module.executor, module.executor.engine());
     let committed_providers = switch::locked_providers(engine);
@@ -49,11 +62,16 @@ pub async fn run(
     committed_state.check(job, state.file.summary().as_ref(), reporter)?;
     switch::check(job, engine, &state.file, committed_providers)?;
     warn_of_limits(context, engine.capabilities());
+    Ok(state)
+}
+
+pub async fn plan(context: &Context, module: &PreparedModule<'_>, destroys: bool) -> Result<locking::Finished> {
+    let Context { job, workdir, reporter, .. } = context;
 
     // The only way to find a lock that may be broken is to ask for the lock.
     let locks = job.options.locks_plan || !job.breakable.is_empty();
     let mut options = vec![format!("-out={}", workdir.plan.display()), backend::lock_option(job, locks)];
-    options.extend(job.destroy.then(|| "-destroy".to_owned()));
+    options.extend(destroys.then(|| "-destroy".to_owned()));
     // Every field is named, so that a new one does not compile until it is an option here or is used elsewhere.
     let Module {
         targets,
@@ -82,8 +100,7 @@ pub async fn run(
     let arguments = &fixed.into_iter().chain(options.iter().map(String::as_str)).collect::<Vec<_>>();
     let call = Call { success: &[0, 2], ..Call::new(arguments, Reason::PlanFailed) };
     let finished = locking::call(context, module, Stage::Plan, call).await;
-    let finished = finished.map_err(|error| advice::add(error, &executor.apply_record(), reporter))?;
-    Ok(EnginePlan { state, has_changes: finished.exit_code != 0, read_by_provider: finished.read_by_provider })
+    finished.map_err(|error| advice::add(error, &module.executor.apply_record(), reporter))
 }
 
 fn warn_of_limits(Context { job, reporter, .. }: &Context, capabilities: Capabilities) {

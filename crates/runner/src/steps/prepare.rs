@@ -189,7 +189,7 @@ async fn download(context: &Context) -> Result<Option<bytes::Bytes>> {
     Ok(packed_state)
 }
 
-async fn write_state(context: &Context, packed: &[u8]) -> Result<LoadedState> {
+pub async fn write_state(context: &Context, packed: &[u8]) -> Result<LoadedState> {
     let Context { job, workdir, stop, seen_state, .. } = context;
     let state = gzip::unpack(packed)?;
     let file = StateFile::parse(&state).ok_or_else(|| {
@@ -200,5 +200,5 @@ async fn write_state(context: &Context, packed: &[u8]) -> Result<LoadedState> {
     seen_state.note(&file);
     stop.unless_requested(seen_state.record_secrets_in(&state)).await?;
     fs::write(&workdir.state, &state)?;
-    Ok(LoadedState { digest: Some(digest::sha256(&state)), file, sizes: (packed.len(), state.len()) })
+    Ok(LoadedState { digest: Some(digest::sha256(&state)), file, sizes: (packed.len(), state.len()), bytes: state })
 }

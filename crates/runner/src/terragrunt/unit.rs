@@ -213,7 +213,9 @@ async fn read_and_start<'a>(
     if let Some(name) = configuration.engine.filter(|name| *name != engine.name) {
         *engine = chooser.program(environment, &chooser.handles.workdir.module, Some(name)).await?;
     }
-    let (stage, deadline) = (chooser.job.stage, chooser.deadline);
+    // A state operation applies nothing, so Terragrunt must not run the hooks of an apply.
+    let stage = if chooser.job.state_request.is_some() { Stage::Plan } else { chooser.job.stage };
+    let deadline = chooser.deadline;
     let (mut process, call) = start(terragrunt, &configuration, stage, deadline).await?;
     let Some(refusal) = configuration.refusal else { return Ok((configuration, process, call)) };
     process.stop().await;
