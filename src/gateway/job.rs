@@ -55,8 +55,8 @@ pub async fn bind(
         return Err(Refusal::denied("The run is no longer wanted"));
     };
     if run.is_state_operation() && !knows_state_operations {
-        let message = "The runner is of a release without state operations, so nothing was changed: use the controller's \
-                       own image for runners";
+        let message = "The runner is of a release without state operations, so nothing was changed: use the \
+                       controller's own image for runners";
         let why = Problem::new(Reason::StateOperationFailed, message);
         gateway.store.runs.update_run(&run, |status, now| status.end(Phase::Failed, why, now)).await?;
         return Err(Refusal::denied(message));

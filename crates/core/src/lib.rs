@@ -15,7 +15,7 @@
 //! | When is the lock taken and released? | `object/planned.rs`, `object/runs.rs`; for a run that no object names, `gc` |
 //! | When is a lock broken, or taken to repair state? | `object/mod.rs`, `state_check.rs` |
 //! | What does a runner's report do to its run? | `run/report.rs` |
-//! | When does a state operation run, and when does each half of a move write? | `state_operation/mod.rs`, `state_operation/moves.rs` |
+//! | When does a state operation run, or a half of a move write? | `state_operation` |
 //! | Is the state the one that the object had? | `state_check.rs` |
 #![cfg_attr(test, allow(clippy::disallowed_methods, reason = "tests may read the clock"))]
 

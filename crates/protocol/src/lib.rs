@@ -117,7 +117,8 @@ pub mod route {
 #[serde(rename_all = "camelCase")]
 pub struct Bind {
     pub key: String,
-    /// A runner that lacks this field would ignore [`Job::state_request`] and make an ordinary plan, so it gets no such job.
+    /// A runner that lacks this field would ignore [`Job::state_request`] and make an ordinary plan, so it gets no such
+    /// job.
     #[serde(default)]
     pub knows_state_operations: bool,
 }

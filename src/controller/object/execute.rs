@@ -110,7 +110,8 @@ impl Executor {
                 nigari_store::replace_finalizers(&store.api(namespace), object, hold).await?;
             }
             Action::RemoveStateRequest => {
-                let metadata = json!({"resourceVersion": object.resource_version(), "annotations": {STATE_OPERATION_ANNOTATION: null}});
+                let annotations = json!({STATE_OPERATION_ANNOTATION: null});
+                let metadata = json!({"resourceVersion": object.resource_version(), "annotations": annotations});
                 let patch = Patch::Merge(json!({"metadata": metadata}));
                 store
                     .api::<Terraform>(namespace)

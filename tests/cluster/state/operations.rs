@@ -26,7 +26,8 @@ fn id(state: &Value, name: &str) -> Value {
 /// The code of an S3 backend, and `spec` with what it needs.
 fn with_s3(test: &Test, spec: Value) -> (String, Value) {
     test.secret("s3", json!({"access_key": "planted-id", "secret_key": "planted-key"}));
-    let own = json!({"backendConfigsFrom": [{"kind": "Secret", "name": "s3"}]});
+    let credentials = json!([{"kind": "Secret", "name": "s3"}]);
+    let own = json!({"backendConfig": {"useOwnBackend": true}, "backendConfigsFrom": credentials});
     (format!("terraform {{{}}}\n", moto::s3_backend(&test.namespace)), merged(own, spec))
 }
 
@@ -80,16 +81,14 @@ fn under_auto_a_resource_is_renamed_in_state_and_then_in_code_by_someone_who_rea
 #[test]
 fn mistakes_and_a_no_change_nothing() {
     let test = Test::start();
-    let random = "resource \"random_integer\" \"absent\" {\n count = 0\n min = 1\n max = 2\n}\n";
-    let app = test.auto("app", &test.repo(&[("main.tf", &(resource("one") + KEPT + random))]), json!({}));
+    let repo = test.repo(&[("main.tf", &(resource("one") + KEPT))]);
+    let app = test.auto("app", &repo, json!({}));
     app.wait_ready();
     let before = in_secret(&test, "app");
     let failure = |line: &str| test.cli(&format!("state {line} --yes")).exits(4);
     assert_contains!(failure("rm app terraform_data.one terraform_data.typo"), "terraform_data.typo matches nothing");
     assert_contains!(failure("mv app terraform_data.one terraform_data.kept"), "has terraform_data.kept already");
-    let refused = test.cli("state import app --yes -- 'random_integer.absent[0]' -planted-id").exits(4);
-    assert_contains!(refused, "random_integer.absent[0] cannot be imported");
-    assert!(!(refused + &app.logs()).contains("planted-id"));
+    assert_contains!(failure("import app terraform_data.undeclared an-id"), "Check that the code declares it");
     assert_contains!(test.cli("state rm app -- -state=a.b").exits(1), "is not an address");
     assert_contains!(test.cli("state mv app terraform_data.one --to-object none").exits(1), "no Terraform none");
 
@@ -102,11 +101,18 @@ fn mistakes_and_a_no_change_nothing() {
     assert_contains!(test.cli("state rm app terraform_data.one").exits(3), "nigari approve app-6");
     assert_contains!(test.cli("state rm app terraform_data.kept").exits(1), "in progress");
     test.laptop(Engine::Tofu, "app", "").run(&["taint", "terraform_data.kept"]);
-    app.wait_until("the next plan", |it| it.message().contains("changed outside of this object's runs"));
-    assert_eq!(app.runs()[5].text("/status/message"), "The state changed");
+    assert_eq!(app.wait_run("Superseded").text("/status/message"), "The state changed");
+    app.wait_ready();
     assert_contains!(test.cli("state untaint app terraform_data.kept --yes").ok(), "no longer tainted");
     app.wait_ready();
     assert_contains!(test.cli("run app --target terraform_data.typo").exits(4), "terraform_data.typo is a target");
+    test.cli("run app --target terraform_data.one").ok();
+
+    app.patch(json!({"suspend": true}));
+    repo.push(&[("more.tf", "resource \"random_integer\" \"new\" {\n min = 1\n max = 2\n}\n")]);
+    let refused = test.cli("state import app --yes -- random_integer.new -planted-id").exits(4);
+    assert_contains!(refused, "random_integer.new cannot be imported", "{result},{min},{max}");
+    assert!(!(refused + &app.logs()).contains("planted-id") && id(&in_secret(&test, "app"), "new").is_null());
 }
 
 #[test]

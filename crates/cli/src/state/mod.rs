@@ -50,7 +50,8 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Moves a whole state to another object. Give the same name twice to move state after a change of workspace or suffix.
+    /// Moves a whole state to another object. Give the same name twice to move state after a change of workspace or
+    /// suffix.
     Move {
         from: String,
         to: String,

@@ -195,7 +195,8 @@ impl RunTemplate {
         self
     }
 
-    /// Adds a rollback, a state operation, a one-off plan or a break-glass session that the object's annotations ask for.
+    /// Adds a rollback, a state operation, a one-off plan or a break-glass session that the object's annotations ask
+    /// for.
     pub fn with_requests(
         mut self,
         object: &Terraform,

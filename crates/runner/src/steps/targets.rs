@@ -44,10 +44,11 @@ mod tests {
 
     #[test]
     fn a_target_must_be_in_the_plan_the_state_or_the_code() {
+        let called = json!({"module": {"resources": [{"address": "a.none"}]}});
         let plan = json!({
             "resource_changes": [{"address": "a.counted[0]"}],
             "prior_state": {"values": {"root_module": {"resources": [{"address": "data.a.read"}]}}},
-            "configuration": {"root_module": {"module_calls": {"m": {"module": {"resources": [{"address": "a.none"}]}}}}},
+            "configuration": {"root_module": {"module_calls": {"m": called}}},
         });
         let passes = |target: &str| check(&[target.into()], &plan).is_ok();
         assert!(["a.counted", " a.counted[0]", "data.a.read", "module.m", "module.m.a.none"].into_iter().all(passes));

@@ -94,8 +94,8 @@ pub async fn import(context: &Context, module: &PreparedModule<'_>, address: &st
 
     match imported {
         Err(StepError::Failed(problem)) if problem.reason == Reason::StateOperationFailed => Err(failed(format!(
-            "{address} cannot be imported, so nothing was changed. Check that the code declares it, and that the id has \
-             the form in its provider's documentation. {}",
+            "{address} cannot be imported, so nothing was changed. Check that the code declares it, and that the id \
+             has the form in its provider's documentation. {}",
             problem.message
         ))),
         other => other.map(drop),

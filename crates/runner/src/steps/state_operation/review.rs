@@ -142,11 +142,11 @@ fn own_diff(context: &Context, request: &StateRequest, changes: Vec<Change>, nex
     };
     let mut shown = diff(&Vec::from_iter(changes.into_iter().map(entry)), &context.log.secrets().masker());
     let why = match (operation.action, &operation.other) {
-        (StateAction::Untaint, _) => "only in state: it is no longer tainted".into(),
-        (StateAction::MoveOut, Some(destination)) => format!("it moves to {}", destination.key()),
-        _ => "only in state".to_owned(),
+        (StateAction::Untaint, _) => Some("only in state: it is no longer tainted".into()),
+        (StateAction::MoveOut, Some(destination)) => Some(format!("it moves to {}", destination.key())),
+        _ => None,
     };
-    shown.iter_mut().for_each(|resource| resource.why = Some(why.clone()));
+    shown.iter_mut().for_each(|resource| resource.why.clone_from(&why));
     shown
 }
 
