@@ -30,6 +30,7 @@ pub const LEFT_OUT: &[&str] = &[
     "terragrunt::sets::a_new_dependency",
     "terragrunt::sets::the_units_of_a_stack",
     // Other state operations. The sample has a rename, and a move between two objects.
+    "operations::a_module_moves",
     "operations::a_move_whose_source_changes",
     "operations::a_suspended_object",
     "operations::encrypted_state",

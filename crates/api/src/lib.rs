@@ -25,6 +25,7 @@ pub mod policies;
 pub mod reason;
 pub mod run;
 pub mod run_inputs;
+mod run_ref;
 pub mod run_status;
 pub mod set;
 pub mod state_operation;

@@ -10,6 +10,7 @@ use nigari_util::digest;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use crate::run_ref::RunRef;
 use crate::{
     is_default,
     names::{self, ObjectKey},
@@ -244,12 +245,6 @@ pub fn bare_plan_id(revision: &str) -> String {
             None => format!("plan-{}", first_ten(revision)),
         },
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct RunRef {
-    pub name: String,
-    pub uid: String,
 }
 
 #[cfg(test)]

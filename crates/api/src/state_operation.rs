@@ -6,7 +6,7 @@ use nigari_util::text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{is_default, names::ObjectKey, run::RunRef};
+use crate::{is_default, names::ObjectKey, run_ref::RunRef};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -3,7 +3,10 @@
 
 use nigari_api::{conditions::Problem, reason::Reason, run::TerraformRun, run_inputs::StateName, run_status::Phase};
 
-use crate::{snapshot::Snapshot, state_operation::moves::Half};
+use crate::{
+    snapshot::Snapshot,
+    state_operation::{self, moves::Half},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reads {
@@ -52,7 +55,10 @@ impl Reads {
         let needs_state =
             snapshot.runs().any(|run| run.status().phase == Phase::Planned) || (snapshot.is_destroying() && !has_plan);
         // A run checks the state itself, and a run that applies is changing it.
-        let is_idle = current.is_none() && !snapshot.is_dormant() && !switches.is_clone && snapshot.timing.is_ok();
+        let is_idle = current.is_none()
+            && !state_operation::needs_no_inputs(snapshot)
+            && !switches.is_clone
+            && snapshot.timing.is_ok();
         let may_have_created_resources = |run: &TerraformRun| {
             run.status().lost_track || (run.status().phase.has_ended() && !snapshot.status.possibly_created.is_empty())
         };
@@ -109,7 +115,7 @@ fn inputs(snapshot: &Snapshot) -> InputsRead {
             Reason::DependencyNotReady,
             "Its folder is only in a pull request, so it has previews and nothing else until that is merged",
         )
-    } else if snapshot.is_dormant() {
+    } else if state_operation::needs_no_inputs(snapshot) {
         InputsRead::Suspended
     } else {
         InputsRead::Newest

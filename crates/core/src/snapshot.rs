@@ -1,6 +1,10 @@
 //! Everything that a decision about an object may depend on.
 
-use std::{any::type_name, collections::BTreeSet, sync::Arc};
+use std::{
+    any::type_name,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use kube_core::ResourceExt;
 use nigari_api::{
@@ -23,7 +27,7 @@ use nigari_model::{
     tofu_controller::DEPENDENCY_FINALIZER,
 };
 
-use crate::{decision::Which, fleet::Parents, pod::PodView, priority::Capacity, state_operation::moves::Others};
+use crate::{decision::Which, fleet::Parents, pod::PodView, priority::Capacity};
 
 /// The followed branch of an object that runs a pull request.
 #[derive(Clone, Debug, PartialEq)]
@@ -126,6 +130,15 @@ pub struct BeforeApply {
     pub unclaimed_state: Option<StateName>,
     /// The runs of the object's previews, if plans must equal a preview.
     pub previews: Vec<TerraformRun>,
+}
+
+/// What was read of the objects that resources are being moved to or from. It must be read after the object's own runs.
+#[derive(Clone, Debug, Default)]
+pub struct Others {
+    /// The statuses of those that exist.
+    pub statuses: BTreeMap<ObjectKey, TerraformStatus>,
+    /// The run of the other half of the move in progress, if it exists.
+    pub run: Option<TerraformRun>,
 }
 
 /// The data that shows which resources a killed apply may have created.
@@ -235,11 +248,6 @@ impl Snapshot {
 
     pub fn runs(&self) -> impl Iterator<Item = &TerraformRun> {
         self.current.iter().chain(&self.waiting)
-    }
-
-    /// Whether the suspension keeps the object from reading its inputs. A state operation needs them.
-    pub fn is_dormant(&self) -> bool {
-        self.switches.suspended && !crate::state_operation::is_active(self)
     }
 
     pub fn has_new_request(&self) -> bool {

@@ -15,6 +15,7 @@ use nigari_core::{
     sets,
     snapshot::{Deletion, Desired, Observed, Snapshot},
     state_check::{self, StateCheck},
+    state_operation,
     status::lost,
 };
 use nigari_model::spec::{
@@ -147,7 +148,8 @@ impl Observer {
         reads: &Reads,
         settings: Option<&Settings>,
     ) -> Result<(Observed<Parents>, DesiredRun)> {
-        let needs_no_source = settings.is_none() || (snapshot.is_dormant() && !object.has_previews());
+        let needs_no_source =
+            settings.is_none() || (state_operation::needs_no_inputs(snapshot) && !object.has_previews());
         if needs_no_source && reads.inputs != InputsRead::RunIsPastStopping {
             self.inputs.source.sources.forget(&snapshot.key);
         }

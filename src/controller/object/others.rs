@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use kube::core::DeserializeGuard;
 use nigari_api::terraform::Terraform;
 use nigari_core::{
-    snapshot::Snapshot,
-    state_operation::moves::{self, Others},
+    snapshot::{Others, Snapshot},
+    state_operation::moves,
 };
 use nigari_model::namespaces::Namespaces;
 use nigari_store::{Error, Result, Store};

@@ -125,10 +125,10 @@ fn a_suspended_object_imports_a_password_and_forgets_a_resource_in_its_own_backe
     app.wait_ready();
     assert_contains!(test.cli("state list app").ok(), "a backend of its own");
     test.cli("suspend app").ok();
-    let commit = repo.push(&[("main.tf", &format!("{KEPT}resource \"random_password\" \"db\" {{ length = 16 }}"))]);
+    let commit = repo.push(&[("main.tf", &format!("{KEPT}resource \"random_password\" \"db\" {{ length = 15 }}"))]);
 
     let shown = test.cli("state import app random_password.db \"planted'pa ss$(echo '$')x\" --yes").ok();
-    assert_contains!(shown, "imported from ***", "length = 16");
+    assert_contains!(shown, "imported from ***", "length = 15");
     assert_contains!(state(), "planted'pa ss$x");
     let run = app.runs().pop().unwrap();
     for text in [shown, app.get().to_string(), run.to_string(), app.logs()] {
@@ -256,4 +256,25 @@ fn a_plan_after_a_rotation_names_the_secret() {
     for message in [&app.get().message(), run.text("/status/message")] {
         assert_contains!(message, "Values from the Secret db have changed");
     }
+}
+
+#[test]
+fn a_module_moves_to_a_new_object_that_masks_the_secrets_of_the_source() {
+    let test = Test::start();
+    test.secret("db", json!({"value": "planted-password"}));
+    let call =
+        "module \"db\" {\n source = \"../db\"\n value = var.value\n}\nvariable \"value\" { default = \"other\" }\n";
+    let repo = test.repo(&[("db/main.tf", &module::variable()), ("from/main.tf", call), ("to/main.tf", call)]);
+    let from = test.auto("from", &repo, json!({"path": "from", "varsFrom": [{"kind": "Secret", "name": "db"}]}));
+    let to = test.auto("to", &repo, merged(with_terraform(), json!({"path": "to", "suspend": true})));
+    from.wait_ready();
+    let shown = test.cli("state mv from module.db --to-object to --yes").ok();
+    assert_contains!(in_secret(&test, "to").to_string(), "module.db", "planted-password");
+    assert_eq!(in_secret(&test, "from")["resources"], json!([]));
+
+    test.cli("resume to").ok();
+    [&from, &to].into_iter().for_each(wait_held);
+    let planned = test.cli("plan to").ok();
+    assert_contains!(planned, "\"***\" -> \"other\"");
+    assert!(!(shown + &planned + &to.logs()).contains("planted-password"));
 }

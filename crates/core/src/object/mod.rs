@@ -66,12 +66,13 @@ fn next_step(snapshot: &Snapshot, requeue: &mut Requeue) -> Result<Step, NotRead
     if state_operation::is_answered(snapshot) {
         return Ok(Step::Act(Action::RemoveStateRequest));
     }
-    if let Some(step) = state_operation::refuse(snapshot) {
-        return Ok(step);
-    }
+
     let settled = moves::settled(snapshot)?;
     if !settled.is_empty() {
         return Ok(Step::Record(Progress::MovesSettled(settled)));
+    }
+    if let Some(step) = state_operation::refuse(snapshot) {
+        return Ok(step);
     }
     if snapshot.lock.if_read().and_then(|lock| snapshot.foreign(lock)).is_some_and(|lock| lock.may_be_broken) {
         return Ok(Step::Act(Action::BreakLock));

@@ -31,9 +31,14 @@ pub fn in_progress(snapshot: &Snapshot) -> Option<&StateOperation> {
     snapshot.runs().find_map(|run| run.spec.inputs.state_operation.as_ref())
 }
 
-/// Whether an operation is requested or in progress. A suspended object then reads its inputs too.
+/// Whether an operation is requested or in progress.
 pub fn is_active(snapshot: &Snapshot) -> bool {
     pending(snapshot).is_some() || in_progress(snapshot).is_some()
+}
+
+/// Whether a suspension keeps the object from reading its inputs. An operation needs them.
+pub fn needs_no_inputs(snapshot: &Snapshot) -> bool {
+    snapshot.switches.suspended && !is_active(snapshot)
 }
 
 /// Whether the object's other runs must give way. An invalid request drops no plan.
@@ -55,7 +60,9 @@ fn refusal(snapshot: &Snapshot) -> Option<String> {
                 .into(),
         ),
         (Ok(_), Desired::Blocked(problem)) => Some(format!("The object cannot run. {problem}")),
-        (Ok(_), Desired::Unknown | Desired::Inputs { .. }) => None,
+        (Ok(operation), Desired::Unknown | Desired::Inputs { .. }) => {
+            moves::moved_again_by(snapshot, operation).map(|unfinished| unfinished.message.clone())
+        }
     }
 }
 

@@ -29,15 +29,6 @@ use nigari_model::address;
 
 use crate::snapshot::{NotRead, Snapshot};
 
-/// What was read of other objects. It must be read after the object's own runs.
-#[derive(Clone, Debug, Default)]
-pub struct Others {
-    /// The statuses of those [`other_objects`] that exist.
-    pub statuses: BTreeMap<ObjectKey, TerraformStatus>,
-    /// The run that [`other_run`] names, if it exists.
-    pub run: Option<TerraformRun>,
-}
-
 /// The objects with which this one has a move in progress or unfinished.
 pub fn other_objects(status: &TerraformStatus) -> Vec<ObjectKey> {
     let operations = &status.state_operations;
@@ -266,9 +257,17 @@ pub(crate) fn is_settled_by(unfinished: &UnfinishedMove, run: &TerraformRun) -> 
     let Some(StateOperation { action, addresses, .. }) = &run.spec.inputs.state_operation else { return false };
     let is_absent = run.status().phase == Phase::Applied
         || (run.status().reason == Reason::AddressNotFound && addresses.len() == 1);
-    matches!(action, StateAction::Remove | StateAction::MoveOut)
+    *action == StateAction::Remove
         && is_absent
         && addresses.iter().any(|removed| address::covers(removed, &unfinished.address))
+}
+
+/// The unfinished move whose resources `operation` would give another address, under which nothing would protect them.
+pub(crate) fn moved_again_by<'a>(snapshot: &'a Snapshot, operation: &StateOperation) -> Option<&'a UnfinishedMove> {
+    let moved =
+        Some(operation.address()).filter(|_| matches!(operation.action, StateAction::Move | StateAction::MoveOut))?;
+    let overlaps = |it: &&UnfinishedMove| address::covers(moved, &it.address) || address::covers(&it.address, moved);
+    snapshot.status.state_operations.unfinished_moves.iter().find(overlaps)
 }
 
 /// The unfinished move whose resources the plan of `run` may create or destroy.

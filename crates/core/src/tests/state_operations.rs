@@ -22,7 +22,7 @@ fn applied() -> World {
 
 fn request(world: &mut World, action: StateAction, other: Option<OtherObject>) {
     let operation = StateOperation { action, addresses: vec![ADDRESS.into()], to: None, other };
-    let digest = format!("request-{}", world.runs.len());
+    let digest = format!("{action:?}-{}", world.runs.len());
     world.objects[0].state_request = Some(Annotated { digest, operation: Ok(operation) });
 }
 
@@ -323,6 +323,10 @@ fn a_move_that_ends_half_way_blocks_both_objects_until_it_is_undone() {
         assert_eq!(ready(world).0, Reason::MoveUnfinished);
         assert!(ready(world).1.ends_with("nigari state rm 0 'thing.one' -n other"), "{:?}", ready(world));
     }
+
+    request(&mut pair.0[DESTINATION], StateAction::Move, None);
+    pair.converge();
+    assert!(pair.0[DESTINATION].objects[0].status.state_operations.last.as_ref().unwrap().refusal.is_some());
 
     stop_plan(&mut pair.0[SOURCE]);
     request(&mut pair.0[DESTINATION], StateAction::Remove, None);

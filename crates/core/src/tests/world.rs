@@ -30,8 +30,8 @@ use crate::{
     pod::PodView,
     priority::{Capacity, Full},
     reads::{InputsRead, Reads, StateRead},
-    snapshot::{AfterApply, BeforeApply, Deletion, Desired, Lock, Observed, OutputsView, Snapshot, StateView},
-    state_operation::moves::{self, Others},
+    snapshot::{AfterApply, BeforeApply, Deletion, Desired, Lock, Observed, Others, OutputsView, Snapshot, StateView},
+    state_operation::moves,
     status::lost,
     *,
 };
