@@ -10,6 +10,7 @@ use nigari_util::digest;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use crate::run_ref::RunRef;
 use crate::{
     is_default,
     names::{self, ObjectKey},
@@ -87,6 +88,7 @@ pub enum Trigger {
     OneOff,
     Rollback,
     Comment,
+    StateOperation,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -178,6 +180,11 @@ impl TerraformRun {
         self.spec.trigger == Trigger::Deletion
     }
 
+    /// Whether the run changes only the state, and no infrastructure.
+    pub fn is_state_operation(&self) -> bool {
+        self.spec.inputs.state_operation.is_some()
+    }
+
     /// Whether the run has a plan that an approval would apply.
     pub fn may_be_applied(&self) -> bool {
         self.status().phase == Phase::Planned && !self.spec.plan_only
@@ -241,12 +248,6 @@ pub fn bare_plan_id(revision: &str) -> String {
             None => format!("plan-{}", first_ten(revision)),
         },
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct RunRef {
-    pub name: String,
-    pub uid: String,
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ pub mod controller;
 pub mod sessions;
 mod sign_off;
 pub mod situation;
+pub mod state_requests;
 
 pub use crate::{
     client::{NigariClient, StoredData},

@@ -1,6 +1,10 @@
 //! Everything that a decision about an object may depend on.
 
-use std::{any::type_name, collections::BTreeSet, sync::Arc};
+use std::{
+    any::type_name,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use kube_core::ResourceExt;
 use nigari_api::{
@@ -19,6 +23,7 @@ use nigari_model::{
         backend::{self, BreakableLocks},
         settings::{Settings, Switches, Timing},
     },
+    state_request::Annotated,
     tofu_controller::DEPENDENCY_FINALIZER,
 };
 
@@ -75,6 +80,8 @@ pub struct Snapshot {
     pub deletion: Option<Deletion>,
     /// The value of the annotation that asks for a run now.
     pub request: Option<String>,
+    /// The annotation that asks for a state operation.
+    pub state_request: Option<Annotated>,
     /// The caller raises the approval rules to the floors of the object's namespace.
     pub switches: Switches,
     pub actors: Actors,
@@ -110,6 +117,8 @@ pub struct Snapshot {
     pub before_apply: Observed<BeforeApply>,
     pub after_apply: Observed<AfterApply>,
     pub outputs: Observed<OutputsView>,
+    /// The objects that resources are being moved to or from.
+    pub others: Observed<Others>,
 }
 
 /// What can block a plan's apply, outside the object itself.
@@ -121,6 +130,15 @@ pub struct BeforeApply {
     pub unclaimed_state: Option<StateName>,
     /// The runs of the object's previews, if plans must equal a preview.
     pub previews: Vec<TerraformRun>,
+}
+
+/// What was read of the objects that resources are being moved to or from. It must be read after the object's own runs.
+#[derive(Clone, Debug, Default)]
+pub struct Others {
+    /// The statuses of those that exist.
+    pub statuses: BTreeMap<ObjectKey, TerraformStatus>,
+    /// The run of the other half of the move in progress, if it exists.
+    pub run: Option<TerraformRun>,
 }
 
 /// The data that shows which resources a killed apply may have created.
@@ -192,6 +210,7 @@ impl Snapshot {
                 && !finalizers.iter().any(|name| name.starts_with(DEPENDENCY_FINALIZER)),
             deletion: None,
             request: object.annotations().get(REQUEST_ANNOTATION).cloned(),
+            state_request: Annotated::of(object),
             switches: Switches::of(object),
             actors: Actors::of(object),
             identities: Arc::default(),
@@ -216,6 +235,7 @@ impl Snapshot {
             before_apply: Observed::NotRead,
             after_apply: Observed::NotRead,
             outputs: Observed::NotRead,
+            others: Observed::NotRead,
         }
     }
 

@@ -2,9 +2,11 @@
 
 mod access;
 mod format;
+mod operation;
 mod read;
 mod runner;
 mod through_controller;
+mod wait;
 mod write;
 
 use std::path::PathBuf;
@@ -12,7 +14,7 @@ use std::path::PathBuf;
 use nigari_store::States;
 
 use self::access::StateAccess;
-use crate::cluster::Cluster;
+use crate::{Exit, cluster::Cluster};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -38,6 +40,8 @@ pub enum Command {
         #[arg(long, conflicts_with_all = ["version", "last"])]
         runner: bool,
     },
+    #[command(flatten)]
+    Operation(operation::Command),
     /// Replaces an object's state with a file, such as one that `tofu state pull` printed.
     Push {
         name: String,
@@ -47,7 +51,8 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Moves state to another object. Give the same name twice to move state after a change of workspace or suffix.
+    /// Moves a whole state to another object. Give the same name twice to move state after a change of workspace or
+    /// suffix.
     Move {
         from: String,
         to: String,
@@ -82,19 +87,22 @@ pub struct Choice {
     last: bool,
 }
 
-pub async fn run(cluster: &Cluster, options: Options) -> anyhow::Result<()> {
+pub async fn run(cluster: &Cluster, options: Options) -> anyhow::Result<Exit> {
     let question = through_controller::Question::of(&options.command);
     match (run_as_caller(cluster, options).await, question) {
-        (Err(error), Some(question)) if through_controller::is_forbidden(&error) => question.ask(cluster).await,
+        (Err(error), Some(question)) if through_controller::is_forbidden(&error) => {
+            question.ask(cluster).await.map(|()| Exit::Done)
+        }
         (result, _) => result,
     }
 }
 
-async fn run_as_caller(cluster: &Cluster, Options { command, workspace }: Options) -> anyhow::Result<()> {
+async fn run_as_caller(cluster: &Cluster, Options { command, workspace }: Options) -> anyhow::Result<Exit> {
     let states = States::new(cluster.kube_client(), &cluster.flags.controller_namespace);
     let (client, namespace, user) = (cluster.kube_client(), cluster.namespace.clone(), cluster.user().await?);
     let access = StateAccess { states, client, namespace, workspace, user };
     let text = match command {
+        Command::Operation(operation) => return operation::run(cluster, operation).await,
         Command::List { name } => read::list(&access, name).await?.into_bytes(),
         Command::Show(choice) => read::show(&access, &choice).await?.into_bytes(),
         Command::Pull { choice, runner: true } => runner::pull(cluster, &choice.name).await?,
@@ -108,5 +116,5 @@ async fn run_as_caller(cluster: &Cluster, Options { command, workspace }: Option
         }
         Command::Restore { .. } => write::restore_all(&access).await?.into_bytes(),
     };
-    crate::print(&text)
+    crate::print(&text).map(|()| Exit::Done)
 }

@@ -68,6 +68,28 @@ struct Instance {
     sensitive_attributes: Option<Vec<Vec<Value>>>,
 }
 
+/// Every instance by its address, also those of data sources.
+pub type Listing = BTreeMap<String, ListedInstance>;
+
+#[derive(PartialEq)]
+pub struct ListedInstance {
+    pub kind: String,
+    pub is_tainted: bool,
+}
+
+impl Resource {
+    fn address(&self, instance: &Instance) -> String {
+        let key = match &instance.index_key {
+            Value::Null => String::new(),
+            Value::String(key) => format!("[\"{}\"]", spellings::in_address(key)),
+            index => format!("[{index}]"),
+        };
+        let module = if self.module.is_empty() { String::new() } else { format!("{}.", self.module) };
+        let mode = if self.mode == "data" { "data." } else { "" };
+        format!("{module}{mode}{}.{}{key}", self.kind, self.name)
+    }
+}
+
 impl Instance {
     fn attributes(&self) -> Value {
         self.attributes.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
@@ -78,19 +100,6 @@ impl Instance {
         let is_marked =
             self.sensitive_attributes.iter().flatten().any(|path| path.len() == 1 && path[0]["value"] == key);
         attributes[key].as_str().filter(|text| !is_marked && masker.mask(text) == *text).unwrap_or_default()
-    }
-}
-
-impl Resource {
-    /// As the engine writes it.
-    fn address_of(&self, instance: &Instance) -> String {
-        let key = match &instance.index_key {
-            Value::Null => String::new(),
-            Value::String(key) => format!("[\"{}\"]", spellings::in_address(key)),
-            index => format!("[{index}]"),
-        };
-        let module = if self.module.is_empty() { String::new() } else { format!("{}.", self.module) };
-        format!("{module}{}.{}{key}", self.kind, self.name)
     }
 }
 
@@ -155,7 +164,7 @@ impl StateFile {
 
     /// The addresses of the managed instances, as the engine writes them.
     pub fn addresses(&self) -> HashSet<String> {
-        self.managed().map(|(resource, instance)| resource.address_of(instance)).collect()
+        self.managed().map(|(resource, instance)| resource.address(instance)).collect()
     }
 
     /// `masker` must know this state's secrets.
@@ -165,7 +174,7 @@ impl StateFile {
             let [id, arn] = ["id", "arn"].map(|key| instance.public_text(&attributes, key, masker));
             let [id, arn] = [id, arn].map(|text| nigari_util::text::clip(text, LONGEST_SEARCHED_ID));
             ManagedResource {
-                address: masker.mask_address(&resource.address_of(instance)),
+                address: masker.mask_address(&resource.address(instance)),
                 kind: resource.kind.clone(),
                 id,
                 arn,
@@ -177,6 +186,18 @@ impl StateFile {
     fn managed(&self) -> impl Iterator<Item = (&Resource, &Instance)> {
         let managed = self.resources.iter().filter(|it| it.mode != "data");
         managed.flat_map(|of| of.instances.iter().map(move |instance| (of, instance)))
+    }
+
+    pub fn listing(&self) -> Listing {
+        let mut listing = Listing::new();
+        for resource in &self.resources {
+            for instance in &resource.instances {
+                let new = || ListedInstance { kind: resource.kind.clone(), is_tainted: false };
+                listing.entry(resource.address(instance)).or_insert_with(new).is_tainted |=
+                    instance.deposed.is_none() && instance.status.as_deref() == Some("tainted");
+            }
+        }
+        listing
     }
 
     pub fn instances(&self) -> Instances<'_> {
