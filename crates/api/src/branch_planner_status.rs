@@ -154,6 +154,9 @@ pub struct PreviewRef {
     /// The digest of the object's files without the pull request.
     #[serde(default, skip_serializing_if = "is_default")]
     pub base_files: Option<String>,
+    /// The pull request's title.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub title: String,
     /// The pull request's web page.
     #[serde(default, skip_serializing_if = "is_default")]
     pub url: String,

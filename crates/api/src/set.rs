@@ -204,6 +204,15 @@ pub struct StageStatus {
     pub message: String,
 }
 
+impl StageStatus {
+    /// The message of a stage that waits for nothing.
+    pub const READY: &str = "Ready";
+
+    pub fn is_ready_at(&self, revision: &str) -> bool {
+        self.revision.as_deref() == Some(revision) && self.message == Self::READY
+    }
+}
+
 impl TerraformSetSpec {
     /// The template's spec with the set's source, and with its placeholders as they are.
     pub fn unfilled(&self) -> TerraformSpec {

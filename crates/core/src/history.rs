@@ -53,6 +53,8 @@ fn record(snapshot: &Snapshot, action: Action, detail: &str, by: Option<&String>
         time: snapshot.now,
         namespace: snapshot.key.namespace.clone(),
         name: snapshot.key.name.clone(),
+        set: snapshot.switches.set.clone(),
+        stage: snapshot.switches.stage.clone(),
         action,
         by: by.into_iter().cloned().collect(),
         message: text::clip(&text::one_line(message), 300),

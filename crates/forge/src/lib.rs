@@ -139,6 +139,7 @@ pub trait Forge: Send + Sync {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pull {
     pub number: u64,
+    pub title: String,
     /// The pull request's web page.
     pub url: String,
     /// [`User::ghost`] if the forge does not say.

@@ -16,6 +16,11 @@ pub struct Record {
     pub time: Time,
     pub namespace: String,
     pub name: String,
+    /// The object's set and stage at the time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub set: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stage: Option<String>,
     pub action: Action,
     /// Who did it. For an apply or a destroy: who asked for the run.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -59,6 +64,25 @@ pub enum Action {
 }
 
 impl Action {
+    /// The actions that this release records.
+    pub const ALL: [Self; 12] = {
+        use Action::*;
+        [
+            Apply,
+            Destroy,
+            Approval,
+            Rejection,
+            Cancellation,
+            Suspension,
+            Resumption,
+            Rollback,
+            EndOfHold,
+            BreakGlass,
+            StateChange,
+            Deletion,
+        ]
+    };
+
     pub fn is_apply(self) -> bool {
         matches!(self, Self::Apply | Self::Destroy)
     }

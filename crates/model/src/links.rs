@@ -15,6 +15,15 @@ pub fn history(key: &ObjectKey) -> String {
     format!("/history/{key}")
 }
 
+pub fn set(key: &ObjectKey) -> String {
+    format!("/sets/{key}")
+}
+
+/// The page with the waiting plans of one stage.
+pub fn stage(set: &ObjectKey, stage: &str) -> String {
+    format!("/sets/{set}/stages/{stage}")
+}
+
 /// Where people reach the console: a scheme, host and port.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ConsoleUrl(String);

@@ -60,6 +60,7 @@ impl OpenPull {
 /// What people have done on a pull request.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Discussion {
+    pub title: String,
     pub url: String,
     pub head: String,
     pub is_fork: bool,

@@ -106,7 +106,7 @@ impl Thread {
     }
 
     pub fn discussion(&self, forge: &dyn Forge) -> Discussion {
-        let Pull { url, head, is_fork, author, .. } = &self.pull;
+        let Pull { title, url, head, is_fork, author, .. } = &self.pull;
         let opener =
             if author.is_ghost() { CommitAuthor::unknown() } else { CommitAuthor::Login(author.login.clone()) };
         let authors = self.reviews.commit_authors().iter().chain([&opener]).map(|author| match author {
@@ -119,6 +119,7 @@ impl Thread {
         // One more than a run lists, which tells the run that it lacks some.
         authors.truncate(MOST_AUTHORS + 1);
         Discussion {
+            title: title.clone(),
             url: url.clone(),
             head: head.clone(),
             is_fork: *is_fork,

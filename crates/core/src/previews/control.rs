@@ -137,6 +137,7 @@ fn record_people(pull: &Pull, planner: &mut BranchPlannerStatus) {
     let Some(entry) = planner.previews.iter_mut().find(|entry| entry.pull_request == *number) else { return };
     let is_of_head = entry.head == discussion.head;
     entry.url = text::clip(&discussion.url, 1_000);
+    entry.title = text::clip(&text::one_line(&discussion.title), 200);
     // A new leader reads the commits' authors and the reviews a moment after it lists the pull request.
     if is_of_head && (discussion.reviews.is_some() || !entry.has_all_authors) {
         (entry.authors, entry.has_all_authors) = (discussion.authors.clone(), discussion.reviews.is_some());

@@ -130,7 +130,7 @@ pub fn roll_out<'a>(all: &Members<'a>, decision: &mut SetDecision<'a>, head: &'a
         let message = match (own, turn) {
             (Some(own), Some(turn)) => format!("{}{more} {turn}", text::sentence(&own.problem.message)),
             (Some(own), None) => format!("{}{more}", text::sentence(&own.problem.message)),
-            (None, turn) => turn.unwrap_or_else(|| "Ready".into()),
+            (None, turn) => turn.unwrap_or_else(|| StageStatus::READY.into()),
         };
         if passed != Some(head) {
             let Blocker { status, problem } = own.cloned().unwrap_or(Blocker::wait(Reason::Progressing, ""));

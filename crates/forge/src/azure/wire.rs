@@ -54,6 +54,8 @@ pub struct Repository {
 #[serde(rename_all = "camelCase")]
 pub struct Pull {
     pull_request_id: u64,
+    #[serde(default)]
+    title: String,
     status: String,
     #[serde(default)]
     pub is_draft: bool,
@@ -132,6 +134,7 @@ impl Pull {
         (number, &self.target_ref_name).hash(&mut scope);
         Some(crate::Pull {
             number,
+            title: self.title.clone(),
             url: format!("{page}/pullrequest/{number}"),
             author: user(self.created_by.as_ref()),
             base: self.target_ref_name.strip_prefix("refs/heads/").unwrap_or(&self.target_ref_name).to_owned(),

@@ -29,6 +29,8 @@ pub struct Account {
 #[derive(Deserialize)]
 pub struct Pull {
     pub id: u64,
+    #[serde(default)]
+    title: String,
     pub state: String,
     #[serde(default)]
     pub draft: bool,
@@ -153,6 +155,7 @@ impl Pull {
         };
         crate::Pull {
             number: self.id,
+            title: self.title.clone(),
             url: self.links.html.href.clone(),
             author: user(self.author.as_ref()),
             base: self.destination.branch.name.clone(),

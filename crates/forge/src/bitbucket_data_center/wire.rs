@@ -31,6 +31,8 @@ pub struct Account {
 #[serde(rename_all = "camelCase")]
 pub struct Pull {
     id: u64,
+    #[serde(default)]
+    title: String,
     pub version: i64,
     state: String,
     #[serde(default)]
@@ -175,6 +177,7 @@ impl Pull {
         let is_fork = self.from_ref.repository.is_none() || self.from_ref.repository != self.to_ref.repository;
         Some(crate::Pull {
             number: self.id,
+            title: self.title.clone(),
             url: self.links.own.first()?.href.clone(),
             author: self.author(),
             base: self.to_ref.id.strip_prefix("refs/heads/").unwrap_or(&self.to_ref.id).to_owned(),

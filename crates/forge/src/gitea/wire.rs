@@ -20,6 +20,8 @@ pub struct Account {
 #[derive(Serialize, Deserialize)]
 pub struct Pull {
     number: u64,
+    #[serde(default)]
+    title: String,
     html_url: String,
     user: Option<Account>,
     state: String,
@@ -93,6 +95,7 @@ impl Pull {
         let has_no_branch = self.head.label.is_empty() || self.flow != 0;
         Some(crate::Pull {
             number: self.number,
+            title: self.title,
             url: self.html_url,
             author: self.user.map_or_else(User::ghost, User::from),
             base: self.base.label,

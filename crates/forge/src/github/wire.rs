@@ -19,6 +19,8 @@ pub struct Account {
 #[derive(Serialize, Deserialize)]
 pub struct Pull {
     number: u64,
+    #[serde(default)]
+    title: String,
     html_url: String,
     user: Option<Account>,
     state: String,
@@ -71,6 +73,7 @@ impl Pull {
         };
         Some(crate::Pull {
             number: self.number,
+            title: self.title,
             url: self.html_url,
             author: self.user.map_or_else(User::ghost, User::from),
             base: self.base.branch,

@@ -21,6 +21,8 @@ pub struct Account {
 #[derive(Serialize, Deserialize)]
 pub struct MergeRequest {
     pub iid: u64,
+    #[serde(default)]
+    title: String,
     web_url: String,
     author: Option<Account>,
     state: String,
@@ -104,6 +106,7 @@ impl MergeRequest {
         };
         Some(Pull {
             number: self.iid,
+            title: self.title,
             url: self.web_url,
             author: self.author.map_or_else(User::ghost, User::from),
             base: self.target_branch,

@@ -101,6 +101,9 @@ pub struct Switches {
     pub has_one_off: bool,
     /// A set writes the object's spec.
     pub is_of_set: bool,
+    /// The names of the object's set and stage, for the history.
+    pub set: Option<String>,
+    pub stage: Option<String>,
     pub may_be_renamed_from: Option<String>,
     /// Settings that the set cannot compare, such as those in a file, may give another of its objects the same state.
     pub may_share_state: bool,
@@ -131,6 +134,8 @@ impl Switches {
             pinned_at: object.pinned_at().map(Into::into),
             has_one_off: one_off::pending(object).is_ok_and(|request| request.is_some()),
             is_of_set: object.set_name().is_some(),
+            set: object.set_name().map(Into::into),
+            stage: object.set_name().and(object.stage_name()).map(Into::into),
             may_be_renamed_from: object.may_be_renamed_from().map(|names| text::clip(names, 1_000)),
             may_share_state: object.set_name().is_some()
                 && Backend::of("", spec).is_own()

@@ -12,6 +12,7 @@ fn pull(state: PullState) -> Pull {
     let (url, activity, head_ref) = Default::default();
     Pull {
         number: 1,
+        title: String::new(),
         url,
         base: "main".into(),
         head: "a".repeat(40),
