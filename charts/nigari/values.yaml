@@ -129,6 +129,9 @@ console:
   # The address at which users reach the Service nigari-console, such as https://nigari.example.com.
   # Pull requests then link to the console.
   url: ""
+  # The consoles of other clusters, whose fleets this one lists beside its own. Each url is that cluster's console.url.
+  # For example: [{ name: eu, url: https://nigari.eu.example.com }]
+  peers: []
   # Without an issuer, users sign in with a Kubernetes token. Claims and prefixes work as in the API server.
   oidc:
     issuerURL: ""

@@ -32,7 +32,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ required $help .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
-{{/* Helm does not replace an existing CRD. With tofu-controller's CRD, the controller would only crash. */}}
+{{/* Helm does not always replace an existing CRD. With tofu-controller's CRD, the controller would only crash. */}}
 {{- define "nigari.checkCrd" -}}
 {{- $crd := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "terraforms.infra.contrib.fluxcd.io" -}}
 {{- range dig "spec" "versions" list $crd -}}

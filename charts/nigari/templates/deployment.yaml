@@ -132,6 +132,13 @@ spec:
             {{- with .Values.console.url }}
             - {{ printf "--console-url=%s" . | quote }}
             {{- end }}
+            {{- range .Values.console.peers }}
+            {{- $_ := required "console.peers needs console.url, to which a peer sends people back" $.Values.console.url }}
+            {{- if not (or .allowHTTP (hasPrefix "https://" .url)) }}
+            {{- fail (printf "the peer %s has no TLS, so anyone on the network could read its fleet: use https, or set its allowHTTP" .name) }}
+            {{- end }}
+            - {{ printf "--console-peer=%s" (toJson .) | quote }}
+            {{- end }}
             {{- with .Values.console.oidc }}
             {{- if .issuerURL }}
             {{- $_ := required "console.oidc needs console.url, to which the identity provider sends people back" $.Values.console.url }}

@@ -4,19 +4,23 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use kube::{
-    Api, Client, Config, ResourceExt,
-    config::{KubeConfigOptions, Kubeconfig},
+    Api, Client, Config, Resource, ResourceExt,
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+    core::DeserializeGuard,
 };
 use nigari_api::{
+    annotations::AFTER_ANNOTATION,
     names::{self, ObjectKey},
     run::TerraformRun,
+    set::TerraformSet,
     terraform::Terraform,
 };
 use nigari_client::NigariClient;
+use nigari_util::text;
 
 use crate::{explain, invocation};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster", next_display_order = 100)]
 pub struct Flags {
     /// The namespace. The default is the context's.
@@ -45,6 +49,12 @@ pub enum Named {
     Run(Box<TerraformRun>),
 }
 
+fn no_cluster(error: KubeconfigError) -> anyhow::Error {
+    // A parser's error quotes the file, which holds credentials.
+    let why = error.to_string().lines().next().unwrap_or_default().to_owned();
+    anyhow!("no cluster was found ({why}). Give one with --kubeconfig, --context or KUBECONFIG")
+}
+
 impl Flags {
     /// Connects, runs `work`, and adds advice to any error.
     pub async fn with<T>(self, work: impl AsyncFnOnce(&Cluster) -> Result<T>) -> Result<T> {
@@ -70,11 +80,13 @@ impl Flags {
             (None, Some(_)) => load(Kubeconfig::read()).await,
             (Some(path), _) => load(Kubeconfig::read_from(path)).await,
         };
-        loaded.map_err(|error| {
-            // A parser's error quotes the file, which holds credentials.
-            let why = error.to_string().lines().next().unwrap_or_default().to_owned();
-            anyhow!("no cluster was found ({why}). Give one with --kubeconfig, --context or KUBECONFIG")
-        })
+        loaded.map_err(no_cluster)
+    }
+
+    pub fn context_names(&self) -> Result<Vec<String>> {
+        // `KUBECONFIG` can name several files, as for kubectl.
+        let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(no_cluster)?;
+        Ok(file.contexts.into_iter().map(|context| context.name).collect())
     }
 
     /// These flags as arguments for kubectl and for suggested commands, so that those commands reach the same cluster.
@@ -127,8 +139,39 @@ impl Cluster {
         Ok(self.client.run(&ObjectKey::new(object.namespace().unwrap_or_default(), name)).await?)
     }
 
+    /// The set that `name` or `set/NAME` stands for.
+    pub async fn set_named(&self, name: &str) -> Result<Option<TerraformSet>> {
+        let explicit = name.strip_prefix("set/");
+        match self.client.set(&self.key(explicit.unwrap_or(name))).await {
+            Ok(set) => Ok(Some(set)),
+            Err(nigari_client::Error::NotFound(_)) => Ok(None),
+            // Someone who may not read sets has more likely mistyped an object's name.
+            Err(nigari_client::Error::Refused(_)) if explicit.is_none() => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// The sets that know whether a commit waits for any of `objects`. Without the right to list sets there are none,
+    /// and each object shows its own status.
+    pub async fn sets_of(&self, objects: &[impl Resource], everywhere: bool) -> Vec<TerraformSet> {
+        if !objects.iter().any(|object| object.annotations().contains_key(AFTER_ANNOTATION)) {
+            return Vec::new();
+        }
+        let namespace = Some(self.namespace.as_str()).filter(|_| !everywhere);
+        let sets = nigari_store::api_in::<DeserializeGuard<TerraformSet>>(self.kube_client(), namespace);
+        sets.list(&Default::default()).await.into_iter().flatten().filter_map(|set| set.0.ok()).collect()
+    }
+
     /// The error for a name that no object has.
     pub async fn missing(&self, kind: &str, name: &str) -> anyhow::Error {
+        if let Ok(Some(set)) = self.set_named(name).await {
+            let members = self.client.members(&set).await.unwrap_or_default();
+            let names = text::list(members.iter().map(ResourceExt::name_any));
+            let advice = if names.is_empty() { "It has none".into() } else { format!("Name one of these: {names}") };
+            return anyhow!("{} is a set, and this command takes one object. {advice}", set.name_any());
+        }
+        let (kind, name) = name.strip_prefix("set/").map_or((kind, name), |name| ("TerraformSet", name));
+        let sets = self.client.api::<TerraformSet>(&self.namespace).list_metadata(&Default::default()).await;
         let everywhere = Api::<Terraform>::all(self.kube_client()).list_metadata(&Default::default()).await;
         let known = match everywhere {
             Ok(all) => all.items,
@@ -137,7 +180,8 @@ impl Cluster {
                 here => here.map(|list| list.items).unwrap_or_default(),
             },
         };
-        let known = Vec::from_iter(known.iter().map(|object| ObjectKey::of(&object.metadata)));
+        let sets = sets.iter().flatten().map(|set| &set.metadata);
+        let known = Vec::from_iter(known.iter().map(|object| &object.metadata).chain(sets).map(ObjectKey::of));
         anyhow!(
             "namespace {} has no {kind} {name}. {}",
             self.namespace,

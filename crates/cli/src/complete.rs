@@ -5,7 +5,7 @@ use std::{ffi::OsString, time::Duration};
 use anyhow::Result;
 use clap::{Arg, Command, FromArgMatches};
 use kube::ResourceExt;
-use nigari_api::terraform::Terraform;
+use nigari_api::{set::TerraformSet, terraform::Terraform};
 
 use crate::{cluster::Flags, invocation};
 
@@ -59,7 +59,12 @@ async fn object_names(commands: Command, words: Vec<OsString>) -> Result<Vec<Str
         .with(async |cluster| {
             let objects =
                 cluster.client.api::<Terraform>(&cluster.namespace).list_metadata(&Default::default()).await?;
-            Ok(objects.iter().map(ResourceExt::name_any).collect())
+            let sets = cluster.client.api::<TerraformSet>(&cluster.namespace).list_metadata(&Default::default()).await;
+            Ok(objects
+                .iter()
+                .map(ResourceExt::name_any)
+                .chain(sets.iter().flatten().map(ResourceExt::name_any))
+                .collect())
         })
         .await
 }

@@ -4,8 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use nigari_api::{
+    backend::BackendConfig,
+    branch_planner::BranchPlannerSpec,
     duration::{self, DurationText},
+    engine::{EngineName, EngineSpec},
     flux::{SourceKind, SourceRef},
+    forge::ForgeKind,
     git::{GitRef, GitSpec, SecretRef},
     names::{self, ObjectKey},
     terraform::{Terraform, TerraformSpec},
@@ -43,6 +47,34 @@ pub struct Options {
     /// Applies every plan without review. Without this flag, plans wait for approval.
     #[arg(long)]
     auto_approve: bool,
+    /// The workspace. The default is `default`.
+    #[arg(long)]
+    workspace: Option<String>,
+    /// A file of variables, from the repository's root. It can be repeated.
+    #[arg(long, value_name = "PATH")]
+    var_file: Vec<String>,
+    /// Keeps state in the backend that the module declares, in place of a Secret.
+    #[arg(long)]
+    own_backend: bool,
+    /// A setting of that backend that is not secret, or a file of settings from the repository's root, as for the
+    /// engine's -backend-config. It can be repeated.
+    #[arg(long, value_name = "KEY=VALUE|PATH", requires = "own_backend")]
+    backend_config: Vec<String>,
+    /// `tofu` or `terraform`. The default is the engine that the runner's image has.
+    #[arg(long, value_parser = engine)]
+    engine: Option<EngineName>,
+    /// A release such as 1.11.5, or `auto` to follow the module's version file or its required_version.
+    #[arg(long, value_name = "VERSION")]
+    engine_version: Option<String>,
+    /// The ServiceAccount that plans and applies.
+    #[arg(long, value_name = "NAME")]
+    service_account: Option<String>,
+    /// Plans pull requests as this ServiceAccount. They run unreviewed code, so give one that can only read.
+    #[arg(long, value_name = "SERVICE_ACCOUNT")]
+    previews: Option<String>,
+    /// The kind of forge, such as gitlab, where the repository's host does not tell.
+    #[arg(long, value_name = "KIND", requires = "previews", value_parser = forge)]
+    forge: Option<ForgeKind>,
     /// Prints the manifest, and changes nothing in the cluster.
     #[arg(long)]
     pub export: bool,
@@ -56,8 +88,33 @@ fn source(text: &str) -> Result<SourceRef, String> {
     Ok(SourceRef { kind, name: name.into(), namespace: None, api_version: None })
 }
 
+fn engine(text: &str) -> Result<EngineName, String> {
+    serde_json::from_value(text.into()).map_err(|_| "write tofu or terraform".into())
+}
+
+fn forge(text: &str) -> Result<ForgeKind, String> {
+    serde_json::from_value(text.into()).map_err(|error| error.to_string())
+}
+
+fn own_backend(given: &[String]) -> BackendConfig {
+    let mut config = BackendConfig { use_own_backend: true, ..Default::default() };
+    for text in given {
+        match text.split_once('=') {
+            Some((key, value)) => drop(config.settings.insert(key.into(), value.into())),
+            None => config.files.push(text.clone()),
+        }
+    }
+    config
+}
+
 pub async fn run(flags: Flags, options: Options) -> Result<()> {
-    let Options { name, url, branch, secret_ref, source, path, interval, auto_approve, export } = options;
+    let Options { name, url, branch, secret_ref, source, path, interval, auto_approve, export, .. } = options;
+    let branch_planner = options.previews.map(|account| BranchPlannerSpec {
+        enabled: Some(true),
+        service_account_name: Some(account),
+        provider: options.forge,
+        ..Default::default()
+    });
     let git = url.map(|url| GitSpec {
         url,
         reference: branch.map(|branch| GitRef { branch: Some(branch), ..Default::default() }),
@@ -70,6 +127,12 @@ pub async fn run(flags: Flags, options: Options) -> Result<()> {
         path,
         interval: DurationText(duration::display(interval)),
         approve_plan: auto_approve.then(|| "auto".into()),
+        workspace: options.workspace,
+        tf_vars_files: options.var_file,
+        backend_config: options.own_backend.then(|| own_backend(&options.backend_config)),
+        engine: EngineSpec { name: options.engine, version: options.engine_version },
+        service_account_name: options.service_account,
+        branch_planner,
         ..Default::default()
     };
     let key = ObjectKey::new(flags.namespace.as_deref().unwrap_or("default"), &name);

@@ -3,12 +3,14 @@
 use anyhow::{Result, ensure};
 use kube::{
     ResourceExt,
-    api::{DeleteParams, ListParams, Preconditions},
+    api::{DeleteParams, Patch, Preconditions},
 };
 use nigari_api::{
     names::ObjectKey,
+    set::{DeletionPolicy, TerraformSet},
     terraform::{PlanKind, Terraform},
 };
+use nigari_client::{rollout, teardown};
 use nigari_model::{
     mask::Masker,
     spec::{
@@ -22,64 +24,154 @@ use serde_json::json;
 
 use crate::{
     Exit,
-    cluster::Cluster,
-    follow::{self, Awaited, Waiting},
-    view::{self, Page, RED},
+    cluster::{Cluster, Named},
+    follow::{self, Awaited, WaitTimeout, Waiting},
+    selection::Selection,
+    subjects::{Kinds, Subject, Subjects},
+    view::{self, GREEN, Page, RED},
 };
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The name of a Terraform object.
-    name: String,
+    #[command(flatten)]
+    subjects: Subjects,
     /// Does not ask before destroying.
     #[arg(short, long)]
     yes: bool,
-    /// Keeps the infrastructure, even if the object has destroyResourcesOnDeletion.
+    /// Keeps the infrastructure, even with destroyResourcesOnDeletion or a set's onDeletion: Destroy.
     #[arg(long)]
     keep: bool,
     #[command(flatten)]
     waiting: Waiting,
 }
 
-pub async fn run(cluster: &Cluster, Options { name, yes, keep, waiting }: Options) -> Result<Exit> {
-    let (mut object, key) = (cluster.object(&name).await?, cluster.key(&name));
-    if keep && object.spec.destroy_resources_on_deletion {
-        object = cluster.client.patch(&object, json!({"spec": {"destroyResourcesOnDeletion": false}})).await?;
-    }
-    if let Some(set) = object.set_name() {
-        view::note(format!("{key} belongs to the set {set}, which makes it again for as long as it has its folder."));
-    }
-    if Switches::of(&object).destroys() {
-        let waits = object.spec.approval.required_for.contains(&PlanKind::Delete);
-        let when = if waits { "once its plan is approved" } else { "with no approval" };
-        let mut page = Page::default();
-        page.line(RED.bold(), format!("Deleting {key} destroys its infrastructure, {when}."));
-        match resources(cluster, &object).await {
-            Ok(addresses) if addresses.is_empty() => page.line(RED, "  Its state has no resources."),
-            Ok(addresses) => page.block("  - ", RED, addresses.join("\n")),
-            Err(why) => page.line(RED, format!("  Its resources cannot be listed: {why}")),
-        };
-        page.show()?;
-        show_dependants(cluster, &key).await?;
-        if !yes {
-            ensure!(view::can_ask(), "there is no terminal to ask on. Add --yes to destroy, or --keep not to");
-            view::confirm(&format!("Type {name} to destroy it:"), &[&name], "nothing was deleted")?;
+pub async fn run(cluster: &Cluster, Options { subjects, yes, keep, waiting }: Options) -> Result<Exit> {
+    let (mut objects, mut sets, mut destroys) = (Vec::new(), Vec::new(), false);
+    for subject in subjects.read(cluster, Kinds::Objects).await? {
+        match subject {
+            Subject::One(Named::Object(object)) => objects.push(*object),
+            Subject::One(Named::Run(_)) => {}
+            Subject::Set(set) => sets.push((cluster.client.members(&set).await?, *set)),
         }
-    } else {
-        view::say(format!("Deleting {key} keeps its infrastructure and its state."))?;
-        show_dependants(cluster, &key).await?;
     }
-    let preconditions = Some(Preconditions { uid: object.uid(), resource_version: None });
-    let objects = cluster.client.api::<Terraform>(&key.namespace);
-    objects.delete_opt(&name, &DeleteParams { preconditions, ..Default::default() }).await?;
-    match waiting.wait {
-        true => follow::until(cluster, &key, Awaited::Deletion(object.uid()), &waiting.wait_timeout).await,
-        false => view::say("Its deletion has begun.").map(|()| Exit::Done),
+    let others = possible_dependants(cluster).await.unwrap_or_default();
+    for object in &objects {
+        let key = ObjectKey::of(&object.metadata);
+        if let Some(set) = object.set_name().filter(|_| object.metadata.deletion_timestamp.is_none()) {
+            view::note(format!(
+                "{key} belongs to the set {set}, which makes it again for as long as it has its folder."
+            ));
+        }
+        destroys |= announce(cluster, object, !keep && Switches::of(object).destroys()).await?;
+        show_dependants(&key, &others)?;
     }
+    for (members, set) in &sets {
+        view::say(format!("Deleting the set {} deletes its objects.", ObjectKey::of(&set.metadata)))?;
+        for member in members.iter().rev().filter(|member| !member.is_proposed()) {
+            let may_destroy =
+                set.spec.on_deletion == DeletionPolicy::Destroy || member.metadata.deletion_timestamp.is_some();
+            destroys |= announce(cluster, member, !keep && may_destroy && Switches::of(member).destroys()).await?;
+        }
+    }
+    if destroys && !yes {
+        ensure!(view::can_ask(), "there is no terminal to ask on. Add --yes to destroy, or --keep not to");
+        let (word, what) = if let [name] = &subjects.names[..] { (name.as_str(), "it") } else { ("destroy", "them") };
+        view::confirm(&format!("Type {word} to destroy {what}:"), &[word], "nothing was deleted")?;
+    }
+    for (members, set) in &sets {
+        delete_set(cluster, set, members, keep).await?;
+    }
+    for object in &objects {
+        if keep {
+            keep_infrastructure(cluster, object).await?;
+        }
+        cluster.client.api::<Terraform>(&cluster.namespace).delete_opt(&object.name_any(), &only(object.uid())).await?;
+    }
+    if !waiting.wait {
+        let begun =
+            if objects.len() + sets.len() == 1 { "Its deletion has begun." } else { "Their deletion has begun." };
+        return view::say(begun).map(|()| Exit::Done);
+    }
+    let members = sets.iter().flat_map(|(members, _)| members.iter().rev());
+    // A parent is waited for after its dependants, because only their wait can end with a plan that needs approval.
+    let all = Vec::from_iter(objects.into_iter().chain(members.cloned()));
+    let doomed = Vec::from_iter(sets.iter().map(|(_, set)| set.clone()));
+    for object in teardown::order(&all, &doomed).unwrap_or_else(|_| vec![all.iter().collect()]).into_iter().flatten() {
+        let (key, awaited) = (ObjectKey::of(&object.metadata), Awaited::Deletion(object.uid()));
+        match follow::until(cluster, &key, awaited, &waiting.wait_timeout).await? {
+            Exit::Done => {}
+            exit => return Ok(exit),
+        }
+    }
+    let mut exit = Exit::Done;
+    for set in &doomed {
+        exit = exit.max(wait_for_set(cluster, set, &waiting.wait_timeout).await?);
+    }
+    Ok(exit)
+}
+
+fn only(uid: Option<String>) -> DeleteParams {
+    DeleteParams { preconditions: Some(Preconditions { uid, resource_version: None }), ..Default::default() }
+}
+
+async fn keep_infrastructure(cluster: &Cluster, object: &Terraform) -> Result<()> {
+    if object.spec.destroy_resources_on_deletion {
+        cluster.client.patch(object, json!({"spec": {"destroyResourcesOnDeletion": false}})).await?;
+    }
+    Ok(())
+}
+
+async fn delete_set(cluster: &Cluster, set: &TerraformSet, members: &[Terraform], keep: bool) -> Result<()> {
+    let sets = cluster.client.api::<TerraformSet>(&cluster.namespace);
+    if keep {
+        // The set comes first, or it would begin the next stage's destroy as soon as this stage's objects are gone.
+        if set.spec.on_deletion == DeletionPolicy::Destroy {
+            let patch = json!({"metadata": {"uid": set.uid()}, "spec": {"onDeletion": "Keep"}});
+            sets.patch(&set.name_any(), &Default::default(), &Patch::Merge(patch)).await?;
+        }
+        // The set no longer edits an object whose deletion has begun.
+        let present =
+            if set.metadata.deletion_timestamp.is_some() { &cluster.client.members(set).await? } else { members };
+        for member in present.iter().filter(|member| member.metadata.deletion_timestamp.is_some()) {
+            keep_infrastructure(cluster, member).await?;
+        }
+    }
+    Ok(sets.delete_opt(&set.name_any(), &only(set.uid())).await.map(drop)?)
+}
+
+pub async fn wait_for_set(cluster: &Cluster, set: &TerraformSet, wait_timeout: &WaitTimeout) -> Result<Exit> {
+    let (sets, key) = (cluster.client.api::<TerraformSet>(&cluster.namespace), ObjectKey::of(&set.metadata));
+    while let Some(present) = sets.get_opt(&key.name).await?.filter(|present| present.uid() == set.uid()) {
+        if wait_timeout.has_passed() {
+            let why = rollout::status_of(&present).1;
+            return view::say(format!("Timed out, but the deletion of the set {key} goes on. {why}"))
+                .map(|()| Exit::TimedOut);
+        }
+        tokio::time::sleep(follow::POLL).await;
+    }
+    Page::default().line(GREEN, format!("The set {key} is deleted.")).show().map(|()| Exit::Done)
+}
+
+/// Says what deleting the object does, and returns `destroys`.
+async fn announce(cluster: &Cluster, object: &Terraform, destroys: bool) -> Result<bool> {
+    let key = ObjectKey::of(&object.metadata);
+    if !destroys {
+        return view::say(format!("Deleting {key} keeps its infrastructure and its state.")).map(|()| false);
+    }
+    let waits = object.spec.approval.required_for.contains(&PlanKind::Delete);
+    let when = if waits { "once its plan is approved" } else { "with no approval" };
+    let mut page = Page::default();
+    page.line(RED.bold(), format!("Deleting {key} destroys its infrastructure, {when}."));
+    match resources(cluster, object).await {
+        Ok(addresses) if addresses.is_empty() => page.line(RED, "  Its state has no resources."),
+        Ok(addresses) => page.block("  - ", RED, addresses.join("\n")),
+        Err(why) => page.line(RED, format!("  Its resources cannot be listed: {why}")),
+    };
+    page.show().map(|()| true)
 }
 
 /// The addresses in the state that a deletion would destroy.
-async fn resources(cluster: &Cluster, object: &Terraform) -> Result<Vec<String>> {
+pub async fn resources(cluster: &Cluster, object: &Terraform) -> Result<Vec<String>> {
     let key = ObjectKey::of(&object.metadata);
     let applied = object.status.as_ref().and_then(|status| status.applied.as_ref());
     let name = applied.map_or_else(|| backend::state_name(&key.name, &object.spec), |it| it.inputs.state.clone());
@@ -95,15 +187,17 @@ async fn resources(cluster: &Cluster, object: &Terraform) -> Result<Vec<String>>
     Ok(addresses)
 }
 
-/// Lists the objects that depend on `key`. Objects in other namespaces are included if the user may list them.
-async fn show_dependants(cluster: &Cluster, key: &ObjectKey) -> Result<()> {
-    let list = async |namespace| {
-        nigari_store::api_in::<Terraform>(cluster.kube_client(), namespace).list(&ListParams::default()).await
+/// The namespace's objects, and those of other namespaces if the user may list them.
+pub async fn possible_dependants(cluster: &Cluster) -> Result<Vec<Terraform>> {
+    let list = async |all_namespaces| Selection { all_namespaces, selector: None }.list::<Terraform>(cluster).await;
+    let objects = match list(true).await {
+        Ok(all) => all,
+        Err(_) => list(false).await?,
     };
-    let objects = match list(None).await {
-        Ok(all) => all.items,
-        Err(_) => list(Some(&key.namespace)).await.map(|own| own.items).unwrap_or_default(),
-    };
+    Ok(objects.into_iter().filter_map(|object| object.try_parse().ok()).collect())
+}
+
+fn show_dependants(key: &ObjectKey, objects: &[Terraform]) -> Result<()> {
     let keys = objects.iter().map(|object| (ObjectKey::of(&object.metadata), &object.spec));
     let dependants = keys.filter(|(of, spec)| settings::parents(&of.namespace, spec).contains(key));
     match text::list(dependants.map(|(of, _)| of.to_string())) {

@@ -1,43 +1,101 @@
 //! `nigari history`.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use anyhow::{Result, anyhow};
-use nigari_api::{names, run_status::Phase};
-use nigari_model::history::Record;
+use kube::ResourceExt;
+use nigari_api::{
+    names::{self, ObjectKey},
+    run_status::Phase,
+    terraform::Terraform,
+};
+use nigari_client::{
+    history_filter::{self, HistoryFilter},
+    labels::{Labels, Selector},
+};
+use nigari_model::history::{Action, Record};
 use nigari_store::Histories;
 use nigari_util::{clock, text};
 
 use crate::{
     cluster::Cluster,
-    follow,
+    selection,
     view::{self, Cell, DIM, GREEN, PLAIN, Page, RED, format::Data, plain, words},
 };
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The name that a Terraform object has or had. With a name, each apply's changes are listed too.
+    /// The name that an object or a set has or had. For an object, each apply's changes are listed too.
     #[arg(conflicts_with = "all_namespaces")]
     name: Option<String>,
     /// Shows the history of every namespace.
     #[arg(short = 'A', long)]
     all_namespaces: bool,
+    /// Chooses by label, such as `nigari.dev/stage=prod`. A deleted object keeps only its set's and stage's labels.
+    #[arg(short = 'l', long)]
+    selector: Option<Selector>,
+    /// Shows only these actions, such as apply,destroy.
+    #[arg(long, value_delimiter = ',', value_parser = history_filter::action)]
+    action: Vec<Action>,
     /// Shows only records that are newer than this, such as 7d or 12h.
-    #[arg(long, value_name = "DURATION", value_parser = since)]
+    #[arg(long, value_name = "DURATION", value_parser = history_filter::age)]
     since: Option<Duration>,
     /// The output format.
     #[arg(short, long)]
     output: Option<Data>,
 }
 
-fn since(text: &str) -> Result<Duration, String> {
-    match text.strip_suffix('d').and_then(|days| days.parse::<u16>().ok()) {
-        Some(days) => Ok(Duration::from_secs(u64::from(days) * 24 * 60 * 60)),
-        None => follow::duration(text).map_err(|_| "write a duration such as 7d, 12h or 30m".into()),
+pub async fn run(cluster: &Cluster, options: Options) -> Result<()> {
+    let Options { name, all_namespaces, selector, action, since, output } = options;
+    let mut filter = HistoryFilter { selector: selector.unwrap_or_default(), actions: action, ..Default::default() };
+    let is_narrowed = filter.reads_labels() || !filter.actions.is_empty();
+    let mut records = match name.as_ref().filter(|name| !name.starts_with("set/")) {
+        Some(_) => read(cluster, name.clone(), false, since).await?,
+        None => read(cluster, None, all_namespaces, since).await?,
+    };
+    if let Some(name) = &name {
+        // A name without records may be a set's, also a deleted set's.
+        let is_set = name.starts_with("set/")
+            || (records.is_empty() && cluster.client.object(&cluster.key(name)).await.is_err());
+        filter.set = is_set.then(|| name.trim_start_matches("set/").to_owned());
+        if is_set && records.is_empty() {
+            records = read(cluster, None, false, since).await?;
+        }
+    }
+    let labels = if filter.reads_labels() { present_labels(cluster, all_namespaces).await } else { HashMap::new() };
+    records.retain(|record| filter.accepts(record, labels.get(&ObjectKey::new(&record.namespace, &record.name))));
+    match output {
+        Some(format) => format.show(&records),
+        None if records.is_empty() => {
+            let place = name.map_or(format!("Namespace {}", cluster.namespace), |name| cluster.key(&name).to_string());
+            let place = if all_namespaces { "The cluster".into() } else { place };
+            let (such, when) =
+                (if is_narrowed { "such " } else { "" }, if since.is_some() { " in that time" } else { "" });
+            let own_namespace = &cluster.flags.controller_namespace;
+            view::note(format!(
+                "{place} has no {such}records{when}. The history is read from the namespace {own_namespace}."
+            ));
+            Ok(())
+        }
+        None => table(&records, name.is_some() && filter.set.is_none(), all_namespaces).show(),
     }
 }
 
-pub async fn run(cluster: &Cluster, Options { name, all_namespaces, since, output }: Options) -> Result<()> {
+/// An auditor may have no right to list objects, and can still choose by set and stage.
+async fn present_labels(cluster: &Cluster, all_namespaces: bool) -> HashMap<ObjectKey, Labels> {
+    let objects = selection::untyped::<Terraform>(cluster, all_namespaces).list_metadata(&Default::default()).await;
+    let objects = objects.inspect_err(|_| {
+        view::note("The objects cannot be listed, so only the sets and the stages that records name are matched.");
+    });
+    objects.iter().flatten().map(|object| (ObjectKey::of(&object.metadata), object.labels().clone())).collect()
+}
+
+async fn read(
+    cluster: &Cluster,
+    name: Option<String>,
+    all_namespaces: bool,
+    since: Option<Duration>,
+) -> Result<Vec<Record>> {
     let own_namespace = &cluster.flags.controller_namespace;
     let (histories, now) = (Histories::new(cluster.kube_client(), own_namespace), clock::now());
     let is_recent = |record: &Record| since.is_none_or(|since| record.time >= now - since);
@@ -55,19 +113,7 @@ pub async fn run(cluster: &Cluster, Options { name, all_namespaces, since, outpu
         ),
         _ => error.into(),
     })?;
-    match output {
-        Some(format) => format.show(&records),
-        None if records.is_empty() => {
-            let place = name.map_or(format!("Namespace {}", cluster.namespace), |name| cluster.key(&name).to_string());
-            let place = if all_namespaces { "The cluster".into() } else { place };
-            let when = if since.is_some() { " in that time" } else { "" };
-            view::note(format!(
-                "{place} has no records{when}. The history is read from the namespace {own_namespace}."
-            ));
-            Ok(())
-        }
-        None => table(&records, name.is_some(), all_namespaces).show(),
-    }
+    Ok(records)
 }
 
 fn table(records: &[Record], is_of_one_object: bool, with_namespace: bool) -> Page {

@@ -6,6 +6,7 @@ mod break_glass;
 mod check;
 mod cluster;
 mod complete;
+mod contexts;
 mod create;
 mod delete;
 mod describe;
@@ -25,6 +26,8 @@ mod replan;
 mod selection;
 mod sign_out;
 mod state;
+mod subjects;
+mod teardown;
 mod test_policy;
 #[cfg(test)]
 mod tests;
@@ -64,7 +67,7 @@ enum Command<Extra: Subcommand> {
     /// Installs or upgrades the controller and its CRDs, or prints their manifests.
     Install(install::Options),
     /// Creates a Terraform object, or prints its manifest.
-    Create(create::Options),
+    Create(Box<create::Options>),
     /// Prints manifests that plan a checkout's roots, Atlantis projects or Terragrunt units. Needs no cluster.
     Adopt(adopt::Options),
     /// Evaluates a folder of Rego on a plan, as a runner would. Exits with 4 if the plan does not pass.
@@ -94,8 +97,8 @@ struct Anything {
 enum ClusterCommand {
     /// Lists Terraform objects and their status.
     Get(get::Objects),
-    /// Says what an object or a run is doing, why, and what to do next.
-    Describe { name: String },
+    /// Says what an object, a run or a set is doing, why, and what to do next.
+    Describe(subjects::Subjects),
     /// Lists runs, newest first.
     Runs(get::Runs),
     /// Shows who did what, also for runs and objects that are gone.
@@ -108,7 +111,7 @@ enum ClusterCommand {
     Outputs(outputs::Options),
     /// Shows which objects depend on which.
     Tree(tree::Options),
-    /// Shows the waiting plan, asks, and approves it.
+    /// Shows the waiting plans of objects, runs or sets, asks, and approves those plans.
     Approve(approve::Options),
     /// Rejects the waiting plan. The same changes are not offered again.
     Reject(approve::StopOptions),
@@ -124,13 +127,15 @@ enum ClusterCommand {
     /// `end-hold`.
     Rollback(replan::Rollback),
     /// Ends the hold of a `rollback` or of a pull request's `!apply`, so that the object follows its source again.
-    EndHold { name: String },
+    EndHold(subjects::Subjects),
     /// Suspends objects, so that no new plan or apply starts.
     Suspend(selection::Targets),
     /// Resumes suspended objects. An object that is pinned to a commit stays pinned.
     Resume(selection::Targets),
-    /// Deletes an object. Asks first if the deletion destroys infrastructure.
+    /// Deletes objects or sets. Asks first if the deletion destroys infrastructure.
     Delete(delete::Options),
+    /// Destroys and deletes objects or sets, dependants and later stages first. Shows what will go, and asks.
+    Teardown(teardown::Options),
     /// Opens a shell in the module's folder, in a runner with the object's state and identity.
     #[command(visible_aliases = ["bg"], aliases = ["break-the-glass", "btg"])]
     BreakGlass(break_glass::Options),
@@ -229,10 +234,14 @@ fn execute<Extra: ExtraCommands>(
     }
     let one_thread = Builder::new_current_thread();
     match command {
+        // The current context need not work, or exist.
+        Command::InCluster(ClusterCommand::Get(ref options @ get::Objects { contexts: Some(ref given), .. })) => {
+            contexts::get(&flags, options, given)
+        }
         Command::InCluster(command) => {
             return block_on(one_thread, flags.with(async |cluster| in_cluster(cluster, command).await));
         }
-        Command::Create(options) => block_on(one_thread, create::run(flags, options)),
+        Command::Create(options) => block_on(one_thread, create::run(flags, *options)),
         Command::Adopt(options) => adopt::run(flags.namespace.as_deref(), &options),
         Command::TestPolicy(options) => return test_policy::run(options).map(Into::into),
         Command::Version { client } => block_on(one_thread, check::version(flags, client)),
@@ -258,7 +267,7 @@ async fn in_cluster(cluster: &Cluster, command: ClusterCommand) -> Result<ExitCo
     let done = |()| Exit::Done;
     let exit = match command {
         Get(options) => get::objects(cluster, options).await.map(done),
-        Describe { name } => describe::run(cluster, &name).await.map(done),
+        Describe(subjects) => describe::run(cluster, &subjects).await.map(done),
         Runs(options) => get::runs(cluster, options).await.map(done),
         History(options) => history::run(cluster, options).await.map(done),
         Plan(options) | Show(self::Show::Plan(options)) => plan::run(cluster, options).await.map(done),
@@ -272,10 +281,11 @@ async fn in_cluster(cluster: &Cluster, command: ClusterCommand) -> Result<ExitCo
         Replan(options) => replan::replan(cluster, options).await,
         Run(options) => replan::run(cluster, options).await,
         Rollback(options) => replan::rollback(cluster, options).await,
-        EndHold { name } => reconcile::unpin(cluster, &name).await.map(done),
+        EndHold(subjects) => reconcile::end_hold(cluster, &subjects).await.map(done),
         Suspend(targets) => reconcile::suspend(cluster, targets).await.map(done),
         Resume(targets) => reconcile::resume(cluster, targets).await.map(done),
         Delete(options) => delete::run(cluster, options).await,
+        Teardown(options) => teardown::run(cluster, options).await,
         BreakGlass(options) => return break_glass::run(cluster, options).await,
         State(options) => state::run(cluster, options).await.map(done),
         ForceUnlock(options) => unlock::run(cluster, options).await.map(done),

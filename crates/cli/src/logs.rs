@@ -14,6 +14,7 @@ use tracing::Level;
 use crate::{
     cluster::{Cluster, Named},
     follow::{self, POLL, tail::Tail},
+    subjects,
     view::{self, PLAIN, Page, RED, YELLOW},
 };
 
@@ -27,6 +28,9 @@ pub struct Options {
     /// tfctl's spelling of NAME.
     #[arg(long = "name", group = "subject", hide = true)]
     flagged_name: Option<String>,
+    /// Chooses the one object that has these labels.
+    #[arg(short = 'l', long, group = "subject")]
+    selector: Option<String>,
     /// tfctl's flag for a runner's log, which NAME already selects.
     #[arg(long, requires = "subject", hide = true)]
     runner: bool,
@@ -58,10 +62,11 @@ impl Options {
 }
 
 pub async fn run(cluster: &Cluster, options: Options) -> Result<()> {
-    let Some(name) = options.subject() else {
+    if options.subject().is_none() && options.selector.is_none() {
         return of_controller(cluster, &options).await;
-    };
-    let mut run = match cluster.named(name).await? {
+    }
+    let name = subjects::only_name(cluster, options.subject().map(Into::into), options.selector.clone()).await?;
+    let mut run = match cluster.named(&name).await? {
         Named::Object(object) => latest(cluster, *object, options.follow).await?,
         Named::Run(run) => *run,
     };

@@ -13,13 +13,18 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::Cluster,
+    subjects::{Chosen, Subjects},
     view::{self, BOLD, DIM, PLAIN, Page, format::Data},
 };
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The name of a Terraform object.
-    name: String,
+    /// The name of an object or a set.
+    #[arg(required_unless_present = "selector", conflicts_with = "selector")]
+    name: Option<String>,
+    /// Chooses objects by label.
+    #[arg(short = 'l', long)]
+    selector: Option<String>,
     /// The name of one output. Only its value is printed.
     #[arg(value_name = "OUTPUT")]
     chosen: Option<String>,
@@ -31,8 +36,43 @@ pub struct Options {
     output: Option<Data>,
 }
 
-pub async fn run(cluster: &Cluster, Options { name, chosen, show_sensitive, output: format }: Options) -> Result<()> {
-    let object = cluster.object(&name).await?;
+pub async fn run(cluster: &Cluster, options: Options) -> Result<()> {
+    let Options { name, selector, chosen, show_sensitive, output: format } = options;
+    let objects = match (name, &chosen) {
+        (Some(name), Some(_)) => vec![Chosen { item: cluster.object(&name).await?, is_named: true }],
+        (name, _) => Subjects { names: name.into_iter().collect(), selector }.objects(cluster).await?,
+    };
+    let is_single = Chosen::is_single(&objects);
+    if let Some(format) = format.filter(|_| !is_single) {
+        let mut all = BTreeMap::new();
+        for Chosen { item, .. } in &objects {
+            all.insert(item.name_any(), as_data(&read(cluster, item).await?, show_sensitive));
+        }
+        return format.show(&all);
+    }
+    for (index, Chosen { item, .. }) in objects.into_iter().enumerate() {
+        if !is_single {
+            let mut page = Page::default();
+            if index > 0 { page.end_line() } else { &mut page }.line(DIM, format!("# {}", item.name_any())).show()?;
+        }
+        of_object(cluster, item, chosen.clone(), show_sensitive, format).await?;
+    }
+    Ok(())
+}
+
+fn as_data(outputs: &Outputs, show_sensitive: bool) -> Value {
+    let entry = |output: &Output| json!({"sensitive": output.sensitive, "value": (show_sensitive || !output.sensitive).then(|| value(output))});
+    outputs.iter().map(|(name, output)| (name.clone(), entry(output))).collect()
+}
+
+async fn of_object(
+    cluster: &Cluster,
+    object: Terraform,
+    chosen: Option<String>,
+    show_sensitive: bool,
+    format: Option<Data>,
+) -> Result<()> {
+    let name = object.name_any();
     let outputs = read(cluster, &object).await?;
     object.status.iter().filter_map(|status| status.outputs_note()).for_each(view::note);
     let shown = |output: &Output| (show_sensitive || !output.sensitive).then(|| value(output));
@@ -48,8 +88,7 @@ pub async fn run(cluster: &Cluster, Options { name, chosen, show_sensitive, outp
         };
     }
     if let Some(format) = format {
-        let entry = |output: &Output| json!({"sensitive": output.sensitive, "value": shown(output)});
-        return format.show(&BTreeMap::from_iter(outputs.iter().map(|(name, output)| (name, entry(output)))));
+        return format.show(&as_data(&outputs, show_sensitive));
     }
     if outputs.is_empty() {
         view::note(format!("{name} has no outputs. They appear once it has applied."));

@@ -11,37 +11,68 @@ use serde_json::json;
 
 use crate::{
     cluster::{Cluster, Named},
+    subjects::{Chosen, Kinds, Subjects},
     view::{self, BOLD, DIM, GREEN, PLAIN, Page, RED, YELLOW, format::Data, words},
 };
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A Terraform object, for its waiting plan or else its latest plan, or a TerraformRun.
-    pub name: String,
+    #[command(flatten)]
+    pub subjects: Subjects,
     /// Prints the changes as JSON or YAML.
     #[arg(short, long)]
     output: Option<Data>,
 }
 
-pub async fn run(cluster: &Cluster, Options { name, output }: Options) -> Result<()> {
-    let run = match cluster.named(&name).await? {
-        Named::Object(object) => latest(cluster, &object).await?,
-        Named::Run(run) => *run,
-    };
-    let status = run.status();
-    if status.plan.is_none() && status.phase != Phase::NoChanges {
-        let logs = cluster.suggest("logs", &cluster.key(&run.name_any()));
-        anyhow::bail!("{} has no plan. {} See `{logs}`", run.name_any(), nigari_util::text::sentence(&status.message));
+pub async fn run(cluster: &Cluster, Options { subjects, output }: Options) -> Result<()> {
+    let chosen = subjects.expand(cluster, Kinds::ObjectsAndRuns).await?;
+    let (is_single, mut runs) = (Chosen::is_single(&chosen), Vec::new());
+    for Chosen { item, is_named } in chosen {
+        match item {
+            Named::Run(run) => runs.push(*run),
+            Named::Object(object) if is_named || object.status.iter().any(|it| it.runs.waiting.is_some()) => {
+                runs.push(latest(cluster, &object).await?);
+            }
+            // The plans of a set or a selection are those that wait, which are also what `approve` would show.
+            Named::Object(_) => {}
+        }
+    }
+    if let Some(run) = runs.iter().find(|run| run.status().plan.is_none() && run.status().phase != Phase::NoChanges) {
+        let (logs, why) = (cluster.suggest("logs", &cluster.key(&run.name_any())), &run.status().message);
+        anyhow::bail!("{} has no plan. {} See `{logs}`", run.name_any(), nigari_util::text::sentence(why));
     }
     if let Some(format) = output {
-        let (changes, omitted) = changes(cluster, &run).await?;
-        return format.show(&json!({
-            "run": run.name_any(), "phase": status.phase, "revision": run.spec.revision, "planId": status.plan_id,
-            "counts": status.counts(), "changes": changes, "omitted": omitted,
-            "diagnostics": status.diagnostics, "warnings": status.warnings, "engine": status.engine,
-            "failedChecks": status.failed_checks,
-        }));
+        let all = futures::future::try_join_all(runs.iter().map(|run| as_data(cluster, run))).await?;
+        return match &all[..] {
+            [one] if is_single => format.show(one),
+            _ => format.show(&all),
+        };
     }
+    if runs.is_empty() {
+        view::note("None of these objects has a plan that waits. Name an object to see its latest plan.");
+    }
+    for (index, run) in runs.into_iter().enumerate() {
+        if index > 0 {
+            Page::default().end_line().show()?;
+        }
+        show_in_full(cluster, run).await?;
+    }
+    Ok(())
+}
+
+async fn as_data(cluster: &Cluster, run: &TerraformRun) -> Result<serde_json::Value> {
+    let (status, (changes, omitted)) = (run.status(), changes(cluster, run).await?);
+    Ok(json!({
+        "object": run.spec.terraform, "run": run.name_any(), "phase": status.phase, "revision": run.spec.revision,
+        "planId": status.plan_id, "counts": status.counts(), "changes": changes, "omitted": omitted,
+        "diagnostics": status.diagnostics, "warnings": status.warnings, "engine": status.engine,
+        "failedChecks": status.failed_checks,
+    }))
+}
+
+/// For a preview, that is the engine's own text.
+async fn show_in_full(cluster: &Cluster, run: TerraformRun) -> Result<()> {
+    let status = run.status();
     match &status.plan_text {
         Some(blob) => match whole_text(cluster, blob).await {
             Err(nigari_client::Error::Refused(why)) if run.status().diff.is_none() => {

@@ -1,13 +1,14 @@
 //! `nigari reconcile`, `suspend`, `resume` and `end-hold`.
 
 use anyhow::{Result, ensure};
-use nigari_api::names::ObjectKey;
+use nigari_api::{names::ObjectKey, terraform::Terraform};
 
 use crate::{
     Exit,
     cluster::Cluster,
     follow::{self, Awaited, Waiting},
     selection::Targets,
+    subjects::{Chosen, Subjects},
     view,
 };
 
@@ -20,12 +21,12 @@ pub struct Reconcile {
 }
 
 pub async fn reconcile(cluster: &Cluster, Reconcile { targets, waiting }: Reconcile) -> Result<Exit> {
-    let (are_named, mut asked) = (!targets.names.is_empty(), Vec::new());
-    for object in targets.objects(cluster).await? {
+    let mut asked = Vec::new();
+    for Chosen { item: object, is_named } in targets.objects(cluster).await? {
         let key = ObjectKey::of(&object.metadata);
         if object.spec.suspend {
             let why = format!("{key} is suspended, so it makes no plan. Run `{}`", cluster.suggest("resume", &key));
-            ensure!(!are_named, why);
+            ensure!(!is_named, why);
             view::note(why);
             continue;
         }
@@ -41,7 +42,7 @@ pub async fn reconcile(cluster: &Cluster, Reconcile { targets, waiting }: Reconc
 }
 
 pub async fn suspend(cluster: &Cluster, targets: Targets) -> Result<()> {
-    for object in targets.objects(cluster).await? {
+    for Chosen { item: object, .. } in targets.objects(cluster).await? {
         let current = cluster.client.suspend(&object).await?.status.and_then(|status| status.runs.current);
         let rest = current.map(|run| format!(" The run {} has started, and goes on.", run.name)).unwrap_or_default();
         view::say(format!("Suspended {}.{rest}", ObjectKey::of(&object.metadata)))?;
@@ -50,7 +51,7 @@ pub async fn suspend(cluster: &Cluster, targets: Targets) -> Result<()> {
 }
 
 pub async fn resume(cluster: &Cluster, targets: Targets) -> Result<()> {
-    for object in targets.objects(cluster).await? {
+    for Chosen { item: object, .. } in targets.objects(cluster).await? {
         let key = ObjectKey::of(&object.metadata);
         let pin = object.pinned_at().map(|commit| {
             format!(" It stays pinned to {commit:.10}: `{}` ends that.", cluster.suggest("end-hold", &key))
@@ -66,8 +67,15 @@ pub async fn resume(cluster: &Cluster, targets: Targets) -> Result<()> {
     Ok(())
 }
 
-pub async fn unpin(cluster: &Cluster, name: &str) -> Result<()> {
-    let (object, key) = (cluster.object(name).await?, cluster.key(name));
+pub async fn end_hold(cluster: &Cluster, subjects: &Subjects) -> Result<()> {
+    for chosen in subjects.objects(cluster).await? {
+        unpin(cluster, chosen.item).await?;
+    }
+    Ok(())
+}
+
+async fn unpin(cluster: &Cluster, object: Terraform) -> Result<()> {
+    let key = ObjectKey::of(&object.metadata);
     if let Some(holder) = object.status.as_ref().and_then(|it| it.holder()).filter(|_| object.pinned_at().is_none()) {
         cluster.client.end_hold(&object, &holder.comment.to_string()).await?;
         let (number, approve) = (holder.link.number, cluster.suggest("approve", &key));

@@ -22,13 +22,14 @@ use crate::{
     Exit,
     cluster::Cluster,
     follow::{self, Awaited, WaitTimeout},
+    subjects::{self, Chosen, Subjects},
     view,
 };
 
 #[derive(clap::Args)]
 pub struct Replan {
-    /// The name of a Terraform object.
-    name: String,
+    #[command(flatten)]
+    subjects: Subjects,
     #[command(flatten)]
     wait_timeout: WaitTimeout,
 }
@@ -53,7 +54,11 @@ pub struct Run {
 #[derive(clap::Args)]
 pub struct Rollback {
     /// The name of a Terraform object.
-    name: String,
+    #[arg(required_unless_present = "selector", conflicts_with = "selector")]
+    name: Option<String>,
+    /// Chooses the one object that has these labels.
+    #[arg(short = 'l', long)]
+    selector: Option<String>,
     /// A past run, or a commit. The default is the commit that was applied before the current commit.
     #[arg(long, value_name = "RUN|COMMIT")]
     to: Option<String>,
@@ -61,8 +66,27 @@ pub struct Rollback {
     wait_timeout: WaitTimeout,
 }
 
-pub async fn replan(cluster: &Cluster, Replan { name, wait_timeout }: Replan) -> Result<Exit> {
-    let (object, key) = (cluster.object(&name).await?, cluster.key(&name));
+pub async fn replan(cluster: &Cluster, Replan { subjects, wait_timeout }: Replan) -> Result<Exit> {
+    let (mut asked, mut worst) = (Vec::new(), Exit::Done);
+    for Chosen { item: object, is_named } in subjects.objects(cluster).await? {
+        let key = ObjectKey::of(&object.metadata);
+        if object.spec.suspend && !is_named {
+            view::note(format!("{key} is suspended, so it makes no plan."));
+            continue;
+        }
+        ask_for_new_plan(cluster, object).await?;
+        asked.push(key);
+    }
+    for key in &asked {
+        // Scripts that were written for tfctl expect success when a plan waits for approval.
+        let exit = follow::until(cluster, key, Awaited::Request, &wait_timeout).await?;
+        worst = worst.max(if exit == Exit::WaitsForPerson { Exit::Done } else { exit });
+    }
+    Ok(worst)
+}
+
+async fn ask_for_new_plan(cluster: &Cluster, object: Terraform) -> Result<()> {
+    let (name, key) = (object.name_any(), ObjectKey::of(&object.metadata));
     ensure!(
         !object.spec.suspend,
         "{name} is suspended, so it makes no plan. Run `{}`",
@@ -84,9 +108,7 @@ pub async fn replan(cluster: &Cluster, Replan { name, wait_timeout }: Replan) ->
         view::say(format!("Dropped the plan of {}.", waiting.name))?;
     }
     cluster.client.reconcile(&object).await?;
-    // Scripts that were written for tfctl expect success when a plan waits for approval.
-    let exit = follow::until(cluster, &key, Awaited::Request, &wait_timeout).await?;
-    Ok(if exit == Exit::WaitsForPerson { Exit::Done } else { exit })
+    Ok(())
 }
 
 pub async fn run(cluster: &Cluster, Run { name, replace, target, refresh_only, wait_timeout }: Run) -> Result<Exit> {
@@ -95,7 +117,8 @@ pub async fn run(cluster: &Cluster, Run { name, replace, target, refresh_only, w
     follow::until(cluster, &cluster.key(&name), Awaited::OneOff(digest), &wait_timeout).await
 }
 
-pub async fn rollback(cluster: &Cluster, Rollback { name, to, wait_timeout }: Rollback) -> Result<Exit> {
+pub async fn rollback(cluster: &Cluster, Rollback { name, selector, to, wait_timeout }: Rollback) -> Result<Exit> {
+    let name = subjects::only_name(cluster, name, selector).await?;
     let (object, key) = (cluster.object(&name).await?, cluster.key(&name));
     let mut runs = cluster.client.runs(&object).await?;
     runs.retain(|run| !run.is_preview());

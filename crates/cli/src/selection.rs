@@ -10,10 +10,11 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     cluster::{Cluster, Flags},
+    subjects::{Chosen, Subjects},
     view,
 };
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Selection {
     /// Selects objects in every namespace.
     #[arg(short = 'A', long)]
@@ -26,7 +27,7 @@ pub struct Selection {
 /// The objects that a command changes.
 #[derive(clap::Args)]
 pub struct Targets {
-    /// The names of Terraform objects.
+    /// The names of objects or sets.
     #[arg(value_name = "NAME", required_unless_present_any = ["all", "all_namespaces", "selector"])]
     #[arg(conflicts_with_all = ["all", "all_namespaces", "selector"])]
     pub names: Vec<String>,
@@ -93,13 +94,13 @@ impl Targets {
     }
 
     /// Reads every object before the command changes any.
-    pub async fn objects(mut self, cluster: &Cluster) -> Result<Vec<Terraform>> {
+    pub async fn objects(mut self, cluster: &Cluster) -> Result<Vec<Chosen<Terraform>>> {
         if !self.names.is_empty() {
-            return futures::future::try_join_all(self.names.iter().map(|name| cluster.object(name))).await;
+            return Subjects::named(self.names).objects(cluster).await;
         }
         self.selection.all_namespaces = self.are_in_all_namespaces(&cluster.flags);
         let objects = typed(self.selection.list::<Terraform>(cluster).await?);
         ensure!(!objects.is_empty(), self.selection.none_found(cluster, "Terraform objects"));
-        Ok(objects)
+        Ok(objects.into_iter().map(|item| Chosen { item, is_named: false }).collect())
     }
 }

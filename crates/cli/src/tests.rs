@@ -46,7 +46,7 @@ fn get_get_names_one_object_and_an_object_can_still_be_called_get() {
 #[test]
 fn tfctls_names_select_the_same_commands() {
     let (ClusterCommand::Show(Show::Plan(plan)), flags) = in_cluster("-n team show plan app") else { panic!() };
-    assert_eq!((&*plan.name, flags.namespace.as_deref()), ("app", Some("team")));
+    assert_eq!((&*plan.subjects.names[0], flags.namespace.as_deref()), ("app", Some("team")));
     for line in ["break-the-glass app", "btg app"] {
         assert!(matches!(in_cluster(line).0, ClusterCommand::BreakGlass(options) if options.name == "app"), "{line}");
     }
@@ -77,7 +77,7 @@ fn all_means_every_namespace_unless_a_namespace_is_given() {
 #[test]
 fn approve_takes_a_manifest_and_force_unlock_a_lock_id() {
     let (ClusterCommand::Approve(approve), _) = in_cluster("approve app -f app.yaml") else { panic!() };
-    assert_eq!((&*approve.name, approve.filename.as_deref()), ("app", Some(Path::new("app.yaml"))));
+    assert_eq!((&*approve.subjects.names[0], approve.filename.as_deref()), ("app", Some(Path::new("app.yaml"))));
 
     let (ClusterCommand::ForceUnlock(unlock), flags) = in_cluster("force-unlock app --lock-id 1 -n team") else {
         panic!()

@@ -3,29 +3,31 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use nigari_api::{names::ObjectKey, terraform::Terraform};
-use nigari_client::situation::Situation;
+use nigari_api::{names::ObjectKey, set::TerraformSet, terraform::Terraform};
+use nigari_client::rollout;
 use nigari_model::spec::settings;
 
 use crate::{
     cluster::Cluster,
     selection::{self, Selection},
+    subjects::Subjects,
     view::{self, Cell, DIM, Page, plain, words},
 };
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Shows only this object, what it depends on, and what depends on it.
+    /// Shows only this object or set, what it depends on, and what depends on it.
     name: Option<String>,
     #[command(flatten)]
     selection: Selection,
 }
 
 pub async fn run(cluster: &Cluster, Options { name, selection }: Options) -> Result<()> {
-    let objects = selection::typed(selection.list::<Terraform>(cluster).await?);
-    let mut graph = Graph::of(&objects);
+    let objects: Vec<Terraform> = selection::typed(selection.list::<Terraform>(cluster).await?);
+    let mut graph = Graph::of(&objects, &cluster.sets_of(&objects, selection.all_namespaces).await);
     if let Some(name) = name {
-        graph.keep_relatives_of(&ObjectKey::of(&cluster.object(&name).await?.metadata));
+        let named = Subjects::named(vec![name]).objects(cluster).await?;
+        graph.keep_relatives_of(&Vec::from_iter(named.iter().map(|it| ObjectKey::of(&it.item.metadata))));
     }
     if graph.nodes.is_empty() {
         view::note(selection.none_found(cluster, "Terraform objects"));
@@ -42,7 +44,7 @@ struct Graph {
 }
 
 impl Graph {
-    fn of(objects: &[Terraform]) -> Self {
+    fn of(objects: &[Terraform], sets: &[TerraformSet]) -> Self {
         let mut graph = Self::default();
         for object in objects {
             let key = ObjectKey::of(&object.metadata);
@@ -50,14 +52,14 @@ impl Graph {
                 graph.nodes.entry(parent.clone()).or_insert((DIM, "Not found here".into()));
                 graph.edges.insert((parent, key.clone()));
             }
-            graph.nodes.insert(key, words::status_word(Situation::of(object).status_word));
+            graph.nodes.insert(key, words::status_word(rollout::situation_in(object, sets).status_word));
         }
         graph
     }
 
-    fn keep_relatives_of(&mut self, key: &ObjectKey) {
+    fn keep_relatives_of(&mut self, keys: &[ObjectKey]) {
         let reach = |edges: Vec<(&ObjectKey, &ObjectKey)>| {
-            let (mut found, mut open) = (BTreeSet::new(), vec![key.clone()]);
+            let (mut found, mut open) = (BTreeSet::new(), keys.to_vec());
             while let Some(next) = open.pop() {
                 if found.insert(next.clone()) {
                     open.extend(edges.iter().filter(|(from, _)| **from == next).map(|(_, to)| (*to).clone()));
@@ -108,10 +110,10 @@ mod tests {
             let depends_on = parents.split(' ').map(|name| DependsOn { name: name.into(), namespace: None }).collect();
             Terraform::new(name, TerraformSpec { depends_on, ..Default::default() })
         });
-        let mut graph = Graph::of(&objects);
+        let mut graph = Graph::of(&objects, &[]);
         let names = |graph: &Graph| Vec::from_iter(graph.rows(Some("")).into_iter().map(|mut row| row.remove(0).1));
         assert_eq!(names(&graph), ["a", "├── b", "│   └── d", "└── c", "    └── d", "x", "└── y", "    └── x"]);
-        graph.keep_relatives_of(&ObjectKey::new("", "c"));
+        graph.keep_relatives_of(&[ObjectKey::new("", "c")]);
         assert_eq!(names(&graph), ["a", "└── c", "    └── d"]);
     }
 }

@@ -6,12 +6,14 @@ use k8s_openapi::{NamespaceResourceScope, api::authentication::v1::SelfSubjectRe
 use kube::{
     Api, Client, Resource, ResourceExt,
     api::{ListParams, Patch},
+    core::DeserializeGuard,
 };
 use nigari_api::{
-    annotations::{END_HOLD_ANNOTATION, ONE_OFF_ANNOTATION, PLAN_AT_ANNOTATION},
+    annotations::{END_HOLD_ANNOTATION, ONE_OFF_ANNOTATION, PLAN_AT_ANNOTATION, SET_LABEL},
     flux::SourceKind,
     names::{self, ObjectKey, REQUEST_ANNOTATION},
     run::{Approval, Stop, TerraformRun},
+    set::TerraformSet,
     terraform::Terraform,
 };
 use nigari_model::{
@@ -29,6 +31,7 @@ use serde_json::{Value, json};
 use crate::{
     Error, Result,
     actions::{Write, check_approval, check_stop, check_unpin, refuse_if_suspended},
+    rollout,
     sign_off::{self, Approved},
 };
 
@@ -52,6 +55,21 @@ impl NigariClient {
     pub async fn run(&self, key: &ObjectKey) -> Result<TerraformRun> {
         let missing = check("TerraformRun", key)?;
         self.api(&key.namespace).get_opt(&key.name).await?.ok_or_else(missing)
+    }
+
+    pub async fn set(&self, key: &ObjectKey) -> Result<TerraformSet> {
+        let missing = check("TerraformSet", key)?;
+        self.api(&key.namespace).get_opt(&key.name).await?.ok_or_else(missing)
+    }
+
+    /// The set's objects that can be read, in the order of their stages and then of their names.
+    pub async fn members(&self, set: &TerraformSet) -> Result<Vec<Terraform>> {
+        let key = ObjectKey::of(&set.metadata);
+        let of_set = ListParams::default().labels(&format!("{SET_LABEL}={}", key.name));
+        let listed = self.api::<DeserializeGuard<Terraform>>(&key.namespace).list(&of_set).await?;
+        let mut members = Vec::from_iter(listed.into_iter().filter_map(|object| object.0.ok()));
+        members.sort_by_cached_key(|member| (rollout::place_of(member, set), member.name_any()));
+        Ok(members)
     }
 
     /// The object's runs and previews, newest first.

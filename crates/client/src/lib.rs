@@ -5,9 +5,15 @@
 
 pub mod actions;
 mod client;
+pub mod history_filter;
+pub mod labels;
+mod refusal;
+pub mod review;
+pub mod rollout;
 pub mod sessions;
 mod sign_off;
 pub mod situation;
+pub mod teardown;
 
 pub use crate::{client::NigariClient, sign_off::Approved};
 
@@ -28,7 +34,7 @@ impl From<nigari_store::Error> for Error {
     fn from(error: nigari_store::Error) -> Self {
         match error {
             nigari_store::Error::Bucket(why) => Self::Refused(why),
-            error => error.refusal().map(|why| Self::Refused(why.into())).unwrap_or(Self::Fault(error)),
+            error => error.refusal().map(|why| Self::Refused(refusal::cause_first(why))).unwrap_or(Self::Fault(error)),
         }
     }
 }

@@ -27,6 +27,39 @@ pub struct StoredSession {
     pub encrypted_proof: Option<String>,
 }
 
+/// Names a session's Lease. Unlike the session's id, a handle signs nobody in and decrypts nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Handle(String);
+
+impl Handle {
+    pub fn of(id: &str) -> Self {
+        Self(digest(id))
+    }
+
+    /// The text goes into the path of a request, so it must be a digest.
+    pub fn parse(text: &str) -> Option<Self> {
+        (text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| Self(text.into()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    fn lease_name(&self) -> String {
+        format!("nigari-session-{}", self.0)
+    }
+}
+
+/// Encrypted values that end with their session, such as the tickets of other consoles.
+#[derive(Default)]
+pub struct Attachments(BTreeMap<String, String>);
+
+impl Attachments {
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(&attachment_key(name)).map(String::as_str)
+    }
+}
+
 #[derive(Clone)]
 pub struct Sessions(Api<Lease>);
 
@@ -49,6 +82,24 @@ impl Sessions {
     pub async fn find(&self, id: &str) -> Result<Option<StoredSession>> {
         let lease = self.0.get_metadata_opt(&lease_name(id)).await?;
         Ok(lease.map(|mut lease| StoredSession { encrypted_proof: lease.annotations_mut().remove(PROOF_ANNOTATION) }))
+    }
+
+    /// A session that has ended or expired has none.
+    pub async fn attachments(&self, session: &Handle, now: Time) -> Result<Attachments> {
+        let lease = self.0.get_opt(&session.lease_name()).await?.filter(|lease| !has_expired(lease, now));
+        Ok(Attachments(lease.and_then(|lease| lease.metadata.annotations).unwrap_or_default()))
+    }
+
+    /// Stores `value` with the session, in place of any earlier value of that name.
+    pub async fn attach(&self, session: &Handle, name: &str, value: &str) -> Result<()> {
+        loop {
+            let mut lease = self.0.get(&session.lease_name()).await?;
+            lease.annotations_mut().insert(attachment_key(name), value.into());
+            match nigari_store::save(&self.0, &lease).await {
+                Err(error) if error.is_conflict() => {}
+                written => return written.map(drop),
+            }
+        }
     }
 
     pub async fn end(&self, id: &str) -> Result<()> {
@@ -80,7 +131,19 @@ fn digest(text: &str) -> String {
 }
 
 fn lease_name(id: &str) -> String {
-    format!("nigari-session-{}", digest(id))
+    Handle::of(id).lease_name()
+}
+
+fn attachment_key(name: &str) -> String {
+    format!("nigari.dev/attached-{}", digest(name))
+}
+
+fn began(lease: &Lease) -> Option<i64> {
+    Some(lease.spec.as_ref()?.acquire_time.as_ref()?.0.as_second())
+}
+
+fn has_expired(lease: &Lease, now: Time) -> bool {
+    began(lease) < Some((now - LIFETIME).timestamp())
 }
 
 fn lease(id: &str, user: &str, now: Time) -> Lease {
@@ -97,9 +160,7 @@ fn lease(id: &str, user: &str, now: Time) -> Lease {
 
 /// The Leases to delete before `user` gets another session.
 fn surplus<'a>(all: &'a [Lease], user: &str, now: Time) -> Vec<&'a Lease> {
-    let began = |lease: &Lease| Some(lease.spec.as_ref()?.acquire_time.as_ref()?.0.as_second());
-    let earliest = (now - LIFETIME).timestamp();
-    let (mut expired, mut live): (Vec<_>, Vec<_>) = all.iter().partition(|lease| began(lease) < Some(earliest));
+    let (mut expired, mut live): (Vec<_>, Vec<_>) = all.iter().partition(|lease| has_expired(lease, now));
     live.retain(|lease| lease.labels().get(USER_LABEL) == Some(&digest(user)));
     live.sort_by_key(|lease| std::cmp::Reverse(began(lease)));
     expired.extend(live.into_iter().skip(MOST_PER_USER - 1));

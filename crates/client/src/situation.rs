@@ -3,6 +3,7 @@
 use nigari_api::{
     conditions::{ConditionStatus, DEPENDENCY_MISSING, HEALTH_CHECK, READY, STALLED},
     reason::{Class, Reason},
+    run::TerraformRun,
     run_status::Phase,
     terraform::Terraform,
 };
@@ -22,7 +23,7 @@ pub enum StatusWord {
     Stopped,
     /// The infrastructure matches the code, but a health check fails.
     Unhealthy,
-    /// The object waits for another object, a lock, an apply window, or the end of a pause.
+    /// The object waits for another object, an earlier stage, a lock, an apply window, or the end of a pause.
     Waiting,
     Running,
     Suspended,
@@ -54,6 +55,23 @@ impl StatusWord {
         }
     }
 
+    /// What the word means, for someone who sees it for the first time.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Halted => "Nothing is tried again until someone fixes the cause",
+            Self::Failing => "A run failed or an input is unavailable, and nigari keeps trying",
+            Self::NeedsApproval => "A plan with changes waits for a person",
+            Self::Drifted => "The object only plans, and its plan has changes",
+            Self::Stopped => "Someone rejected the last plan, or cancelled the last run",
+            Self::Unhealthy => "The infrastructure matches the code, but a health check fails",
+            Self::Waiting => "Continues by itself after a parent, an earlier stage, a lock, a window or a pause",
+            Self::Running => "A run is queued or in progress",
+            Self::Suspended => "No plan or apply starts until someone resumes it",
+            Self::Pinned => "A rollback or a pull request keeps it from following its branch",
+            Self::Ready => "The last run left the infrastructure matching the code",
+        }
+    }
+
     pub fn needs_attention(self) -> bool {
         self <= Self::Unhealthy
     }
@@ -71,6 +89,8 @@ pub enum Next {
     Follow(String),
     /// The message says what to do.
     SeeMessage,
+    /// The object's set shows what its stage waits for.
+    SeeSet,
     Reconcile,
     Resume,
     Unpin,
@@ -130,6 +150,24 @@ impl Situation {
             _ => (Ready, Next::Nothing),
         };
         Self { status_word, reason, message: message.into(), next }
+    }
+}
+
+/// Why the apply of an approved plan has not started, unless it is about to. Only the object's status has the reason.
+pub fn why_apply_waits(object: &Terraform, run: &TerraformRun) -> Option<String> {
+    let is_approved = run.may_be_applied() && run.spec.approval.is_some() && run.spec.stop.is_none();
+    if !is_approved || object.metadata.uid.as_ref() != Some(&run.spec.terraform_uid) {
+        return None;
+    }
+    let situation = Situation::of(object);
+    match situation.status_word {
+        _ if Switches::of(object).suspended => {
+            Some("The object is suspended, so the apply starts only after someone resumes it.".into())
+        }
+        StatusWord::Halted | StatusWord::Failing | StatusWord::Waiting => {
+            Some(format!("The apply has not started. {}", situation.message))
+        }
+        _ => None,
     }
 }
 
@@ -207,6 +245,20 @@ mod tests {
         assert_eq!(situation("False", Reason::PlanFailed, json!({"spec": suspended})), (Suspended, Next::Resume));
         let applying = situation("Unknown", Reason::Progressing, with_run("current", suspended));
         assert_eq!(applying, (Running, Next::Follow("app-1".into())));
+    }
+
+    #[test]
+    fn an_approved_plan_of_a_suspended_object_says_why_it_waits() {
+        let mut object = Terraform::new("app", Default::default());
+        object.metadata.uid = Some(String::new());
+        let mut run = TerraformRun::new("app-1", Default::default());
+        run.status.get_or_insert_default().phase = Phase::Planned;
+        run.spec.approval = Some(nigari_api::run::Approval { plan_id: "plan-1".into(), by: "ada".into() });
+        assert_eq!(why_apply_waits(&object, &run), None);
+        object.spec.suspend = true;
+        assert!(why_apply_waits(&object, &run).unwrap().contains("suspended"));
+        run.spec.approval = None;
+        assert_eq!(why_apply_waits(&object, &run), None);
     }
 
     #[test]

@@ -18,6 +18,7 @@ use crate::{
     Console,
     failure::{Failure, Reply},
     guard::Form,
+    pages::stage,
     rights::{Right, Visitor},
 };
 
@@ -85,6 +86,47 @@ pub async fn on_run(
     }
     record(&visitor, action, &key);
     Ok(Redirect::to(&next))
+}
+
+/// Approves the plans that a stage's page showed, and that the person left selected.
+pub async fn on_stage(
+    State(console): State<Console>,
+    Extension(visitor): Extension<Visitor>,
+    Extension(form): Extension<Form>,
+    Path((namespace, name, _stage)): Path<(String, String, String)>,
+) -> Reply<Redirect> {
+    let (key, plans) = (ObjectKey::new(&namespace, name), stage::selected(&form, &namespace));
+    visitor.require(Right::GetSet, &key).await?;
+    if form.field("action") != "approve" {
+        return Err(unknown());
+    }
+    if plans.is_empty() {
+        return Err(Failure::refused("No plan was selected."));
+    }
+    for plan in &plans {
+        visitor.require(Right::Decide, &plan.run).await?;
+    }
+    let runs = console.client.runs_as_shown(&plans, visitor.name()).await.map_err(|error| match error {
+        nigari_client::Error::Refused(why) => {
+            Failure::refused(format!("{} No plan was approved: review them again.", text::sentence(&why)))
+        }
+        error => error.into(),
+    })?;
+    let (mut approved, mut refusals) = (Vec::new(), Vec::new());
+    for (plan, result) in plans.iter().zip(visitor.user_client().await?.approve_each(&runs, visitor.name()).await) {
+        match result {
+            Ok(_) => {
+                record(&visitor, "approve", &plan.run);
+                approved.push(&plan.run.name);
+            }
+            Err(error) => refusals.push(format!("{}: {}", plan.run.name, Failure::from(error).message)),
+        }
+    }
+    match (&approved[..], &refusals[..]) {
+        (_, []) => Ok(Redirect::to(&links::set(&key))),
+        ([], _) => Err(Failure::refused(refusals.join("\n"))),
+        _ => Err(Failure::partly_done(format!("{}\nApproved: {}.", refusals.join("\n"), text::list(approved)))),
+    }
 }
 
 async fn plan_at(console: &Console, visitor: &Visitor, client: &NigariClient, run: &TerraformRun) -> Reply<()> {

@@ -28,6 +28,16 @@ impl Failure {
         Self { status: StatusCode::CONFLICT, title: "Nothing was changed", message: message.into() }
     }
 
+    /// Some of several writes were refused.
+    pub fn partly_done(message: impl Into<String>) -> Self {
+        Self { status: StatusCode::CONFLICT, title: "Only some plans were approved", message: message.into() }
+    }
+
+    /// The status is not 502, because some proxies replace the page of that.
+    pub fn not_connected(message: impl Into<String>) -> Self {
+        Self { status: StatusCode::FAILED_DEPENDENCY, title: "Not connected", message: message.into() }
+    }
+
     pub fn malformed(message: impl Into<String>) -> Self {
         Self { status: StatusCode::BAD_REQUEST, title: "Not understood", message: message.into() }
     }

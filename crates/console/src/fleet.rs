@@ -1,34 +1,34 @@
-//! A summary of each object that the controller serves. The watches that maintain the summaries start with the first
-//! visit.
+//! A summary of each object and set that the controller serves.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    pin::pin,
-    sync::{Arc, Once},
-};
+use std::{collections::HashMap, sync::Arc};
 
-use futures::{StreamExt, TryStreamExt, stream};
-use kube::{
-    Api, Client, Resource, ResourceExt,
-    core::DeserializeGuard,
-    runtime::{
-        WatchStreamExt,
-        watcher::{self, Event},
-    },
+use kube::{Client, Resource, ResourceExt, core::DeserializeGuard};
+use nigari_api::{
+    Time,
+    annotations::SET_LABEL,
+    names::ObjectKey,
+    reason::Reason,
+    set::{TerraformSet, TerraformSetStatus},
+    terraform::Terraform,
 };
-use nigari_api::{Time, names::ObjectKey, reason::Reason, terraform::Terraform};
-use nigari_client::situation::{Next, Situation, StatusWord};
+use nigari_client::{
+    labels::Labels,
+    rollout::{self, Staged},
+    situation::{Next, Situation, StatusWord},
+};
 use nigari_model::{namespaces::Namespaces, spec::settings};
 use nigari_util::text;
-use tokio::sync::watch;
 
 use crate::{
-    failure::{Failure, Reply},
+    failure::Reply,
     rights::{Right, Visitor},
+    summaries::{Summaries, Summary},
+    visibility,
 };
 
-const REVIEWS_AT_ONCE: usize = 16;
+const UNREADABLE: &str = "The object cannot be read: `kubectl describe` shows it";
 
+#[derive(Clone)]
 pub struct Entry {
     pub key: ObjectKey,
     pub situation: Situation,
@@ -39,15 +39,26 @@ pub struct Entry {
     pub parents: Vec<ObjectKey>,
     /// What a search looks through, in lower case.
     pub words: String,
+    pub labels: Labels,
+    pub resource_version: Option<String>,
+    staged: Option<Staged>,
 }
 
 impl Entry {
+    pub fn set(&self) -> Option<ObjectKey> {
+        self.labels.get(SET_LABEL).map(|set| ObjectKey::new(&self.key.namespace, set))
+    }
+}
+
+impl Summary for Entry {
+    type Of = Terraform;
+
     fn new(object: &DeserializeGuard<Terraform>) -> Self {
         let (key, readable) = (ObjectKey::of(object.meta()), object.0.as_ref().ok());
         let mut situation = readable.map(Situation::of).unwrap_or_else(|| Situation {
             status_word: StatusWord::Halted,
             reason: Reason::InvalidSpec,
-            message: "The object cannot be read: `kubectl describe` shows it".into(),
+            message: UNREADABLE.into(),
             next: Next::SeeMessage,
         });
         situation.message = text::clip(&situation.message, 400);
@@ -61,6 +72,9 @@ impl Entry {
             parents: spec.map(|spec| settings::parents(&key.namespace, spec)).unwrap_or_default(),
             checked_at: status.and_then(|it| it.last_checked_at),
             counts: status.and_then(|it| it.waiting_plan()),
+            labels: object.labels().clone(),
+            resource_version: object.resource_version(),
+            staged: readable.and_then(Staged::of),
             key,
             situation,
             revision,
@@ -68,72 +82,55 @@ impl Entry {
     }
 }
 
-/// `None` until all objects have been listed.
-type Entries = Option<BTreeMap<ObjectKey, Arc<Entry>>>;
-
-pub struct Fleet {
-    started: Once,
-    /// One for each namespace that is served, in their order, or one for the cluster.
-    parts: Vec<(Objects, watch::Sender<Entries>)>,
+pub struct SetEntry {
+    pub key: ObjectKey,
+    pub status_word: StatusWord,
+    pub message: String,
+    /// Only the revision and the stages.
+    pub progress: TerraformSetStatus,
 }
 
-type Objects = Api<DeserializeGuard<Terraform>>;
+impl Summary for SetEntry {
+    type Of = TerraformSet;
+
+    fn new(set: &DeserializeGuard<TerraformSet>) -> Self {
+        let readable = set.0.as_ref().ok();
+        let (status_word, message) = readable.map_or((StatusWord::Halted, UNREADABLE.into()), rollout::status_of);
+        let TerraformSetStatus { revision, stages, .. } = readable.and_then(|it| it.status.clone()).unwrap_or_default();
+        let progress = TerraformSetStatus { revision, stages, ..Default::default() };
+        Self { key: ObjectKey::of(set.meta()), status_word, message: text::clip(&message, 400), progress }
+    }
+}
+
+pub struct Fleet {
+    objects: Summaries<Entry>,
+    sets: Summaries<SetEntry>,
+}
 
 impl Fleet {
     pub fn new(client: Client, namespaces: Namespaces) -> Self {
-        let part = |namespace| (nigari_store::api_in(client.clone(), namespace), watch::Sender::new(None));
-        Self { started: Once::new(), parts: namespaces.each().into_iter().map(part).collect() }
+        Self { objects: Summaries::new(&client, &namespaces), sets: Summaries::new(&client, &namespaces) }
     }
 
     /// The only way to the entries: those of the namespaces where `visitor` may list objects, in the order of their keys.
     pub async fn visible_to(&self, visitor: &Visitor) -> Reply<Vec<Arc<Entry>>> {
-        let start = |(objects, entries)| drop(tokio::spawn(follow(objects, entries)));
-        self.started.call_once(|| self.parts.iter().cloned().for_each(start));
-        let mut entries = Vec::new();
-        for (_, part) in &self.parts {
-            let mut receiver = part.subscribe();
-            let listed = receiver.wait_for(Option::is_some).await.map_err(Failure::fault)?;
-            entries.extend(listed.iter().flat_map(BTreeMap::values).cloned());
-        }
-        if !visitor.may_list(Right::ListObjects, None).await? {
-            let namespaces = BTreeSet::from_iter(entries.iter().map(|entry| entry.key.namespace.clone()));
-            let reviews = stream::iter(namespaces).map(|namespace| async move {
-                Reply::Ok(visitor.may_list(Right::ListObjects, Some(&namespace)).await?.then_some(namespace))
-            });
-            let allowed: Vec<_> = reviews.buffer_unordered(REVIEWS_AT_ONCE).try_collect().await?;
-            let allowed: HashSet<String> = allowed.into_iter().flatten().collect();
-            entries.retain(|entry| allowed.contains(&entry.key.namespace));
+        let (mut entries, sets) = tokio::try_join!(self.objects.all(), self.sets.all())?;
+        visibility::retain(&mut entries, visitor, Right::ListObjects, |entry| &entry.key.namespace).await?;
+        // This needs no right on the set, because its objects name the same stages and revisions.
+        let sets: HashMap<_, _> = sets.iter().map(|set| (&set.key, &set.progress)).collect();
+        for entry in &mut entries {
+            let waiting = || entry.staged.as_ref()?.waiting(&entry.situation, sets.get(&entry.set()?)?);
+            if let Some(situation) = waiting() {
+                Arc::make_mut(entry).situation = situation;
+            }
         }
         Ok(entries)
     }
-}
 
-async fn follow(objects: Objects, entries: watch::Sender<Entries>) {
-    let is_one_of_several = objects.namespace().is_some();
-    let mut events = pin!(watcher::watcher(objects, watcher::Config::default().page_size(200)).default_backoff());
-    let mut listing = BTreeMap::new();
-    while let Some(event) = events.next().await {
-        let set = |object: &DeserializeGuard<Terraform>, entry: Option<Entry>| {
-            entries.send_modify(|entries| match (entries, entry) {
-                (Some(entries), Some(entry)) => drop(entries.insert(entry.key.clone(), Arc::new(entry))),
-                (Some(entries), None) => drop(entries.remove(&ObjectKey::of(object.meta()))),
-                (None, _) => {}
-            });
-        };
-        match event {
-            Ok(Event::Init) => listing.clear(),
-            Ok(Event::InitApply(it)) => drop(listing.insert(ObjectKey::of(it.meta()), Arc::new(Entry::new(&it)))),
-            Ok(Event::InitDone) => drop(entries.send_replace(Some(std::mem::take(&mut listing)))),
-            Ok(Event::Apply(object)) => set(&object, Some(Entry::new(&object))),
-            Ok(Event::Delete(object)) => set(&object, None),
-            // Deleting a namespace also deletes the controller's Role there. That failure must not hide the other
-            // namespaces.
-            Err(watcher::Error::InitialListFailed(error))
-                if is_one_of_several && nigari_store::is_forbidden(&error) =>
-            {
-                entries.send_replace(Some(BTreeMap::new()));
-            }
-            Err(error) => tracing::warn!("the console's watch failed, and starts again: {error}"),
-        }
+    /// The sets of the namespaces where `visitor` may list sets.
+    pub async fn sets_visible_to(&self, visitor: &Visitor) -> Reply<Vec<Arc<SetEntry>>> {
+        let mut sets = self.sets.all().await?;
+        visibility::retain(&mut sets, visitor, Right::ListSets, |set| &set.key.namespace).await?;
+        Ok(sets)
     }
 }

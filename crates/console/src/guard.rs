@@ -16,7 +16,7 @@ use subtle::ConstantTimeEq;
 use crate::{
     Console,
     failure::{Failure, Reply},
-    pages,
+    pages, peers,
     rights::{self, Visitor},
     session::{Proof, Session},
 };
@@ -45,6 +45,11 @@ pub struct Form(HashMap<String, String>);
 impl Form {
     pub fn field(&self, name: &str) -> &str {
         self.0.get(name).map_or("", |value| value.trim())
+    }
+
+    /// The rest of each name that starts with `prefix`, and its value.
+    pub fn with_prefix(&self, prefix: &str) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(move |(name, value)| Some((name.strip_prefix(prefix)?, value.as_str())))
     }
 }
 
@@ -102,12 +107,17 @@ pub async fn require_session(State(console): State<Console>, mut request: Reques
     Ok(explain(response, Some(&visitor), back))
 }
 
-async fn identify(console: &Console, headers: &HeaderMap) -> Reply<Option<Visitor>> {
+pub async fn identify(console: &Console, headers: &HeaderMap) -> Reply<Option<Visitor>> {
     let Some(session) = console.jar.get::<Session>(headers, nigari_util::clock::now()) else { return Ok(None) };
     let stored = console.sessions.find(&session.form_token).await.map_err(Failure::fault)?;
     let Some(proof) = stored.and_then(|stored| console.jar.proof(&session, stored.encrypted_proof.as_deref())) else {
         return Ok(None);
     };
+    visitor_with(console, proof, session.form_token).await
+}
+
+/// `None` if the proof is a token that the cluster no longer accepts.
+pub async fn visitor_with(console: &Console, proof: Proof, form_token: String) -> Reply<Option<Visitor>> {
     let user = match proof.clone() {
         Proof::Token(token) => rights::owner_of(console.store.client(), &token).await?,
         Proof::IdentityProvider { name, groups } => {
@@ -117,7 +127,7 @@ async fn identify(console: &Console, headers: &HeaderMap) -> Reply<Option<Visito
     Ok(user.map(|user| Visitor {
         user,
         proof,
-        form_token: session.form_token,
+        form_token,
         client: console.store.client(),
         namespaces: console.namespaces.clone(),
     }))
@@ -133,7 +143,8 @@ fn explain(mut response: Response, visitor: Option<&Visitor>, back: &str) -> Res
 /// `target` if it is one of our pages, and otherwise the first page. Its length is limited so that the head of a redirect
 /// stays under 4 KiB, even with every byte escaped.
 pub fn local_path(target: &str) -> &str {
-    let is_page = ["/?", "/graph", "/terraforms/", "/runs/"].iter().any(|start| target.starts_with(start));
+    let pages = ["/?", "/graph", "/terraforms/", "/runs/", "/sets/", "/history", peers::GRANT_PATH];
+    let is_page = pages.iter().any(|start| target.starts_with(start));
     let is_plain =
         target.len() <= 1_000 && target.bytes().all(|byte| byte.is_ascii_graphic() && !br#"\""#.contains(&byte));
     if is_page && is_plain && !target.contains("//") { target } else { "/" }
@@ -149,7 +160,7 @@ mod tests {
         {
             assert_eq!(local_path(elsewhere), "/");
         }
-        for page in ["/runs/team/app-1", "/?q=a%20b"] {
+        for page in ["/runs/team/app-1", "/?q=a%20b", "/history/team/app", "/sets/team/infra"] {
             assert_eq!(local_path(page), page);
         }
     }

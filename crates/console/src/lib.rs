@@ -11,9 +11,12 @@ mod fleet;
 mod guard;
 mod oidc;
 mod pages;
+mod peers;
 mod rights;
 mod session;
 mod sign_in;
+mod summaries;
+mod visibility;
 
 use std::sync::Arc;
 
@@ -25,7 +28,7 @@ use nigari_client::{NigariClient, sessions::Sessions};
 use nigari_model::{links::ConsoleUrl, namespaces::Namespaces};
 use nigari_store::Store;
 
-use crate::{failure::Failure, fleet::Fleet, oidc::IdentityProvider, session::Jar};
+use crate::{failure::Failure, fleet::Fleet, oidc::IdentityProvider, peers::Peers, session::Jar};
 
 #[derive(Clone, clap::Args)]
 #[group(id = "console")]
@@ -36,6 +39,10 @@ pub struct Options {
     /// Where people reach the console. Comments and commit statuses then link to it.
     #[arg(long, requires = "console_addr", overrides_with = "console_url")]
     pub console_url: Option<ConsoleUrl>,
+    /// Another cluster's console, whose fleet this one lists, as JSON with `name`, `url` and perhaps `allowHTTP`. It can
+    /// be repeated.
+    #[arg(long, value_name = "JSON", requires = "console_url")]
+    console_peer: Vec<peers::Peer>,
     #[command(flatten)]
     oidc: oidc::Options,
 }
@@ -47,6 +54,7 @@ struct Shared {
     fleet: Fleet,
     jar: Jar,
     sessions: Sessions,
+    peers: Peers,
     url: Option<ConsoleUrl>,
     /// Without an identity provider, users sign in with Kubernetes tokens.
     identity_provider: Option<IdentityProvider>,
@@ -63,13 +71,19 @@ pub fn router(store: Store, namespaces: Namespaces, options: &Options) -> anyhow
     let client = NigariClient { kube: store.client(), store: Some(store.clone()) };
     let fleet = Fleet::new(store.client(), namespaces.clone());
     let sessions = Sessions::new(store.client(), store.controller_namespace());
-    let console = Arc::new(Shared { store, namespaces, client, fleet, jar, sessions, url, identity_provider });
+    let peers = Peers::new(&options.console_peer)?;
+    let console = Arc::new(Shared { store, namespaces, client, fleet, jar, sessions, peers, url, identity_provider });
     let signed_in = Router::new()
         .route("/", get(pages::fleet::show))
         .route("/graph", get(pages::graph::show))
         .route("/terraforms/{namespace}/{name}", get(pages::object::show).post(actions::on_object))
         .route("/runs/{namespace}/{name}", get(pages::run::show).post(actions::on_run))
         .route("/runs/{namespace}/{name}/log", get(pages::log::show))
+        .route("/sets/{namespace}/{name}", get(pages::set::show))
+        .route("/sets/{namespace}/{name}/stages/{stage}", get(pages::stage::show).post(actions::on_stage))
+        .route(peers::GRANT_PATH, get(peers::grant::ask).post(peers::grant::confirm))
+        .route(peers::CALLBACK_PATH, get(peers::connect::finish))
+        .route("/history", get(pages::all_history::show))
         .route("/history/{namespace}/{name}", get(pages::history::show))
         .route("/sign-out", post(sign_in::sign_out))
         .fallback(async || Failure::missing("There is no page at this address."))
@@ -78,6 +92,8 @@ pub fn router(store: Store, namespaces: Namespaces, options: &Options) -> anyhow
         .route("/sign-in", get(sign_in::show).post(sign_in::with_token))
         .route("/sign-in/start", get(sign_in::start))
         .route(oidc::CALLBACK, get(sign_in::finish))
+        .route(peers::TICKET_PATH, get(peers::grant::exchange))
+        .route(peers::FLEET_PATH, get(peers::grant::list_fleet))
         .route("/assets/{name}", get(assets::serve))
         .merge(signed_in)
         .layer(middleware::from_fn_with_state(console.clone(), guard::protect))

@@ -33,6 +33,8 @@ pub enum Right {
     Decide,
     Log,
     Plan,
+    ListSets,
+    GetSet,
 }
 
 impl Right {
@@ -49,6 +51,8 @@ impl Right {
             Self::Decide => ("patch", "terraformruns", None),
             Self::Log => ("get", "terraformruns", Some("log")),
             Self::Plan => ("get", "terraformruns", Some("plan")),
+            Self::ListSets => ("list", "terraformsets", None),
+            Self::GetSet => ("get", "terraformsets", None),
         }
     }
 

@@ -20,6 +20,8 @@ use ring::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use crate::failure::{Failure, Reply};
+
 /// ingress-nginx refuses a reply whose head exceeds 4 KiB. This leaves room for a redirect and the other headers.
 const COOKIE_BYTES: usize = 1_900;
 const STORED_PROOF_BYTES: usize = 64 << 10;
@@ -27,6 +29,8 @@ const STORED_PROOF_BYTES: usize = 64 << 10;
 pub trait Sealed: Serialize + DeserializeOwned {
     const NAME: &str;
     const LIFETIME: Duration;
+    /// How many values a browser can hold at once, each in a cookie of its own.
+    const SLOTS: usize = 1;
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -64,52 +68,84 @@ impl Jar {
     }
 
     /// `None` if the value is too large for a cookie.
-    pub fn put<T: Sealed>(&self, value: &T, now: Time) -> Option<SetCookie> {
+    fn put<T: Sealed>(&self, slot: usize, value: &T, now: Time) -> Option<SetCookie> {
         let text = seal(&self.key, T::NAME, &(now + T::LIFETIME, value))?;
-        (text.len() <= COOKIE_BYTES).then(|| self.set::<T>(&text, T::LIFETIME))
+        (text.len() <= COOKIE_BYTES).then(|| self.set::<T>(slot, &text, T::LIFETIME))
+    }
+
+    /// Puts the value beside those that the browser has, or in place of the oldest if no slot is free.
+    pub fn add<T: Sealed>(&self, headers: &HeaderMap, value: &T, now: Time) -> Option<SetCookie> {
+        let expiry = |slot: &usize| self.read::<T>(*slot, headers, now).map(|(expiry, _)| expiry);
+        self.put((0..T::SLOTS).min_by_key(expiry)?, value, now)
+    }
+
+    /// Each value that the browser has, with its slot.
+    pub fn all<T: Sealed>(&self, headers: &HeaderMap, now: Time) -> Vec<(usize, T)> {
+        (0..T::SLOTS).filter_map(|slot| Some((slot, self.read(slot, headers, now)?.1))).collect()
+    }
+
+    /// Encrypts a value, so that only this installation can read it, and only with `secret`.
+    pub fn seal_with(&self, secret: &str, purpose: &str, value: &impl Serialize) -> Reply<String> {
+        seal(self.key_with(secret).as_ref(), purpose, value)
+            .ok_or_else(|| Failure::fault("a value cannot be encrypted"))
+    }
+
+    pub fn open_with<T: DeserializeOwned>(&self, secret: &str, purpose: &str, text: &str) -> Option<T> {
+        open(self.key_with(secret).as_ref(), purpose, text)
+    }
+
+    /// A value that every replica derives alike, and that tells nothing of `secret`.
+    pub fn derive(&self, secret: &str, purpose: &str) -> String {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, self.key_with(secret).as_ref());
+        BASE64.encode(hmac::sign(&key, purpose.as_bytes()))
     }
 
     /// The session's cookie, and its encrypted proof if that does not fit the cookie. `None` if the proof is too large
     /// even to be stored.
     pub fn put_session(&self, proof: Proof, form_token: &str, now: Time) -> Option<(SetCookie, Option<String>)> {
         let mut session = Session { proof: Some(proof), form_token: form_token.into() };
-        if let Some(cookie) = self.put(&session, now) {
+        if let Some(cookie) = self.put(0, &session, now) {
             return Some((cookie, None));
         }
-        let stored = seal(self.proof_key(form_token).as_ref(), Session::NAME, &session.proof.take())?;
-        (stored.len() <= STORED_PROOF_BYTES).then_some((self.put(&session, now)?, Some(stored)))
+        let stored = seal(self.key_with(form_token).as_ref(), Session::NAME, &session.proof.take())?;
+        (stored.len() <= STORED_PROOF_BYTES).then_some((self.put(0, &session, now)?, Some(stored)))
     }
 
     /// The proof in the session's cookie, or else in what [`Self::put_session`] returned to be stored.
     pub fn proof(&self, session: &Session, stored: Option<&str>) -> Option<Proof> {
-        session.proof.clone().or_else(|| open(self.proof_key(&session.form_token).as_ref(), Session::NAME, stored?))
+        session.proof.clone().or_else(|| self.open_with(&session.form_token, Session::NAME, stored?))
     }
 
-    pub fn clear<T: Sealed>(&self) -> SetCookie {
-        self.set::<T>("", Duration::ZERO)
+    pub fn clear<T: Sealed>(&self, slot: usize) -> SetCookie {
+        self.set::<T>(slot, "", Duration::ZERO)
     }
 
     pub fn get<T: Sealed>(&self, headers: &HeaderMap, now: Time) -> Option<T> {
-        let lines = headers.get_all(COOKIE).iter().filter_map(|line| str::from_utf8(line.as_bytes()).ok());
-        let mut cookies = lines.flat_map(|line| line.split(';')).filter_map(|it| it.trim().split_once('='));
-        let (_, text) = cookies.find(|(name, _)| *name == self.name::<T>())?;
-        let (expiry, value): (Time, T) = open(&self.key, T::NAME, text)?;
-        (now < expiry).then_some(value)
+        self.read(0, headers, now).map(|(_, value)| value)
     }
 
-    /// The cluster does not have the form token, so nothing in the cluster can decrypt a stored proof.
-    fn proof_key(&self, form_token: &str) -> hmac::Tag {
-        hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &self.key), form_token.as_bytes())
+    /// The value, and when it expires.
+    fn read<T: Sealed>(&self, slot: usize, headers: &HeaderMap, now: Time) -> Option<(Time, T)> {
+        let lines = headers.get_all(COOKIE).iter().filter_map(|line| str::from_utf8(line.as_bytes()).ok());
+        let mut cookies = lines.flat_map(|line| line.split(';')).filter_map(|it| it.trim().split_once('='));
+        let (_, text) = cookies.find(|(name, _)| *name == self.name::<T>(slot))?;
+        let (expiry, value): (Time, T) = open(&self.key, T::NAME, text)?;
+        (now < expiry).then_some((expiry, value))
+    }
+
+    /// The cluster has neither form tokens nor tickets, so nothing in the cluster can decrypt what is sealed with one.
+    fn key_with(&self, secret: &str) -> hmac::Tag {
+        hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &self.key), secret.as_bytes())
     }
 
     /// The prefix keeps other hosts of the domain from setting it.
-    fn name<T: Sealed>(&self) -> String {
-        format!("{}{}-0", if self.is_secure { "__Host-" } else { "" }, T::NAME)
+    fn name<T: Sealed>(&self, slot: usize) -> String {
+        format!("{}{}-{slot}", if self.is_secure { "__Host-" } else { "" }, T::NAME)
     }
 
-    fn set<T: Sealed>(&self, text: &str, lifetime: Duration) -> SetCookie {
+    fn set<T: Sealed>(&self, slot: usize, text: &str, lifetime: Duration) -> SetCookie {
         let (name, seconds, secure) =
-            (self.name::<T>(), lifetime.as_secs(), if self.is_secure { "; Secure" } else { "" });
+            (self.name::<T>(slot), lifetime.as_secs(), if self.is_secure { "; Secure" } else { "" });
         // Lax, so that a link in a pull request opens its page.
         AppendHeaders([(
             SET_COOKIE,
@@ -173,10 +209,23 @@ mod tests {
     }
 
     #[test]
+    fn each_tab_keeps_its_own_sign_in_and_only_the_oldest_gives_way() {
+        let (jar, now, mut cookies) = (Jar::new(&[1; 32], false).unwrap(), nigari_util::clock::now(), Vec::new());
+        let headers = |cookies: &[String]| HeaderMap::from_iter([(COOKIE, cookies.join("; ").parse().unwrap())]);
+        for tab in 0..=Attempt::SLOTS as u64 {
+            let attempt = Attempt::new(&format!("/?q={tab}"));
+            let cookie = jar.add(&headers(&cookies), &attempt, now + Duration::from_secs(tab)).unwrap();
+            cookies.insert(0, cookie.0[0].1.split(';').next().unwrap().to_owned());
+        }
+        let pages = Vec::from_iter(jar.all::<Attempt>(&headers(&cookies), now).into_iter().map(|(_, it)| it.next));
+        assert_eq!(pages, ["/?q=3", "/?q=1", "/?q=2"]);
+    }
+
+    #[test]
     fn a_sign_in_to_the_longest_address_fits_its_cookie() {
         let (jar, now) = (Jar::new(&[1; 32], true).unwrap(), nigari_util::clock::now());
         for filler in ["a", "\""] {
-            assert!(jar.put(&Attempt::new(local_path(&format!("/?{}", filler.repeat(998)))), now).is_some());
+            assert!(jar.put(0, &Attempt::new(local_path(&format!("/?{}", filler.repeat(998)))), now).is_some());
         }
     }
 }

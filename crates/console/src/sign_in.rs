@@ -13,7 +13,7 @@ use subtle::ConstantTimeEq;
 use crate::{
     Console,
     failure::{Failure, Reply},
-    guard::{Form, local_path},
+    guard::{self, Form, local_path},
     oidc::{Attempt, IdentityProvider, User},
     pages,
     rights::{self, Visitor},
@@ -30,8 +30,13 @@ pub struct Parameters {
     error_description: String,
 }
 
-pub async fn show(State(console): State<Console>, Query(query): Query<Parameters>) -> Response {
-    pages::sign_in::page(console.identity_provider.as_ref(), local_path(&query.next), None).into_response()
+pub async fn show(State(console): State<Console>, headers: HeaderMap, Query(query): Query<Parameters>) -> Reply {
+    let next = local_path(&query.next);
+    Ok(match guard::identify(&console, &headers).await? {
+        // Another tab has signed in meanwhile.
+        Some(_) if !query.next.is_empty() => Redirect::to(next).into_response(),
+        _ => pages::sign_in::page(console.identity_provider.as_ref(), next, None).into_response(),
+    })
 }
 
 fn refuse(console: &Console, next: &str, why: &str) -> Response {
@@ -39,7 +44,11 @@ fn refuse(console: &Console, next: &str, why: &str) -> Response {
     (StatusCode::FORBIDDEN, page).into_response()
 }
 
-async fn admit(console: &Console, user: &str, proof: Proof, next: &str) -> Reply {
+async fn admit(console: &Console, headers: &HeaderMap, user: &str, proof: Proof, next: &str) -> Reply {
+    // A new session would invalidate the forms of a tab that has signed in already.
+    if guard::identify(console, headers).await?.is_some_and(|visitor| visitor.proof == proof) {
+        return Ok(Redirect::to(next).into_response());
+    }
     let (form_token, now) = (random::random_hex::<16>(), nigari_util::clock::now());
     let Some((cookie, stored_proof)) = console.jar.put_session(proof, &form_token, now) else {
         let why = "Your groups exceed the 48 KB that a session can hold. An administrator can list the groups that matter \
@@ -50,13 +59,13 @@ async fn admit(console: &Console, user: &str, proof: Proof, next: &str) -> Reply
     Ok((cookie, Redirect::to(next)).into_response())
 }
 
-pub async fn with_token(State(console): State<Console>, Extension(form): Extension<Form>) -> Reply {
+pub async fn with_token(State(console): State<Console>, headers: HeaderMap, Extension(form): Extension<Form>) -> Reply {
     let (token, next) = (form.field("bearer"), local_path(form.field("next")));
     if console.identity_provider.is_some() {
         return Ok(refuse(&console, next, "This console signs in through its identity provider, and takes no token"));
     }
     match rights::owner_of(console.store.client(), token).await?.and_then(|user| user.username) {
-        Some(user) => admit(&console, &user, Proof::Token(token.into()), next).await,
+        Some(user) => admit(&console, &headers, &user, Proof::Token(token.into()), next).await,
         None => Ok(refuse(&console, next, "The cluster does not accept this token. It may have expired")),
     }
 }
@@ -65,24 +74,28 @@ fn identity_provider(console: &Console) -> Reply<&IdentityProvider> {
     console.identity_provider.as_ref().ok_or_else(|| Failure::missing("This console has no OpenID Connect provider."))
 }
 
-pub async fn start(State(console): State<Console>, Query(query): Query<Parameters>) -> Reply {
+pub async fn start(State(console): State<Console>, headers: HeaderMap, Query(query): Query<Parameters>) -> Reply {
     let attempt = Attempt::new(local_path(&query.next));
     Ok(match identity_provider(&console)?.authorization_url(&console.store, &attempt).await {
-        Ok(url) => (console.jar.put(&attempt, nigari_util::clock::now()), Redirect::to(url.as_str())).into_response(),
+        Ok(url) => {
+            (console.jar.add(&headers, &attempt, nigari_util::clock::now()), Redirect::to(url.as_str())).into_response()
+        }
         Err(error) => fail(&console, &attempt, &error),
     })
 }
 
 pub async fn finish(State(console): State<Console>, headers: HeaderMap, Query(query): Query<Parameters>) -> Reply {
     let provider = identity_provider(&console)?;
-    let attempt = console.jar.get::<Attempt>(&headers, nigari_util::clock::now());
-    let Some(attempt) = attempt.filter(|it| it.state.as_bytes().ct_eq(query.state.as_bytes()).into()) else {
+    let mut attempts = console.jar.all::<Attempt>(&headers, nigari_util::clock::now()).into_iter();
+    let Some((slot, attempt)) = attempts.find(|(_, it)| it.state.as_bytes().ct_eq(query.state.as_bytes()).into())
+    else {
         return Ok(refuse(&console, "/", "This sign-in took too long, or began in another browser. Start again"));
     };
     let response = match query.error.as_str() {
         "" => match provider.redeem(&console.store, &attempt, &query.code).await {
             Ok(User { name, groups }) => {
-                admit(&console, &name, Proof::IdentityProvider { name: name.clone(), groups }, &attempt.next).await?
+                admit(&console, &headers, &name, Proof::IdentityProvider { name: name.clone(), groups }, &attempt.next)
+                    .await?
             }
             Err(error) => fail(&console, &attempt, &error),
         },
@@ -95,7 +108,7 @@ pub async fn finish(State(console): State<Console>, headers: HeaderMap, Query(qu
             )
         }
     };
-    Ok((console.jar.clear::<Attempt>(), response).into_response())
+    Ok((console.jar.clear::<Attempt>(slot), response).into_response())
 }
 
 /// Whoever reads the page has not signed in, so the causes go only to the log.
@@ -106,5 +119,5 @@ fn fail(console: &Console, attempt: &Attempt, error: &anyhow::Error) -> Response
 
 pub async fn sign_out(State(console): State<Console>, Extension(visitor): Extension<Visitor>) -> Reply {
     console.sessions.end(&visitor.form_token).await.map_err(Failure::fault)?;
-    Ok((console.jar.clear::<Session>(), Redirect::to("/sign-in")).into_response())
+    Ok((console.jar.clear::<Session>(0), Redirect::to("/sign-in")).into_response())
 }

@@ -38,6 +38,12 @@ pub struct WaitTimeout {
     started: Instant,
 }
 
+impl WaitTimeout {
+    pub fn has_passed(&self) -> bool {
+        self.started.elapsed() >= self.timeout
+    }
+}
+
 #[derive(clap::Args)]
 #[command(mut_arg("timeout", |timeout| timeout.requires("wait")))]
 pub struct Waiting {
@@ -82,7 +88,7 @@ pub async fn until(cluster: &Cluster, key: &ObjectKey, awaited: Awaited, wait_ti
             Err(error) if is_transient(&error) && last_seen.elapsed() < LONGEST_OUTAGE => {}
             Err(error) => return progress.clear().and(Err(error.into())),
         }
-        if last_result.is_none() && wait_timeout.started.elapsed() >= wait_timeout.timeout {
+        if last_result.is_none() && wait_timeout.has_passed() {
             progress.clear()?;
             let advice = format!("Timed out, but {key} goes on: `{}` tells how.", cluster.suggest("describe", key));
             return Page::default().line(YELLOW, advice).show().map(|()| Exit::TimedOut);
@@ -146,8 +152,8 @@ async fn show_result(cluster: &Cluster, object: &Terraform, run: Option<&Terrafo
         }
         (Exit::Failed, Some((run, status)), _) if !matches!(status.phase, Phase::Applied | Phase::NoChanges) => {
             page.put(RED.bold(), format!("{key}: {:?}. ", status.phase));
-            let is_shown_below = status.diagnostics.first().is_some_and(|it| status.message.contains(&it.summary));
-            page.line(PLAIN, if is_shown_below { "" } else { &status.message }).diagnostics(run);
+            let below = status.diagnostics.first().filter(|it| status.message.contains(&it.summary));
+            page.line(PLAIN, below.map_or(&status.message, |it| &it.summary)).diagnostics(run);
             situation.next = Next::Inspect(run.name_any());
         }
         (Exit::WaitsForPerson, _, Next::Review(name)) => {

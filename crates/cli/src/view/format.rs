@@ -19,6 +19,16 @@ pub enum Data {
     Yaml,
 }
 
+impl Listing {
+    pub fn data(self) -> Option<Data> {
+        match self {
+            Self::Json => Some(Data::Json),
+            Self::Yaml => Some(Data::Yaml),
+            Self::Wide | Self::Name => None,
+        }
+    }
+}
+
 impl Data {
     pub fn text(self, value: &impl Serialize) -> Result<String> {
         Ok(match self {

@@ -15,7 +15,7 @@ class Ended extends Error {}
 async function get(address, headers) {
   const response = await fetch(address, { headers, redirect: "manual" });
   if (response.type === "opaqueredirect") throw new Ended("Your session has ended. Reload the page to sign in.");
-  if ([403, 404].includes(response.status)) throw new Ended("This is gone, or you may no longer see it.");
+  if ([403, 404].includes(response.status)) throw new Ended("This is gone, or you may no longer see it. Reload the page to see why.");
   if (!response.ok) throw new Error(response.statusText);
   return response;
 }
@@ -44,7 +44,7 @@ async function refreshPage() {
   if (response.status === 204) return;
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("main");
   if (!fresh || fresh.dataset.subject !== main.dataset.subject) {
-    throw new Ended("This was replaced by another of the same name. Reload the page to see that one.");
+    throw new Ended("This was replaced by another of the same name, or your rights have changed. Reload the page.");
   }
   Object.assign(main.dataset, fresh.dataset);
   for (const part of fresh.querySelectorAll("[data-live]")) {
@@ -76,7 +76,8 @@ async function keepUp() {
       notice.textContent = "";
     } catch (error) {
       notice.textContent = error instanceof Ended ? error.message : "The console does not answer, so this may be out of date.";
-      if (error instanceof Ended) return;
+      // The reader may no longer be allowed to see the page, and its buttons would only fail.
+      if (error instanceof Ended) return main.replaceChildren(notice);
     }
   }
 }

@@ -89,6 +89,8 @@ impl Attempt {
 impl Sealed for Attempt {
     const NAME: &str = "nigari-sign-in";
     const LIFETIME: Duration = Duration::from_secs(10 * 60);
+    /// One for each tab that signs in. With more, the cookies could exceed the 8 KiB that ingress-nginx takes in a header.
+    const SLOTS: usize = 3;
 }
 
 /// The user whom the identity provider authenticated, with the user and group names that the cluster knows.

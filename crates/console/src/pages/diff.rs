@@ -63,16 +63,24 @@ pub fn render(changes: &[ResourceDiff]) -> Markup {
                 }
                 @if changes.len() > MOST_IN_INDEX { p.none { "and " (changes.len() - MOST_IN_INDEX) " more" } }
             }
-            div.changes {
-                @for (index, it) in changes.iter().enumerate() {
-                    (resource(index, it, changes.len() <= MOST_UNFOLDED || it.change.action != ChangeAction::Create))
-                }
+            (list("", changes))
+        }
+    }
+}
+
+/// The changes alone. `prefix` keeps their ids apart from those of other plans on the page.
+pub fn list(prefix: &str, changes: &[ResourceDiff]) -> Markup {
+    html! {
+        div.changes {
+            @for (index, it) in changes.iter().enumerate() {
+                @let is_open = changes.len() <= MOST_UNFOLDED || it.change.action != ChangeAction::Create;
+                (resource(&format!("{prefix}change-{index}"), it, is_open))
             }
         }
     }
 }
 
-fn resource(index: usize, diff: &ResourceDiff, is_open: bool) -> Markup {
+fn resource(id: &str, diff: &ResourceDiff, is_open: bool) -> Markup {
     let (tone, sign, word) = style_of(diff.change.action);
     let (unknown, known): (Vec<_>, Vec<_>) = diff.attributes.iter().partition(|it| {
         matches!((&it.before, &it.after), (Shown::Absent, Shown::Unknown))
@@ -80,7 +88,7 @@ fn resource(index: usize, diff: &ResourceDiff, is_open: bool) -> Markup {
             && !it.path.is_empty()
     });
     html! {
-        details.change.(tone) id={ "change-" (index) } open[is_open] {
+        details.change.(tone) id=(id) open[is_open] {
             summary {
                 span.sign aria-hidden="true" { (sign) }
                 code { (visible(&diff.change.address)) }

@@ -14,7 +14,7 @@ use nigari_client::situation::{Next, StatusWord};
 use nigari_model::links;
 use serde::Deserialize;
 
-use super::{Frame, Live, Page, parts};
+use super::{Frame, Live, Page, parts, peers, sets};
 use crate::{Console, failure::Reply, fleet::Entry, rights::Visitor};
 
 const MOST_ROWS: usize = 2_000;
@@ -27,8 +27,8 @@ pub struct Filter {
     standing: String,
 }
 
-fn slug(standing: StatusWord) -> String {
-    standing.word().to_lowercase().replace(' ', "-")
+fn slug(word: &str) -> String {
+    word.to_lowercase().replace(' ', "-")
 }
 
 impl Filter {
@@ -40,6 +40,16 @@ impl Filter {
 
     pub fn has_namespace_of(&self, entry: &Entry) -> bool {
         self.namespace.is_empty() || self.namespace == entry.key.namespace
+    }
+
+    /// Whether the search and the namespace fit something with these `words`, which are in lower case.
+    pub fn finds(&self, namespace: &str, words: &str) -> bool {
+        (self.namespace.is_empty() || self.namespace == namespace)
+            && self.q.split_whitespace().all(|term| words.contains(&term.to_lowercase()))
+    }
+
+    pub fn has_standing(&self, word: &str) -> bool {
+        self.standing.is_empty() || self.standing == slug(word)
     }
 
     pub fn namespace_menu(&self, entries: &[Arc<Entry>]) -> Markup {
@@ -60,22 +70,39 @@ pub async fn show(
     Extension(visitor): Extension<Visitor>,
     Query(filter): Query<Filter>,
 ) -> Reply<Page> {
-    let entries = console.fleet.visible_to(&visitor).await?;
+    let (entries, sets, peers) = tokio::try_join!(
+        console.fleet.visible_to(&visitor),
+        console.fleet.sets_visible_to(&visitor),
+        crate::peers::as_seen_by(&console, &visitor),
+    )?;
+    let sets = sets.iter().map(Arc::as_ref).filter(|set| {
+        let words = format!("{} {}", set.key, set.progress.revision.as_deref().unwrap_or_default()).to_lowercase();
+        filter.finds(&set.key.namespace, &words) && filter.has_standing(set.status_word.word())
+    });
+    let others = Others {
+        sets: sets::section(sets.collect()),
+        peers: (!peers.is_empty())
+            .then(|| (peers::overview(&peers), peers::sections(&console, &visitor, &peers, &filter))),
+    };
     let live = Some(Live { seconds: 5, ..Live::default() });
-    Ok(Frame { title: "Fleet", tab: "/", visitor: Some(&visitor), live }.around(page(&entries, &filter)))
+    Ok(Frame { title: "Fleet", tab: "/", visitor: Some(&visitor), live }.around(page(&entries, &filter, &others)))
 }
 
-fn page(entries: &[Arc<Entry>], filter: &Filter) -> Markup {
-    let terms = filter.q.to_lowercase();
-    let is_found =
-        |it: &&Entry| filter.has_namespace_of(it) && terms.split_whitespace().all(|term| it.words.contains(term));
+/// What the page has besides this cluster's objects.
+struct Others {
+    sets: Markup,
+    /// The overview of the peers, and their objects.
+    peers: Option<(Markup, Markup)>,
+}
+
+fn page(entries: &[Arc<Entry>], filter: &Filter, others: &Others) -> Markup {
+    let is_found = |it: &&Entry| filter.finds(&it.key.namespace, &it.words);
     let mut groups = BTreeMap::<StatusWord, Vec<&Entry>>::new();
     for entry in entries.iter().map(Arc::as_ref).filter(is_found) {
         groups.entry(entry.situation.status_word).or_default().push(entry);
     }
     let found = Vec::from_iter(groups.values().flatten().copied());
-    let chosen =
-        groups.iter().filter(|(standing, _)| filter.standing.is_empty() || filter.standing == slug(**standing));
+    let chosen = groups.iter().filter(|(standing, _)| filter.has_standing(standing.word()));
     let chosen = Vec::from_iter(chosen.flat_map(|(_, entries)| entries.iter().copied()));
     let needs_attention = |entry: &&Entry| entry.situation.status_word.needs_attention();
     let shown = &chosen[..chosen.len().min(MOST_ROWS)];
@@ -86,12 +113,14 @@ fn page(entries: &[Arc<Entry>], filter: &Filter) -> Markup {
                 p.eyebrow { "Fleet · " (parts::count(found.len(), "object")) }
                 h1 {
                     @match found.partition_point(needs_attention) {
+                        _ if entries.is_empty() && others.peers.is_some() => "Nothing",
                         _ if entries.is_empty() => "Nothing here yet",
                         _ if found.is_empty() => "Nothing matches",
                         0 => "Nothing needs attention",
                         1 => "One object needs attention",
                         count => { (count) " objects need attention" }
                     }
+                    @if others.peers.is_some() { " " span.dim { "in this cluster" } }
                 }
             }
             div.tray.crowded[found.len() > 120] aria-hidden="true" {
@@ -100,13 +129,14 @@ fn page(entries: &[Arc<Entry>], filter: &Filter) -> Markup {
                 }
             }
         }
+        @if let Some((overview, _)) = &others.peers { (overview) }
         div.toolbar {
             nav.chips id="standings" data-live aria-label="Filter by standing" {
                 a href=(filter.address_with("")) aria-current=[filter.standing.is_empty().then_some("true")] {
                     "All " b { (found.len()) }
                 }
                 @for (standing, entries) in &groups {
-                    @let slug = slug(*standing);
+                    @let slug = slug(standing.word());
                     a href=(filter.address_with(&slug)) aria-current=[(filter.standing == slug).then_some("true")] {
                         (parts::status_word(*standing)) " " b { (entries.len()) }
                     }
@@ -120,6 +150,7 @@ fn page(entries: &[Arc<Entry>], filter: &Filter) -> Markup {
                 button { "Search" }
             }
         }
+        (others.sets)
         div id="objects" data-live {
             @if entries.is_empty() {
                 p.empty {
@@ -138,7 +169,9 @@ fn page(entries: &[Arc<Entry>], filter: &Filter) -> Markup {
                 (table(calm))
             }
             @if chosen.len() > shown.len() { p.none { (chosen.len() - shown.len()) " more: narrow the search to see them." } }
+            (parts::legend(groups.keys().copied()))
         }
+        @if let Some((_, sections)) = &others.peers { (sections) }
     }
 }
 
@@ -159,12 +192,6 @@ fn urgent_row(entry: &Entry) -> Markup {
     }
 }
 
-/// The entry's message without the revision, which has its own column.
-fn brief(entry: &Entry) -> &str {
-    let message = entry.situation.message.as_str();
-    entry.revision.as_deref().and_then(|revision| message.strip_suffix(revision)?.strip_suffix(": ")).unwrap_or(message)
-}
-
 fn table(entries: &[&Entry]) -> Markup {
     html! {
         table.fleet {
@@ -174,7 +201,7 @@ fn table(entries: &[&Entry]) -> Markup {
                     tr {
                         td { (parts::status_word(entry.situation.status_word)) }
                         td { (parts::object_link(&entry.key)) }
-                        td.wide.clip { (brief(entry)) }
+                        td.wide.clip { (parts::without_revision(&entry.situation.message, entry.revision.as_deref())) }
                         td.wide.clip { (parts::revision(entry.revision.as_deref())) }
                         td.end { (parts::when(entry.checked_at)) }
                     }

@@ -15,7 +15,10 @@ use nigari_model::links;
 use super::{Frame, Live, Page, fleet::Filter, layers, parts};
 use crate::{Console, failure::Reply, fleet::Entry, rights::Visitor};
 
-const WIDTH: usize = 208;
+const LEAST_WIDTH: usize = 208;
+/// In pixels, for the fixed-width font of a node's name.
+const CHARACTER: usize = 8;
+const LONGEST_NAME: usize = 63;
 const HEIGHT: usize = 52;
 const ACROSS: usize = 64;
 const DOWN: usize = 24;
@@ -72,26 +75,36 @@ fn page(entries: &[Arc<Entry>], filter: &Filter) -> Markup {
     }
 }
 
-fn shorten(text: &str, limit: usize) -> String {
-    if text.len() <= limit { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(limit - 1)]) }
+/// Cuts the middle, because the names of a set's objects differ at their ends.
+fn shorten(name: &str) -> String {
+    if name.len() <= LONGEST_NAME {
+        return name.into();
+    }
+    let (start, end) =
+        (name.floor_char_boundary(LONGEST_NAME / 2), name.floor_char_boundary(name.len() - LONGEST_NAME / 2));
+    format!("{}…{}", &name[..start], &name[end..])
 }
 
 fn drawing(nodes: &[&Entry], parents: &[Vec<usize>]) -> Markup {
-    let corner = |(column, row)| (MARGIN + column * (WIDTH + ACROSS), MARGIN + row * (HEIGHT + DOWN));
+    let under = |node: &Entry| format!("{} · {}", node.situation.status_word.word(), node.key.namespace);
+    // The second line has a smaller font.
+    let characters = nodes.iter().map(|node| node.key.name.len().min(LONGEST_NAME).max(under(node).len() * 4 / 5));
+    let width = (44 + characters.max().unwrap_or_default() * CHARACTER).max(LEAST_WIDTH);
+    let corner = |(column, row)| (MARGIN + column * (width + ACROSS), MARGIN + row * (HEIGHT + DOWN));
     let corners = Vec::from_iter(layers::place(parents).into_iter().map(corner));
     let (right, bottom) = corners.iter().fold((0, 0), |(right, bottom), (x, y)| (*x.max(&right), *y.max(&bottom)));
     html! {
-        svg width=(right + WIDTH + MARGIN) height=(bottom + HEIGHT + MARGIN) {
+        svg width=(right + width + MARGIN) height=(bottom + HEIGHT + MARGIN) {
             @for (child, parents) in parents.iter().enumerate() {
-                @for parent in parents { path.edge d=(line(corners[*parent], corners[child])) {} }
+                @for parent in parents { path.edge d=(line(corners[*parent], corners[child], width)) {} }
             }
-            @for (Entry { key, situation, .. }, (x, y)) in nodes.iter().copied().zip(&corners) {
+            @for (node @ Entry { key, situation, .. }, (x, y)) in nodes.iter().copied().zip(&corners) {
                 a.node.(parts::tone(situation.status_word)) href=(links::object(key)) {
                     title { (key) ": " (situation.status_word.word()) }
-                    rect x=(x) y=(y) width=(WIDTH) height=(HEIGHT) rx="4" {}
+                    rect x=(x) y=(y) width=(width) height=(HEIGHT) rx="4" {}
                     rect.mark x=(x + 12) y=(y + 13) width="9" height="9" rx="2" {}
-                    text x=(x + 28) y=(y + 22) { (shorten(&key.name, 21)) }
-                    text.under x=(x + 28) y=(y + 40) { (situation.status_word.word()) " · " (shorten(&key.namespace, 12)) }
+                    text x=(x + 28) y=(y + 22) { (shorten(&key.name)) }
+                    text.under x=(x + 28) y=(y + 40) { (under(node)) }
                 }
             }
         }
@@ -99,8 +112,8 @@ fn drawing(nodes: &[&Entry], parents: &[Vec<usize>]) -> Markup {
 }
 
 /// A line that skips a column runs between the rows, so that it does not seem to touch the nodes that it passes.
-fn line(from: (usize, usize), to: (usize, usize)) -> String {
-    let ((x0, y0), (x1, y1)) = ((from.0 + WIDTH, from.1 + HEIGHT / 2), (to.0, to.1 + HEIGHT / 2));
+fn line(from: (usize, usize), to: (usize, usize), width: usize) -> String {
+    let ((x0, y0), (x1, y1)) = ((from.0 + width, from.1 + HEIGHT / 2), (to.0, to.1 + HEIGHT / 2));
     let bend = |x: usize, from: usize, to: usize| format!("C{0} {from} {0} {to} {1} {to}", x + ACROSS / 2, x + ACROSS);
     let lane = to.1 + HEIGHT + DOWN / 2;
     let path = match x1.checked_sub(x0) {
@@ -109,4 +122,16 @@ fn line(from: (usize, usize), to: (usize, usize)) -> String {
         None => format!("h10V{lane}H{}V{y1}H{x1}", x1 - 12),
     };
     format!("M{x0} {y0}{path}m-6 -4l6 4l-6 4")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_that_differ_at_their_ends_stay_different() {
+        assert_eq!(shorten("infrastructure.environments.staging"), "infrastructure.environments.staging");
+        let long = shorten(&format!("infra.{}.prod", "a".repeat(200)));
+        assert!(long.starts_with("infra.") && long.ends_with(".prod") && long.chars().count() <= LONGEST_NAME);
+    }
 }

@@ -31,7 +31,7 @@ pub async fn show(
 pub async fn of_deleted_object(console: &Console, visitor: &Visitor, key: &ObjectKey) -> Option<Reply> {
     match console.store.histories.of(key).await.map(|history| history.records()) {
         Ok(records) if records.is_empty() => None,
-        Ok(records) => Some(page(visitor, key, &records, Some("This object was deleted.".into())).await),
+        Ok(records) => Some(page(visitor, key, &records, Some(html! { "This object was deleted." })).await),
         Err(error) => Some(Err(error.into())),
     }
 }
@@ -47,11 +47,19 @@ pub async fn of_removed_run(console: &Console, visitor: &Visitor, run: &ObjectKe
     let Some(key) = owner else { return Ok(None) };
     visitor.require(Right::GetObject, &key).await?;
     let records = console.store.histories.of(&key).await?.records();
-    let notice = format!("The run {} is not kept: only an object's latest runs and previews are.", run.name);
+    // A comment's link is to the preview of its time, and each push replaces that.
+    let status = console.client.object(&key).await.ok().and_then(|object| object.status).unwrap_or_default();
+    let newer = status.branch_planner.previews.iter().find(|it| run.name.ends_with(&format!("-pr{}", it.pull_request)));
+    let notice = html! {
+        "The run " (run.name) " is not kept: only an object's latest runs and previews are."
+        @if let Some(newer) = newer.filter(|it| it.run.name != run.name) {
+            " " a href=(links::run(&run.namespace, &newer.run.name)) { "See the newest preview of #" (newer.pull_request) }
+        }
+    };
     Ok(Some(page(visitor, &key, &records, Some(notice)).await))
 }
 
-async fn page(visitor: &Visitor, key: &ObjectKey, records: &[Record], notice: Option<String>) -> Reply {
+async fn page(visitor: &Visitor, key: &ObjectKey, records: &[Record], notice: Option<Markup>) -> Reply {
     // Records have what runs have: addresses, errors and approvers.
     let may_read = visitor.may_list(Right::ListRuns, Some(&key.namespace)).await?;
     let content = html! {
@@ -67,17 +75,25 @@ async fn page(visitor: &Visitor, key: &ObjectKey, records: &[Record], notice: Op
         } @else if records.is_empty() {
             p.none { "Nothing has been applied, approved or stopped yet." }
         } @else {
-            table.history {
-                thead { tr { th { "Action" } th { "Who" } th.wide { "Revision" } th { "What" } th.end { "When" } } }
-                tbody { @for record in records { (row(record)) } }
-            }
+            (table(records, false))
         }
     };
     let frame = Frame { title: &format!("{key} history"), visitor: Some(visitor), ..Frame::default() };
     Ok(frame.around(content).into_response())
 }
 
-fn row(record: &Record) -> Markup {
+pub fn table(records: &[Record], with_object: bool) -> Markup {
+    html! {
+        table.history.across[with_object] {
+            thead {
+                tr { th { "Action" } @if with_object { th { "Object" } } th { "Who" } th { "Revision" } th { "What" } th.end { "When" } }
+            }
+            tbody { @for record in records { (row(record, with_object)) } }
+        }
+    }
+}
+
+fn row(record: &Record, with_object: bool) -> Markup {
     let tone = match record.result {
         Some(Phase::Applied) => "good",
         Some(_) => "bad",
@@ -86,11 +102,17 @@ fn row(record: &Record) -> Markup {
     html! {
         tr {
             td { (parts::badge(tone, record.action.word())) }
+            @if with_object {
+                td {
+                    (parts::object_link(&ObjectKey::new(&record.namespace, &record.name)))
+                    @if let Some(stage) = &record.stage { p.dim { "Stage " (stage) } }
+                }
+            }
             td {
                 @if record.who().is_empty() { span.dim { "–" } } @else { (text::list(record.who())) }
                 @if !record.approvers.is_empty() { p.dim { "Approved by " (text::list(&record.approvers)) } }
             }
-            td.wide { (parts::revision(record.revision.as_deref())) (parts::pull_requests(&record.pull_requests)) }
+            td { (parts::revision(record.revision.as_deref())) (parts::pull_requests(&record.pull_requests)) }
             td {
                 (record.message)
                 @if let Some(run) = &record.run { " " a href=(links::run(&record.namespace, run)) { (run) } }

@@ -1,7 +1,9 @@
 //! The pages. maud escapes all that is put into them. Only a hook's report opts out, after `hook_reports` has escaped it.
 
+pub mod all_history;
 mod diff;
 pub mod fleet;
+pub mod grant;
 pub mod graph;
 pub mod history;
 mod layers;
@@ -9,8 +11,12 @@ mod lines;
 pub mod log;
 pub mod object;
 mod parts;
+mod peers;
 pub mod run;
+pub mod set;
+mod sets;
 pub mod sign_in;
+pub mod stage;
 mod stored;
 
 use axum::{http::HeaderMap, response::Html};
@@ -31,11 +37,16 @@ struct Live {
 }
 
 impl Live {
-    /// The minute counts too, as pages say how long ago things were.
-    fn of<'a>(seconds: u8, subject: &str, versions: impl IntoIterator<Item = &'a Option<String>>) -> Self {
-        let versions = Vec::from_iter(versions);
-        let version =
-            digest::sha256(format!("{versions:?}{}", nigari_util::clock::now().timestamp() / 60))[..16].to_owned();
+    /// The minute counts too, as pages say how long ago things were. `rights` are the visitor's, so that an open page
+    /// loses what they may no longer see or do.
+    fn of<'a>(
+        seconds: u8,
+        subject: &str,
+        versions: impl IntoIterator<Item = &'a Option<String>>,
+        rights: &[bool],
+    ) -> Self {
+        let (versions, minute) = (Vec::from_iter(versions), nigari_util::clock::now().timestamp() / 60);
+        let version = digest::sha256(format!("{versions:?}{rights:?}{minute}"))[..16].to_owned();
         Self { seconds, subject: subject.into(), version }
     }
 
@@ -74,7 +85,7 @@ impl Frame<'_> {
                         a.brand href="/" { img src=(assets::address("icon.svg")) alt="" width="22" height="22"; "nigari" }
                         @if let Some(visitor) = self.visitor {
                             nav aria-label="Console" {
-                                @for (address, name) in [("/", "Fleet"), ("/graph", "Graph")] {
+                                @for (address, name) in [("/", "Fleet"), ("/graph", "Graph"), ("/history", "History")] {
                                     a href=(address) aria-current=[(self.tab == address).then_some("page")] { (name) }
                                 }
                             }
@@ -102,7 +113,7 @@ pub fn failure(failure: &Failure, visitor: Option<&Visitor>, back: &str) -> Page
         section.alone {
             p.eyebrow { "Error " (failure.status.as_u16()) }
             h1 { (failure.title) }
-            p { (failure.message) }
+            p.detail { (failure.message) }
             a.button href=(back) { @if back == "/" { "Go to the fleet" } @else { "See the current status" } }
         }
     })

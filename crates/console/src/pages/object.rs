@@ -13,10 +13,14 @@ use nigari_api::{
     conditions::{ConditionStatus, DRIFTED, READY, RECONCILING, STALLED},
     names::ObjectKey,
     run::TerraformRun,
+    set::TerraformSet,
     status::TerraformStatus,
     terraform::Terraform,
 };
-use nigari_client::situation::{Next, Situation};
+use nigari_client::{
+    rollout,
+    situation::{Next, Situation, StatusWord},
+};
 use nigari_model::{links, spec::settings};
 
 use super::{Frame, Live, history, parts, stored};
@@ -47,24 +51,35 @@ pub async fn show(
     };
     let versions = runs.iter().flatten().map(|run| &run.metadata.resource_version);
     let uid = object.metadata.uid.as_deref().unwrap_or_default();
-    let live = Live::of(2, uid, versions.chain([&object.metadata.resource_version]));
+    let may = |right| visitor.may(right, &key);
+    let (may_operate, may_read_outputs, may_read_state) =
+        tokio::try_join!(may(Right::Operate), may(Right::Outputs), may(Right::State))?;
+    let set = set_of(&console, &object).await;
+    let versions =
+        versions.chain([&object.metadata.resource_version]).chain(set.iter().map(|it| &it.metadata.resource_version));
+    let live = Live::of(2, uid, versions, &[may_operate, may_read_outputs, may_read_state]);
     if live.is_known_to(&headers) {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
-    let (may_operate, fleet, outputs, state) = tokio::try_join!(
-        visitor.may(Right::Operate, &key),
+    let (fleet, outputs, state) = tokio::try_join!(
         console.fleet.visible_to(&visitor),
         stored::outputs(&console, &visitor, &object),
         stored::state(&console, &visitor, &object),
     )?;
-    let (status, situation) = (object.status.clone().unwrap_or_default(), Situation::of(&object));
+    let (status, situation) =
+        (object.status.clone().unwrap_or_default(), rollout::situation_in(&object, set.as_slice()));
+    let set = set.map(|set| ObjectKey::of(&set.metadata));
     let button = |action: &str, words: &str, is_next: bool| {
         parts::form(&visitor, uid, action, html! { button.primary[is_next] { (words) } })
     };
     let content = html! {
         header.title id="title" data-live {
             div {
-                p.eyebrow { a href={ "/?namespace=" (key.namespace) } { (key.namespace) } " · Terraform" }
+                p.eyebrow {
+                    a href={ "/?namespace=" (key.namespace) } { (key.namespace) } " · Terraform"
+                    @if let Some(set) = &set { " · " a href=(links::set(set)) { "Set " (set.name) } }
+                    @if let Some(stage) = object.stage_name().filter(|_| set.is_some()) { ", stage " (stage) }
+                }
                 h1 { (key.name) }
             }
             @if may_operate {
@@ -90,7 +105,7 @@ pub async fn show(
                 }
             }
         }
-        (status_banner(&key, &situation, &status))
+        (status_banner(&key, &situation, &status, set.as_ref()))
         div.columns {
             div {
                 (possibly_created(&status))
@@ -106,18 +121,25 @@ pub async fn show(
     Ok(frame.around(content).into_response())
 }
 
-fn status_banner(key: &ObjectKey, situation: &Situation, status: &TerraformStatus) -> Markup {
+async fn set_of(console: &Console, object: &Terraform) -> Option<TerraformSet> {
+    // A set that is gone or cannot be read must not hide its objects.
+    console.client.set(&ObjectKey::new(object.metadata.namespace.as_ref()?, object.set_name()?)).await.ok()
+}
+
+fn status_banner(key: &ObjectKey, situation: &Situation, status: &TerraformStatus, set: Option<&ObjectKey>) -> Markup {
     html! {
         div id="verdict" data-live {
             div.verdict.(parts::tone(situation.status_word)) {
                 div {
                     (parts::status_word(situation.status_word))
                     @if let (Next::Review(_), Some(counts)) = (&situation.next, status.waiting_plan()) { " · " (counts) }
+                    @else if situation.status_word != StatusWord::Ready { span.dim { " · " (situation.status_word.meaning()) } }
                     p { (parts::message(&situation.message)) }
                 }
                 @if let Some((address, words)) = parts::next_run(&key.namespace, &situation.next) {
                     a.button.primary href=(address) { (words) }
                 }
+                @if let (Next::SeeSet, Some(set)) = (&situation.next, set) { a.button href=(links::set(set)) { "See the stages" } }
             }
             @for warning in status.last_result.iter().flat_map(|result| &result.warnings) {
                 p.notice.warn { (parts::message(warning)) }

@@ -1,15 +1,19 @@
 //! Markup that several pages share.
 
+use std::collections::BTreeSet;
+
 use maud::{Markup, html};
 use nigari_api::{
     Time,
+    branch_planner_status::PreviewRef,
     names::ObjectKey,
-    people::PullRequestLink,
+    people::{self, PullRequestLink},
     run::{TerraformRun, Trigger},
     run_status::Phase,
 };
 use nigari_client::situation::{Next, StatusWord};
 use nigari_model::{links, spec::git};
+use nigari_util::text;
 
 use crate::rights::{Right, Visitor};
 
@@ -30,15 +34,38 @@ pub fn badge(tone: &str, word: &str) -> Markup {
 }
 
 pub fn status_word(word: StatusWord) -> Markup {
-    badge(tone(word), word.word())
+    html! { span.badge.(tone(word)) title=(word.meaning()) { (word.word()) } }
+}
+
+/// The meaning of each of these words, for those who cannot point at a word to see it.
+pub fn legend(words: impl IntoIterator<Item = StatusWord>) -> Markup {
+    let words = BTreeSet::from_iter(words);
+    html! {
+        @if !words.is_empty() {
+            details.legend id="legend" {
+                summary { "What these words mean" }
+                dl { @for word in words { dt { (badge(tone(word), word.word())) } dd { (word.meaning()) "." } } }
+            }
+        }
+    }
+}
+
+/// A name that wraps at its dots.
+pub fn breakable(name: &str) -> Markup {
+    html! { @for part in name.split_inclusive('.') { (part) wbr; } }
+}
+
+/// A message without the revision at its end, for a table that has a column for that.
+pub fn without_revision<'a>(message: &'a str, revision: Option<&str>) -> &'a str {
+    revision.and_then(|revision| message.strip_suffix(revision)?.strip_suffix(": ")).unwrap_or(message)
 }
 
 /// The CSS class and the label for a run's phase.
 pub fn phase(run: &TerraformRun) -> (&'static str, &'static str) {
     match run.status().phase {
+        phase if run.spec.stop.is_some() && !phase.has_ended() => ("idle", "Stopping"),
         Phase::Pending => ("busy", "Starting"),
         Phase::Planning => ("busy", "Planning"),
-        Phase::Planned if run.spec.stop.is_some() => ("idle", "Stopping"),
         Phase::Planned if run.spec.approval.is_some() => ("busy", "Approved"),
         Phase::Planned if run.spec.plan_only => ("warn", "Planned"),
         Phase::Planned => ("ask", "Needs approval"),
@@ -124,6 +151,14 @@ pub fn pull_requests(links: &[PullRequestLink]) -> Markup {
         @for link in links {
             " " @match link.web_url() { Some(url) => { a href=(url) { (link) } } None => (link) }
         }
+    }
+}
+
+/// The number, title and authors of a preview's pull request.
+pub fn pull_request_of(PreviewRef { pull_request, url, title, authors, .. }: &PreviewRef) -> Markup {
+    html! {
+        (pull_requests(&[PullRequestLink { number: *pull_request, url: url.clone() }])) " " b { (title) }
+        @if !authors.is_empty() { span.dim { " by " (text::list(people::names(authors))) } }
     }
 }
 

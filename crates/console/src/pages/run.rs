@@ -6,17 +6,18 @@ use axum::{
     http::{HeaderMap, StatusCode},
     response::IntoResponse,
 };
+use kube::ResourceExt;
 use maud::{Markup, PreEscaped, html};
 use nigari_api::{
     Time,
-    names::ObjectKey,
+    names::{ObjectKey, PULL_REQUEST_LABEL},
     people,
     plan::{Diagnostic, Severity},
     run::TerraformRun,
     run_status::Phase,
 };
-use nigari_client::{NigariClient, actions::why_not_approvable};
-use nigari_model::{hook_reports, links, spec::git};
+use nigari_client::{NigariClient, actions::why_not_approvable, situation::why_apply_waits};
+use nigari_model::{diff::ResourceDiff, hook_reports, links, spec::git};
 use nigari_util::text;
 
 use super::{Frame, Live, diff, history, log, parts};
@@ -41,24 +42,43 @@ pub async fn show(
         run => run?,
     };
     let (state, owner) = (run.status(), run.object_key());
-    let live = Live::of(if state.phase.has_ended() { 10 } else { 1 }, run.id(), [&run.metadata.resource_version]);
+    let (may_decide, may_see_values, may_operate, may_get_object) = tokio::try_join!(
+        visitor.may(Right::Decide, &key),
+        visitor.may(Right::Plan, &key),
+        visitor.may(Right::Operate, &owner),
+        visitor.may(Right::GetObject, &owner),
+    )?;
+    // The run is shown also without its object, which only adds to the page.
+    let object = if may_get_object { console.client.object(&owner).await.ok() } else { None };
+    let versions = object.iter().map(|it| &it.metadata.resource_version).chain([&run.metadata.resource_version]);
+    let seconds = if state.phase.has_ended() { 10 } else { 1 };
+    let live = Live::of(seconds, run.id(), versions, &[may_decide, may_see_values, may_operate]);
     if live.is_known_to(&headers) {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
-    let (may_decide, may_operate, plan, log) = tokio::try_join!(
-        visitor.may(Right::Decide, &key),
-        visitor.may(Right::Operate, &owner),
-        plan(&console, &visitor, &key, &run),
+    let (plan, log) = tokio::try_join!(
+        changes(&console, &visitor, &run, diff::render),
         log::section(&console, &visitor, &key, &run),
     )?;
-    let title = format!("{} {}", if run.is_preview() { "preview" } else { "run" }, run.spec.number);
+    let pull = run.labels().get(PULL_REQUEST_LABEL).and_then(|number| number.parse::<u64>().ok());
+    let mut previews = object.iter().flat_map(|it| &it.status).flat_map(|it| &it.branch_planner.previews);
+    let preview = previews.find(|preview| Some(preview.pull_request) == pull);
+    let title = match pull {
+        Some(number) => format!("preview of #{number}"),
+        None => format!("{} {}", if run.is_preview() { "preview" } else { "run" }, run.spec.number),
+    };
+    let set = object.as_ref().and_then(|it| it.set_name()).map(|name| ObjectKey::new(&key.namespace, name));
     let can_go_back = state.phase.has_ended() && !run.is_preview() && git::commit_of(&run.spec.revision).is_some();
     let (tone, word) = parts::phase(&run);
     let content = html! {
         header.title id="title" data-live {
             div {
-                p.eyebrow { a href={ "/?namespace=" (key.namespace) } { (key.namespace) } " · " (parts::trigger(run.spec.trigger)) }
+                p.eyebrow {
+                    a href={ "/?namespace=" (key.namespace) } { (key.namespace) } " · " (parts::trigger(run.spec.trigger))
+                    @if let Some(set) = &set { " · " a href=(links::set(set)) { "Set " (set.name) } }
+                }
                 h1 { a href=(links::object(&owner)) { (owner.name) } " " span.dim { (title) } }
+                @if let Some(preview) = preview { p.subtitle { (parts::pull_request_of(preview)) } }
             }
             @if can_go_back && may_operate {
                 (parts::form(&visitor, run.id(), "plan-at", html! {
@@ -72,7 +92,10 @@ pub async fn show(
                 div {
                     (parts::badge(tone, word))
                     p {
-                        @if state.message == word {
+                        @if let Some(stop) = run.spec.stop.as_ref().filter(|_| !state.phase.has_ended()) {
+                            (text::sentence(&stop.describe()))
+                            @if state.phase == Phase::Applying { " The engine is interrupted, and saves its state." }
+                        } @else if state.message == word {
                             "The engine is at work, and its log follows."
                         } @else if !state.diagnostics.iter().any(|it| it.to_string() == state.message) {
                             (parts::message(&state.message))
@@ -87,11 +110,12 @@ pub async fn show(
                 }
                 (facts(&run))
             }
+            @if let Some(why) = object.as_ref().and_then(|it| why_apply_waits(it, &run)) { p.notice.warn { (parts::message(&why)) } }
             @for (index, diagnostic) in state.diagnostics.iter().enumerate() { (problem(index, diagnostic)) }
             @for warning in state.approval_required.iter().filter(|_| state.phase == Phase::Planned).chain(&state.warnings) { p.notice.warn { (parts::message(warning)) } }
             @if let Some(approvals) = state.approvals.as_ref().filter(|_| why_not_approvable(&run).is_none()) { p.notice.ask { (approvals.message) } }
         }
-        div id="reports" data-live { (reports(&run)) }
+        div id="reports" data-live { @if !state.reports.is_empty() { h2 { "Reports" } } (reports(&run, "")) }
         // The bar stays in view for as long as the plan does.
         div {
             section id="plan" data-live { (plan) }
@@ -104,9 +128,15 @@ pub async fn show(
     Ok(frame.around(content).into_response())
 }
 
-async fn plan(console: &Console, visitor: &Visitor, key: &ObjectKey, run: &TerraformRun) -> Reply<Markup> {
+/// The plan's changes, with their values if the visitor may see those.
+pub async fn changes(
+    console: &Console,
+    visitor: &Visitor,
+    run: &TerraformRun,
+    render: impl FnOnce(&[ResourceDiff]) -> Markup + Send + 'static,
+) -> Reply<Markup> {
     let Some(summary) = run.status().plan.as_ref().filter(|plan| !plan.changes.is_empty()) else { return Ok(html! {}) };
-    let full = match visitor.may(Right::Plan, key).await? {
+    let full = match visitor.may(Right::Plan, &ObjectKey::of(&run.metadata)).await? {
         false => Err(format!("To see values you need {}.", Right::Plan.describe())),
         true => match console.client.diff(run).await {
             Ok(diff) => diff.ok_or_else(|| "The run has no values to show, or none yet.".to_owned()),
@@ -118,7 +148,7 @@ async fn plan(console: &Console, visitor: &Visitor, key: &ObjectKey, run: &Terra
         Err(why) => (NigariClient::outline(run), summary.omitted, Some(why)),
     };
     // Comparing long texts on an async thread would delay the gateway's requests.
-    let changes = tokio::task::spawn_blocking(move || diff::render(&changes)).await.map_err(Failure::fault)?;
+    let changes = tokio::task::spawn_blocking(move || render(&changes)).await.map_err(Failure::fault)?;
     Ok(html! {
         @if let Some(why) = gap { p.notice.warn { "Only addresses are shown. " (why) } }
         (changes)
@@ -126,11 +156,11 @@ async fn plan(console: &Console, visitor: &Visitor, key: &ObjectKey, run: &Terra
     })
 }
 
-fn reports(run: &TerraformRun) -> Markup {
+/// `prefix` keeps the ids apart from those of other runs on the page.
+pub fn reports(run: &TerraformRun, prefix: &str) -> Markup {
     html! {
-        @if !run.status().reports.is_empty() { h2 { "Reports" } }
         @for (index, report) in run.status().reports.iter().enumerate() {
-            details.report open id={ "report-" (index) } {
+            details.report open id={ (prefix) "report-" (index) } {
                 summary { h3 { (report.hook) } " " span.dim { (report.point) } }
                 div tabindex="0" { (PreEscaped(hook_reports::to_html(&report.markdown))) }
             }

@@ -1,5 +1,7 @@
 //! `nigari describe`.
 
+mod set;
+
 use anyhow::Result;
 use kube::ResourceExt;
 use nigari_api::{
@@ -9,12 +11,14 @@ use nigari_api::{
     people,
     reason::Reason,
     run::TerraformRun,
+    set::TerraformSet,
     terraform::Terraform,
 };
 use nigari_client::{
     NigariClient,
     actions::why_not_approvable,
-    situation::{Next, Situation, StatusWord},
+    rollout,
+    situation::{Next, Situation, StatusWord, why_apply_waits},
 };
 use nigari_model::spec::settings::{self, Mode, Switches};
 use nigari_util::text;
@@ -22,23 +26,38 @@ use nigari_util::text;
 use crate::{
     cluster::{Cluster, Named},
     get,
+    subjects::{Kinds, Subject, Subjects},
     view::{BOLD, CYAN, Cell, DIM, PLAIN, Page, YELLOW, plain, words},
 };
 
 const MOST_RUNS: usize = 5;
 const MOST_CHANGES: usize = 20;
 
-pub async fn run(cluster: &Cluster, name: &str) -> Result<()> {
-    match cluster.named(name).await? {
-        Named::Object(object) => of_object(cluster, &object, &cluster.client.runs(&object).await?).show(),
-        Named::Run(run) => of_run(cluster, &run).show(),
+pub async fn run(cluster: &Cluster, subjects: &Subjects) -> Result<()> {
+    for (index, subject) in subjects.read(cluster, Kinds::ObjectsAndRuns).await?.into_iter().enumerate() {
+        if index > 0 {
+            Page::default().end_line().end_line().show()?;
+        }
+        match subject {
+            Subject::One(Named::Object(object)) => {
+                let sets = cluster.sets_of(std::slice::from_ref(&*object), false).await;
+                of_object(cluster, &object, &sets, &cluster.client.runs(&object).await?)
+            }
+            Subject::One(Named::Run(run)) => {
+                of_run(cluster, &run, cluster.client.object(&run.object_key()).await.ok().as_ref())
+            }
+            Subject::Set(set) => set::page(cluster, &set, &cluster.client.members(&set).await?),
+        }
+        .show()?;
     }
+    Ok(())
 }
 
-fn of_object(cluster: &Cluster, object: &Terraform, runs: &[TerraformRun]) -> Page {
-    let (mut page, situation) = (Page::default(), Situation::of(object));
+fn of_object(cluster: &Cluster, object: &Terraform, sets: &[TerraformSet], runs: &[TerraformRun]) -> Page {
+    let (mut page, situation) = (Page::default(), rollout::situation_in(object, sets));
     let (style, word) = words::status_word(situation.status_word);
-    page.put(BOLD, format!("{}  ", ObjectKey::of(&object.metadata))).line(style.bold(), word);
+    page.put(BOLD, format!("{}  ", ObjectKey::of(&object.metadata))).put(style.bold(), word);
+    page.line(DIM, format!("  {}", situation.status_word.meaning()));
     page.line(PLAIN, words::short(&situation.message));
     if let Next::Review(name) | Next::Inspect(name) | Next::Follow(name) = &situation.next
         && let Some(run) = runs.iter().find(|run| run.name_any() == *name)
@@ -110,6 +129,10 @@ pub fn next_steps(page: &mut Page, cluster: &Cluster, object: &Terraform, situat
             vec![("It continues by itself after that. To wait for it", own("reconcile --wait"))]
         }
         Next::SeeMessage => vec![("Fix what the message names, then", own("reconcile --wait"))],
+        Next::SeeSet => {
+            let set = ObjectKey::new(&key.namespace, format!("set/{}", object.set_name().unwrap_or_default()));
+            vec![("See what the stages wait for", cluster.suggest("describe", &set))]
+        }
         Next::Reconcile => vec![("Plan again", own("reconcile --wait"))],
         Next::Resume => vec![("End the suspension", own("resume"))],
         Next::Unpin => vec![("Follow the source again", own("end-hold"))],
@@ -174,10 +197,11 @@ fn facts(object: &Terraform) -> Vec<Vec<Cell>> {
     ])
 }
 
-fn of_run(cluster: &Cluster, run: &TerraformRun) -> Page {
+fn of_run(cluster: &Cluster, run: &TerraformRun, object: Option<&Terraform>) -> Page {
     let (mut page, status, key) = (Page::default(), run.status(), ObjectKey::of(&run.metadata));
     let (style, word) = words::phase(status.phase);
     page.put(BOLD, format!("{key}  ")).line(style.bold(), word).line(PLAIN, &status.message);
+    object.and_then(|object| why_apply_waits(object, run)).iter().for_each(|why| _ = page.line(YELLOW, why));
     status.warnings.iter().for_each(|warning| _ = page.line(YELLOW, format!("Warning: {warning}")));
     findings(&mut page, run);
     for report in &status.reports {

@@ -1,0 +1,160 @@
+//! The waiting plans of one stage, to review and approve together.
+//!
+//! The page is never updated in place, because its form must name exactly the plans that the person has read.
+
+use axum::{
+    Extension,
+    extract::{Path, State},
+    http::{HeaderMap, StatusCode},
+    response::IntoResponse,
+};
+use futures::future::try_join_all;
+use kube::ResourceExt;
+use maud::{Markup, html};
+use nigari_api::{names::ObjectKey, run::TerraformRun};
+use nigari_client::{review::ShownPlan, rollout::Rollout};
+use nigari_model::links;
+use nigari_util::text;
+
+use super::{Frame, Live, diff, parts, run, set};
+use crate::{
+    Console,
+    failure::{Failure, Reply},
+    guard::Form,
+    rights::{Right, Visitor},
+};
+
+/// More would be too much to read, and could exceed the size of a form.
+const MOST_PLANS: usize = 25;
+const FIELD_PREFIX: &str = "plan.";
+
+/// The plans that a posted form has selected.
+pub fn selected(form: &Form, namespace: &str) -> Vec<ShownPlan> {
+    let plan = |(run, value): (&str, &str)| {
+        let (uid, plan_id) = value.split_once(' ').unwrap_or_default();
+        ShownPlan { run: ObjectKey::new(namespace, run), uid: uid.into(), plan_id: plan_id.into() }
+    };
+    let mut plans = Vec::from_iter(form.with_prefix(FIELD_PREFIX).map(plan));
+    plans.sort_by(|a, b| a.run.cmp(&b.run));
+    plans
+}
+
+pub async fn show(
+    State(console): State<Console>,
+    Extension(visitor): Extension<Visitor>,
+    Path((namespace, name, stage)): Path<(String, String, String)>,
+    headers: HeaderMap,
+) -> Reply {
+    let key = ObjectKey::new(namespace, name);
+    let set = set::read(&console, &visitor, &key).await?;
+    let may = |right| visitor.may_list(right, Some(&key.namespace));
+    let (may_read, may_see_values, may_decide) =
+        tokio::try_join!(may(Right::GetRun), may(Right::Plan), may(Right::Decide))?;
+    if !may_read {
+        return Err(Failure::denied(format!("To see a stage's plans you need {}.", Right::GetRun.describe())));
+    }
+    // With the rights in the subject, an open page is cleared when they change.
+    let subject = format!("{} {may_see_values} {may_decide}", set.uid().unwrap_or_default());
+    let live = Live { seconds: 5, version: subject.clone(), subject };
+    if live.is_known_to(&headers) {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    }
+    let objects = console.client.members(&set).await?;
+    let rollout = Rollout::of(&set, &objects);
+    let stage = rollout.stages.iter().find(|it| it.name == stage);
+    let stage = stage.ok_or_else(|| Failure::missing(format!("The set {key} has no such stage.")))?;
+    let waiting = Vec::from_iter(stage.to_review());
+    let runs = try_join_all(waiting.iter().take(MOST_PLANS).map(|it| console.client.approvable_run(it))).await?;
+    let runs = Vec::from_iter(runs.into_iter().flatten());
+    let mut plans = Vec::new();
+    for run in &runs {
+        let prefix = format!("{}-", run.name_any());
+        let changes = run::changes(&console, &visitor, run, move |changes| diff::list(&prefix, changes)).await?;
+        plans.push(plan(run, rollout.revision, changes));
+    }
+    let content = html! {
+        header.title {
+            div {
+                p.eyebrow { a href={ "/?namespace=" (key.namespace) } { (key.namespace) } " · Set" }
+                h1 { a href=(links::set(&key)) { (key.name) } " " span.dim { "plans of " (stage.name) } }
+            }
+        }
+        @if runs.is_empty() {
+            p.empty { "No plan of this stage waits for approval. " a href=(links::set(&key)) { "See the stages" } }
+        } @else {
+            @if waiting.len() > MOST_PLANS {
+                p.notice.idle {
+                    "These are the first " (MOST_PLANS) " of " (waiting.len()) " plans. The others follow once these are approved."
+                }
+            }
+            (parts::form(&visitor, &set.uid().unwrap_or_default(), "approve", html! {
+                (overview(&runs, may_decide))
+                @for plan in plans { (plan) }
+                div.decision {
+                    p {
+                        b { (parts::count(runs.len(), "plan")) " of " (stage.name) }
+                        span.dim { "If one has changed since this page was loaded, none is approved." }
+                    }
+                    @if may_decide {
+                        button.primary { "Approve the selected plans" }
+                    } @else {
+                        p.dim { "To approve them you need the role nigari-approver." }
+                    }
+                }
+            }))
+        }
+    };
+    let title = format!("{key} plans of {}", stage.name);
+    let frame = Frame { title: &title, visitor: Some(&visitor), live: Some(live), ..Frame::default() };
+    Ok(frame.around(content).into_response())
+}
+
+fn overview(runs: &[TerraformRun], may_decide: bool) -> Markup {
+    html! {
+        table.overview {
+            thead { tr { th { "Object" } th { "Plan" } th.wide { "Revision" } th.end { "Planned" } } }
+            tbody {
+                @for run in runs {
+                    @let ShownPlan { run: key, uid, plan_id } = ShownPlan::of(run);
+                    tr {
+                        td {
+                            label {
+                                @if may_decide {
+                                    input type="checkbox" name={ (FIELD_PREFIX) (key.name) } value={ (uid) " " (plan_id) } checked;
+                                }
+                                b { (parts::breakable(&run.spec.terraform)) }
+                            }
+                        }
+                        td { a href={ "#plan-" (key.name) } { (run.status().counts()) } }
+                        td.wide { (parts::revision(Some(&run.spec.revision))) }
+                        td.end { (parts::when(run.status().planned_at)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn plan(run: &TerraformRun, newest: Option<&str>, changes: Markup) -> Markup {
+    let (key, state, origin) = (ObjectKey::of(&run.metadata), run.status(), &run.spec.origin);
+    html! {
+        section.planned id={ "plan-" (key.name) } {
+            h2 { (parts::breakable(&run.spec.terraform)) " " small { (state.counts()) } }
+            p.dim {
+                a href=(links::run(&key.namespace, &key.name)) { "Run " (run.spec.number) }
+                " · " (parts::trigger(run.spec.trigger)) " · " code { (state.plan_id.as_deref().unwrap_or_default()) }
+                @if !origin.pull_requests.is_empty() { " · Pull request" (parts::pull_requests(&origin.pull_requests)) }
+                @if !origin.author_names().is_empty() { " · By " (text::list(origin.author_names())) }
+            }
+            @if run.spec.destroy { p.notice.bad { "This plan destroys the object's infrastructure." } }
+            @if newest != Some(&run.spec.revision) && !run.spec.destroy {
+                p.notice.idle { "This plan was made at " (parts::revision(Some(&run.spec.revision))) ", which is not the newest commit." }
+            }
+            @for warning in state.approval_required.iter().chain(&state.warnings) { p.notice.warn { (parts::message(warning)) } }
+            @for warning in &state.diagnostics { p.notice.warn { (warning) } }
+            @if let Some(approvals) = &state.approvals { p.notice.ask { (approvals.message) } }
+            (changes)
+            (run::reports(run, &format!("{}-", key.name)))
+        }
+    }
+}

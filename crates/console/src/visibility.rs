@@ -1,0 +1,32 @@
+//! Narrowing a list from many namespaces to what a visitor may see.
+
+use std::collections::{BTreeSet, HashSet};
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use crate::{
+    failure::Reply,
+    rights::{Right, Visitor},
+};
+
+const REVIEWS_AT_ONCE: usize = 16;
+
+/// Keeps the items of the namespaces in which `visitor` has `right` for every name.
+pub async fn retain<T>(
+    items: &mut Vec<T>,
+    visitor: &Visitor,
+    right: Right,
+    namespace_of: impl Fn(&T) -> &String,
+) -> Reply<()> {
+    if items.is_empty() || visitor.may_list(right, None).await? {
+        return Ok(());
+    }
+    let namespaces = BTreeSet::from_iter(items.iter().map(|item| namespace_of(item).clone()));
+    let reviews = stream::iter(namespaces).map(|namespace| async move {
+        Reply::Ok(visitor.may_list(right, Some(&namespace)).await?.then_some(namespace))
+    });
+    let allowed: Vec<_> = reviews.buffer_unordered(REVIEWS_AT_ONCE).try_collect().await?;
+    let allowed: HashSet<String> = allowed.into_iter().flatten().collect();
+    items.retain(|item| allowed.contains(namespace_of(item)));
+    Ok(())
+}
