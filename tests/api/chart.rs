@@ -44,6 +44,10 @@ fn values_become_flags_that_the_controller_takes() {
     run(sandbox::program("nigari").args(all).arg("--help"));
     let resources = r#"--runner-resources={"requests":{"cpu":1,"ephemeral-storage":"2Gi","memory":"256Mi"}}"#;
     assert!(arguments(&["runner.resources.requests.cpu=1"]).contains(&resources.into()));
+    let peer = "console.peers[0].name=eu,console.peers[0].url=https://eu.test";
+    let with_peer = arguments(&[peer, "console.url=https://own.test"]);
+    assert!(with_peer.contains(&r#"--console-peer={"name":"eu","url":"https://eu.test"}"#.into()));
+    assert_contains!(render(&test.namespace, &[peer]).unwrap_err(), "console.peers needs console.url");
     assert!(arguments(&["mirror.enabled=false"]).contains(&"--mirror-registries=none".into()));
     assert_contains!(render(&test.namespace, &["branchPlanner.configMap=planner"]).unwrap_err(), "configMap");
     let unbound = ["approval[0].minApprovers=2", "admissionPolicy.enabled=false"];

@@ -22,6 +22,43 @@ fn an_object_is_created_listed_suspended_resumed_and_deleted() {
 }
 
 #[test]
+fn create_writes_the_workspace_the_backend_the_engine_and_the_accounts() {
+    let test = Test::start_without_node();
+    let flags = "--url https://git.test/infra.git --secret-ref absent --workspace prod --var-file a.tfvars --var-file b.tfvars \
+                 --own-backend --backend-config key=prod --backend-config prod.hcl --engine tofu --engine-version 1.11.5 \
+                 --service-account deployer --previews reader --forge gitlab";
+    test.cli(&format!("create network {flags}")).ok();
+    let spec = test.existing("network").get()["spec"].clone();
+    let expected = json!({
+        "workspace": "prod", "tfVarsFiles": ["a.tfvars", "b.tfvars"], "serviceAccountName": "deployer",
+        "backendConfig": {"useOwnBackend": true, "settings": {"key": "prod"}, "files": ["prod.hcl"]},
+        "engine": {"name": "tofu", "version": "1.11.5"},
+        "branchPlanner": {"enabled": true, "provider": "gitlab", "serviceAccountName": "reader"},
+    });
+    assert_eq!(merged(spec.clone(), expected), spec);
+    assert_contains!(test.cli("create other --source Bucket/b --backend-config key=a").exits(2), "--own-backend");
+}
+
+#[test]
+fn a_teardown_that_a_right_is_missing_for_changes_nothing() {
+    let (test, folder) = (Test::start_without_node(), tempfile::tempdir().unwrap());
+    for name in ["network", "app"] {
+        test.cli(&format!("create {name} --source GitRepository/absent")).ok();
+        test.kubectl(&["label", "tf", name, "env=test"]);
+        test.existing(name).wait_until("a message", |object| !object.message().is_empty());
+    }
+    test.grant("ada", "nigari-operator");
+    let objects = test.api(Kind::TERRAFORM).as_user("ada");
+    wait_for("the role to take effect", || objects.request("GET", "", None).map_err(|it| it.message));
+    let ada = test.kubeconfig_of("ada", folder.path());
+    assert_contains!(test.cli(&format!("teardown -l env=test --yes {ada}")).exits(1), "cannot delete");
+    assert_contains!(test.cli("teardown -l '' --yes").exits(1), "-l is empty");
+    assert_contains!(test.cli("teardown netwrok --yes").exits(1), "Did you mean network?");
+    assert!(objects.list().iter().all(|object| object["metadata"]["generation"] == 1));
+    assert_contains!(test.cli("teardown -l env=test --yes").ok(), "app is deleted", "network is deleted");
+}
+
+#[test]
 fn what_adopt_prints_is_accepted_by_the_api_server_and_by_the_set_s_controller() {
     const ATLANTIS: &str = r#"
 version: 3

@@ -8,6 +8,7 @@ mod examples;
 mod install;
 mod monitoring;
 mod opentofu_download;
+mod peers;
 mod run_rules;
 mod runner_pods;
 mod validation;

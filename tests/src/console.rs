@@ -41,6 +41,7 @@ pub struct Visitor {
     pub origin: String,
     pub cookies: String,
     base: String,
+    is_on_host: bool,
 }
 
 impl Visitor {
@@ -48,7 +49,12 @@ impl Visitor {
         let base = format!("http://{}", address()).trim_end_matches(":80").to_owned();
         // The Service's routes follow a rollout by a moment.
         wait_for("the console", || sandbox::inside(|| AGENT.get(&base).call()).map_err(|error| error.to_string()));
-        Self { origin: base.clone(), cookies: String::new(), base }
+        Self { origin: base.clone(), cookies: String::new(), base, is_on_host: false }
+    }
+
+    /// For the console of a controller that runs beside an API server, with no sandbox.
+    pub fn on_host(url: &str) -> Self {
+        Self { origin: url.into(), cookies: String::new(), base: url.into(), is_on_host: true }
     }
 
     /// Signs in as a new ServiceAccount, which has the ClusterRole `role` in the test's namespace.
@@ -64,31 +70,44 @@ impl Visitor {
 
     /// Begins another session of a ServiceAccount.
     pub fn signed_in(test: &Test, account: &str) -> Self {
-        let mut visitor = Self::anonymous();
-        let answer = visitor.post("/sign-in", &[("bearer", &test.token_of(account)), ("next", "//elsewhere.test")]);
+        Self::anonymous().sign_in(&test.token_of(account))
+    }
+
+    pub fn sign_in(mut self, token: &str) -> Self {
+        let answer = self.post("/sign-in", &[("bearer", token), ("next", "//elsewhere.test")]);
         assert_eq!((answer.status, answer.header("location")), (303, "/"), "{}", answer.body);
         assert!(answer.header("set-cookie").contains("HttpOnly; SameSite=Lax"));
-        visitor.cookies = answer.header("set-cookie").split(';').next().unwrap().to_owned();
-        visitor
+        self.cookies = answer.header("set-cookie").split(';').next().unwrap().to_owned();
+        self
     }
 
     /// The same session, sent to each replica by its own address.
     pub fn at_each_replica(&self) -> Vec<Self> {
         let at = |pod: &Object| {
             let base = format!("http://{}", sandbox::address(pod.text("/status/podIP"), 8080));
-            Self { origin: base.clone(), cookies: self.cookies.clone(), base }
+            Self { origin: base.clone(), cookies: self.cookies.clone(), base, is_on_host: false }
         };
         kube::controller_pods().iter().filter(|pod| !kube::is_going(pod)).map(at).collect()
     }
 
     pub fn get(&self, path: &str) -> Answer {
         let request = AGENT.get(format!("{}{path}", self.base)).header("Cookie", &self.cookies);
-        read(sandbox::inside(|| request.call()))
+        self.send(|| request.call())
+    }
+
+    /// As another console would ask.
+    pub fn get_with_bearer(&self, path: &str, bearer: &str) -> Answer {
+        let request = AGENT.get(format!("{}{path}", self.base)).header("Authorization", format!("Bearer {bearer}"));
+        self.send(|| request.call())
+    }
+
+    fn send(&self, request: impl FnOnce() -> Result<ureq::http::Response<ureq::Body>, ureq::Error> + Send) -> Answer {
+        read(if self.is_on_host { request() } else { sandbox::inside(request) })
     }
 
     pub fn post(&self, path: &str, form: &[(&str, &str)]) -> Answer {
         let request = AGENT.post(format!("{}{path}", self.base)).header("Cookie", &self.cookies);
-        read(sandbox::inside(|| request.header("Origin", &self.origin).send_form(form.iter().copied())))
+        self.send(|| request.header("Origin", &self.origin).send_form(form.iter().copied()))
     }
 
     #[track_caller]

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail};
+use serde_json::json;
 use xshell::{Shell, TempDir, cmd};
 
 use crate::deploy::NAMESPACE;
@@ -26,25 +27,41 @@ const IMAGE: &str = "localhost/nigari";
 pub struct ApiServer {
     services: Vec<Service>,
     folder: TempDir,
-    /// A second server with nothing installed, for the tests of `nigari install`.
-    empty: Option<Box<ApiServer>>,
+    /// A server with nothing installed, for the tests of `nigari install`, and a server whose console is a peer.
+    others: Vec<ApiServer>,
 }
 
 impl ApiServer {
     /// Starts the servers, installs the chart, and runs `nigari` as the controller.
     pub fn start(nigari: &Path) -> Result<Self> {
-        let (mut server, mut empty) = (Self::new(nigari)?, Self::new(nigari)?);
-        empty.start_kubernetes()?;
-        symlink(empty.path("kubeconfig"), server.path("empty.kubeconfig"))?;
-        server.empty = Some(empty.into());
-        let address = server.start_kubernetes()?;
+        let (mut server, mut empty, mut peer) = (Self::new(nigari)?, Self::new(nigari)?, Self::new(nigari)?);
+        // The ports are chosen together, because no server has bound its own when the next one starts.
+        let ports: [u16; 11] = free_ports()?;
+        let address = server.start_kubernetes([ports[0], ports[1], ports[2]])?;
+        let peer_address = peer.start_kubernetes([ports[3], ports[4], ports[5]])?;
+        empty.start_kubernetes([ports[6], ports[7], ports[8]])?;
+        for each in [&mut server, &mut peer, &mut empty] {
+            each.wait_until("the API server", &["get", "--raw", "/readyz"])?;
+        }
+        let [console, peer_console] = [ports[9], ports[10]].map(|port| format!("127.0.0.1:{port}"));
+        peer.install_chart()?;
+        let peer_controller = peer.start_controller(&peer_address, &peer_console, "")?;
         server.install_chart()?;
-        server.start_controller(&address)?;
+        let listed = json!({"name": "eu", "url": format!("http://{peer_console}"), "allowHTTP": true});
+        server.start_controller(&address, &console, &format!("--console-peer={listed}"))?;
+
+        let sh = server.shell()?;
+        sh.write_file("console-url", format!("http://{console}"))?;
+        sh.write_file("peer-console-url", format!("http://{peer_console}"))?;
+        sh.write_file("peer-controller.pid", peer_controller.to_string())?;
+        symlink(empty.path("kubeconfig"), server.path("empty.kubeconfig"))?;
+        symlink(peer.path("kubeconfig"), server.path("peer.kubeconfig"))?;
+        server.others = vec![empty, peer];
         Ok(server)
     }
 
     fn new(nigari: &Path) -> Result<Self> {
-        let server = Self { services: Vec::new(), folder: shell()?.create_temp_dir()?, empty: None };
+        let server = Self { services: Vec::new(), folder: shell()?.create_temp_dir()?, others: Vec::new() };
         server.fill_folder(nigari).map(|()| server)
     }
 
@@ -62,7 +79,7 @@ impl ApiServer {
     }
 
     pub fn check_still_running(&mut self) -> Result<()> {
-        self.empty.iter_mut().try_for_each(|empty| empty.check_still_running())?;
+        self.others.iter_mut().try_for_each(Self::check_still_running)?;
         self.services.iter_mut().try_for_each(Service::check_still_running)
     }
 
@@ -87,10 +104,9 @@ impl ApiServer {
         pki::create(&sh)
     }
 
-    /// Returns the API server's address.
-    fn start_kubernetes(&mut self) -> Result<String> {
+    /// Returns the API server's address, without waiting until it is ready.
+    fn start_kubernetes(&mut self, [client_port, peer_port, port]: [u16; 3]) -> Result<String> {
         let sh = self.shell()?;
-        let [client_port, peer_port, port] = free_ports()?;
         let [etcd, peer] = [client_port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
         self.spawn(
             "etcd",
@@ -119,7 +135,6 @@ impl ApiServer {
                  --service-account-signing-key-file pki/service-accounts.key"
             ),
         )?;
-        self.wait_until("the API server", &["get", "--raw", "/readyz"])?;
         Ok(address)
     }
 
@@ -132,23 +147,25 @@ impl ApiServer {
         self.wait_until("the CRDs", &["wait", "crd", "--all", "--for=condition=Established", "--timeout=0"])
     }
 
-    /// The controller has the token of the chart's ServiceAccount, and so only the chart's RBAC.
-    fn start_controller(&mut self, address: &str) -> Result<()> {
+    /// The controller has the token of the chart's ServiceAccount, and so only the chart's RBAC. Returns its process id.
+    fn start_controller(&mut self, address: &str, console: &str, more_flags: &str) -> Result<u32> {
         let sh = self.shell()?;
         let token = cmd!(sh, "kubectl create token nigari --namespace {NAMESPACE} --duration 24h").capture()?;
         write_kubeconfig(&sh, "controller.kubeconfig", address, &token)?;
         let [gateway, health, webhook, bucket] = free_ports()?.map(|port| format!("127.0.0.1:{port}"));
         // No pod ends by itself, so runs keep their slots. With `--shard=`, a test can label an object to be left alone.
-        self.spawn(
+        let id = self.spawn(
             "controller",
             &format!(
                 "env KUBECONFIG=controller.kubeconfig bin/nigari controller --namespace {NAMESPACE} --shard=
                  --runner-image {IMAGE} --cache-dir cache --mirror-registries none --max-concurrent-runs 1000
                  --gateway-url https://{gateway} --gateway-addr {gateway} --health-addr {health}
-                 --webhook-addr {webhook} --bucket-addr {bucket}"
+                 --webhook-addr {webhook} --bucket-addr {bucket}
+                 --console-addr {console} --console-url http://{console} {more_flags}"
             ),
         )?;
-        self.wait_until("the controller to lead", &["get", "lease", "nigari-leader", "--namespace", NAMESPACE])
+        self.wait_until("the controller to lead", &["get", "lease", "nigari-leader", "--namespace", NAMESPACE])?;
+        Ok(id)
     }
 
     /// A command that sees none of the user's settings, which could name another cluster.
@@ -161,15 +178,17 @@ impl ApiServer {
         command
     }
 
-    /// `line` is split at whitespace.
-    fn spawn(&mut self, name: &'static str, line: &str) -> Result<()> {
+    /// `line` is split at whitespace. Returns the process id.
+    fn spawn(&mut self, name: &'static str, line: &str) -> Result<u32> {
         let mut words = line.split_whitespace();
         let log = self.path(&format!("logs/{name}.log"));
         let file = File::create(&log)?;
         let mut command = self.command(words.next().context("the command line is empty")?);
         let child = command.args(words).stdout(file.try_clone()?).stderr(file).spawn();
-        self.services.push(Service { name, log, child: child.with_context(|| format!("cannot start {name}"))? });
-        Ok(())
+        let child = child.with_context(|| format!("cannot start {name}"))?;
+        let id = child.id();
+        self.services.push(Service { name, log, child });
+        Ok(id)
     }
 
     /// Waits until `kubectl` succeeds with these arguments. A service that ends is reported at once.

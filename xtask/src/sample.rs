@@ -42,6 +42,7 @@ pub const LEFT_OUT: &[&str] = &[
     "::alone_a_pull_request_that",
     // Other settings of the installation. The sample of other clusters has the private authority.
     "flags::alone_",
+    "rollout::alone_a_person_connects_a_peer",
     "private_ca::alone_",
     "scale::alone_shards",
     // Many objects.

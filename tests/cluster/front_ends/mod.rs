@@ -3,3 +3,4 @@
 mod command_line;
 mod console;
 mod history;
+mod rollout;

@@ -12,3 +12,4 @@ mod one_off_requests;
 mod outcomes;
 mod runner_pod;
 pub mod sets;
+mod teardown;

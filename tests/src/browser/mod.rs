@@ -14,7 +14,8 @@ pub struct Browser {
 
 impl Browser {
     pub fn start() -> Self {
-        let hosts = format!("MAP gitea.test {}, MAP console.test {}", sandbox::node_ip(), console::address().ip());
+        let (gitea, console) = (sandbox::node_ip(), console::address().ip());
+        let hosts = format!("MAP gitea.test {gitea}, MAP console.test {console}, MAP nigari-console.* {console}");
         let mut node = Command::new("node");
         node.arg(sandbox::in_checkout("tests/src/browser/driver.cjs")).arg(hosts);
         node.env("NODE_PATH", sandbox::path("browser/node_modules")).env_remove("KUBECONFIG");

@@ -21,6 +21,8 @@ pub fn ensure_started(sandbox: &Sandbox) -> Result<()> {
     let command = sandbox.enter(&sh)?.args(["setsid", "--fork", "env", "--ignore-environment"]);
     let status = Command::from(command)
         .arg("AWS_EC2_METADATA_DISABLED=true")
+        // Otherwise moto takes the start of the host name `moto.test` for a bucket.
+        .arg("S3_IGNORE_SUBDOMAIN_BUCKETNAME=true")
         .arg(paths::moto().join("bin/moto_server"))
         .args(["--host", &sandbox.node_ip().to_string(), "--port", &MOTO.port.to_string()])
         .stdin(Stdio::null())
