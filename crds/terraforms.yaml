@@ -2698,6 +2698,9 @@ spec:
                           - comment
                           - review
                           type: object
+                        title:
+                          description: The pull request's title.
+                          type: string
                         url:
                           description: The pull request's web page.
                           type: string
@@ -6020,6 +6023,9 @@ spec:
                           - comment
                           - review
                           type: object
+                        title:
+                          description: The pull request's title.
+                          type: string
                         url:
                           description: The pull request's web page.
                           type: string

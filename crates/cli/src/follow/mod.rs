@@ -97,6 +97,17 @@ pub async fn until(cluster: &Cluster, key: &ObjectKey, awaited: Awaited, wait_ti
     }
 }
 
+/// The object with this UID, or `None` once it is gone. An outage of the API server is waited out.
+pub async fn if_present(cluster: &Cluster, key: &ObjectKey, uid: Option<String>) -> Result<Option<Terraform>> {
+    let started = Instant::now();
+    loop {
+        match if_found(cluster.client.object(key).await) {
+            Err(error) if is_transient(&error) && started.elapsed() < LONGEST_OUTAGE => sleep(POLL).await,
+            object => return Ok(object?.filter(|object| object.uid() == uid)),
+        }
+    }
+}
+
 fn is_transient(error: &nigari_client::Error) -> bool {
     explain::kube_error(error).is_some_and(|cause| match cause {
         kube::Error::Api(status) => status.code == 429 || status.code >= 500,

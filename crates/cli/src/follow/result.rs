@@ -5,6 +5,7 @@ use nigari_api::{
     names::REQUEST_ANNOTATION, reason::Reason, run::TerraformRun, run_status::Phase, terraform::Terraform,
 };
 use nigari_client::situation::{Next, Situation, StatusWord};
+use nigari_model::spec::settings::Switches;
 
 use crate::Exit;
 
@@ -45,6 +46,11 @@ impl Awaited {
     pub fn result(&self, object: &Terraform, run: Option<&TerraformRun>) -> Option<Exit> {
         use StatusWord::*;
         let (situation, runs) = (Situation::of(object), object.status.clone().unwrap_or_default().runs);
+        // A set deletes its objects stage by stage, and a suspension holds up only a destroy.
+        let is_kept_anyway = situation.status_word == Suspended && !Switches::of(object).destroys();
+        if matches!(self, Self::Deletion(_)) && (object.metadata.deletion_timestamp.is_none() || is_kept_anyway) {
+            return None;
+        }
         let follows_object = matches!(self, Self::Request | Self::Deletion(_));
         let is_blocked = matches!(situation.status_word, Halted | Failing) && situation.next == Next::SeeMessage;
         let exit_for_status = match situation.status_word {

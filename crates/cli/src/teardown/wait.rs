@@ -12,7 +12,7 @@ use super::{Item, Options};
 use crate::{
     Exit, approve,
     cluster::Cluster,
-    follow::POLL,
+    follow::{self, POLL},
     view::{self, GREEN, PLAIN, Page, RED, words},
 };
 
@@ -57,11 +57,7 @@ async fn poll(
     let (mut objects, mut page) = (Vec::new(), Page::default());
     for item in std::mem::take(left) {
         let key = item.key();
-        let object = match cluster.client.object(&key).await {
-            Err(nigari_client::Error::NotFound(_)) => None,
-            object => Some(object?).filter(|object| object.uid() == item.object.uid()),
-        };
-        let Some(object) = object else {
+        let Some(object) = follow::if_present(cluster, &key, item.object.uid()).await? else {
             page.line(GREEN, format!("{key} is deleted."));
             continue;
         };

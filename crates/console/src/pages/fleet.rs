@@ -79,8 +79,10 @@ pub async fn show(
         let words = format!("{} {}", set.key, set.progress.revision.as_deref().unwrap_or_default()).to_lowercase();
         filter.finds(&set.key.namespace, &words) && filter.has_standing(set.status_word.word())
     });
+    let sets = Vec::from_iter(sets);
     let others = Others {
-        sets: sets::section(sets.collect()),
+        urgent_sets: sets.iter().filter(|set| set.status_word.needs_attention()).count(),
+        sets: sets::section(sets),
         peers: (!peers.is_empty())
             .then(|| (peers::overview(&peers), peers::sections(&console, &visitor, &peers, &filter))),
     };
@@ -91,6 +93,8 @@ pub async fn show(
 /// What the page has besides this cluster's objects.
 struct Others {
     sets: Markup,
+    /// A set can need attention though none of its objects does, for example if it has none.
+    urgent_sets: usize,
     /// The overview of the peers, and their objects.
     peers: Option<(Markup, Markup)>,
 }
@@ -113,6 +117,8 @@ fn page(entries: &[Arc<Entry>], filter: &Filter, others: &Others) -> Markup {
                 p.eyebrow { "Fleet · " (parts::count(found.len(), "object")) }
                 h1 {
                     @match found.partition_point(needs_attention) {
+                        0 if others.urgent_sets == 1 => "One set needs attention",
+                        0 if others.urgent_sets > 1 => { (others.urgent_sets) " sets need attention" }
                         _ if entries.is_empty() && others.peers.is_some() => "Nothing",
                         _ if entries.is_empty() => "Nothing here yet",
                         _ if found.is_empty() => "Nothing matches",
