@@ -75,7 +75,8 @@ pub fn status_of(set: &TerraformSet) -> (StatusWord, String) {
         _ if status.conditions.is(STALLED, ConditionStatus::True) => StatusWord::Halted,
         (ConditionStatus::False, _) => StatusWord::Failing,
         (ConditionStatus::Unknown, Reason::PlannedWithChanges) => StatusWord::NeedsApproval,
-        (ConditionStatus::Unknown, Reason::Suspended | Reason::DeletionBlocked) => StatusWord::Waiting,
+        (ConditionStatus::Unknown, Reason::Suspended) => StatusWord::Suspended,
+        (ConditionStatus::Unknown, Reason::DeletionBlocked) => StatusWord::Halted,
         (ConditionStatus::Unknown, _) => StatusWord::Running,
     };
     (word, ready.message.clone())

@@ -86,6 +86,14 @@ fn alone_a_person_signs_in_through_gitea_finds_an_error_and_approves_a_plan() {
         let stranger = Visitor::anonymous();
         assert_contains!(stranger.get("/sign-in/start").header("location"), "code_challenge_method=S256", "nonce=");
         assert_contains!(stranger.get("/sign-in/callback?code=a&state=b").body, "began in another browser");
+        // A second tab's sign-in leaves the first tab's in place, with its link.
+        let mut tabs = Visitor::anonymous();
+        let first = tabs.get("/sign-in/start?next=/graph");
+        let cookie = |answer: &console::Answer| answer.header("set-cookie").split(';').next().unwrap().to_owned();
+        tabs.cookies = cookie(&first);
+        tabs.cookies = format!("{}; {}", cookie(&tabs.get("/sign-in/start")), cookie(&first));
+        let state = first.header("location").split('&').find(|pair| pair.starts_with("state=")).unwrap();
+        assert_contains!(tabs.get(&format!("/sign-in/callback?{state}&error=denied")).body, "next=%2Fgraph");
         assert_contains!(stranger.post("/sign-in", &[("bearer", "a")]).body, "takes no token");
 
         browser.open(&format!("{URL}/graph"));

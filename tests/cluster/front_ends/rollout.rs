@@ -81,6 +81,7 @@ fn a_release_manager_follows_a_commit_from_its_pull_request_to_prod_and_finds_it
     browser.wait_text("#title", &format!("preview of #{pull}"));
     browser.wait_text("#title", "Change the module by ");
     browser.audit("preview");
+    let preview = browser.evaluate("location.pathname");
     browser.choose("Set infra");
 
     gate.close();
@@ -91,6 +92,11 @@ fn a_release_manager_follows_a_commit_from_its_pull_request_to_prod_and_finds_it
     assert_eq!(test.cli("get infra").ok().matches("Waiting").count(), 3);
     assert_contains!(manager.get("/?standing=waiting").body, "infra.envs.staging");
     browser.audit("set-in-dev");
+    browser.choose("Fleet");
+    browser.audit("fleet-with-a-set");
+    browser.choose("infra.envs.staging");
+    browser.wait_text("#verdict", "comes here once the stage dev is Ready");
+    browser.choose("See the stages");
     gate.open();
     browser.wait_text("#stage-staging", &format!("At main@{commit:.8}"));
     browser.wait_text("#stage-prod", "Review 2 plans of prod");
@@ -110,6 +116,8 @@ fn a_release_manager_follows_a_commit_from_its_pull_request_to_prod_and_finds_it
     browser.audit("all-history");
     let records = test.cli("history infra -l nigari.dev/stage=prod --action apply --since 7d -o json").json();
     assert_eq!(records.as_array().unwrap().len(), 4);
+    // The link in the pull request's comment outlasts the preview.
+    assert_eq!(manager.wait_page(preview.as_str().unwrap(), "is not kept").status, 200);
     assert_contains!(manager.get("/history?label=a+b").body, "is no selector");
     let outsider = Visitor::with_role(&test.another_namespace(), "eve", "nigari-viewer");
     assert!(!outsider.get(&format!("/history?namespace={}", test.namespace)).body.contains("infra"));

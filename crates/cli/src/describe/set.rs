@@ -26,7 +26,8 @@ pub fn page(cluster: &Cluster, set: &TerraformSet, objects: &[Terraform]) -> Pag
     page.put(BOLD, format!("Set {key}  ")).line(style.bold(), word).line(PLAIN, words::short(&message));
     for (index, stage) in rollout.stages.iter().enumerate() {
         let (style, word) = words::status_word(stage.status_word);
-        let revision = stage.revision.map(|revision| format!("  at {}", words::short(revision))).unwrap_or_default();
+        let verb = if stage.revision == rollout.revision && stage.waits_for.is_some() { "rolling out" } else { "at" };
+        let revision = stage.revision.map_or("  no commit yet".into(), |it| format!("  {verb} {}", words::short(it)));
         page.end_line().put(BOLD, format!("{}. {}  ", index + 1, stage.name)).put(style.bold(), word);
         page.line(DIM, revision + if stage.requires_approval { ", requires approval" } else { "" });
         stage.waits_for.iter().for_each(|why| _ = page.line(PLAIN, format!("  {}", words::short(why))));

@@ -39,8 +39,9 @@ where
     Ok(api.delete_opt(&shown.name_any(), &params).await.map(drop).map_err(nigari_client::Error::from)?)
 }
 
+/// The CRD accepts the policy only together with the template's field.
 fn destroy_on_deletion() -> Value {
-    json!({"spec": {"onDeletion": "Destroy"}})
+    json!({"spec": {"onDeletion": "Destroy", "template": {"spec": {"destroyResourcesOnDeletion": true}}}})
 }
 
 /// Tries every write as a dry run, so that a missing right or an admission policy stops the teardown before it begins.

@@ -115,7 +115,7 @@ fn row(record: &Record, with_object: bool) -> Markup {
             td { (parts::revision(record.revision.as_deref())) (parts::pull_requests(&record.pull_requests)) }
             td {
                 (record.message)
-                @if let Some(run) = &record.run { " " a href=(links::run(&record.namespace, run)) { (run) } }
+                @if let Some(run) = &record.run { " · " a href=(links::run(&record.namespace, run)) { (run) } }
                 @if !record.changes.is_empty() { ul.dim { @for change in &record.changes { li { code { (change) } } } } }
             }
             td.end { (parts::when(Some(record.time))) }

@@ -202,3 +202,20 @@ pub fn section(id: &str, title: &str, note: Option<String>, content: Markup) -> 
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use nigari_api::run::{Stop, StopAction};
+
+    use super::*;
+
+    #[test]
+    fn a_cancelled_apply_is_stopping_until_it_ends() {
+        let mut run = TerraformRun::new("app-1", Default::default());
+        run.spec.stop = Some(Stop { action: StopAction::Cancel, by: "ada".into(), reason: None });
+        for (now, word) in [(Phase::Applying, "Stopping"), (Phase::Cancelled, "Cancelled")] {
+            run.status.get_or_insert_default().phase = now;
+            assert_eq!(phase(&run).1, word);
+        }
+    }
+}

@@ -78,7 +78,7 @@ pub async fn show(
         div id="verdict" data-live { (status_banner(&set, &rollout, &origin)) }
         (parts::section("stages", "Stages", None, html! {
             @if rollout.stages.is_empty() { p.none { "The set has no stages yet, because no folder has been listed." } }
-            ol.stages { @for stage in &rollout.stages { (stage_card(&key, stage)) } }
+            ol.stages { @for stage in &rollout.stages { (stage_card(&key, stage, rollout.revision)) } }
             (parts::legend(rollout.stages.iter().flat_map(|stage| {
                 stage.members.iter().map(|it| it.situation.status_word).chain([stage.status_word])
             })))
@@ -141,7 +141,7 @@ fn status_banner(set: &TerraformSet, rollout: &Rollout, origin: &Origin) -> Mark
     }
 }
 
-fn stage_card(set: &ObjectKey, stage: &Stage) -> Markup {
+fn stage_card(set: &ObjectKey, stage: &Stage, newest: Option<&str>) -> Markup {
     let mut members = Vec::from_iter(&stage.members);
     members.sort_by_key(|member| member.situation.status_word);
     let (first, rest) = members.split_at(members.len().min(MOST_UNFOLDED));
@@ -153,7 +153,11 @@ fn stage_card(set: &ObjectKey, stage: &Stage) -> Markup {
                 (parts::status_word(stage.status_word))
             }
             p.dim {
-                @if stage.revision.is_some() { "At " (parts::revision(stage.revision)) } @else { "No commit yet" }
+                @match stage.revision {
+                    None => "No commit yet",
+                    revision if revision == newest && stage.waits_for.is_some() => { "Rolling out " (parts::revision(revision)) }
+                    revision => { "At " (parts::revision(revision)) }
+                }
                 @if stage.requires_approval { " · Requires approval" }
             }
             @if let Some(why) = &stage.waits_for { p { (parts::message(why)) } }

@@ -112,7 +112,7 @@ pub async fn show(
 fn overview(runs: &[TerraformRun], may_decide: bool) -> Markup {
     html! {
         table.overview {
-            thead { tr { th { "Object" } th { "Plan" } th.wide { "Revision" } th.end { "Planned" } } }
+            thead { tr { th { "Object" } th { "Plan" } th.wide { "Revision" } th.wide.end { "Planned" } } }
             tbody {
                 @for run in runs {
                     @let ShownPlan { run: key, uid, plan_id } = ShownPlan::of(run);
@@ -127,7 +127,7 @@ fn overview(runs: &[TerraformRun], may_decide: bool) -> Markup {
                         }
                         td { a href={ "#plan-" (key.name) } { (run.status().counts()) } }
                         td.wide { (parts::revision(Some(&run.spec.revision))) }
-                        td.end { (parts::when(run.status().planned_at)) }
+                        td.wide.end { (parts::when(run.status().planned_at)) }
                     }
                 }
             }
