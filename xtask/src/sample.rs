@@ -29,6 +29,8 @@ pub const LEFT_OUT: &[&str] = &[
     // Other stories of a set of Terragrunt units.
     "terragrunt::sets::a_new_dependency",
     "terragrunt::sets::the_units_of_a_stack",
+    // Another story of a teardown.
+    "teardown::a_failure_a_missing_approver",
     // Faults of the whole cluster.
     "fault_injection::alone_a_quota_is_used_up",
     "fault_injection::alone_the_api_server_is_away",

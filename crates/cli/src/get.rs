@@ -6,6 +6,7 @@ use anyhow::Result;
 use kube::{Resource, ResourceExt, api::DynamicObject};
 use nigari_api::{
     annotations::SET_LABEL,
+    duration::DurationText,
     names::{self, PULL_REQUEST_LABEL, TERRAFORM_LABEL},
     run::TerraformRun,
     run_status::Phase,
@@ -21,7 +22,6 @@ use serde_json::json;
 
 use crate::{
     cluster::Cluster,
-    follow,
     selection::{self, Selection},
     subjects::Subjects,
     view::{
@@ -47,7 +47,8 @@ pub struct Objects {
     #[arg(long, value_name = "CONTEXT,...", num_args = 0..=1, value_delimiter = ',')]
     pub contexts: Option<Vec<String>>,
     /// How long each of --contexts has to answer.
-    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = follow::duration, requires = "contexts")]
+    #[arg(long, value_name = "DURATION", default_value = "10s", requires = "contexts")]
+    #[arg(value_parser = |text: &str| DurationText(text.into()).any("it"))]
     pub context_timeout: Duration,
 }
 

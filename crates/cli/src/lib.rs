@@ -129,9 +129,9 @@ enum ClusterCommand {
     /// Ends the hold of a `rollback` or of a pull request's `!apply`, so that the object follows its source again.
     EndHold(subjects::Subjects),
     /// Suspends objects, so that no new plan or apply starts.
-    Suspend(selection::Targets),
+    Suspend(subjects::Targets),
     /// Resumes suspended objects. An object that is pinned to a commit stays pinned.
-    Resume(selection::Targets),
+    Resume(subjects::Targets),
     /// Deletes objects or sets. Asks first if the deletion destroys infrastructure.
     Delete(delete::Options),
     /// Destroys and deletes objects or sets, dependants and later stages first. Shows what will go, and asks.

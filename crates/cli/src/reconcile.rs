@@ -7,8 +7,7 @@ use crate::{
     Exit,
     cluster::Cluster,
     follow::{self, Awaited, Waiting},
-    selection::Targets,
-    subjects::{Chosen, Subjects},
+    subjects::{Chosen, Subjects, Targets},
     view,
 };
 

@@ -1,18 +1,14 @@
 //! Choosing objects by namespace and label, as kubectl does.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use kube::{
     Api, Resource,
     api::{ApiResource, DynamicObject, ListParams},
 };
-use nigari_api::{names::ObjectKey, terraform::Terraform};
+use nigari_api::names::ObjectKey;
 use serde::de::DeserializeOwned;
 
-use crate::{
-    cluster::{Cluster, Flags},
-    subjects::{Chosen, Subjects},
-    view,
-};
+use crate::{cluster::Cluster, view};
 
 #[derive(Clone, clap::Args)]
 pub struct Selection {
@@ -22,20 +18,6 @@ pub struct Selection {
     /// Chooses by label, such as `team=web,tier!=test`.
     #[arg(short = 'l', long)]
     pub selector: Option<String>,
-}
-
-/// The objects that a command changes.
-#[derive(clap::Args)]
-pub struct Targets {
-    /// The names of objects or sets.
-    #[arg(value_name = "NAME", required_unless_present_any = ["all", "all_namespaces", "selector"])]
-    #[arg(conflicts_with_all = ["all", "all_namespaces", "selector"])]
-    pub names: Vec<String>,
-    /// Every object in the namespace given by -n. Without -n, in every namespace, as in tfctl.
-    #[arg(long)]
-    all: bool,
-    #[command(flatten)]
-    selection: Selection,
 }
 
 impl Selection {
@@ -85,22 +67,4 @@ pub fn typed<K: Resource + DeserializeOwned>(items: Vec<DynamicObject>) -> Vec<K
         item.try_parse().inspect_err(|error| view::note(format!("{key} cannot be read: {error}"))).ok()
     };
     items.into_iter().filter_map(parse).collect()
-}
-
-impl Targets {
-    /// As in tfctl, `--all` without `-n` means every namespace.
-    pub fn are_in_all_namespaces(&self, flags: &Flags) -> bool {
-        self.selection.all_namespaces || (self.all && flags.namespace.is_none())
-    }
-
-    /// Reads every object before the command changes any.
-    pub async fn objects(mut self, cluster: &Cluster) -> Result<Vec<Chosen<Terraform>>> {
-        if !self.names.is_empty() {
-            return Subjects::named(self.names).objects(cluster).await;
-        }
-        self.selection.all_namespaces = self.are_in_all_namespaces(&cluster.flags);
-        let objects = typed(self.selection.list::<Terraform>(cluster).await?);
-        ensure!(!objects.is_empty(), self.selection.none_found(cluster, "Terraform objects"));
-        Ok(objects.into_iter().map(|item| Chosen { item, is_named: false }).collect())
-    }
 }

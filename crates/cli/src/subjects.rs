@@ -8,7 +8,7 @@ use nigari_api::{set::TerraformSet, terraform::Terraform};
 use nigari_util::text;
 
 use crate::{
-    cluster::{Cluster, Named},
+    cluster::{Cluster, Flags, Named},
     selection::{self, Selection},
 };
 
@@ -20,6 +20,20 @@ pub struct Subjects {
     /// Chooses objects by label, such as `nigari.dev/set=infra,nigari.dev/stage=prod`.
     #[arg(short = 'l', long)]
     pub selector: Option<String>,
+}
+
+/// The same for the commands that can also act in every namespace.
+#[derive(clap::Args)]
+pub struct Targets {
+    /// The names of objects or sets.
+    #[arg(value_name = "NAME", required_unless_present_any = ["all", "all_namespaces", "selector"])]
+    #[arg(conflicts_with_all = ["all", "all_namespaces", "selector"])]
+    pub names: Vec<String>,
+    /// Every object in the namespace given by -n. Without -n, in every namespace, as in tfctl.
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 /// What one name stands for.
@@ -131,6 +145,24 @@ impl Subjects {
             Named::Run(_) => None,
         };
         Ok(self.expand(cluster, Kinds::Objects).await?.into_iter().filter_map(object).collect())
+    }
+}
+
+impl Targets {
+    /// As in tfctl, `--all` without `-n` means every namespace.
+    pub fn are_in_all_namespaces(&self, flags: &Flags) -> bool {
+        self.selection.all_namespaces || (self.all && flags.namespace.is_none())
+    }
+
+    /// Reads every object before the command changes any.
+    pub async fn objects(mut self, cluster: &Cluster) -> Result<Vec<Chosen<Terraform>>> {
+        if !self.names.is_empty() {
+            return Subjects::named(self.names).objects(cluster).await;
+        }
+        self.selection.all_namespaces = self.are_in_all_namespaces(&cluster.flags);
+        let objects = selection::typed(self.selection.list::<Terraform>(cluster).await?);
+        ensure!(!objects.is_empty(), self.selection.none_found(cluster, "Terraform objects"));
+        Ok(objects.into_iter().map(|item| Chosen { item, is_named: false }).collect())
     }
 }
 

@@ -148,8 +148,10 @@ impl Fate {
 /// How far the deletion of an object that still exists has come.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Progress {
-    /// Something is running, or will by itself.
+    /// Something is running, or is about to.
     Continues,
+    /// It continues by itself, but perhaps only after a long time, as after a closed window.
+    Waits,
     NeedsApproval,
     /// Someone suspended the object, or rejected or cancelled its destroy.
     Stopped,
@@ -165,11 +167,12 @@ impl Progress {
         match (situation.status_word, &situation.next) {
             _ if object.metadata.deletion_timestamp.is_none() || status.runs.current.is_some() => Self::Continues,
             (NeedsApproval | Failing, Next::Review(_)) => Self::NeedsApproval,
+            (Waiting, _) => Self::Waits,
             (Suspended, _) if Switches::of(object).destroys() => Self::Stopped,
             (Stopped, _) if is_of_destroy => Self::Stopped,
             (Halted | Failing, next) if is_of_destroy || *next == Next::SeeMessage => Self::Failed,
             (Halted | Failing | NeedsApproval | Drifted | Stopped | Unhealthy, _)
-            | (Waiting | Running | Suspended | Pinned | Ready, _) => Self::Continues,
+            | (Running | Suspended | Pinned | Ready, _) => Self::Continues,
         }
     }
 }
@@ -224,6 +227,31 @@ mod tests {
         assert_eq!(steps(&chosen, &[], &[object("app", None, after("net"))]).unwrap_err(), expected);
         let backwards = [object("dev", Some("dev"), after("prod")), object("prod", Some("prod"), json!({}))];
         assert_eq!(steps(&backwards, &[infra()], &[]).unwrap_err(), [Refusal::Cycle(vec![key("dev"), key("prod")])]);
+    }
+
+    #[test]
+    fn only_the_destroy_s_own_failure_ends_a_teardown() {
+        let progress = |is_deleted: bool, reason: &str, trigger: &str| {
+            let ready = json!({
+                "type": "Ready", "status": "False", "reason": reason, "message": "",
+                "lastTransitionTime": "2026-01-01T00:00:00Z",
+            });
+            let last = json!({
+                "run": "app-1", "trigger": trigger, "phase": "Failed", "reason": "TFExecPlanFailed", "message": "",
+                "generation": 1, "fingerprint": {"files": "", "variables": "", "spec": ""},
+            });
+            let object = json!({
+                "metadata": {"generation": 1, "deletionTimestamp": is_deleted.then_some("2026-01-01T00:00:00Z")},
+                "spec": {"interval": "1h"},
+                "status": {"observedGeneration": 1, "conditions": [ready], "lastResult": last},
+            });
+            Progress::of(&serde_json::from_value(object).unwrap())
+        };
+        assert_eq!(progress(true, "TFExecPlanFailed", "Deletion"), Progress::Failed);
+        assert_eq!(progress(true, "DeletionBlocked", "Commit"), Progress::Failed);
+        assert_eq!(progress(true, "TFExecPlanFailed", "Commit"), Progress::Continues);
+        assert_eq!(progress(false, "ArtifactFailed", "Commit"), Progress::Continues);
+        assert_eq!(progress(true, "WindowClosed", "Commit"), Progress::Waits);
     }
 
     #[test]

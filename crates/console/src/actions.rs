@@ -10,7 +10,7 @@ use nigari_api::{
     names::ObjectKey,
     run::{Stop, StopAction, TerraformRun},
 };
-use nigari_client::NigariClient;
+use nigari_client::{NigariClient, review::ShownPlan};
 use nigari_model::links;
 use nigari_util::text;
 
@@ -95,7 +95,7 @@ pub async fn on_stage(
     Extension(form): Extension<Form>,
     Path((namespace, name, _stage)): Path<(String, String, String)>,
 ) -> Reply<Redirect> {
-    let (key, plans) = (ObjectKey::new(&namespace, name), stage::selected(&form, &namespace));
+    let (key, plans) = (ObjectKey::new(&namespace, name), selected(&form, &namespace));
     visitor.require(Right::GetSet, &key).await?;
     if form.field("action") != "approve" {
         return Err(unknown());
@@ -127,6 +127,17 @@ pub async fn on_stage(
         ([], _) => Err(Failure::refused(refusals.join("\n"))),
         _ => Err(Failure::partly_done(format!("{}\nApproved: {}.", refusals.join("\n"), text::list(approved)))),
     }
+}
+
+/// The plans that a stage's form has selected.
+fn selected(form: &Form, namespace: &str) -> Vec<ShownPlan> {
+    let plan = |(run, value): (&str, &str)| {
+        let (uid, plan_id) = value.split_once(' ').unwrap_or_default();
+        ShownPlan { run: ObjectKey::new(namespace, run), uid: uid.into(), plan_id: plan_id.into() }
+    };
+    let mut plans = Vec::from_iter(form.with_prefix(stage::FIELD_PREFIX).map(plan));
+    plans.sort_by(|a, b| a.run.cmp(&b.run));
+    plans
 }
 
 async fn plan_at(console: &Console, visitor: &Visitor, client: &NigariClient, run: &TerraformRun) -> Reply<()> {

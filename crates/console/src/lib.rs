@@ -16,6 +16,7 @@ mod rights;
 mod session;
 mod sign_in;
 mod summaries;
+mod tickets;
 mod visibility;
 
 use std::sync::Arc;
@@ -81,7 +82,7 @@ pub fn router(store: Store, namespaces: Namespaces, options: &Options) -> anyhow
         .route("/runs/{namespace}/{name}/log", get(pages::log::show))
         .route("/sets/{namespace}/{name}", get(pages::set::show))
         .route("/sets/{namespace}/{name}/stages/{stage}", get(pages::stage::show).post(actions::on_stage))
-        .route(peers::GRANT_PATH, get(peers::grant::ask).post(peers::grant::confirm))
+        .route(peers::GRANT_PATH, get(tickets::ask).post(tickets::confirm))
         .route(peers::CALLBACK_PATH, get(peers::connect::finish))
         .route("/history", get(pages::all_history::show))
         .route("/history/{namespace}/{name}", get(pages::history::show))
@@ -92,8 +93,8 @@ pub fn router(store: Store, namespaces: Namespaces, options: &Options) -> anyhow
         .route("/sign-in", get(sign_in::show).post(sign_in::with_token))
         .route("/sign-in/start", get(sign_in::start))
         .route(oidc::CALLBACK, get(sign_in::finish))
-        .route(peers::TICKET_PATH, get(peers::grant::exchange))
-        .route(peers::FLEET_PATH, get(peers::grant::list_fleet))
+        .route(peers::TICKET_PATH, get(tickets::exchange))
+        .route(peers::FLEET_PATH, get(tickets::list_fleet))
         .route("/assets/{name}", get(assets::serve))
         .merge(signed_in)
         .layer(middleware::from_fn_with_state(console.clone(), guard::protect))

@@ -2,6 +2,8 @@
 
 use nigari_tests::*;
 
+use super::sets::wait_set;
+
 #[test]
 fn a_set_and_its_parent_are_destroyed_in_order_after_a_no_and_an_interruption() {
     let (test, destroyed) = (Test::start(), Gate::opened());
@@ -56,4 +58,33 @@ fn a_set_and_its_parent_are_destroyed_in_order_after_a_no_and_an_interruption() 
     let automatic = ["nigari:deletion"];
     assert_eq!(summary, json!([[prod.name, ["admin"]], [dev.name, automatic], ["base", automatic]]));
     assert_contains!(test.cli("history infra").ok(), "infra.envs.prod", "Destroy");
+}
+
+#[test]
+fn a_failure_a_missing_approver_and_keep_each_leave_the_rest_in_place() {
+    let (test, destroyed) = (Test::start(), Gate::opened());
+    let code = destroyed.in_destroy("server", "1");
+    let protected = "resource \"terraform_data\" \"db\" {\n  lifecycle {\n    prevent_destroy = true\n  }\n}\n";
+    let files = ["base/main.tf", "envs/dev/main.tf", "envs/prod/main.tf"].map(|path| (path, code.as_str()));
+    let repo = test.repo(&[&files[..], &[("db/main.tf", protected)]].concat());
+    let base = test.auto("base", &repo, json!({"path": "base"}));
+    let db = test.auto("db", &repo, json!({"path": "db", "retryInterval": "1h", "dependsOn": [{"name": "base"}]}));
+    let spec = json!({
+        "git": {"url": repo.url(), "ref": {"branch": "main"}},
+        "folders": ["envs/*"],
+        "stages": [{"name": "dev", "folders": ["envs/dev"]}, {"name": "prod", "folders": ["envs/prod"]}],
+        "template": {"spec": {"interval": "1h", "approvePlan": "auto"}},
+    });
+    test.api(Kind::SET).create("infra", json!({"spec": spec}));
+    db.wait_ready();
+    assert_contains!(test.cli("teardown base db --yes").exits(4), "db cannot be destroyed", "nigari describe db");
+    assert_eq!(base.get()["metadata"]["generation"], 1);
+
+    wait_set(&test, "RolledOut", "");
+    let prod = test.existing("infra.envs.prod");
+    prod.patch(json!({"approval": {"requiredFor": ["replace"], "minApprovers": 2}}));
+    let asked = test.cli_on_terminal("teardown infra").until("Type destroy").type_in("destroy\n").until("[y/N]");
+    assert_contains!(asked.type_in("y\n").exits(3), "Signed off", "run the same command again");
+    assert_contains!(test.cli("delete infra --keep --wait").ok(), "The set", "is deleted");
+    assert_eq!(destroyed.count(), 0);
 }

@@ -70,7 +70,9 @@ impl Browser {
         wait_for(&format!("{part:?} in {selector}"), || {
             let read = format!("document.querySelector({selector:?})?.innerText ?? ''");
             let text = self.try_call(json!(["evaluate", read]))?;
-            ensure(text.as_str().is_some_and(|text| text.contains(part)), self.evaluate("document.body?.innerText"))
+            // A page can go on to another by itself, which makes a call fail.
+            let page = self.try_call(json!(["evaluate", "document.body?.innerText"]))?;
+            ensure(text.as_str().is_some_and(|text| text.contains(part)), page)
         });
     }
 

@@ -97,7 +97,7 @@ fn stop_for(cluster: &Cluster, objects: &[Terraform], progress: &[Progress], has
         let (code, what) = match progress {
             Progress::Failed => (Exit::Failed, "cannot be destroyed"),
             Progress::Stopped => (Exit::WaitsForPerson, "was stopped"),
-            Progress::Continues | Progress::NeedsApproval => continue,
+            Progress::Continues | Progress::Waits | Progress::NeedsApproval => continue,
         };
         let key = ObjectKey::of(&object.metadata);
         page.line(RED, format!("{key} {what}: `{}` says why, and what to do.", cluster.suggest("describe", &key)));

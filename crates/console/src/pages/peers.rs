@@ -42,7 +42,7 @@ pub fn sections(console: &Console, visitor: &Visitor, peers: &[(&Peer, PeerState
                 @match state {
                     PeerState::NotConnected => {
                         p.connect {
-                            a.button href=(connect::address(console, visitor, peer)) { "Connect " (peer.name) }
+                            a.button href=(connect::address(console, visitor, peer)) { "Connect" span.unseen { " " (peer.name) } }
                             span.dim { "You sign in there, and that cluster's RBAC decides what is listed here." }
                         }
                     }
@@ -84,7 +84,7 @@ fn row(peer: &Peer, object: &Listed) -> Markup {
         tr {
             td { @match object.status_word() { Some(word) => (parts::status_word(word)), None => (parts::badge("warn", &object.status)) } }
             td {
-                a.name href=(peer.url.join(&links::object(&key))) { span.dim { (key.namespace) "/" } wbr; (key.name) }
+                a.name href=(peer.url.join(&links::object(&key))) { span.dim { (key.namespace) "/" } wbr; (parts::breakable(&key.name)) }
                 @if let Some(run) = &object.review {
                     " " a.more href=(peer.url.join(&links::run(&key.namespace, run))) { "Review the plan" span.unseen { " of " (key) } }
                 }

@@ -20,24 +20,13 @@ use super::{Frame, Live, diff, parts, run, set};
 use crate::{
     Console,
     failure::{Failure, Reply},
-    guard::Form,
     rights::{Right, Visitor},
 };
 
 /// More would be too much to read, and could exceed the size of a form.
 const MOST_PLANS: usize = 25;
-const FIELD_PREFIX: &str = "plan.";
-
-/// The plans that a posted form has selected.
-pub fn selected(form: &Form, namespace: &str) -> Vec<ShownPlan> {
-    let plan = |(run, value): (&str, &str)| {
-        let (uid, plan_id) = value.split_once(' ').unwrap_or_default();
-        ShownPlan { run: ObjectKey::new(namespace, run), uid: uid.into(), plan_id: plan_id.into() }
-    };
-    let mut plans = Vec::from_iter(form.with_prefix(FIELD_PREFIX).map(plan));
-    plans.sort_by(|a, b| a.run.cmp(&b.run));
-    plans
-}
+/// A plan's checkbox has this and the run's name as its name, and the run's UID and the plan's id as its value.
+pub const FIELD_PREFIX: &str = "plan.";
 
 pub async fn show(
     State(console): State<Console>,

@@ -2,14 +2,13 @@
 //!
 //! A person connects a peer once for each session. They sign in at the peer, which issues a ticket: a random value that
 //! lists the peer's fleet as that person, does nothing else, and ends with their session there. No token and no user name
-//! passes between consoles.
+//! passes between consoles. `tickets.rs` has the peer's side.
 //!
 //! The browser carries only a code. This console exchanges the code for the ticket with a verifier that only it knows,
 //! as in OAuth's PKCE, so no address in a log or a browser's history is of use to anyone.
 
 mod answers;
 pub mod connect;
-pub mod grant;
 pub mod listing;
 
 use std::{str::FromStr, sync::Arc, time::Duration};

@@ -18,11 +18,11 @@ use nigari_util::{clock, digest, random};
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
-use super::{CALLBACK_PATH, listing::Listing};
 use crate::{
     Console,
     failure::{Failure, Reply},
     guard, pages,
+    peers::{CALLBACK_PATH, listing::Listing},
     rights::Visitor,
 };
 
