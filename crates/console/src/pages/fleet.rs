@@ -82,6 +82,7 @@ pub async fn show(
     let sets = Vec::from_iter(sets);
     let others = Others {
         urgent_sets: sets.iter().filter(|set| set.status_word.needs_attention()).count(),
+        has_sets: !sets.is_empty(),
         sets: sets::section(sets),
         peers: (!peers.is_empty())
             .then(|| (peers::overview(&peers), peers::sections(&console, &visitor, &peers, &filter))),
@@ -93,6 +94,7 @@ pub async fn show(
 /// What the page has besides this cluster's objects.
 struct Others {
     sets: Markup,
+    has_sets: bool,
     /// A set can need attention though none of its objects does, for example if it has none.
     urgent_sets: usize,
     /// The overview of the peers, and their objects.
@@ -167,11 +169,11 @@ fn page(entries: &[Arc<Entry>], filter: &Filter, others: &Others) -> Markup {
                 p.empty { "No object fits this search. " a href="/" { "Show them all" } }
             }
             @if !urgent.is_empty() {
-                h2.unseen { "Needing attention" }
+                h2.unseen[!others.has_sets] { "Needing attention" }
                 ul.urgent { @for entry in urgent { (urgent_row(entry)) } }
             }
             @if !calm.is_empty() {
-                h2.unseen[urgent.is_empty()] { @if urgent.is_empty() { "Objects" } @else { "The rest" } }
+                h2.unseen[urgent.is_empty() && !others.has_sets] { @if urgent.is_empty() { "Objects" } @else { "The rest" } }
                 (table(calm))
             }
             @if chosen.len() > shown.len() { p.none { (chosen.len() - shown.len()) " more: narrow the search to see them." } }
