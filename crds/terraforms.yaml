@@ -2758,6 +2758,9 @@ spec:
                           - comment
                           - review
                           type: object
+                        title:
+                          description: The pull request's title.
+                          type: string
                         url:
                           description: The pull request's web page.
                           type: string
@@ -6357,6 +6360,9 @@ spec:
                           - comment
                           - review
                           type: object
+                        title:
+                          description: The pull request's title.
+                          type: string
                         url:
                           description: The pull request's web page.
                           type: string

@@ -36,6 +36,8 @@ pub const LEFT_OUT: &[&str] = &[
     "operations::encrypted_state",
     "operations::mistakes_and_a_no",
     "units::a_state_operation",
+    // Another story of a teardown.
+    "teardown::a_failure_a_missing_approver",
     // Faults of the whole cluster.
     "fault_injection::alone_a_quota_is_used_up",
     "fault_injection::alone_the_api_server_is_away",
@@ -49,6 +51,7 @@ pub const LEFT_OUT: &[&str] = &[
     "::alone_a_pull_request_that",
     // Other settings of the installation. The sample of other clusters has the private authority.
     "flags::alone_",
+    "rollout::alone_a_person_connects_a_peer",
     "private_ca::alone_",
     "scale::alone_shards",
     // Many objects.

@@ -13,10 +13,14 @@ mod fleet;
 mod guard;
 mod oidc;
 mod pages;
+mod peers;
 mod resources;
 mod rights;
 mod session;
 mod sign_in;
+mod summaries;
+mod tickets;
+mod visibility;
 
 use std::sync::Arc;
 
@@ -30,7 +34,8 @@ use nigari_model::{links::ConsoleUrl, namespaces::Namespaces};
 use nigari_store::Store;
 
 use crate::{
-    failure::Failure, fleet::Fleet, oidc::IdentityProvider, resources::ResourceIndex, rights::Caller, session::Jar,
+    failure::Failure, fleet::Fleet, oidc::IdentityProvider, peers::Peers, resources::ResourceIndex, rights::Caller,
+    session::Jar,
 };
 
 #[derive(Clone, clap::Args)]
@@ -45,6 +50,10 @@ pub struct Options {
     /// Where the command line reaches the controller, through the API server. Without it, the command line reads Secrets.
     #[arg(long)]
     pub command_line_addr: Option<std::net::SocketAddr>,
+    /// Another cluster's console, whose fleet this one lists, as JSON with `name`, `url` and perhaps `allowHTTP`. It can
+    /// be repeated.
+    #[arg(long, value_name = "JSON", requires = "console_url")]
+    console_peer: Vec<peers::Peer>,
     #[command(flatten)]
     oidc: oidc::Options,
 }
@@ -57,6 +66,7 @@ struct Shared {
     resources: ResourceIndex,
     jar: Jar,
     sessions: Sessions,
+    peers: Peers,
     url: Option<ConsoleUrl>,
     /// Without an identity provider, users sign in with Kubernetes tokens.
     identity_provider: Option<IdentityProvider>,
@@ -84,9 +94,10 @@ pub fn routers(store: Store, namespaces: Namespaces, options: &Options) -> anyho
     let client = NigariClient { kube: store.client(), stored_data: StoredData::Store(store.clone().into()) };
     let fleet = Fleet::new(store.client(), namespaces.clone());
     let sessions = Sessions::new(store.client(), store.controller_namespace());
+    let peers = Peers::new(&options.console_peer)?;
     let resources = ResourceIndex::new(store.clone());
     let shared =
-        Arc::new(Shared { store, namespaces, client, fleet, resources, jar, sessions, url, identity_provider });
+        Arc::new(Shared { store, namespaces, client, fleet, resources, jar, sessions, peers, url, identity_provider });
     Ok(Routers { console: pages_router(shared.clone()), command_line: command_line::router(shared) })
 }
 
@@ -97,6 +108,11 @@ fn pages_router(console: Console) -> Router {
         .route("/terraforms/{namespace}/{name}", get(pages::object::show).post(actions::on_object))
         .route("/runs/{namespace}/{name}", get(pages::run::show).post(actions::on_run))
         .route("/runs/{namespace}/{name}/log", get(pages::log::show))
+        .route("/sets/{namespace}/{name}", get(pages::set::show))
+        .route("/sets/{namespace}/{name}/stages/{stage}", get(pages::stage::show).post(actions::on_stage))
+        .route(peers::GRANT_PATH, get(tickets::ask).post(tickets::confirm))
+        .route(peers::CALLBACK_PATH, get(peers::connect::finish))
+        .route("/history", get(pages::all_history::show))
         .route("/history/{namespace}/{name}", get(pages::history::show))
         .route("/sign-out", post(sign_in::sign_out))
         .fallback(async || Failure::missing("There is no page at this address."))
@@ -105,6 +121,8 @@ fn pages_router(console: Console) -> Router {
         .route("/sign-in", get(sign_in::show).post(sign_in::with_token))
         .route("/sign-in/start", get(sign_in::start))
         .route(oidc::CALLBACK, get(sign_in::finish))
+        .route(peers::TICKET_PATH, get(tickets::exchange))
+        .route(peers::FLEET_PATH, get(tickets::list_fleet))
         .route("/assets/{name}", get(assets::serve))
         .merge(signed_in)
         .layer(middleware::from_fn_with_state(console.clone(), guard::protect))

@@ -2,7 +2,7 @@
 //! compressed.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -17,6 +17,7 @@ use crate::{
     failure::{Failure, Reply},
     fleet::Entry,
     rights::{Caller, Right},
+    visibility,
 };
 
 const MOST_RESULTS: usize = 1_000;
@@ -37,10 +38,8 @@ impl ResourceIndex {
     }
 
     /// Searches those of `entries` whose state `caller` may see.
-    pub async fn find(&self, caller: &Caller, entries: &[Arc<Entry>], pattern: Pattern) -> Reply<FoundResources> {
-        let namespaces = BTreeSet::from_iter(entries.iter().map(|entry| entry.key.namespace.clone()));
-        let allowed = caller.namespaces_with(&[Right::State], namespaces).await?;
-        let entries = Vec::from_iter(entries.iter().filter(|entry| allowed.contains(&entry.key.namespace)).cloned());
+    pub async fn find(&self, caller: &Caller, mut entries: Vec<Arc<Entry>>, pattern: Pattern) -> Reply<FoundResources> {
+        visibility::retain(&mut entries, caller, Right::State, |entry| &entry.key.namespace).await?;
         let lists = self.lists_of(entries).await?;
         tokio::task::spawn_blocking(move || search(&lists, &pattern)).await.map_err(Failure::fault)
     }

@@ -1,8 +1,7 @@
 //! Who is asking, and what the cluster lets them do.
 
-use std::{collections::BTreeSet, ops::Deref};
+use std::ops::Deref;
 
-use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::{
     authentication::v1::{TokenReview, TokenReviewSpec, UserInfo},
     authorization::v1::{LocalSubjectAccessReview, ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
@@ -22,8 +21,6 @@ use crate::{
     session::Proof,
 };
 
-const REVIEWS_AT_ONCE: usize = 16;
-
 #[derive(Clone, Copy)]
 pub enum Right {
     ListObjects,
@@ -39,6 +36,8 @@ pub enum Right {
     Log,
     Plan,
     LocalPlan,
+    ListSets,
+    GetSet,
 }
 
 impl Right {
@@ -56,6 +55,8 @@ impl Right {
             Self::Log => ("get", "terraformruns", Some("log")),
             Self::Plan => ("get", "terraformruns", Some("plan")),
             Self::LocalPlan => ("create", "terraforms", Some("local-plan")),
+            Self::ListSets => ("list", "terraformsets", None),
+            Self::GetSet => ("get", "terraformsets", None),
         }
     }
 
@@ -132,28 +133,10 @@ impl Caller {
         if !names::is_name(namespace) || !self.namespaces.cover(namespace) {
             return Err(Failure::missing("nigari does not serve this namespace."));
         }
-        self.first_lacking(rights, Some(namespace)).await?.map_or(Ok(()), |right| Err(self.lacks(right, namespace)))
-    }
-
-    /// Those of `namespaces` in which the caller has all of `rights`.
-    pub async fn namespaces_with(&self, rights: &[Right], namespaces: BTreeSet<String>) -> Reply<BTreeSet<String>> {
-        if self.first_lacking(rights, None).await?.is_none() {
-            return Ok(namespaces);
-        }
-        let reviews = stream::iter(namespaces).map(|namespace| async move {
-            Reply::Ok(self.first_lacking(rights, Some(&namespace)).await?.is_none().then_some(namespace))
-        });
-        let allowed: Vec<_> = reviews.buffer_unordered(REVIEWS_AT_ONCE).try_collect().await?;
-        Ok(allowed.into_iter().flatten().collect())
-    }
-
-    async fn first_lacking(&self, rights: &[Right], namespace: Option<&str>) -> Reply<Option<Right>> {
         for right in rights {
-            if !self.may_list(*right, namespace).await? {
-                return Ok(Some(*right));
-            }
+            self.may_list(*right, Some(namespace)).await?.then_some(()).ok_or_else(|| self.lacks(*right, namespace))?;
         }
-        Ok(None)
+        Ok(())
     }
 
     fn lacks(&self, right: Right, namespace: &str) -> Failure {

@@ -6,3 +6,4 @@ mod find;
 mod history;
 mod local_plan;
 mod rights;
+mod rollout;

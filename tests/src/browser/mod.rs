@@ -14,7 +14,8 @@ pub struct Browser {
 
 impl Browser {
     pub fn start() -> Self {
-        let hosts = format!("MAP gitea.test {}, MAP console.test {}", sandbox::node_ip(), console::address().ip());
+        let (gitea, console) = (sandbox::node_ip(), console::address().ip());
+        let hosts = format!("MAP gitea.test {gitea}, MAP console.test {console}, MAP nigari-console.* {console}");
         let mut node = Command::new("node");
         node.arg(sandbox::in_checkout("tests/src/browser/driver.cjs")).arg(hosts);
         node.env("NODE_PATH", sandbox::path("browser/node_modules")).env_remove("KUBECONFIG");
@@ -69,7 +70,9 @@ impl Browser {
         wait_for(&format!("{part:?} in {selector}"), || {
             let read = format!("document.querySelector({selector:?})?.innerText ?? ''");
             let text = self.try_call(json!(["evaluate", read]))?;
-            ensure(text.as_str().is_some_and(|text| text.contains(part)), self.evaluate("document.body?.innerText"))
+            // A page can go on to another by itself, which makes a call fail.
+            let page = self.try_call(json!(["evaluate", "document.body?.innerText"]))?;
+            ensure(text.as_str().is_some_and(|text| text.contains(part)), page)
         });
     }
 

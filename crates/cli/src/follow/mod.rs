@@ -97,6 +97,17 @@ pub async fn until(cluster: &Cluster, key: &ObjectKey, awaited: Awaited, wait_ti
     }
 }
 
+/// The object with this UID, or `None` once it is gone. An outage of the API server is waited out.
+pub async fn if_present(cluster: &Cluster, key: &ObjectKey, uid: Option<String>) -> Result<Option<Terraform>> {
+    let started = Instant::now();
+    loop {
+        match if_found(cluster.client.object(key).await) {
+            Err(error) if may_pass(&error, started) => sleep(POLL).await,
+            object => return Ok(object?.filter(|object| object.uid() == uid)),
+        }
+    }
+}
+
 /// Whether to poll again after `error`, when the last poll that succeeded was at `last_seen`.
 pub fn may_pass(error: &nigari_client::Error, last_seen: Instant) -> bool {
     let is_transient = explain::kube_error(error).is_some_and(|cause| match cause {

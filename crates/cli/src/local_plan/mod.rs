@@ -57,7 +57,10 @@ pub async fn run(
     };
     let status = run.status();
     if status.plan.is_some() || status.phase == Phase::NoChanges {
-        plan::show_as(cluster, &run, output).await?;
+        match output {
+            Some(format) => format.show(&plan::as_data(cluster, &run).await?)?,
+            None => plan::show_in_full(cluster, &run).await?,
+        }
     } else {
         let (mut page, logs) = (Page::default(), cluster.suggest("logs", &ObjectKey::of(&run.metadata)));
         if status.diagnostics.iter().all(|it| !status.message.contains(&it.summary)) {

@@ -1,7 +1,5 @@
 //! The stored data that the console's pages show, as JSON.
 
-use std::collections::BTreeSet;
-
 use axum::{
     Extension, Json,
     extract::{Path, State},
@@ -15,6 +13,7 @@ use crate::{
     Console,
     failure::{Failure, Reply},
     rights::{Caller, Right},
+    visibility,
 };
 
 type RunPath = Path<(String, String, String)>;
@@ -109,9 +108,9 @@ pub async fn history(
         }
         (None, _) => {
             let mut records = histories.list(None, is_recent).await?;
-            let namespaces = BTreeSet::from_iter(records.iter().map(|record| record.namespace.clone()));
-            let allowed = caller.namespaces_with(&rights, namespaces).await?;
-            records.retain(|record| allowed.contains(&record.namespace));
+            for right in rights {
+                visibility::retain(&mut records, &caller, right, |record| &record.namespace).await?;
+            }
             records
         }
     }))
@@ -128,5 +127,5 @@ pub async fn resources(
     }
     let mut entries = console.fleet.visible_to(&caller).await?;
     entries.retain(|entry| namespace.as_ref().is_none_or(|namespace| *namespace == entry.key.namespace));
-    console.resources.find(&caller, &entries, pattern).await.map(Json)
+    console.resources.find(&caller, entries, pattern).await.map(Json)
 }
