@@ -113,8 +113,10 @@ impl ApprovalRequired {
 impl fmt::Display for ApprovalRequired {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let because = match self {
-            Self::StateOperation => { return formatter.write_str("Approving this operation changes the state, and no infrastructure."); }
-Self::OneOff => return formatter.write_str("It is a one-off plan."),
+            Self::StateOperation => {
+                return formatter.write_str("Approving this operation changes the state, and no infrastructure.");
+            }
+            Self::OneOff => return formatter.write_str("It is a one-off plan."),
             Self::Rollback => return formatter.write_str("It goes back to an earlier commit, and pins the object there."),
             Self::PossiblyCreated(addresses) => format!(
                 "an apply that was killed may have created {addresses} already. Import or delete those that exist: \
