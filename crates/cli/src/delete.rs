@@ -10,6 +10,7 @@ use nigari_api::{
     set::{DeletionPolicy, TerraformSet},
     terraform::{PlanKind, Terraform},
 };
+use nigari_client::controller::wire::{self, StateView};
 use nigari_client::{rollout, teardown};
 use nigari_model::{
     mask::Masker,
@@ -180,7 +181,16 @@ pub async fn resources(cluster: &Cluster, object: &Terraform) -> Result<Vec<Stri
     ensure!(!name.own_backend, "the state is in a backend of its own. {advice}");
     let states = States::new(cluster.kube_client(), &cluster.flags.controller_namespace);
     let (state, secrets) =
-        tokio::try_join!(states.load(&key.namespace, &name), states.secret_values.recorded(&key, &name))?;
+        match tokio::try_join!(states.load(&key.namespace, &name), states.secret_values.recorded(&key, &name)) {
+            // The controller lists the state that the spec names.
+            Err(error) if error.is_forbidden() && name == backend::state_name(&key.name, &object.spec) => {
+                let view: StateView =
+                    cluster.controller.get(&wire::of_object(&key.namespace, &key.name, "state")).await?;
+                ensure!(!view.addresses.is_empty(), "the state is empty or encrypted. {advice}");
+                return Ok(view.addresses);
+            }
+            read => read?,
+        };
     let Some(state) = state else { return Ok(Vec::new()) };
     let addresses = state.addresses(&Masker::of(secrets)).await;
     ensure!(!addresses.is_empty() || !state.has_resources().await, "the state is encrypted. {advice}");

@@ -114,6 +114,18 @@ fn a_release_manager_follows_a_commit_from_its_pull_request_to_prod_and_finds_it
     assert_contains!(history, &commit[..8], &format!("#{pull}"), ":ada", "infra.envs.prod-us");
     assert!(!history.to_string().contains("envs.dev"));
     browser.audit("all-history");
+
+    // From the fleet, a resource's object is two steps away.
+    let found = test.cli("find module.app.terraform_data.value -o json").json();
+    let resource = found.as_array().unwrap().iter().find(|it| it["name"] == "infra.envs.prod-eu").unwrap();
+    browser.choose("Fleet");
+    browser.fill("#search", resource["id"].as_str().unwrap());
+    browser.click("form[role=search] button");
+    browser.wait_text("h1", "One resource matches");
+    browser.audit("found-resource");
+    browser.click("#resources a.name");
+    browser.wait_text("h1", "infra.envs.prod-eu");
+
     let records = test.cli("history infra -l nigari.dev/stage=prod --action apply --since 7d -o json").json();
     assert_eq!(records.as_array().unwrap().len(), 4);
     // The link in the pull request's comment outlasts the preview.
