@@ -26,7 +26,7 @@ fn a_working_copy_is_planned_as_a_preview_by_those_who_have_the_right() {
     app.patch(json!({"branchPlanner": {"serviceAccountName": "reader"}}));
     assert_contains!(plan(&eve).exits(1), "eve lacks create on terraforms/local-plan");
     let elsewhere = test.cli(&format!("plan app --local {} {ada}", folder.path().display())).exits(1);
-    assert_contains!(elsewhere, "has no files in ./app");
+    assert_contains!(elsewhere, "has no code in ./app");
 
     assert_contains!(plan(&ada).ok(), "(files: 4,", r#""one" -> "default untracked"#, "1 to change");
     let run = test.api(Kind::RUN).get("app-1-local");

@@ -28,10 +28,12 @@ pub async fn run(
     let (object, key) = (cluster.object(name).await?, cluster.key(name));
     local_plans::check(&object).map_err(anyhow::Error::msg)?;
     let copy = WorkingCopy::find(folder)?;
-    let module = object.spec.path.as_deref().unwrap_or_default();
+    let module = object.spec.path.as_deref().filter(|path| !path.is_empty()).unwrap_or("./");
+    // The folder of a stack's unit exists only once Terragrunt has generated it.
+    let committed = module.split(".terragrunt-stack").next().unwrap_or(module);
     ensure!(
-        copy.has_folder(module),
-        "{} has no files in {module}, the spec.path of {name}: give a checkout of the object's repository",
+        copy.has_module(committed),
+        "{} has no code in {module}, the spec.path of {name}: give a checkout of the object's repository",
         copy.root.display()
     );
     let packed = copy.pack(WORKING_COPY_LIMIT)?;

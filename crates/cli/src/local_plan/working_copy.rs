@@ -5,7 +5,7 @@ use std::{
     ffi::OsStr,
     fs,
     os::unix::ffi::OsStrExt,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     process::Command,
 };
 
@@ -15,6 +15,8 @@ use flate2::{Compression, write::GzEncoder};
 /// What the engines leave in a working copy. It has credentials and state, so it stays even without a `.gitignore`.
 const NEVER_NEW: [&str; 5] = [".terraform/", ".terragrunt-cache/", ".terragrunt-stack/", "*.tfstate", "*.tfstate.*"];
 
+const CODE: [&str; 6] = [".tf", ".tofu", ".tf.json", ".tofu.json", ".hcl", ".hcl.json"];
+
 pub struct WorkingCopy {
     pub root: PathBuf,
     /// From the root. Links are included as links. A folder stands for a submodule that is not checked out.
@@ -23,6 +25,10 @@ pub struct WorkingCopy {
 
 fn git(folder: &Path) -> Command {
     let mut git = Command::new("git");
+    // In a Git hook these name one repository, whose ignore rules would then be used for the others too.
+    for name in ["GIT_DIR", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"] {
+        git.env_remove(name);
+    }
     git.current_dir(folder).env("LC_ALL", "C");
     git
 }
@@ -39,7 +45,14 @@ impl WorkingCopy {
         let folder = folder.canonicalize().with_context(|| format!("cannot read {}", folder.display()))?;
         ensure!(folder.is_dir(), "{} is no folder: give --local a checkout, such as .", folder.display());
         if let Some(root) = folder.ancestors().find(|it| it.join(".git").exists()) {
-            return Ok(Self { files: list(root, &mut git(root))?, root: root.into() });
+            let files = list(root, &mut git(root))?;
+            ensure!(
+                files.iter().any(|file| root.join(file).starts_with(&folder)),
+                "{} is empty, or the checkout in {} ignores it: give a folder with the module's code",
+                folder.display(),
+                root.display()
+            );
+            return Ok(Self { files, root: root.into() });
         }
         let empty = tempfile::tempdir()?;
         output_of(git(empty.path()).args(["init", "--quiet", "--bare"]))?;
@@ -47,9 +60,11 @@ impl WorkingCopy {
         Ok(Self { root: folder, files })
     }
 
-    pub fn has_folder(&self, path: &str) -> bool {
-        let path = PathBuf::from_iter(Path::new(path).components().filter(|it| matches!(it, Component::Normal(_))));
-        self.files.iter().any(|file| file.starts_with(&path) || path.starts_with(file))
+    /// Whether code would be sent for the folder at `path`. Otherwise this is some other repository.
+    pub fn has_module(&self, path: &str) -> bool {
+        let Ok(module) = self.root.join(path.trim_start_matches('/')).canonicalize() else { return false };
+        let is_code = |file: &Path| CODE.iter().any(|ending| file.as_os_str().as_bytes().ends_with(ending.as_bytes()));
+        self.files.iter().any(|file| is_code(file) && self.root.join(file).parent() == Some(&module))
     }
 
     /// A gzipped tar of at most `limit` bytes.
@@ -153,7 +168,8 @@ mod tests {
 
         let copy = WorkingCopy::find(&root.join("app")).unwrap();
         assert_eq!(names(&copy), [".gitignore", "app/-né w.tf", "app/main.tf", "keys", "lib/.gitignore"]);
-        assert!(copy.has_folder("./app/") && copy.has_folder("") && !copy.has_folder("ap"));
+        assert!(copy.has_module("./app/") && !copy.has_module("") && !copy.has_module("ap"));
+        assert!(WorkingCopy::find(&root.join("app/.terraform")).is_err());
         let archive = nigari_util::gzip::unpack(&copy.pack(1 << 20).unwrap()).unwrap();
         assert!(!String::from_utf8_lossy(&archive).contains("hunter2"));
     }

@@ -171,7 +171,10 @@ impl StateFile {
     pub fn resources(&self, masker: &Masker) -> ResourceList {
         let describe = |(resource, instance): (&Resource, &Instance)| {
             let attributes = instance.attributes();
-            let [id, arn] = ["id", "arn"].map(|key| instance.public_text(&attributes, key, masker));
+            // Such an id is the random value itself, and a secret can be made from it in ways that no masker knows.
+            let is_random = resource.kind.starts_with("random_") && resource.kind != "random_pet";
+            let [id, arn] =
+                ["id", "arn"].map(|key| if is_random { "" } else { instance.public_text(&attributes, key, masker) });
             let [id, arn] = [id, arn].map(|text| nigari_util::text::clip(text, LONGEST_SEARCHED_ID));
             ManagedResource {
                 address: masker.mask_address(&resource.address(instance)),
@@ -377,6 +380,16 @@ mod tests {
             "resources": [{"instances": [{"attributes": {"keys": ["y", "two"]}, "sensitive_attributes": [path]}]}],
         });
         assert_eq!(StateFile::parse(state.to_string().as_bytes()).unwrap().secrets(), [json!("one"), json!("two")]);
+    }
+
+    #[test]
+    fn the_list_of_resources_has_no_id_that_may_be_a_secret() {
+        let resource = |kind: &str, id: &str| json!({"mode": "managed", "type": kind, "name": "a", "instances": [{"attributes": {"id": id}}]});
+        let all =
+            [("aws_vpc", "vpc-1"), ("random_id", "ZUsE5hzA"), ("aws_iam_user", "is-hunter2"), ("random_pet", "cat")];
+        let state = json!({"resources": all.map(|(kind, id)| resource(kind, id))}).to_string();
+        let list = StateFile::parse(state.as_bytes()).unwrap().resources(&Masker::of(["hunter2"]));
+        assert_eq!(Vec::from_iter(list.resources.iter().map(|it| it.id.as_str())), ["vpc-1", "", "", "cat"]);
     }
 
     #[test]

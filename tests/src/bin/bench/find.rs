@@ -17,7 +17,7 @@ pub fn run() {
     seed::push_folders(&repo, count, &(module::output("bench") + &servers));
     test.auto(&seed::name(0), &repo, json!({"path": seed::name(0)}));
     let fleet = Fleet::of(&test, &test, count);
-    test.replace_controller(|| fleet.seed(&repo, Extent::WithoutHistory));
+    test.without_controller(|| fleet.seed(&repo, Extent::WithoutHistory));
     fleet.wait_until_looked_at();
     Replicas::find().wait_for_rest();
 
