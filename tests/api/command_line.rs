@@ -52,8 +52,11 @@ fn a_teardown_that_a_right_is_missing_for_changes_nothing() {
     wait_for("the role to take effect", || objects.request("GET", "", None).map_err(|it| it.message));
     let ada = test.kubeconfig_of("ada", folder.path());
     assert_contains!(test.cli(&format!("teardown -l env=test --yes {ada}")).exits(1), "cannot delete");
-    assert_contains!(test.cli("teardown -l '' --yes").exits(1), "-l is empty");
-    assert_contains!(test.cli("teardown netwrok --yes").exits(1), "Did you mean network?");
+    for command in ["teardown --yes", "suspend", "resume"] {
+        assert_contains!(test.cli(&format!("{command} -l ''")).exits(1), "-l is empty");
+    }
+    assert_contains!(test.cli("delete -l env=test").exits(1), "no terminal");
+    assert_contains!(test.cli("teardown app netwrok --yes").exits(1), "Did you mean network?");
     assert!(objects.list().iter().all(|object| object["metadata"]["generation"] == 1));
     assert_contains!(test.cli("teardown -l env=test --yes").ok(), "app is deleted", "network is deleted");
 }

@@ -153,7 +153,7 @@ fn get_lists_several_contexts_while_one_of_them_hangs() {
     let found = get("eu-app --contexts own,eu -o json").json();
     assert_eq!(found["contexts"][0]["items"][0]["metadata"]["name"], "eu-app");
     assert_eq!(found["contexts"][1], json!({"context": "own", "items": []}));
-    assert_contains!(get("--contexts own,typo").exits(1), "own-app", "typo: no cluster was found");
+    assert_contains!(get("--contexts own,typo").exits(1), "own-app", "typo: the kubeconfig has no such context", "eu");
     assert_contains!(get("--contexts dead --context-timeout 1s").exits(1), "dead: it did not answer in time");
 
     // The others are printed while the dead context still has an hour to answer.

@@ -36,7 +36,8 @@ pub const LEFT_OUT: &[&str] = &[
     "operations::encrypted_state",
     "operations::mistakes_and_a_no",
     "units::a_state_operation",
-    // Another story of a teardown.
+    // Other stories of a teardown.
+    "teardown::a_new_resource_waits",
     "teardown::a_failure_a_missing_approver",
     // Faults of the whole cluster.
     "fault_injection::alone_a_quota_is_used_up",

@@ -56,7 +56,7 @@ spec:
     - name: changed
       expression: >-
         ['requested-by', 'one-off-by', 'plan-at-by', 'end-hold-by', 'suspend-by', 'state-changed-by', 'break-glass-by',
-        'state-operation-by']
+        'state-operation-by', 'teardown-by']
         .map(name, 'nigari.dev/' + name)
         .filter(name, has(object.metadata.annotations) && name in object.metadata.annotations
         && !(oldObject != null && has(oldObject.metadata.annotations) && name in oldObject.metadata.annotations

@@ -11,6 +11,10 @@ pub const PLAN_AT_ANNOTATION: &str = "nigari.dev/plan-at";
 /// The id of the `!apply` comment whose hold is to end.
 pub const END_HOLD_ANNOTATION: &str = "nigari.dev/end-hold";
 
+/// When `nigari teardown` marked the object or the set. The plan to destroy then always waits for approval. This is no
+/// field of the spec, because a sync from Git would reset that.
+pub const TEARDOWN_ANNOTATION: &str = "nigari.dev/teardown";
+
 /// On the objects that tofu-controller's branch planner copied for a pull request.
 pub const CLONE_LABEL: &str = "infra.weave.works/branch-planner";
 

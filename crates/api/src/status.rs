@@ -398,6 +398,9 @@ pub struct Recorded {
     /// The values of the `nigari.dev/...-by` annotations that have outlasted their requests, and so name nobody.
     #[serde(default, skip_serializing_if = "is_default")]
     pub spent_names: Vec<String>,
+    /// The controller has seen the annotation `nigari.dev/teardown`, and leaves the plan to destroy to a person.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub teardown: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -363,6 +363,10 @@ impl Terraform {
         self.labels().get(STAGE_LABEL).map(String::as_str)
     }
 
+    pub fn is_in_teardown(&self) -> bool {
+        self.annotations().contains_key(crate::annotations::TEARDOWN_ANNOTATION)
+    }
+
     pub fn is_proposed(&self) -> bool {
         self.annotations().contains_key(PROPOSED_ANNOTATION)
     }

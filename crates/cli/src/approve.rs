@@ -124,11 +124,13 @@ pub async fn show(cluster: &Cluster, runs: &[TerraformRun]) -> Result<()> {
 
 /// Fails with `otherwise` unless the person says yes.
 pub fn ask(runs: &[TerraformRun], user: &str, otherwise: &str) -> Result<()> {
-    let what = match runs {
-        [run] => format!("this plan to {}", run.object_key()),
-        _ => format!("these {} plans", runs.len()),
+    let what = match (runs, runs.iter().all(TerraformRun::is_for_deletion)) {
+        ([run], true) => format!("Destroy the infrastructure of {}", run.object_key()),
+        (_, true) => format!("Destroy the infrastructure of these {} objects", runs.len()),
+        ([run], false) => format!("Apply this plan to {}", run.object_key()),
+        (_, false) => format!("Apply these {} plans", runs.len()),
     };
-    view::confirm(&format!("Apply {what}, as {user}? [y/N]"), &["y", "yes"], otherwise)
+    view::confirm(&format!("{what}, as {user}? [y/N]"), &["y", "yes"], otherwise)
 }
 
 /// Approves the runs and the plan ids that were shown. Returns the runs that need no further sign-off.

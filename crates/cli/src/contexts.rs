@@ -36,7 +36,8 @@ type Answer = (String, Result<Found>);
 
 pub fn get(flags: &Flags, options: &Objects, given: &[String]) -> Result<()> {
     ensure!(flags.context.is_none(), "give either --context or --contexts");
-    let mut pending = BTreeSet::from_iter(if given.is_empty() { flags.context_names()? } else { given.to_vec() });
+    let known = flags.context_names()?;
+    let mut pending = BTreeSet::from_iter(if given.is_empty() { known.clone() } else { given.to_vec() });
     ensure!(!pending.is_empty(), "the kubeconfig has no contexts. Give one with --kubeconfig or KUBECONFIG");
     let (answers, started, mut failed) = (ask_each(flags, options, &pending), Instant::now(), Vec::new());
     let (format, timeout) = (options.output.and_then(Listing::data), options.context_timeout);
@@ -54,6 +55,10 @@ pub fn get(flags: &Flags, options: &Objects, given: &[String]) -> Result<()> {
         if batch.is_empty() || started.elapsed() >= timeout {
             let late = || anyhow!("it did not answer in time. Check the network, or raise --context-timeout");
             batch.extend(std::mem::take(&mut pending).into_iter().map(|context| (context, Err(late()))));
+        }
+        for (_, found) in batch.iter_mut().filter(|(context, _)| !known.contains(context)) {
+            let (names, advice) = (text::list(&known), "An object's name goes before --contexts");
+            *found = Err(anyhow!("the kubeconfig has no such context, only these: {names}. {advice}"));
         }
         batch.sort_by(|a, b| a.0.cmp(&b.0));
         failed.extend(batch.iter().filter(|(_, found)| found.is_err()).map(|(context, _)| context.clone()));

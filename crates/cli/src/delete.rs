@@ -36,7 +36,7 @@ use crate::{
 pub struct Options {
     #[command(flatten)]
     subjects: Subjects,
-    /// Does not ask before destroying.
+    /// Does not ask. A set must then be written as set/NAME.
     #[arg(short, long)]
     yes: bool,
     /// Keeps the infrastructure, even with destroyResourcesOnDeletion or a set's onDeletion: Destroy.
@@ -55,10 +55,19 @@ pub async fn run(cluster: &Cluster, Options { subjects, yes, keep, waiting }: Op
             Subject::Set(set) => sets.push((cluster.client.members(&set).await?, *set)),
         }
     }
+    if yes {
+        sets.iter().try_for_each(|(_, set)| subjects.refuse_bare_name_of(set))?;
+    }
     let others = possible_dependants(cluster).await.unwrap_or_default();
     for object in &objects {
         let key = ObjectKey::of(&object.metadata);
-        if let Some(set) = object.set_name().filter(|_| object.metadata.deletion_timestamp.is_none()) {
+        if let Some(set) = object.set_name().filter(|_| object.is_in_teardown()) {
+            let keep = cluster.suggest("delete --keep", &cluster.key(&format!("set/{set}")));
+            view::note(format!(
+                "{key} is part of the teardown of the set {set}. The set goes on to delete its other objects, whose \
+                 plans to destroy wait for approval. To keep all their infrastructure: {keep}"
+            ));
+        } else if let Some(set) = object.set_name().filter(|_| object.metadata.deletion_timestamp.is_none()) {
             view::note(format!(
                 "{key} belongs to the set {set}, which makes it again for as long as it has its folder."
             ));
@@ -74,10 +83,19 @@ pub async fn run(cluster: &Cluster, Options { subjects, yes, keep, waiting }: Op
             destroys |= announce(cluster, member, !keep && may_destroy && Switches::of(member).destroys()).await?;
         }
     }
-    if destroys && !yes {
-        ensure!(view::can_ask(), "there is no terminal to ask on. Add --yes to destroy, or --keep not to");
-        let (word, what) = if let [name] = &subjects.names[..] { (name.as_str(), "it") } else { ("destroy", "them") };
-        view::confirm(&format!("Type {word} to destroy {what}:"), &[word], "nothing was deleted")?;
+    // With a set or with -l, the command itself does not name the objects that go.
+    if !yes && (destroys || !sets.is_empty() || subjects.selector.is_some()) {
+        let verb = if destroys { "destroy" } else { "delete" };
+        let (word, what) = match (&subjects.names[..], &sets[..]) {
+            ([_], [(_, set)]) => (format!("set/{}", set.name_any()), "the set and all its objects"),
+            ([name], _) => (name.clone(), "it"),
+            (_, []) => (verb.into(), "them"),
+            _ => (verb.into(), "them, with all the objects of each set"),
+        };
+        let or_keep =
+            if destroys && sets.is_empty() && subjects.selector.is_none() { ", or --keep not to" } else { "" };
+        ensure!(view::can_ask(), "there is no terminal to ask on. Add --yes to {verb}{or_keep}");
+        view::confirm(&format!("Type {word} to {verb} {what}:"), &[&word], "nothing was deleted")?;
     }
     for (members, set) in &sets {
         delete_set(cluster, set, members, keep).await?;
@@ -159,42 +177,65 @@ async fn announce(cluster: &Cluster, object: &Terraform, destroys: bool) -> Resu
     if !destroys {
         return view::say(format!("Deleting {key} keeps its infrastructure and its state.")).map(|()| false);
     }
-    let waits = object.spec.approval.required_for.contains(&PlanKind::Delete);
+    let waits = object.is_in_teardown() || object.spec.approval.required_for.contains(&PlanKind::Delete);
     let when = if waits { "once its plan is approved" } else { "with no approval" };
     let mut page = Page::default();
     page.line(RED.bold(), format!("Deleting {key} destroys its infrastructure, {when}."));
     match resources(cluster, object).await {
-        Ok(addresses) if addresses.is_empty() => page.line(RED, "  Its state has no resources."),
-        Ok(addresses) => page.block("  - ", RED, addresses.join("\n")),
+        Ok(Resources::Listed(addresses)) if addresses.is_empty() => page.line(RED, "  Its state has no resources."),
+        Ok(Resources::Listed(addresses)) => page.block("  - ", RED, addresses.join("\n")),
+        Ok(Resources::Unlisted(why)) => {
+            let advice = if waits { "" } else { " To see the plan first, add delete to spec.approval.requiredFor" };
+            page.line(RED, format!("  Its resources cannot be listed: {why}.{advice}"))
+        }
         Err(why) => page.line(RED, format!("  Its resources cannot be listed: {why}")),
     };
     page.show().map(|()| true)
 }
 
-/// The addresses in the state that a deletion would destroy.
-pub async fn resources(cluster: &Cluster, object: &Terraform) -> Result<Vec<String>> {
+/// What a deletion would destroy.
+pub enum Resources {
+    Listed(Vec<String>),
+    /// With the reason why only a plan can list them.
+    Unlisted(String),
+}
+
+pub async fn resources(cluster: &Cluster, object: &Terraform) -> Result<Resources> {
     let key = ObjectKey::of(&object.metadata);
-    let applied = object.status.as_ref().and_then(|status| status.applied.as_ref());
-    let name = applied.map_or_else(|| backend::state_name(&key.name, &object.spec), |it| it.inputs.state.clone());
-    let name = backend::check_state_name(name).map_err(anyhow::Error::msg)?;
-    let advice = "To see the plan first, add delete to spec.approval.requiredFor";
-    ensure!(!name.own_backend, "the state is in a backend of its own. {advice}");
+    let (applied, in_spec) = (
+        object.status.as_ref().and_then(|status| status.applied.as_ref()),
+        backend::state_name(&key.name, &object.spec),
+    );
+    let name = match backend::check_state_name(applied.map_or(&in_spec, |it| &it.inputs.state).clone()) {
+        Ok(name) => name,
+        Err(why) => return Ok(Resources::Unlisted(why.to_string())),
+    };
+    let from_controller = async || {
+        if name != in_spec {
+            return Ok(Resources::Unlisted("the spec names another state than the last apply".into()));
+        }
+        match cluster.controller.get::<StateView>(&wire::of_object(&key.namespace, &key.name, "state")).await {
+            Ok(view) if view.addresses.is_empty() => Ok(Resources::Unlisted("the state is empty or encrypted".into())),
+            Ok(view) => Ok(Resources::Listed(view.addresses)),
+            Err(nigari_client::Error::Refused(why)) => Ok(Resources::Unlisted(why)),
+            Err(error) => Err(anyhow::Error::from(error)),
+        }
+    };
+    if name.own_backend {
+        return from_controller().await;
+    }
     let states = States::new(cluster.kube_client(), &cluster.flags.controller_namespace);
     let (state, secrets) =
         match tokio::try_join!(states.load(&key.namespace, &name), states.secret_values.recorded(&key, &name)) {
-            // The controller lists the state that the spec names.
-            Err(error) if error.is_forbidden() && name == backend::state_name(&key.name, &object.spec) => {
-                let view: StateView =
-                    cluster.controller.get(&wire::of_object(&key.namespace, &key.name, "state")).await?;
-                ensure!(!view.addresses.is_empty(), "the state is empty or encrypted. {advice}");
-                return Ok(view.addresses);
-            }
+            Err(error) if error.is_forbidden() => return from_controller().await,
             read => read?,
         };
-    let Some(state) = state else { return Ok(Vec::new()) };
+    let Some(state) = state else { return Ok(Resources::Listed(Vec::new())) };
     let addresses = state.addresses(&Masker::of(secrets)).await;
-    ensure!(!addresses.is_empty() || !state.has_resources().await, "the state is encrypted. {advice}");
-    Ok(addresses)
+    Ok(match addresses.is_empty() && state.has_resources().await {
+        true => Resources::Unlisted("the state is encrypted".into()),
+        false => Resources::Listed(addresses),
+    })
 }
 
 /// The namespace's objects, and those of other namespaces if the user may list them.

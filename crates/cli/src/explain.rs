@@ -32,6 +32,12 @@ fn forbidden(refusal: &str) -> anyhow::Error {
             "Plans, logs and outputs that are not sensitive need only the ClusterRole nigari-viewer"
         }
         () if refusal.contains("cannot patch resource \"terraforms\"") => "The ClusterRole nigari-operator has it",
+        () if ["patch resource \"terraformsets\"", "delete resource \"terraform"]
+            .iter()
+            .any(|it| refusal.contains(it)) =>
+        {
+            "None of nigari's ClusterRoles has it, so it takes a Role of your own"
+        }
         () => {
             "The ClusterRole nigari-viewer reads, nigari-approver also approves, and nigari-operator also edits objects"
         }
@@ -93,6 +99,9 @@ mod tests {
         let advice = |what: &str| forbidden(&format!("User \"a\" cannot {what} in API group")).to_string();
         assert!(advice("get resource \"secrets\"").contains("need only"));
         assert!(advice("patch resource \"terraforms\"").ends_with("nigari-operator has it"));
+        for what in ["patch resource \"terraformsets\"", "delete resource \"terraforms\""] {
+            assert!(!advice(what).contains("nigari-operator"));
+        }
         assert!(advice("patch resource \"terraformruns\"").contains("nigari-approver"));
     }
 

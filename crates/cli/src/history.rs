@@ -32,7 +32,7 @@ pub struct Options {
     /// Shows the history of every namespace.
     #[arg(short = 'A', long)]
     all_namespaces: bool,
-    /// Chooses by label, such as `nigari.dev/stage=prod`. A deleted object keeps only its set's and stage's labels.
+    /// Chooses by label, such as `nigari.dev/stage=prod`. A deleted object is chosen by its last labels.
     #[arg(short = 'l', long)]
     selector: Option<Selector>,
     /// Shows only these actions, such as apply,destroy.
@@ -64,7 +64,7 @@ pub async fn run(cluster: &Cluster, options: Options) -> Result<()> {
         }
     }
     let labels = if filter.reads_labels() { present_labels(cluster, all_namespaces).await } else { HashMap::new() };
-    records.retain(|record| filter.accepts(record, labels.get(&ObjectKey::new(&record.namespace, &record.name))));
+    filter.retain(&mut records, |key| labels.get(key));
     match output {
         Some(format) => format.show(&records),
         None if records.is_empty() => {
@@ -86,12 +86,13 @@ pub async fn run(cluster: &Cluster, options: Options) -> Result<()> {
 async fn present_labels(cluster: &Cluster, all_namespaces: bool) -> HashMap<ObjectKey, Labels> {
     let objects = selection::untyped::<Terraform>(cluster, all_namespaces).list_metadata(&Default::default()).await;
     let objects = objects.inspect_err(|_| {
-        view::note("The objects cannot be listed, so only the sets and the stages that records name are matched.");
+        view::note("The objects cannot be listed, so only sets, stages and the labels of deleted objects are matched.");
     });
     objects.iter().flatten().map(|object| (ObjectKey::of(&object.metadata), object.labels().clone())).collect()
 }
 
-async fn read(
+/// The records of one object, or of all, newest first.
+pub async fn read(
     cluster: &Cluster,
     name: Option<String>,
     all_namespaces: bool,

@@ -85,7 +85,23 @@ pub async fn require(cluster: &Cluster, name: &str, kinds: Kinds) -> Result<Subj
     }
 }
 
+/// An empty variable in a script must not choose every object.
+fn refuse_if_empty(selector: &str) -> Result<()> {
+    ensure!(!selector.trim().is_empty(), "-l is empty: write a selector such as team=web,tier!=test");
+    Ok(())
+}
+
 impl Subjects {
+    /// For a command that deletes, and asks nothing. Once an object is gone, its name could lead to a set.
+    pub fn refuse_bare_name_of(&self, set: &TerraformSet) -> Result<()> {
+        let name = set.name_any();
+        ensure!(
+            !self.names.contains(&name) || self.names.contains(&format!("set/{name}")),
+            "{name} is a set, so nothing was changed. To delete it and all its objects with --yes, write set/{name}"
+        );
+        Ok(())
+    }
+
     pub fn named(names: Vec<String>) -> Self {
         Self { names, selector: None }
     }
@@ -93,8 +109,7 @@ impl Subjects {
     /// The objects that `-l` chooses in the namespace. There is at least one if `-l` is given.
     pub async fn selected(&self, cluster: &Cluster) -> Result<Vec<Terraform>> {
         let Some(labels) = &self.selector else { return Ok(Vec::new()) };
-        // An empty variable in a script must not choose every object.
-        ensure!(!labels.trim().is_empty(), "-l is empty: write a selector such as team=web,tier!=test");
+        refuse_if_empty(labels)?;
         let selection = Selection { all_namespaces: false, selector: Some(labels.clone()) };
         let objects: Vec<Terraform> = selection::typed(selection.list::<Terraform>(cluster).await?);
         ensure!(
@@ -159,6 +174,7 @@ impl Targets {
         if !self.names.is_empty() {
             return Subjects::named(self.names).objects(cluster).await;
         }
+        self.selection.selector.as_deref().filter(|_| !self.all).map_or(Ok(()), refuse_if_empty)?;
         self.selection.all_namespaces = self.are_in_all_namespaces(&cluster.flags);
         let objects = selection::typed(self.selection.list::<Terraform>(cluster).await?);
         ensure!(!objects.is_empty(), self.selection.none_found(cluster, "Terraform objects"));

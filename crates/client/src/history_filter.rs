@@ -1,11 +1,12 @@
 //! Choosing records from the history of many objects.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use nigari_api::{
     Time,
     annotations::{SET_LABEL, STAGE_LABEL},
     duration::DurationText,
+    names::ObjectKey,
 };
 use nigari_model::history::{Action, Record};
 
@@ -27,19 +28,41 @@ impl HistoryFilter {
         self.set.is_some() || self.stage.is_some() || !self.selector.is_empty()
     }
 
-    /// `present` has the labels of the record's object, if it still exists. The set and the stage in the record take
-    /// their place, so the record of an object that was deleted or moved stays with the stage that it was made in.
-    pub fn accepts(&self, record: &Record, present: Option<&Labels>) -> bool {
-        let is_recent = self.not_before.is_none_or(|earliest| record.time >= earliest);
-        if !is_recent || !(self.actions.is_empty() || self.actions.contains(&record.action)) {
+    /// Whether [`Self::retain`] needs the record. A deletion has the labels for the records before it.
+    pub fn needs(&self, record: &Record) -> bool {
+        self.has_time_and_action_of(record) || (record.action == Action::Deletion && self.reads_labels())
+    }
+
+    /// `records` are newest first, and `present` gives the labels of an object that exists.
+    pub fn retain<'a>(&self, records: &mut Vec<Record>, present: impl Fn(&ObjectKey) -> Option<&'a Labels>) {
+        let mut of_deleted = HashMap::new();
+        records.retain(|record| {
+            let key = ObjectKey::new(&record.namespace, &record.name);
+            if record.action == Action::Deletion {
+                of_deleted.insert(key.clone(), record.labels.clone());
+            }
+            self.accepts(record, of_deleted.get(&key).map_or_else(|| present(&key), Option::as_ref))
+        });
+    }
+
+    fn has_time_and_action_of(&self, record: &Record) -> bool {
+        self.not_before.is_none_or(|earliest| record.time >= earliest)
+            && (self.actions.is_empty() || self.actions.contains(&record.action))
+    }
+
+    /// `last` has the last labels of the record's object, if they are known. The set and the stage in the record take
+    /// their place, so the record of an object that was moved stays with the stage that it was made in.
+    fn accepts(&self, record: &Record, last: Option<&Labels>) -> bool {
+        if !self.has_time_and_action_of(record) {
             return false;
         }
-        let mut labels = present.filter(|_| self.reads_labels()).cloned().unwrap_or_default();
+        let mut labels = last.filter(|_| self.reads_labels()).cloned().unwrap_or_default();
         for (key, recorded) in [(SET_LABEL, &record.set), (STAGE_LABEL, &record.stage)] {
             labels.extend(recorded.clone().map(|value| (key.to_owned(), value)));
         }
         let has = |key: &str, wanted: &Option<String>| wanted.is_none() || labels.get(key) == wanted.as_ref();
-        has(SET_LABEL, &self.set) && has(STAGE_LABEL, &self.stage) && self.selector.matches(&labels)
+        let is_known = last.is_some() || self.selector.is_decided_by(&labels);
+        is_known && has(SET_LABEL, &self.set) && has(STAGE_LABEL, &self.stage) && self.selector.matches(&labels)
     }
 }
 
@@ -77,6 +100,32 @@ mod tests {
         assert!(in_prod.accepts(&without_stage, Some(&labelled("prod"))) && !in_prod.accepts(&without_stage, None));
         let by_label = HistoryFilter { selector: "nigari.dev/stage=prod".parse().unwrap(), ..HistoryFilter::default() };
         assert!(by_label.accepts(&of_prod, None));
+    }
+
+    #[test]
+    fn a_deleted_object_is_chosen_by_its_last_labels_and_unknown_labels_match_nothing() {
+        let env = |value: &str| Labels::from([("env".into(), value.into())]);
+        let record = |id: &str, name: &str, action, labels| Record {
+            id: id.into(),
+            name: name.into(),
+            action,
+            labels,
+            ..Record::default()
+        };
+        let all = [
+            record("again", "app", Action::Apply, None),
+            record("deleted", "app", Action::Deletion, Some(env("prod"))),
+            record("first", "app", Action::Apply, None),
+            record("unknown", "old", Action::Apply, None),
+        ];
+        let (present, actions) = (env("dev"), vec![Action::Apply]);
+        for (selector, expected) in [("env=prod", "first"), ("env!=prod", "again")] {
+            let filter =
+                HistoryFilter { selector: selector.parse().unwrap(), actions: actions.clone(), ..Default::default() };
+            let mut records = Vec::from_iter(all.iter().filter(|it| filter.needs(it)).cloned());
+            filter.retain(&mut records, |key| (key.name == "app").then_some(&present));
+            assert_eq!(Vec::from_iter(records.iter().map(|it| &it.id)), [expected]);
+        }
     }
 
     #[test]

@@ -23,6 +23,11 @@ impl Selector {
         })
     }
 
+    /// Whether `labels` has every key that the selector asks about.
+    pub fn is_decided_by(&self, labels: &Labels) -> bool {
+        self.0.iter().all(|requirement| labels.contains_key(&requirement.key))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -1,16 +1,25 @@
 //! What a teardown destroys, in which order, and how far each deletion has come.
 //!
-//! A teardown has no record of its own. It is a series of ordinary deletions, so repeating it continues where it stopped.
+//! A teardown is a series of deletions, so repeating it continues where it stopped. The controller leaves each of their
+//! plans to a person, so nothing more is approved once the command has ended.
 
 use std::{collections::BTreeSet, fmt};
 
 use nigari_api::{
+    annotations::TEARDOWN_ANNOTATION,
+    conditions::READY,
     names::ObjectKey,
-    run::Trigger,
+    plan::{ChangeAction, OUTPUT_KIND},
+    run::{TerraformRun, Trigger},
     set::TerraformSet,
-    terraform::{PlanKind, Terraform},
+    terraform::Terraform,
 };
-use nigari_model::spec::settings::{self, Mode, Switches};
+use nigari_model::{
+    actors::Request,
+    history::{Action, Infrastructure, Record},
+    spec::settings::{self, Mode, Switches},
+    teardown::ONLY_REASON_TO_WAIT,
+};
 use nigari_util::text;
 use serde_json::{Value, json};
 
@@ -115,33 +124,112 @@ pub fn order<'a>(chosen: &'a [Terraform], sets: &[TerraformSet]) -> Result<Vec<V
 pub enum Fate {
     /// The object only plans, so its deletion destroys nothing.
     Kept,
-    /// The answer to the teardown's question is enough, unless a floor of the cluster says otherwise.
+    /// The command approves the plan, unless [`second_look`] has a reason not to.
     Destroyed,
-    /// The plan to destroy waits for a person.
+    /// The person is shown the plan, and asked again.
     DestroyedAfterApproval,
 }
 
 impl Fate {
-    /// `is_unseen` means that the person wants to see what goes, and the object's resources could not be listed.
+    /// `is_unseen` means that the object's resources could not be listed.
     pub fn of(object: &Terraform, is_unseen: bool) -> Self {
         let switches = Switches::of(object);
+        let has_rules = !switches.required_for.is_empty() || switches.approvers.needs_sign_offs();
         match switches.mode {
             Mode::PlanOnly | Mode::Disabled => Self::Kept,
             // A teardown must not do without approval what no other plan of the object may do.
             Mode::Manual(_) => Self::DestroyedAfterApproval,
-            Mode::Auto if is_unseen || !switches.required_for.is_empty() => Self::DestroyedAfterApproval,
+            Mode::Auto if is_unseen || has_rules => Self::DestroyedAfterApproval,
             Mode::Auto => Self::Destroyed,
         }
     }
 
-    /// The merge patch after which deleting the object has this fate. It never removes a rule.
-    pub fn patch(self, object: &Terraform) -> Value {
-        let mut spec = json!({"destroyResourcesOnDeletion": self != Self::Kept});
-        let rules = &object.spec.approval.required_for;
-        if self == Self::DestroyedAfterApproval && !rules.contains(&PlanKind::Delete) {
-            spec["approval"] = json!({"requiredFor": ([&rules[..], &[PlanKind::Delete]].concat())});
+    /// The merge patch after which deleting the object has this fate. It repeats the [`mark`], so that no destroy is
+    /// turned on without one.
+    pub fn patch(self, at: &str, user: &str) -> Value {
+        let mut patch = mark(at, user);
+        patch["spec"] = json!({"destroyResourcesOnDeletion": self != Self::Kept});
+        patch
+    }
+}
+
+/// The merge patch that makes the object's plan to destroy wait, and says who asked for the teardown.
+pub fn mark(at: &str, user: &str) -> Value {
+    let (by, name) = Request::Teardown(at).made_by(user);
+    json!({"metadata": {"annotations": {TEARDOWN_ANNOTATION: at, by: name}}})
+}
+
+/// Why the answer to the teardown's first question does not approve a plan.
+#[derive(Debug, PartialEq)]
+pub enum SecondLook {
+    /// The object's rules ask for it, or the controller has a reason of its own, such as a floor.
+    Rules,
+    /// The plan has changes that its summary does not list.
+    UnlistedChanges,
+    /// The plan changes these resources, and the person has not confirmed that.
+    NotConfirmed(Vec<String>),
+}
+
+impl fmt::Display for SecondLook {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Rules => formatter.write_str("it now needs approval"),
+            Self::UnlistedChanges => {
+                formatter.write_str("it cannot be compared in full with the resources that were listed")
+            }
+            Self::NotConfirmed(addresses) => {
+                write!(formatter, "it has resources that were not listed: {}", text::list(addresses))
+            }
         }
-        json!({"spec": spec})
+    }
+}
+
+/// `None` if the command may approve `run` in the name of the person who confirmed the destruction of `confirmed`.
+/// `object` is as it is now, which can be days after that.
+pub fn second_look(object: &Terraform, run: &TerraformRun, confirmed: &[String]) -> Option<SecondLook> {
+    let current = object.status.as_ref().filter(|it| Some(it.observed_generation) == object.metadata.generation);
+    // The run has the reason from when it was planned, and `Ready` has the present one.
+    let has_no_other_reason = run.status().approval_required.as_deref() == Some(ONLY_REASON_TO_WAIT)
+        && current.and_then(|it| it.conditions.get(READY)).is_some_and(|it| it.message.contains(ONLY_REASON_TO_WAIT));
+    if !has_no_other_reason || run.status().approvals.is_some() || Fate::of(object, false) != Fate::Destroyed {
+        return Some(SecondLook::Rules);
+    }
+    let Some(plan) = run.status().plan.as_ref().filter(|plan| !plan.is_shortened && !plan.is_incomplete) else {
+        return Some(SecondLook::UnlistedChanges);
+    };
+    // Each address confirms one resource, because masked addresses can be equal.
+    let mut left = Vec::from_iter(confirmed.iter().map(|it| it.strip_suffix(" (tainted)").unwrap_or(it)));
+    let mut new = Vec::new();
+    for change in plan.changes.iter().filter(|change| change.kind != OUTPUT_KIND) {
+        match left.iter().position(|address| *address == change.address) {
+            Some(at) if change.action == ChangeAction::Delete => _ = left.swap_remove(at),
+            Some(_) | None => new.push(change.address.clone()),
+        }
+    }
+    (!new.is_empty()).then_some(SecondLook::NotConfirmed(new))
+}
+
+/// What became of an object that a teardown was to destroy, and that is gone.
+#[derive(Debug, PartialEq)]
+pub enum Outcome {
+    NothingLeft,
+    Kept,
+    NotRecorded,
+}
+
+impl Outcome {
+    /// `listed` are the resources that the person was shown, and `history` has the records of the object's name.
+    pub fn of(object: &Terraform, listed: &[String], history: &[Record]) -> Self {
+        let id = Record::id_of(object.metadata.uid.as_deref().unwrap_or_default(), Action::Deletion, "");
+        let has_applied = object.status.as_ref().is_some_and(|status| status.has_applied());
+        match history.iter().find(|record| record.id == id).and_then(|record| record.infrastructure) {
+            Some(Infrastructure::Destroyed) => Self::NothingLeft,
+            Some(Infrastructure::Empty) if listed.is_empty() => Self::NothingLeft,
+            Some(Infrastructure::Empty | Infrastructure::Kept) => Self::Kept,
+            // An object that never ran leaves no record.
+            None if listed.is_empty() && !has_applied => Self::NothingLeft,
+            None => Self::NotRecorded,
+        }
     }
 }
 
@@ -180,6 +268,7 @@ impl Progress {
 #[cfg(test)]
 mod tests {
     use kube::ResourceExt;
+    use nigari_api::plan::{Change, PlanSummary};
 
     use super::*;
 
@@ -255,18 +344,62 @@ mod tests {
     }
 
     #[test]
-    fn a_destroy_waits_wherever_another_plan_could_and_no_rule_is_removed() {
+    fn a_destroy_waits_wherever_another_plan_could_and_no_rule_is_written() {
         let fate = |spec, is_unseen| Fate::of(&object("app", None, spec), is_unseen);
         assert_eq!(fate(json!({"approvePlan": "auto"}), false), Fate::Destroyed);
         assert_eq!(fate(json!({"approvePlan": "auto"}), true), Fate::DestroyedAfterApproval);
         assert_eq!(fate(json!({}), false), Fate::DestroyedAfterApproval);
         assert_eq!(fate(json!({"approvePlan": "auto", "planOnly": true}), false), Fate::Kept);
-        let guarded = object("app", None, json!({"approvePlan": "auto", "approval": {"requiredFor": ["unreviewed"]}}));
-        let rules = json!({"requiredFor": ["unreviewed", "delete"]});
-        assert_eq!(
-            Fate::of(&guarded, false).patch(&guarded),
-            json!({"spec": {"destroyResourcesOnDeletion": true, "approval": rules}})
-        );
-        assert_eq!(Fate::Kept.patch(&guarded), json!({"spec": {"destroyResourcesOnDeletion": false}}));
+        for approval in [json!({"requiredFor": ["unreviewed"]}), json!({"minApprovers": 2})] {
+            assert_eq!(fate(json!({"approvePlan": "auto", "approval": approval}), false), Fate::DestroyedAfterApproval);
+        }
+        let patch = Fate::DestroyedAfterApproval.patch("noon", "ada");
+        assert_eq!(patch["spec"], json!({"destroyResourcesOnDeletion": true}));
+        assert_eq!(patch["metadata"]["annotations"][TEARDOWN_ANNOTATION], "noon");
+        assert_eq!(Fate::Kept.patch("noon", "ada")["spec"], json!({"destroyResourcesOnDeletion": false}));
+    }
+
+    #[test]
+    fn the_first_answer_approves_only_what_was_listed_under_rules_that_still_allow_it() {
+        let look = |spec: Value, reason: &str, addresses: &[&str]| {
+            let ready = json!({
+                "type": "Ready", "status": "Unknown", "reason": "TerraformPlannedWithChanges", "message": reason,
+                "lastTransitionTime": "2026-01-01T00:00:00Z",
+            });
+            let mut object = object("app", None, spec);
+            object.metadata.generation = Some(1);
+            object.status = serde_json::from_value(json!({"observedGeneration": 1, "conditions": [ready]})).unwrap();
+            let mut run = TerraformRun::new("app-1", Default::default());
+            let status = run.status.get_or_insert_default();
+            let changes = addresses.iter().map(|address| Change::new(*address, "t", ChangeAction::Delete));
+            status.plan = Some(PlanSummary::new(changes.collect()));
+            status.approval_required = Some(ONLY_REASON_TO_WAIT.into());
+            second_look(&object, &run, &["t.a (tainted)".into(), "t.b[\"***\"]".into()])
+        };
+        let (auto, masked) = (|| json!({"approvePlan": "auto"}), "t.b[\"***\"]");
+        let new = |address: &str| Some(SecondLook::NotConfirmed(vec![address.into()]));
+        assert_eq!(look(auto(), ONLY_REASON_TO_WAIT, &["t.a", masked]), None);
+        assert_eq!(look(auto(), ONLY_REASON_TO_WAIT, &["t.a"]), None);
+        assert_eq!(look(auto(), ONLY_REASON_TO_WAIT, &["t.a", "t.new"]), new("t.new"));
+        assert_eq!(look(auto(), ONLY_REASON_TO_WAIT, &[masked, masked]), new(masked));
+        assert_eq!(look(auto(), ONLY_REASON_TO_WAIT, &["t.a"; 501]), Some(SecondLook::UnlistedChanges));
+        assert_eq!(look(json!({}), ONLY_REASON_TO_WAIT, &["t.a"]), Some(SecondLook::Rules));
+        assert_eq!(look(auto(), "A floor requires it", &["t.a"]), Some(SecondLook::Rules));
+    }
+
+    #[test]
+    fn an_object_that_is_gone_counts_as_destroyed_only_by_its_own_record() {
+        let mut app = object("app", None, json!({}));
+        app.metadata.uid = Some("own".into());
+        let outcome = |uid: &str, infrastructure, listed: &[String]| {
+            let id = Record::id_of(uid, Action::Deletion, "");
+            Outcome::of(&app, listed, &[Record { id, infrastructure: Some(infrastructure), ..Record::default() }])
+        };
+        let listed = ["t.a".to_owned()];
+        assert_eq!(outcome("own", Infrastructure::Destroyed, &listed), Outcome::NothingLeft);
+        assert_eq!(outcome("own", Infrastructure::Kept, &[]), Outcome::Kept);
+        assert_eq!(outcome("own", Infrastructure::Empty, &listed), Outcome::Kept);
+        assert_eq!(outcome("earlier", Infrastructure::Destroyed, &listed), Outcome::NotRecorded);
+        assert_eq!(Outcome::of(&app, &[], &[]), Outcome::NothingLeft);
     }
 }

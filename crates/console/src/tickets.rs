@@ -118,7 +118,11 @@ pub async fn exchange(State(console): State<Console>, headers: HeaderMap) -> Res
 /// The only handler that takes a ticket.
 pub async fn list_fleet(State(console): State<Console>, headers: HeaderMap) -> Reply {
     Ok(match holder(&console, bearer(&headers).unwrap_or_default()).await? {
-        Some(visitor) => Json(Listing::of(console.fleet.visible_to(&visitor).await?)).into_response(),
+        Some(visitor) => {
+            let (objects, sets) =
+                tokio::try_join!(console.fleet.visible_to(&visitor), console.fleet.sets_visible_to(&visitor))?;
+            Json(Listing::of(objects, sets)).into_response()
+        }
         None => StatusCode::UNAUTHORIZED.into_response(),
     })
 }

@@ -1,6 +1,8 @@
 //! The records that a snapshot calls for. They are stored before the status that would make them unknowable, and each
 //! has an id that depends only on what it records, so storing one again does no harm.
 
+use std::collections::BTreeMap;
+
 use kube_core::ResourceExt;
 use nigari_api::{
     people::{self, Via},
@@ -9,8 +11,8 @@ use nigari_api::{
     run_status::Phase,
     status::Recorded,
 };
-use nigari_model::history::{Action, Record};
-use nigari_util::{digest, text};
+use nigari_model::history::{Action, Infrastructure, Record};
+use nigari_util::text;
 
 use crate::{
     approval::accidents,
@@ -20,6 +22,7 @@ use crate::{
 
 const MOST_CHANGES: usize = 10;
 const MOST_NAMES: usize = 12;
+const MOST_LABELS: usize = 64;
 
 pub fn records(snapshot: &Snapshot) -> Vec<Record> {
     snapshot.runs().flat_map(|run| of_run(snapshot, run)).chain(of_requests(snapshot)).collect()
@@ -32,6 +35,7 @@ pub fn recorded(snapshot: &Snapshot) -> Recorded {
         suspended: snapshot.switches.has_suspend,
         pinned_at: snapshot.switches.pinned_at.clone(),
         state_change: snapshot.actors.state_change.as_ref().map(|(token, _)| token.clone()),
+        teardown: snapshot.switches.is_in_teardown,
         spent_names: snapshot.actors.spent.clone(),
         ended_hold: snapshot.status.holder().filter(|_| is_abandoned).map(|holder| holder.comment),
     }
@@ -39,17 +43,29 @@ pub fn recorded(snapshot: &Snapshot) -> Recorded {
 
 /// The record to store before the object's finalizer is removed. Links to the object then lead to its history. An
 /// object that nothing can link to gets none, so that creating and deleting objects cannot fill the namespace.
-pub fn of_deletion(snapshot: &Snapshot, destroyed: bool) -> Option<Record> {
+pub fn of_deletion(snapshot: &Snapshot, labels: &BTreeMap<String, String>, destroyed: bool) -> Option<Record> {
     let outcome = if destroyed { "its infrastructure was destroyed" } else { "any infrastructure is kept" };
     let message = format!("The object was deleted, and {outcome}");
     let status = &snapshot.status;
     let may_have_links = status.runs.count + status.branch_planner.count > 0 || status.notified.failure.is_some();
-    may_have_links.then(|| record(snapshot, Action::Deletion, "", None, &message))
+    let infrastructure = match status.applied.as_ref().is_some_and(|applied| applied.has_resources) {
+        _ if destroyed => Infrastructure::Destroyed,
+        true => Infrastructure::Kept,
+        false => Infrastructure::Empty,
+    };
+    // Whoever kept the infrastructure ended the teardown, and is not known.
+    let by = snapshot.actors.teardown.as_ref().filter(|_| infrastructure != Infrastructure::Kept);
+    may_have_links.then(|| Record {
+        infrastructure: Some(infrastructure),
+        // With only some of the labels, a selector such as `env!=prod` would match wrongly.
+        labels: (labels.len() <= MOST_LABELS).then(|| labels.clone()),
+        ..record(snapshot, Action::Deletion, "", by, &message)
+    })
 }
 
 fn record(snapshot: &Snapshot, action: Action, detail: &str, by: Option<&String>, message: &str) -> Record {
     Record {
-        id: digest::sha256(format!("{}/{action:?}/{detail}", snapshot.uid))[..24].to_owned(),
+        id: Record::id_of(&snapshot.uid, action, detail),
         time: snapshot.now,
         namespace: snapshot.key.namespace.clone(),
         name: snapshot.key.name.clone(),
@@ -120,9 +136,11 @@ fn of_run(snapshot: &Snapshot, run: &TerraformRun) -> Vec<Record> {
         let changes = status.plan.iter().flat_map(|plan| &plan.changes).take(MOST_CHANGES);
         let changes = changes.map(|it| format!("{} {}", format!("{:?}", it.action).to_lowercase(), it.address));
         let shortened = |names: Vec<String>| names.iter().take(MOST_NAMES).map(|it| text::clip(it, 200)).collect();
+        let mut by = people::names(&spec.origin.requesters);
+        by.extend(snapshot.actors.teardown.clone().filter(|user| run.is_for_deletion() && !by.contains(user)));
         records.push(Record {
             time,
-            by: people::names(&spec.origin.requesters),
+            by,
             authors: shortened(spec.origin.author_names()),
             approvers: shortened(run.approvers()),
             result: Some(status.phase),
@@ -135,7 +153,7 @@ fn of_run(snapshot: &Snapshot, run: &TerraformRun) -> Vec<Record> {
 
 fn of_requests(snapshot: &Snapshot) -> Vec<Record> {
     let (before, actors) = (&snapshot.status.recorded, &snapshot.actors);
-    let Recorded { suspended, pinned_at, state_change, ended_hold, spent_names: _ } = recorded(snapshot);
+    let Recorded { suspended, pinned_at, state_change, ended_hold, spent_names: _, teardown: _ } = recorded(snapshot);
     let mut records = Vec::new();
     // An edit that was observed and not recorded is from before the history was kept.
     if suspended != before.suspended && snapshot.generation != snapshot.status.observed_generation {

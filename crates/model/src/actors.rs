@@ -6,7 +6,7 @@
 
 use kube_core::ResourceExt;
 use nigari_api::{
-    annotations::{END_HOLD_ANNOTATION, ONE_OFF_ANNOTATION, STATE_OPERATION_ANNOTATION},
+    annotations::{END_HOLD_ANNOTATION, ONE_OFF_ANNOTATION, STATE_OPERATION_ANNOTATION, TEARDOWN_ANNOTATION},
     names::REQUEST_ANNOTATION,
     terraform::Terraform,
 };
@@ -29,6 +29,7 @@ pub enum Request<'a> {
     Pin(&'a str),
     Unpin(&'a str),
     EndHold(&'a str),
+    Teardown(&'a str),
     /// The edit of `spec.suspend` that made this generation.
     Suspend(i64),
 }
@@ -42,6 +43,7 @@ impl Request<'_> {
             Self::Pin(commit) => (PINNED_BY, commit.into()),
             Self::Unpin(commit) => (PINNED_BY, format!("not {commit}")),
             Self::EndHold(comment) => ("nigari.dev/end-hold-by", comment.into()),
+            Self::Teardown(at) => ("nigari.dev/teardown-by", at.into()),
             Self::Suspend(generation) => ("nigari.dev/suspend-by", generation.to_string()),
         };
         (annotation, digest::sha256(value)[..12].to_owned())
@@ -85,6 +87,7 @@ pub struct Actors {
     pub pin: Option<String>,
     pub end_hold: Option<String>,
     pub suspend: Option<String>,
+    pub teardown: Option<String>,
     /// The token of the last change of state, and who made the change.
     pub state_change: Option<(String, Option<String>)>,
     /// The value for `status.recorded.spentNames`.
@@ -119,6 +122,7 @@ impl Actors {
             state_operation,
             pin,
             end_hold: maker(value(END_HOLD_ANNOTATION).map(Request::EndHold)),
+            teardown: maker(value(TEARDOWN_ANNOTATION).map(Request::Teardown)),
             suspend: maker(object.metadata.generation.map(Request::Suspend)),
             state_change: state_change.map(|(token, user)| (token, Some(user))),
         }

@@ -1,8 +1,9 @@
 //! The lasting record of what was done to an object, and by whom. Records are a stored format: fields may only be added.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use nigari_api::{Time, is_default, people::PullRequestLink, run_status::Phase};
+use nigari_util::digest;
 use serde::{Deserialize, Serialize};
 
 /// The size limit of one object's records as JSON, well within what a ConfigMap holds.
@@ -41,6 +42,22 @@ pub struct Record {
     /// The plan's first changes, such as `delete aws_s3_bucket.logs`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub changes: Vec<String>,
+    /// For a deletion: what became of the infrastructure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub infrastructure: Option<Infrastructure>,
+    /// For a deletion: the object's last labels. `None` means that they are not known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labels: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Infrastructure {
+    Destroyed,
+    /// The object's last run left no resources.
+    Empty,
+    /// All of it or a part. A word of a later release is read as this, so that nothing is taken for destroyed.
+    #[serde(other)]
+    Kept,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -107,6 +124,11 @@ impl Action {
 }
 
 impl Record {
+    /// `detail` tells apart the actions of one kind on the object with this UID.
+    pub fn id_of(uid: &str, action: Action, detail: &str) -> String {
+        digest::sha256(format!("{uid}/{action:?}/{detail}"))[..24].to_owned()
+    }
+
     /// Who made the change, or did the action.
     pub fn who(&self) -> Vec<&str> {
         let mut names = Vec::from_iter(self.by.iter().map(String::as_str));

@@ -30,4 +30,5 @@ pub mod set_membership;
 pub mod shard;
 pub mod spec;
 pub mod state_request;
+pub mod teardown;
 pub mod tofu_controller;

@@ -142,7 +142,11 @@ impl ObjectReconciler {
                 tracing::debug!(object = %key, "{action:?}");
                 if let Action::RemoveFinalizer { destroyed, .. } = action {
                     let mut records = history::records(&observed.snapshot);
-                    records.extend(history::of_deletion(&observed.snapshot, destroyed));
+                    records.extend(history::of_deletion(
+                        &observed.snapshot,
+                        kube::ResourceExt::labels(&observed.object),
+                        destroyed,
+                    ));
                     self.history.add(&observed.object, records).await?;
                 }
                 match self.executor.execute(&observed, &action, written).await {

@@ -146,7 +146,12 @@ fn a_release_manager_follows_a_commit_from_its_pull_request_to_prod_and_finds_it
     bindings.list().iter().for_each(|binding| bindings.delete(binding.name()));
     browser.wait_text("main", "you may no longer see it");
     assert_eq!(browser.evaluate("document.querySelectorAll('main a').length"), 0);
-    assert_contains!(test.cli("delete infra --wait").ok(), "keeps its infrastructure", "The set", "is deleted");
+    assert_contains!(
+        test.cli("delete set/infra --yes --wait").ok(),
+        "keeps its infrastructure",
+        "The set",
+        "is deleted"
+    );
 }
 
 /// The console is its own peer here, because the sandbox has one cluster. `tests/api/peers.rs` has two.

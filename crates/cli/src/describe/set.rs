@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 use nigari_api::{
-    annotations::{SET_LABEL, STAGE_LABEL},
+    annotations::{SET_LABEL, STAGE_LABEL, TEARDOWN_ANNOTATION},
     names::ObjectKey,
     set::{DeletionPolicy, TerraformSet},
     terraform::Terraform,
@@ -16,7 +16,7 @@ use nigari_util::text;
 use crate::{
     cluster::Cluster,
     get,
-    view::{BOLD, Cell, DIM, PLAIN, Page, plain, words},
+    view::{BOLD, Cell, DIM, PLAIN, Page, YELLOW, plain, words},
 };
 
 pub fn page(cluster: &Cluster, set: &TerraformSet, objects: &[Terraform]) -> Page {
@@ -24,6 +24,15 @@ pub fn page(cluster: &Cluster, set: &TerraformSet, objects: &[Terraform]) -> Pag
     let (word, message) = rollout::status_of(set);
     let (style, word) = words::status_word(word);
     page.put(BOLD, format!("Set {key}  ")).line(style.bold(), word).line(PLAIN, words::short(&message));
+    let is_in_teardown = set.metadata.deletion_timestamp.is_some()
+        && set.spec.on_deletion == DeletionPolicy::Destroy
+        && set.annotations().contains_key(TEARDOWN_ANNOTATION);
+    if is_in_teardown {
+        page.line(
+            YELLOW,
+            "A teardown has begun. The last stage goes first, and each plan to destroy waits for approval.",
+        );
+    }
     for (index, stage) in rollout.stages.iter().enumerate() {
         let (style, word) = words::status_word(stage.status_word);
         let verb = if stage.revision == rollout.revision && stage.waits_for.is_some() { "rolling out" } else { "at" };
@@ -52,7 +61,10 @@ pub fn page(cluster: &Cluster, set: &TerraformSet, objects: &[Terraform]) -> Pag
     let is_stuck = |word: StatusWord| word.needs_attention() && word != StatusWord::NeedsApproval;
     let stuck = members.find(|member| is_stuck(member.situation.status_word));
     let to_review = rollout.stages.iter().find(|stage| stage.to_review().next().is_some());
+    let whole = ObjectKey::new(&key.namespace, format!("set/{}", key.name));
     let steps = [
+        is_in_teardown.then(|| ("Continue the teardown", cluster.suggest("teardown", &whole))),
+        is_in_teardown.then(|| ("Keep the infrastructure that is left", cluster.suggest("delete --keep", &whole))),
         stuck.map(|it| ("See what is wrong", cluster.suggest("describe", &ObjectKey::of(&it.object.metadata)))),
         to_review.map(|stage| {
             let labels = format!("-l {SET_LABEL}={},{STAGE_LABEL}={}", key.name, stage.name);

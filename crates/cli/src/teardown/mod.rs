@@ -4,19 +4,22 @@ mod begin;
 mod overview;
 mod wait;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use kube::ResourceExt;
 use nigari_api::{names::ObjectKey, set::TerraformSet, terraform::Terraform};
 use nigari_client::{
     rollout::is_member,
     teardown::{self, Fate},
 };
+use nigari_model::history::{Action, Infrastructure};
+use nigari_util::{clock, text};
 
 use crate::{
     Exit,
     cluster::{Cluster, Named},
-    delete,
+    delete::{self, Resources},
     follow::WaitTimeout,
+    history,
     subjects::{self, Kinds, Subject, Subjects},
     view::{self, GREEN, Page},
 };
@@ -25,11 +28,11 @@ use crate::{
 pub struct Options {
     #[command(flatten)]
     subjects: Subjects,
-    /// Begins without asking. It approves no plan: one that needs approval waits for `nigari approve`.
+    /// Begins without asking. A plan that would be asked about waits for `nigari approve`. Write a set as set/NAME.
     #[arg(short, long)]
     yes: bool,
     /// Only shows what would be destroyed.
-    #[arg(long, conflicts_with_all = ["yes", "wait"])]
+    #[arg(long)]
     dry_run: bool,
     /// Keeps waiting while a plan needs other people's approval, where the command would exit with 3.
     #[arg(short, long)]
@@ -42,11 +45,17 @@ pub struct Options {
 struct Item {
     object: Terraform,
     fate: Fate,
-    /// `None` if they cannot be listed.
-    resources: Option<Vec<String>>,
+    resources: Resources,
 }
 
 impl Item {
+    fn listed(&self) -> &[String] {
+        match &self.resources {
+            Resources::Listed(addresses) => addresses,
+            Resources::Unlisted(_) => &[],
+        }
+    }
+
     fn key(&self) -> ObjectKey {
         ObjectKey::of(&self.object.metadata)
     }
@@ -55,6 +64,9 @@ impl Item {
 struct Teardown {
     steps: Vec<Vec<Item>>,
     sets: Vec<TerraformSet>,
+    /// When it was asked for, and by whom.
+    at: String,
+    user: String,
 }
 
 impl Teardown {
@@ -65,10 +77,34 @@ impl Teardown {
     fn set_of(&self, item: &Item) -> Option<&TerraformSet> {
         self.sets.iter().find(|set| is_member(&item.object, set))
     }
+
+    /// Advice for the deletions that have begun. A set is named whole, or it would go on to delete its other objects.
+    async fn how_to_keep(&self, cluster: &Cluster) -> String {
+        let mut names = Vec::new();
+        for set in &self.sets {
+            let present = cluster.client.set(&ObjectKey::of(&set.metadata)).await.ok();
+            let is_going = present.is_some_and(|it| it.metadata.deletion_timestamp.is_some());
+            names.extend(is_going.then(|| format!("set/{}", set.name_any())));
+        }
+        for item in self.items().filter(|item| self.set_of(item).is_none()) {
+            let present = cluster.client.object(&item.key()).await.ok();
+            names.extend(present.filter(|it| it.metadata.deletion_timestamp.is_some()).map(|it| it.name_any()));
+        }
+        match names.is_empty() {
+            true => String::new(),
+            false => {
+                let keep = cluster.suggest("delete --keep", &cluster.key(&names.join(" ")));
+                format!(" To keep the infrastructure whose deletion has begun: {keep}")
+            }
+        }
+    }
 }
 
 pub async fn run(cluster: &Cluster, options: Options) -> Result<Exit> {
     let teardown = read(cluster, &options).await?;
+    if teardown.steps.is_empty() && teardown.sets.is_empty() {
+        return view::say("Nothing is left to tear down.").map(|()| Exit::Done);
+    }
     overview::page(&teardown).show()?;
     if options.dry_run {
         return Ok(Exit::Done);
@@ -76,7 +112,9 @@ pub async fn run(cluster: &Cluster, options: Options) -> Result<Exit> {
     begin::rehearse(cluster, &teardown).await?;
     if !options.yes {
         ensure!(view::can_ask(), "there is no terminal to ask on, so nothing was changed. To begin, add --yes");
-        view::confirm("Type destroy to begin:", &["destroy"], "nothing was changed")?;
+        let sets = teardown.sets.iter().map(|set| format!("{} is a set, and all its objects go. ", set.name_any()));
+        let question = format!("{}Type destroy to begin:", String::from_iter(sets));
+        view::confirm(&question, &["destroy"], "nothing was changed")?;
     }
     let mut sets = Vec::from_iter(&teardown.sets);
     for (index, step) in teardown.steps.iter().enumerate() {
@@ -85,13 +123,17 @@ pub async fn run(cluster: &Cluster, options: Options) -> Result<Exit> {
         for set in sets.extract_if(.., |set| step.iter().any(|item| is_member(&item.object, set))) {
             begin::set(cluster, set, &teardown).await?;
         }
-        for item in step.iter().filter(|item| teardown.set_of(item).is_none()) {
-            begin::object(cluster, item).await?;
-        }
-        match wait::for_step(cluster, step, &options).await? {
-            Exit::Done => {}
-            exit => return view::say("To continue the teardown, run the same command again.").map(|()| exit),
-        }
+        let without_set = Vec::from_iter(step.iter().filter(|item| teardown.set_of(item).is_none()));
+        begin::objects(cluster, &without_set, &teardown).await?;
+        let (exit, advice) = match wait::for_step(cluster, step, &teardown, &options).await? {
+            wait::End::Done => continue,
+            wait::End::Paused(exit) => (exit, "To continue the teardown, run the same command again."),
+            wait::End::NotDestroyed => (
+                Exit::WaitsForPerson,
+                "The teardown has stopped, because what was kept may need the objects that are left.",
+            ),
+        };
+        return view::say(format!("{advice}{}", teardown.how_to_keep(cluster).await)).map(|()| exit);
     }
     for set in sets {
         begin::set(cluster, set, &teardown).await?;
@@ -111,6 +153,18 @@ pub async fn run(cluster: &Cluster, options: Options) -> Result<Exit> {
 
 async fn read(cluster: &Cluster, options: &Options) -> Result<Teardown> {
     let (mut chosen, sets) = choose(cluster, &options.subjects).await?;
+    for set in sets.iter().filter(|_| options.yes) {
+        options.subjects.refuse_bare_name_of(set)?;
+        // A script that retries must not destroy the rest of a set after a person has kept a part of it.
+        let Some(begun) = &set.metadata.deletion_timestamp else { continue };
+        let name = format!("set/{}", set.name_any());
+        let kept = kept_by_deletion_of(cluster, &name, begun.0.as_second()).await?.unwrap_or_default();
+        ensure!(
+            kept.is_empty(),
+            "nothing was changed. The infrastructure of {kept} was kept, and may need the rest of {name}. To tear that \
+             down anyway, leave out --yes"
+        );
+    }
     let mut others = delete::possible_dependants(cluster).await?;
     others.retain(|other| chosen.iter().all(|it| it.uid() != other.uid()));
     // The set deletes these, and they have no infrastructure.
@@ -125,14 +179,18 @@ async fn read(cluster: &Cluster, options: &Options) -> Result<Teardown> {
     for step in order {
         let mut items = Vec::new();
         for object in step {
-            // With targets, only a plan says what goes.
-            let resources = delete::resources(cluster, object).await.ok().filter(|_| object.spec.targets.is_empty());
-            let fate = Fate::of(object, resources.is_none() && !options.yes);
+            let advice =
+                || format!("nothing was changed, as the resources of {} could not be listed", object.name_any());
+            let resources = match &object.spec.targets[..] {
+                [] => delete::resources(cluster, object).await.with_context(advice)?,
+                targets => Resources::Unlisted(format!("only its targets are destroyed: {}", text::list(targets))),
+            };
+            let fate = Fate::of(object, matches!(resources, Resources::Unlisted(_)));
             items.push(Item { object: object.clone(), fate, resources });
         }
         steps.push(items);
     }
-    Ok(Teardown { steps, sets })
+    Ok(Teardown { steps, sets, at: clock::now().to_rfc3339(), user: cluster.user().await? })
 }
 
 /// The objects and the sets to delete. A set also goes if `-l` chooses all its objects.
@@ -152,10 +210,18 @@ async fn choose(cluster: &Cluster, subjects: &Subjects) -> Result<(Vec<Terraform
             Some(Subject::One(Named::Run(_))) | None => gone.push(name),
         }
     }
-    match gone.first() {
-        Some(name) if objects.is_empty() && sets.is_empty() => return Err(cluster.missing("Terraform", name).await),
-        // An interrupted teardown has deleted some of the names, and the same command must continue it.
-        _ => gone.iter().for_each(|name| view::note(format!("{name} does not exist, or is deleted already."))),
+    // An interrupted teardown has deleted some of the names, and the same command must continue it.
+    for name in gone {
+        let Some(kept) = kept_by_deletion_of(cluster, name, 0).await? else {
+            return Err(cluster.missing("Terraform", name).await);
+        };
+        ensure!(
+            kept.is_empty() || (objects.is_empty() && sets.is_empty()),
+            "nothing was changed. The infrastructure of {kept} was kept, and may need the other objects. To tear them \
+             down anyway, leave out {name}"
+        );
+        let but = if kept.is_empty() { kept } else { format!(", but the infrastructure of {kept} was kept") };
+        view::note(format!("{name} is deleted already{but}."));
     }
     sets.sort_by_key(ResourceExt::name_any);
     sets.dedup_by_key(|set| set.uid());
@@ -165,4 +231,21 @@ async fn choose(cluster: &Cluster, subjects: &Subjects) -> Result<(Vec<Terraform
     objects.sort_by_key(ResourceExt::name_any);
     objects.dedup_by_key(|object| object.uid());
     Ok((objects, sets))
+}
+
+/// The objects of this name, or of the set of this name, whose infrastructure their last deletion kept. `None` if the
+/// history has no such deletion since `not_before`, in seconds from the epoch.
+async fn kept_by_deletion_of(cluster: &Cluster, name: &str, not_before: i64) -> Result<Option<String>> {
+    let advice = || format!("nothing was changed, as the history cannot say what became of {name}");
+    let mut deletions = history::read(cluster, None, false, None).await.with_context(advice)?;
+    deletions.retain(|record| record.time.timestamp() >= not_before);
+    let mut seen = std::collections::HashSet::new();
+    deletions.retain(|record| record.action == Action::Deletion && seen.insert(record.name.clone()));
+    let is_object = deletions.iter().any(|record| record.name == name);
+    deletions.retain(|record| match is_object {
+        true => record.name == name,
+        false => record.set.as_deref() == Some(name.strip_prefix("set/").unwrap_or(name)),
+    });
+    let kept = deletions.iter().filter(|record| record.infrastructure.is_none_or(|it| it == Infrastructure::Kept));
+    Ok((!deletions.is_empty()).then(|| text::list(kept.map(|record| &record.name))))
 }

@@ -6,7 +6,10 @@ use nigari_client::teardown::Fate;
 use nigari_util::text;
 
 use super::{Item, Teardown};
-use crate::view::{BOLD, DIM, PLAIN, Page, RED, YELLOW};
+use crate::{
+    delete::Resources,
+    view::{BOLD, DIM, PLAIN, Page, RED, YELLOW},
+};
 
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -27,12 +30,17 @@ pub fn page(teardown: &Teardown) -> Page {
         }
     }
     let destroyed = Vec::from_iter(teardown.items().filter(|item| item.fate != Fate::Kept));
-    let resources = count(destroyed.iter().flat_map(|item| &item.resources).map(Vec::len).sum(), "resource");
-    let bound = if destroyed.iter().any(|item| item.resources.is_none()) { "at least " } else { "" };
+    let listed = destroyed.iter().map(|item| item.listed().len()).sum();
+    let unlisted = destroyed.iter().filter(|item| matches!(item.resources, Resources::Unlisted(_))).count();
+    let resources = match (listed, unlisted) {
+        (_, 0) => count(listed, "resource"),
+        (0, _) => format!("what the plans of {} list", count(unlisted, "object")),
+        _ => format!("{}, and what the plans of {} list", count(listed, "resource"), count(unlisted, "more object")),
+    };
     let sets = text::list(teardown.sets.iter().map(|set| format!("the set {}", set.name_any())));
     let sets = if sets.is_empty() { sets } else { format!(" and {sets}") };
     let objects = count(teardown.items().count(), "object");
-    page.line(RED.bold(), format!("This deletes {objects}{sets}, and destroys {bound}{resources}."));
+    page.line(RED.bold(), format!("This deletes {objects}{sets}, and destroys {resources}."));
     page
 }
 
@@ -44,14 +52,11 @@ fn describe(page: &mut Page, item: &Item) {
         Fate::DestroyedAfterApproval => "is destroyed once its plan is approved",
     };
     page.put(PLAIN, format!("  {}", item.key())).put(DIM, stage).line(PLAIN, format!(" {fate}"));
-    match (&item.resources, &item.object.spec.targets[..]) {
+    match &item.resources {
         _ if item.fate == Fate::Kept => page,
-        (Some(addresses), _) if addresses.is_empty() => page.line(DIM, "    Its state has no resources."),
-        (Some(addresses), _) => page.block("    - ", RED, addresses.join("\n")),
-        (None, []) => {
-            page.line(YELLOW, "    Its state cannot be read from here, so only its plan lists the resources.")
-        }
-        (None, targets) => page.line(YELLOW, format!("    Only its targets are destroyed: {}.", text::list(targets))),
+        Resources::Listed(addresses) if addresses.is_empty() => page.line(DIM, "    Its state has no resources."),
+        Resources::Listed(addresses) => page.block("    - ", RED, addresses.join("\n")),
+        Resources::Unlisted(why) => page.line(YELLOW, format!("    Its plan will list the resources, because {why}.")),
     };
 }
 

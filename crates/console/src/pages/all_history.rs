@@ -87,9 +87,9 @@ pub async fn show(
     let (mut records, filter) = (Vec::new(), parameters.filter(nigari_util::clock::now()));
     if let Ok(filter) = &filter {
         let labels: HashMap<_, _> = fleet.iter().map(|entry| (&entry.key, &entry.labels)).collect();
-        let is_wanted = |it: &Record| filter.accepts(it, labels.get(&ObjectKey::new(&it.namespace, &it.name)).copied());
         let namespace = Some(&*parameters.namespace).filter(|it| !it.is_empty());
-        records = console.store.histories.list(namespace, is_wanted).await.map_err(Failure::fault)?;
+        records = console.store.histories.list(namespace, |it| filter.needs(it)).await.map_err(Failure::fault)?;
+        filter.retain(&mut records, |key| labels.get(key).copied());
     }
     // The same rights as for one object's history, since records have what runs have.
     for right in [Right::GetObject, Right::ListRuns] {

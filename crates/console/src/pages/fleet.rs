@@ -41,6 +41,11 @@ impl Filter {
         format!("/?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish())
     }
 
+    /// The same search, if there is one, as an address in any console.
+    pub fn search_address(&self) -> Option<String> {
+        (!self.q.trim().is_empty()).then(|| self.address_with(""))
+    }
+
     pub fn has_namespace_of(&self, entry: &Entry) -> bool {
         self.namespace.is_empty() || self.namespace == entry.key.namespace
     }

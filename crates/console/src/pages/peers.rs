@@ -26,7 +26,7 @@ fn summary(state: &PeerState) -> Markup {
     match state {
         PeerState::NotConnected => parts::badge("idle", "Not connected"),
         PeerState::Stale { .. } => parts::badge("warn", "Stale"),
-        PeerState::Current(answer) => match answer.listing.objects.iter().filter(|it| it.needs_attention()).count() {
+        PeerState::Current(answer) => match answer.listing.needing_attention() {
             0 => parts::badge("good", &parts::count(answer.listing.objects.len(), "object")),
             1 => parts::badge("ask", "1 needs attention"),
             count => parts::badge("ask", &format!("{count} need attention")),
@@ -63,28 +63,35 @@ pub fn sections(console: &Console, visitor: &Visitor, peers: &[(&Peer, PeerState
 fn table(peer: &Peer, Answer { listing, .. }: &Answer, filter: &Filter) -> Markup {
     let is_found = |it: &&Listed| filter.finds(&it.namespace, &it.words) && filter.has_standing(&it.status);
     let found = Vec::from_iter(listing.objects.iter().filter(is_found));
+    let sets = Vec::from_iter(listing.sets.iter().filter(is_found));
     html! {
-        @if listing.objects.is_empty() {
+        @if listing.objects.is_empty() && sets.is_empty() {
             p.none { "There is no Terraform object that you may list in this cluster." }
-        } @else if found.is_empty() {
-            p.none { "No object in this cluster fits this search." }
+        } @else if found.is_empty() && sets.is_empty() {
+            p.none { "No object in this cluster fits this search by its name, labels or commit." }
         } @else {
             table.fleet {
                 thead { tr { th { "Standing" } th { "Object" } th.wide { "Status" } th.wide { "Revision" } th.end { "Checked" } } }
-                tbody { @for object in found { (row(peer, object)) } }
+                tbody {
+                    @for set in sets { (row(peer, set, &links::set(&set.key()), "Set ")) }
+                    @for object in found { (row(peer, object, &links::object(&object.key()), "")) }
+                }
             }
+        }
+        @if let Some(search) = filter.search_address() {
+            p.none { "Resources were not searched in this cluster. " a href=(peer.url.join(&search)) { "Search in " (peer.name) } }
         }
         @if listing.omitted > 0 { p.none { (listing.omitted) " more are listed only in that cluster's console." } }
     }
 }
 
-fn row(peer: &Peer, object: &Listed) -> Markup {
+fn row(peer: &Peer, object: &Listed, page: &str, kind: &str) -> Markup {
     let key = object.key();
     html! {
         tr {
             td { @match object.status_word() { Some(word) => (parts::status_word(word)), None => (parts::badge("warn", &object.status)) } }
             td {
-                a.name href=(peer.url.join(&links::object(&key))) { span.dim { (key.namespace) "/" } wbr; (parts::breakable(&key.name)) }
+                a.name href=(peer.url.join(page)) { span.dim { (kind) (key.namespace) "/" } wbr; (parts::breakable(&key.name)) }
                 @if let Some(run) = &object.review {
                     " " a.more href=(peer.url.join(&links::run(&key.namespace, run))) { "Review the plan" span.unseen { " of " (key) } }
                 }

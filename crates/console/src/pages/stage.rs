@@ -53,8 +53,16 @@ pub async fn show(
     let stage = rollout.stages.iter().find(|it| it.name == stage);
     let stage = stage.ok_or_else(|| Failure::missing(format!("The set {key} has no such stage.")))?;
     let waiting = Vec::from_iter(stage.to_review());
-    let runs = try_join_all(waiting.iter().take(MOST_PLANS).map(|it| console.client.approvable_run(it))).await?;
-    let runs = Vec::from_iter(runs.into_iter().flatten());
+    let (mut runs, user) = (Vec::new(), visitor.user.username.as_deref().unwrap_or_default());
+    for objects in waiting.chunks(MOST_PLANS) {
+        runs.extend(
+            try_join_all(objects.iter().map(|it| console.client.approvable_run(it))).await?.into_iter().flatten(),
+        );
+        if runs.iter().filter(|run| !is_signed_by(run, user)).count() >= MOST_PLANS {
+            break;
+        }
+    }
+    let runs = first_for(user, runs);
     let mut plans = Vec::new();
     for run in &runs {
         let prefix = format!("{}-", run.name_any());
@@ -73,7 +81,7 @@ pub async fn show(
         } @else {
             @if waiting.len() > MOST_PLANS {
                 p.notice.idle {
-                    "These are the first " (MOST_PLANS) " of " (waiting.len()) " plans. The others follow once these are approved."
+                    "These are the first " (MOST_PLANS) " of " (waiting.len()) " plans. The others follow once you have approved or signed off these."
                 }
             }
             (parts::form(&visitor, &set.uid().unwrap_or_default(), "approve", html! {
@@ -96,6 +104,17 @@ pub async fn show(
     let title = format!("{key} plans of {}", stage.name);
     let frame = Frame { title: &title, visitor: Some(&visitor), live: Some(live), ..Frame::default() };
     Ok(frame.around(content).into_response())
+}
+
+fn is_signed_by(run: &TerraformRun, user: &str) -> bool {
+    run.spec.sign_offs.iter().any(|it| it.by == user && it.via.is_none())
+}
+
+/// A plan that `user` has signed off still waits for others, and must not hide one that waits for `user`.
+fn first_for(user: &str, mut runs: Vec<TerraformRun>) -> Vec<TerraformRun> {
+    runs.sort_by_key(|run| is_signed_by(run, user));
+    runs.truncate(MOST_PLANS);
+    runs
 }
 
 fn overview(runs: &[TerraformRun], may_decide: bool) -> Markup {
@@ -145,5 +164,23 @@ fn plan(run: &TerraformRun, newest: Option<&str>, changes: Markup) -> Markup {
             (changes)
             (run::reports(run, &format!("{}-", key.name)))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nigari_api::people::SignOff;
+
+    use super::*;
+
+    #[test]
+    fn the_plans_that_one_has_signed_off_make_room_for_the_others() {
+        let mut runs =
+            Vec::from_iter((0..=MOST_PLANS).map(|it| TerraformRun::new(&it.to_string(), Default::default())));
+        for run in &mut runs[..MOST_PLANS] {
+            run.spec.sign_offs.push(SignOff { plan_id: "plan".into(), by: "ada".into(), via: None });
+        }
+        let first = |user| first_for(user, runs.clone())[0].name_any();
+        assert_eq!([first("ada"), first("bob")], [MOST_PLANS.to_string(), "0".into()]);
     }
 }

@@ -10,15 +10,19 @@ use nigari_client::situation::{Next, StatusWord};
 use nigari_util::text;
 use serde::{Deserialize, Serialize};
 
-use crate::fleet::Entry;
+use crate::fleet::{Entry, SetEntry};
 
 const MOST_OBJECTS: usize = 2_000;
+const MOST_SETS: usize = 100;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Listing {
     /// Those that most need attention come first.
     pub objects: Vec<Listed>,
-    /// How many more there are.
+    /// In the same order.
+    #[serde(default)]
+    pub sets: Vec<Listed>,
+    /// How many more objects and sets there are.
     #[serde(default)]
     pub omitted: u32,
 }
@@ -70,6 +74,19 @@ impl Listed {
         listed.clipped()
     }
 
+    fn of_set(SetEntry { key, status_word, message, progress }: &SetEntry) -> Self {
+        let listed = Self {
+            namespace: key.namespace.clone(),
+            name: key.name.clone(),
+            status: status_word.word().into(),
+            message: message.clone(),
+            revision: progress.revision.clone(),
+            words: format!("{key} {}", progress.revision.as_deref().unwrap_or_default()).to_lowercase(),
+            ..Self::default()
+        };
+        listed.clipped()
+    }
+
     fn clipped(self) -> Self {
         Self {
             status: text::clip(&self.status, 30),
@@ -83,10 +100,22 @@ impl Listed {
 }
 
 impl Listing {
-    pub fn of(mut entries: Vec<Arc<Entry>>) -> Self {
+    pub fn of(mut entries: Vec<Arc<Entry>>, mut all_sets: Vec<Arc<SetEntry>>) -> Self {
         entries.sort_by_key(|entry| entry.situation.status_word);
         let objects = Vec::from_iter(entries.iter().take(MOST_OBJECTS).map(|entry| Listed::of(entry)));
-        Self { omitted: (entries.len() - objects.len()).try_into().unwrap_or(u32::MAX), objects }
+        all_sets.sort_by_key(|set| set.status_word);
+        let sets = Vec::from_iter(all_sets.iter().take(MOST_SETS).map(|set| Listed::of_set(set)));
+        let omitted = (entries.len() - objects.len()) + (all_sets.len() - sets.len());
+        Self { omitted: omitted.try_into().unwrap_or(u32::MAX), objects, sets }
+    }
+
+    /// A set can need attention though none of its objects does. Otherwise it would count their trouble again.
+    pub fn needing_attention(&self) -> usize {
+        let count = |all: &[Listed]| all.iter().filter(|it| it.needs_attention()).count();
+        match count(&self.objects) {
+            0 => count(&self.sets),
+            objects => objects,
+        }
     }
 
     /// A peer's answer is untrusted. Names go into links, so an answer with any other kind of name is refused.
@@ -95,13 +124,20 @@ impl Listing {
         #[derive(Deserialize)]
         struct Counted {
             objects: Vec<serde::de::IgnoredAny>,
+            #[serde(default)]
+            sets: Vec<serde::de::IgnoredAny>,
         }
-        serde_json::from_slice::<Counted>(json).ok().filter(|it| it.objects.len() <= MOST_OBJECTS)?;
-        let Self { objects, omitted } = serde_json::from_slice(json).ok()?;
-        let are_names = objects.iter().all(|it| names::is_name(&it.namespace) && names::is_name(&it.name));
-        let mut objects = Vec::from_iter(objects.into_iter().map(Listed::clipped));
-        objects.sort_by_key(Listed::status_word);
-        are_names.then_some(Self { objects, omitted })
+        serde_json::from_slice::<Counted>(json)
+            .ok()
+            .filter(|it| it.objects.len() <= MOST_OBJECTS && it.sets.len() <= MOST_SETS)?;
+        let Self { objects, sets, omitted } = serde_json::from_slice(json).ok()?;
+        let are_names = objects.iter().chain(&sets).all(|it| names::is_name(&it.namespace) && names::is_name(&it.name));
+        let [objects, sets] = [objects, sets].map(|all| {
+            let mut all = Vec::from_iter(all.into_iter().map(Listed::clipped));
+            all.sort_by_key(Listed::status_word);
+            all
+        });
+        are_names.then_some(Self { objects, sets, omitted })
     }
 }
 
@@ -113,6 +149,16 @@ mod tests {
 
     fn read(objects: Value) -> Option<Listing> {
         Listing::read(json!({"objects": objects, "later": 1}).to_string().as_bytes())
+    }
+
+    #[test]
+    fn a_halted_set_needs_attention_and_is_checked_as_objects_are() {
+        let read = |name: &str| {
+            let set = json!({"namespace": "n", "name": name, "status": StatusWord::Halted.word()});
+            Listing::read(json!({"objects": [], "sets": [set]}).to_string().as_bytes())
+        };
+        assert_eq!(read("infra").unwrap().needing_attention(), 1);
+        assert!(read("../sign-out").is_none());
     }
 
     #[test]

@@ -8,7 +8,7 @@ use nigari_api::{
     run::TerraformRun,
     run_inputs::StateName,
 };
-use nigari_model::{lineage::Expected, spec::settings::Mode};
+use nigari_model::{lineage::Expected, spec::settings::Mode, teardown};
 use nigari_util::text;
 
 use super::{
@@ -40,6 +40,9 @@ pub enum ApprovalRequired {
     Rollback,
     /// The chart value `approval` says who must approve every plan in the namespace.
     Floor,
+    /// The running command approves the plan, if the person has confirmed all of it. This must stay the last reason,
+    /// because the command takes it to mean that there is no other.
+    Teardown,
 }
 
 impl ApprovalRequired {
@@ -64,7 +67,8 @@ impl ApprovalRequired {
         Ok(rules::broken(snapshot, run)?
             .map(Self::Rules)
             .or(run.spec.inputs.is_pinned.then_some(Self::Rollback))
-            .or((is_automatic && snapshot.switches.approvers.every_plan_waits).then_some(Self::Floor)))
+            .or((is_automatic && snapshot.switches.approvers.every_plan_waits).then_some(Self::Floor))
+            .or((run.is_for_deletion() && snapshot.switches.is_in_teardown).then_some(Self::Teardown)))
     }
 
     /// Whether someone who has seen an equal preview has seen all that the reason is about.
@@ -79,6 +83,7 @@ impl ApprovalRequired {
             | Self::Accident(_)
             | Self::OneOff
             | Self::StateOperation
+            | Self::Teardown
             | Self::Rollback => false,
         }
     }
@@ -105,6 +110,7 @@ impl ApprovalRequired {
             | Self::OneOff
             | Self::StateOperation
             | Self::Rules(_)
+            | Self::Teardown
             | Self::Floor => true,
         }
     }
@@ -116,6 +122,7 @@ impl fmt::Display for ApprovalRequired {
             Self::StateOperation => {
                 return formatter.write_str("Approving this operation changes the state, and no infrastructure.");
             }
+            Self::Teardown => return formatter.write_str(teardown::ONLY_REASON_TO_WAIT),
             Self::OneOff => return formatter.write_str("It is a one-off plan."),
             Self::Rollback => return formatter.write_str("It goes back to an earlier commit, and pins the object there."),
             Self::PossiblyCreated(addresses) => format!(

@@ -104,6 +104,7 @@ fn by_mode(snapshot: &Snapshot, run: &TerraformRun) -> Result<Option<Obsolete>, 
     Ok(match by {
         None => None,
         Some(by) if run.is_state_operation() && approver::is_controller(by) => Some(Obsolete::NeedsApproval),
+        Some(approver::DELETION) if snapshot.switches.is_in_teardown => Some(Obsolete::NeedsApproval),
         Some(approver::AUTO | approver::DELETION) => {
             let is_required =
                 rules::broken(snapshot, run)?.is_some() || Accident::suspected_in(run, snapshot)?.is_some();

@@ -2,7 +2,7 @@
 
 use kube_core::ResourceExt;
 use nigari_api::{
-    annotations::{FORMER_ANNOTATION, REMOVED_ANNOTATION},
+    annotations::{FORMER_ANNOTATION, REMOVED_ANNOTATION, TEARDOWN_ANNOTATION},
     reason::Reason,
     set::{DeletionPolicy, TerraformSet},
     terraform::{PlanKind, Terraform},
@@ -168,9 +168,19 @@ pub fn finalize<'a>(set: &TerraformSet, members: &'a [Terraform], unreadable: &[
     let mut decision = SetDecision::default();
     for object in members.iter().filter(|it| !destroys || Some(place(it)) == last) {
         decision.blockers.push(being_deleted(object));
-        if object.metadata.deletion_timestamp.is_none() {
-            decision.writes.push(Write::Remove { object, destroys: destroys && Switches::of(object).destroys() });
+        if object.metadata.deletion_timestamp.is_some() {
+            continue;
         }
+        let destroys = destroys && Switches::of(object).destroys();
+        decision.writes.push(match set.annotations().get(TEARDOWN_ANNOTATION) {
+            // The object joined the set after the teardown had marked the others, so nobody has seen its resources.
+            Some(at) if destroys && !object.is_in_teardown() => {
+                let mut marked = object.clone();
+                marked.annotations_mut().insert(TEARDOWN_ANNOTATION.into(), at.clone());
+                Write::Update(object, Box::new(marked))
+            }
+            Some(_) | None => Write::Remove { object, destroys },
+        });
     }
     if !unreadable.is_empty() {
         let message = format!("{} cannot be read: fix or delete each", text::list(unreadable));

@@ -428,6 +428,22 @@ fn a_deleted_set_keeps_everything_or_destroys_from_the_last_stage_back() {
 }
 
 #[test]
+fn a_set_in_a_teardown_deletes_no_object_whose_destroy_would_not_wait() {
+    let mut world = World::new(json!({"onDeletion": "Destroy"}));
+    let mark = json!({"nigari.dev/teardown": "noon"});
+    world.set.metadata.annotations = serde_json::from_value(mark.clone()).unwrap();
+    world.edit("prod", json!({"metadata": {"annotations": mark}}));
+    let writes = finalize(&world.set, &world.objects, &[]).writes;
+    assert_eq!(writes.len(), 2);
+    for write in &writes {
+        match set_membership::folder_of(write.object()).as_str() {
+            "prod" => assert!(matches!(write, Write::Remove { destroys: true, .. })),
+            _ => assert!(matches!(write, Write::Update(_, marked) if marked.is_in_teardown())),
+        }
+    }
+}
+
+#[test]
 fn a_folder_that_may_have_been_renamed_is_not_destroyed() {
     let mut world = World::new(json!({"onFolderRemoval": "Destroy"}));
     let applied = AppliedInputs { has_resources: true, ..AppliedInputs::default() };

@@ -128,6 +128,7 @@ pub fn how_to_approve(snapshot: &Snapshot, run: &TerraformRun) -> Result<String,
         || !snapshot.switches.approvers.accepts_plan_id()
         || run.spec.inputs.pull_request.is_some()
         || run.is_state_operation()
+        || (run.is_for_deletion() && snapshot.switches.is_in_teardown)
         || rules::broken(snapshot, run)?.is_some()
         || (is_automatic && Accident::suspected_in(run, snapshot)?.is_some());
     let ObjectKey { namespace, name } = &snapshot.key;

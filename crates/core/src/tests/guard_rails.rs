@@ -12,13 +12,15 @@ use nigari_api::{
     terraform::PlanKind,
 };
 use nigari_model::{
+    history::Infrastructure,
     identities::{Identities, Identity},
     spec::{approvers::Floor, settings::Mode, windows::Windows},
+    teardown::ONLY_REASON_TO_WAIT,
 };
 use serde_json::json;
 
 use super::world::World;
-use crate::approval::rules;
+use crate::{approval::rules, history};
 
 fn requiring(kinds: &[PlanKind]) -> World {
     let mut world = World::with(&[Mode::Auto]);
@@ -58,6 +60,28 @@ fn an_update_goes_through_while_drift_and_the_destroy_on_deletion_wait() {
     world.converge();
     assert!(message(&world).contains("has `delete`: it deletes thing.one."), "{}", message(&world));
     world.edit(0, |object| object.switches.required_for.clear());
+    world.converge();
+    assert!(world.objects[0].is_gone() && world.real.is_none());
+}
+
+#[test]
+fn the_destroy_of_a_teardown_waits_whatever_becomes_of_the_rules() {
+    let mut world = requiring(&[PlanKind::Delete]);
+    world.edit(0, |object| (object.switches.destroy_on_deletion, object.switches.is_in_teardown) = (true, true));
+    world.edit(0, |object| object.is_deleted = true);
+    world.converge();
+    assert!(message(&world).contains("has `delete`") && !message(&world).contains(ONLY_REASON_TO_WAIT));
+
+    // A sync from Git resets the rules.
+    world.edit(0, |object| object.switches.required_for.clear());
+    world.converge();
+    world.sleep();
+    assert!(world.real.is_some() && message(&world).contains(ONLY_REASON_TO_WAIT), "{}", message(&world));
+    assert!(world.objects[0].status.recorded.teardown);
+    let outcome = |world: &World| history::of_deletion(&world.observe(0), &Default::default(), false)?.infrastructure;
+    assert_eq!(outcome(&world), Some(Infrastructure::Kept));
+
+    world.approve_run(&waiting(&world), "someone");
     world.converge();
     assert!(world.objects[0].is_gone() && world.real.is_none());
 }

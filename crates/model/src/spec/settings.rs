@@ -85,6 +85,8 @@ pub struct Switches {
     /// `spec.destroy`.
     pub destroy: bool,
     pub destroy_on_deletion: bool,
+    /// `nigari teardown` has marked the object, so only a person approves its destroy.
+    pub is_in_teardown: bool,
     /// The spec, an annotation or the status names a lock that may be broken.
     pub may_break_lock: bool,
     /// tofu-controller's branch planner created the object.
@@ -126,6 +128,7 @@ impl Switches {
             is_clone: object.is_clone(),
             is_proposed: object.is_proposed(),
             destroy_on_deletion: spec.destroy_resources_on_deletion,
+            is_in_teardown: object.is_in_teardown(),
             reports_drift: !spec.disable_drift_detection,
             keeps_inventory: spec.enable_inventory,
             checks_health: !spec.health_checks.is_empty() && !spec.destroy,
