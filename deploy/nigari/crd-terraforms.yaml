@@ -3408,6 +3408,11 @@ spec:
                     type: string
                   suspended:
                     type: boolean
+                  teardown:
+                    description: >-
+                      The controller has seen the annotation `nigari.dev/teardown`, and leaves the
+                      plan to destroy to a person.
+                    type: boolean
                 type: object
               resources:
                 description: Where the list of resources that `nigari find` searches is stored.
@@ -7009,6 +7014,11 @@ spec:
                     description: The last change of state by `nigari state`.
                     type: string
                   suspended:
+                    type: boolean
+                  teardown:
+                    description: >-
+                      The controller has seen the annotation `nigari.dev/teardown`, and leaves the
+                      plan to destroy to a person.
                     type: boolean
                 type: object
               resources:
