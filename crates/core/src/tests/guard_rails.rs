@@ -75,7 +75,6 @@ fn the_destroy_of_a_teardown_waits_whatever_becomes_of_the_rules() {
     // A sync from Git resets the rules.
     world.edit(0, |object| object.switches.required_for.clear());
     world.converge();
-    world.sleep();
     assert!(world.real.is_some() && message(&world).contains(ONLY_REASON_TO_WAIT), "{}", message(&world));
     assert!(world.objects[0].status.recorded.teardown);
     let outcome = |world: &World| history::of_deletion(&world.observe(0), &Default::default(), false)?.infrastructure;
