@@ -19,13 +19,14 @@ pub const SELECTOR: &str = "app.kubernetes.io/name=nigari";
 ///
 /// CRDs, namespaces and Secrets hold objects, keys and state, and must never be listed. Kubernetes itself removes the
 /// Secret with a ServiceAccount's token when that account goes.
-pub const REMOVABLE_KINDS: [(&str, &str); 9] = [
+pub const REMOVABLE_KINDS: [(&str, &str); 10] = [
     ("apps/v1", "Deployment"),
     ("policy/v1", "PodDisruptionBudget"),
     ("v1", "Service"),
     ("v1", "ServiceAccount"),
     ("rbac.authorization.k8s.io/v1", "ClusterRoleBinding"),
     ("rbac.authorization.k8s.io/v1", "ClusterRole"),
+    ("rbac.authorization.k8s.io/v1", "RoleBinding"),
     ("rbac.authorization.k8s.io/v1", "Role"),
     ("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding"),
     ("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy"),
