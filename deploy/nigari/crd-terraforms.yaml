@@ -3477,7 +3477,9 @@ spec:
                         description: A digest of the annotation's value.
                         type: string
                       operation:
-                        description: Absent if the annotation is invalid.
+                        description: >-
+                          Absent if the annotation is invalid. The addresses of a refused request have no
+                          keys.
                         properties:
                           action:
                             description: >-
@@ -3547,8 +3549,8 @@ spec:
                     type: object
                   unfinishedMoves:
                     description: >-
-                      Moves that may have left resources in two states. No plan that creates or
-                      destroys them is applied.
+                      Moves that may have left resources in two states. No plan that changes them is
+                      applied.
                     items:
                       properties:
                         address:
@@ -7079,7 +7081,9 @@ spec:
                         description: A digest of the annotation's value.
                         type: string
                       operation:
-                        description: Absent if the annotation is invalid.
+                        description: >-
+                          Absent if the annotation is invalid. The addresses of a refused request have no
+                          keys.
                         properties:
                           action:
                             description: >-
@@ -7149,8 +7153,8 @@ spec:
                     type: object
                   unfinishedMoves:
                     description: >-
-                      Moves that may have left resources in two states. No plan that creates or
-                      destroys them is applied.
+                      Moves that may have left resources in two states. No plan that changes them is
+                      applied.
                     items:
                       properties:
                         address:

@@ -16,7 +16,7 @@ use nigari_api::{
     terraform::Terraform,
     variables::VarsKind,
 };
-use nigari_model::{lineage::Expected, pod_inputs, resolved_inputs::secrets_in_file};
+use nigari_model::{lineage::Expected, pod_inputs};
 use nigari_protocol::{Bind, Job};
 use nigari_util::digest;
 
@@ -71,7 +71,7 @@ pub async fn bind(
     let mut applied_secrets = gateway.store.applied_secrets(&run.object_key(), applied).await?;
     // A saved plan can hold values that only the pod that planned was given.
     if let Some(of_plans) = inputs.module.plan_identity.as_ref().filter(|_| pod.stage == Stage::Apply) {
-        applied_secrets.extend(secrets_of_pod(&gateway, &namespace, &of_plans.pod_template.spec).await?);
+        applied_secrets.extend(gateway.store.secrets_of_pod(&namespace, &of_plans.pod_template.spec).await?);
     }
     let module = inputs.module.for_pod(&run, pod.stage);
     let values_key = gateway.store.keys().digest("plan values", run.spec.terraform_uid.as_bytes());
@@ -110,16 +110,6 @@ pub async fn bind(
         policies: inputs.policies,
         state_request: inputs.state_request,
     }))
-}
-
-async fn secrets_of_pod(gateway: &Gateway, namespace: &str, pod: &RunnerPodSpec) -> Reply<Vec<serde_json::Value>> {
-    let mut values = Vec::new();
-    for source in pod_inputs::key_sources(pod).into_iter().filter(|source| source.kind == VarsKind::Secret) {
-        let mut data = gateway.store.read_data(source.kind, namespace, &source.name).await?.unwrap_or_default();
-        data.retain(|key, _| source.keys.is_empty() || source.keys.iter().any(|read| read.from == *key));
-        values.extend(data.values().filter_map(|value| str::from_utf8(value).ok()).flat_map(secrets_in_file));
-    }
-    Ok(values)
 }
 
 async fn secret_env(gateway: &Gateway, namespace: &str, pod: &RunnerPodSpec) -> Reply<Vec<String>> {

@@ -33,8 +33,10 @@ pub const LEFT_OUT: &[&str] = &[
     "operations::a_module_moves",
     "operations::a_move_whose_source_changes",
     "operations::a_suspended_object",
+    "operations::an_import_writes",
     "operations::encrypted_state",
     "operations::mistakes_and_a_no",
+    "operations::no_operation_shows",
     "units::a_state_operation",
     // Another story of a teardown.
     "teardown::a_failure_a_missing_approver",

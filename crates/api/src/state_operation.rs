@@ -57,6 +57,18 @@ impl StateOperation {
         self.addresses.first().map_or("", String::as_str)
     }
 
+    /// Every address, also the new one and the other object's.
+    pub fn all_addresses(&self) -> impl Iterator<Item = &String> {
+        self.addresses.iter().chain(&self.to).chain(self.other.iter().map(|other| &other.address))
+    }
+
+    /// The operation with `change` made to each of [`Self::all_addresses`].
+    pub fn map_addresses(mut self, change: impl Fn(&str) -> String) -> Self {
+        let elsewhere = self.other.iter_mut().map(|other| &mut other.address);
+        self.addresses.iter_mut().chain(&mut self.to).chain(elsewhere).for_each(|it| *it = change(it));
+        self
+    }
+
     /// The UID of the source's run, if this is the destination's half of a move.
     pub fn source_run(&self) -> Option<&str> {
         Some(&self.other.as_ref()?.run.as_ref()?.uid)
@@ -100,7 +112,7 @@ pub struct StateOperationsStatus {
     /// waits for approval.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unreviewed: Option<String>,
-    /// Moves that may have left resources in two states. No plan that creates or destroys them is applied.
+    /// Moves that may have left resources in two states. No plan that changes them is applied.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unfinished_moves: Vec<UnfinishedMove>,
 }
@@ -109,7 +121,7 @@ pub struct StateOperationsStatus {
 pub struct LastRequest {
     /// A digest of the annotation's value.
     pub digest: String,
-    /// Absent if the annotation is invalid.
+    /// Absent if the annotation is invalid. The addresses of a refused request have no keys.
     #[serde(default, skip_serializing_if = "is_default")]
     pub operation: Option<StateOperation>,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -35,6 +35,12 @@ pub async fn check(client: &NigariClient, object: &Terraform) -> Result<()> {
     Err(Error::Refused(format!("{name} {why}")))
 }
 
+/// Refuses what [`send`] would refuse whatever the object is.
+pub fn validate(key: &ObjectKey, operation: &StateOperation, import_id: &Option<String>) -> Result<()> {
+    let request = StateRequest { id: String::new(), operation: operation.clone(), import_id: import_id.clone() };
+    request.validate(key).map_err(Error::Refused)
+}
+
 /// Returns the digest that `status.stateOperations.last` will have.
 pub async fn send(
     client: &NigariClient,

@@ -7,16 +7,26 @@ pub fn covers(scope: &str, address: &str) -> bool {
 
 /// The address in the code: `module.a["x"].b.c[0]` gives `module.a.b.c`.
 pub fn without_keys(address: &str) -> String {
-    let (mut plain, mut in_key, mut in_text, mut is_escaped) = (String::new(), false, false, false);
-    for c in address.chars() {
-        match c {
+    map_keys(address, |_| String::new())
+}
+
+/// Replaces each key or index, which `change` is given with its brackets.
+pub fn map_keys(address: &str, change: impl Fn(&str) -> String) -> String {
+    let (mut changed, mut key_start, mut in_text, mut is_escaped) = (String::new(), None, false, false);
+    for (at, c) in address.char_indices() {
+        match (c, key_start) {
             _ if in_text => (in_text, is_escaped) = (is_escaped || c != '"', !is_escaped && c == '\\'),
-            _ if in_key => (in_key, in_text) = (c != ']', c == '"'),
-            '[' => in_key = true,
-            _ => plain.push(c),
+            (']', Some(start)) => {
+                changed += &change(&address[start..=at]);
+                key_start = None;
+            }
+            (_, Some(_)) => in_text = c == '"',
+            ('[', None) => key_start = Some(at),
+            (_, None) => changed.push(c),
         }
     }
-    plain
+    changed.extend(key_start.map(|start| change(&address[start..])));
+    changed
 }
 
 #[cfg(test)]

@@ -98,6 +98,9 @@ pub struct RunOptions {
     /// For a state operation: the object has `spec.destroy`, so the plan that would follow is a plan to destroy.
     #[serde(skip_serializing_if = "is_default")]
     pub next_plan_destroys: bool,
+    /// The operation is the destination's half of a move that did not finish, so the state may have its resources.
+    #[serde(skip_serializing_if = "is_default")]
+    pub repeats_move: bool,
 }
 
 /// One version of a source's files.

@@ -11,7 +11,7 @@ use nigari_api::{
 use nigari_util::digest;
 use serde::{Deserialize, Serialize};
 
-use crate::address;
+use crate::{address, mask::Masker};
 
 const MOST_ADDRESSES: usize = 50;
 const LONGEST_ADDRESS: usize = 400;
@@ -43,6 +43,13 @@ impl Annotated {
         let request = StateRequest::parse(text, &ObjectKey::of(&object.metadata));
         Some(Self { digest: digest_of(text), operation: request.map(|request| request.operation) })
     }
+}
+
+/// Masks the keys in the addresses, also a key whose quotes a shell has removed.
+pub fn masked(operation: &StateOperation, masker: &Masker) -> StateOperation {
+    let is_index = |key: &str| key.trim_matches(['[', ']']).parse::<u32>().is_ok();
+    let mask = |key: &str| if is_index(key) { key.into() } else { masker.mask(key) };
+    operation.clone().map_addresses(|it| address::map_keys(it, mask))
 }
 
 /// The digest by which the status identifies the request with this text.
@@ -83,8 +90,7 @@ impl StateRequest {
         if addresses.is_empty() || addresses.len() > most {
             return Err(format!("give at least one address, and at most {most}"));
         }
-        let elsewhere = other.iter().map(|other| &other.address);
-        addresses.iter().chain(to).chain(elsewhere).try_for_each(|address| check_address(address))?;
+        self.operation.all_addresses().try_for_each(|address| check_address(address))?;
         if to.as_deref() == Some(self.operation.address()) {
             return Err("the two addresses are the same: give the new address second".into());
         }
@@ -114,9 +120,11 @@ fn check_address(text: &str) -> Result<(), String> {
     if is_plain && plain.contains('.') && plain.split('.').all(is_name) {
         return Ok(());
     }
+    // A key can be a secret.
+    let shown = text.split_once('[').map_or(text.into(), |(code, _)| format!("{code}[...]"));
     Err(format!(
         "{:?} is not an address: write one such as aws_s3_bucket.logs, module.network or 'aws_subnet.private[\"a\"]'",
-        nigari_util::text::clip(text, 100)
+        nigari_util::text::clip(&shown, 100)
     ))
 }
 
@@ -142,6 +150,16 @@ mod tests {
         let other = json!({"namespace": "team", "name": "app", "address": "a.b"});
         let moved = error(json!({"operation": {"action": "MoveOut", "addresses": ["a.b"], "other": other}}));
         assert!(moved.unwrap().contains("the two objects are the same"));
+    }
+
+    #[test]
+    fn a_secret_key_is_masked_and_is_not_quoted_in_an_error() {
+        let addresses = [r#"a.b["hunter2"]"#, "a.b[hunter2]", "module.m[7].a.hunter2"];
+        let operation = serde_json::from_value(json!({"action": "Remove", "addresses": addresses})).unwrap();
+        let shown = masked(&operation, &Masker::of(["hunter2", "7"])).addresses;
+        assert_eq!(shown, [r#"a.b["***"]"#, "a.b[***]", "module.m[7].a.hunter2"]);
+        let refused = error(json!({"operation": {"action": "Remove", "addresses": [r#"b["hunter2"]"#]}})).unwrap();
+        assert!(refused.contains("b[...]") && !refused.contains("hunter2"));
     }
 
     #[test]

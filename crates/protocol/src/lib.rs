@@ -200,7 +200,7 @@ pub struct SavedOperation {
 pub struct MovedResources {
     /// A state with only these resources, at their new addresses.
     pub state: String,
-    /// The values in that state that came from Secrets.
+    /// The values in that state that the source masks.
     pub secrets: BTreeSet<String>,
 }
 

@@ -9,13 +9,16 @@ use k8s_openapi::{
 use kube::{Api, Client, Resource};
 use nigari_api::{
     names::{self, ObjectKey},
+    pod_template::RunnerPodSpec,
     run::TerraformRun,
     run_inputs::{BlobRef, StateName},
     status::AppliedInputs,
     terraform::Terraform,
     variables::VarsKind,
 };
-use nigari_model::{inputs::Inputs, mask::Masker, resources::ResourceList};
+use nigari_model::{
+    inputs::Inputs, mask::Masker, pod_inputs, resolved_inputs::secrets_in_file, resources::ResourceList,
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -129,6 +132,17 @@ impl Store {
             (Some(stored), masker) => stored.addresses(&masker).await,
             (None, _) => Vec::new(),
         })
+    }
+
+    /// The values that a pod with this spec is given from Secrets.
+    pub async fn secrets_of_pod(&self, namespace: &str, pod: &RunnerPodSpec) -> Result<Vec<Value>> {
+        let mut values = Vec::new();
+        for source in pod_inputs::key_sources(pod).into_iter().filter(|source| source.kind == VarsKind::Secret) {
+            let mut data = self.read_data(source.kind, namespace, &source.name).await?.unwrap_or_default();
+            data.retain(|key, _| source.keys.is_empty() || source.keys.iter().any(|read| read.from == *key));
+            values.extend(data.values().filter_map(|value| str::from_utf8(value).ok()).flat_map(secrets_in_file));
+        }
+        Ok(values)
     }
 
     /// Knows every value from a Secret that the state may have.

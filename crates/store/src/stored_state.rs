@@ -6,7 +6,10 @@ use std::{
 };
 
 use nigari_api::run_inputs::StateName;
-use nigari_model::{lineage::StateSummary, mask::Masker};
+use nigari_model::{
+    lineage::StateSummary,
+    mask::{Masker, spellings},
+};
 use nigari_util::gzip;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
@@ -63,7 +66,11 @@ impl Outline {
         self.resources.iter().filter(|resource| resource.mode != "data").flat_map(|resource| {
             let module = resource.module.as_ref().map(|module| format!("{module}.")).unwrap_or_default();
             resource.instances.iter().map(move |instance| {
-                let key = instance.index_key.as_ref().map(|key| format!("[{key}]")).unwrap_or_default();
+                let key = match &instance.index_key {
+                    None => String::new(),
+                    Some(Value::String(key)) => format!("[\"{}\"]", spellings::in_address(key)),
+                    Some(index) => format!("[{index}]"),
+                };
                 (format!("{module}{}.{}{key}", resource.kind, resource.name), instance)
             })
         })
@@ -139,16 +146,16 @@ mod tests {
         };
         let resources = [
             resource(json!(null), "managed", json!([null])),
-            resource(json!("module.m[0]"), "managed", json!([1, "a"])),
+            resource(json!("module.m[0]"), "managed", json!([1, "a", "b${c}"])),
             resource(json!(null), "data", json!([7])),
         ];
         let state = json!({"version": 4, "lineage": "l", "serial": 2, "resources": resources}).to_string();
         let state = StoredState::new(gzip::pack(state.as_bytes())).await.unwrap();
         assert_eq!(
             Vec::from_iter(state.unmasked_addresses().await),
-            ["module.m[0].t.n[\"a\"]", "module.m[0].t.n[1]", "t.n"]
+            ["module.m[0].t.n[\"a\"]", "module.m[0].t.n[\"b$${c}\"]", "module.m[0].t.n[1]", "t.n"]
         );
         assert_eq!(state.addresses(&Masker::of(["a"])).await[0], "module.m[0].t.n[\"***\"]");
-        assert_eq!(state.summary().await.unwrap().resources, Some(3));
+        assert_eq!(state.summary().await.unwrap().resources, Some(4));
     }
 }

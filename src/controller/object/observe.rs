@@ -113,6 +113,7 @@ impl Observer {
             (before_apply, after_apply, is_repairable);
         snapshot.outputs = Observed::Value(outputs.0);
         snapshot.dependants = reads.dependants.then(|| self.dependants(&snapshot)).into();
+        self.mask_state_request(&mut snapshot, next_run.as_ref().ok().and_then(Option::as_ref)).await?;
         let next_run = state_check::override_inputs(next_run, state_problem);
         snapshot.desired = match &next_run {
             Ok(Some(run)) => run.template.desired(),
@@ -122,6 +123,27 @@ impl Observer {
         let next_run = next_run.ok().flatten();
         snapshot.branch = next_run.as_ref().and_then(|run| run.branch.clone());
         Ok(Observation { object, snapshot, next_run, outputs: outputs.1 })
+    }
+
+    /// A request whose addresses this changes is refused, so its keys reach no status, run or Event.
+    async fn mask_state_request(&self, snapshot: &mut Snapshot, next_run: Option<&NextRun>) -> Result<()> {
+        let Snapshot { key, status, state_name: Ok(state), state_request: Some(request), .. } = snapshot else {
+            return Ok(());
+        };
+        let Ok(operation) = &mut request.operation else { return Ok(()) };
+        if !operation.all_addresses().any(|address| address.contains('[')) {
+            return Ok(());
+        }
+        let mut masker = self.store.masker(key, state, status.applied.as_ref()).await?;
+        if let Some(inputs) = next_run.map(|run| &run.template.inputs) {
+            masker.learn(inputs.resolved.secrets());
+            let of_plans = inputs.module.plan_identity.iter().map(|identity| &identity.pod_template);
+            for pod in Vec::from_iter(of_plans.chain([&inputs.module.pod_template])) {
+                masker.learn(self.store.secrets_of_pod(&key.namespace, &pod.spec).await?);
+            }
+        }
+        *operation = nigari_model::state_request::masked(operation, &masker);
+        Ok(())
     }
 
     /// A runner reports before its pod ends. If the pod has ended and the run lacks the report, the run that was read

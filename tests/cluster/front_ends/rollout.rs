@@ -54,7 +54,9 @@ fn a_release_manager_follows_a_commit_from_its_pull_request_to_prod_and_finds_it
         "3. prod  Needs approval",
         "nigari approve -l nigari.dev/set=infra,"
     );
-    assert_contains!(test.cli("logs infra").exits(1), "infra is a set", "infra.envs.dev, infra.envs.staging");
+    for command in ["logs infra", "state list infra"] {
+        assert_contains!(test.cli(command).exits(1), "infra is a set", "infra.envs.dev, infra.envs.staging");
+    }
     assert_eq!(test.cli("plan infra -o json").json()[1]["planId"], *old);
     let (shown, asked) = (manager.get(&review).body, test.cli_on_terminal("approve infra").until("these 2 plans"));
     test.cli("replan infra.envs.prod-us").ok();

@@ -89,6 +89,7 @@ fn mistakes_and_a_no_change_nothing() {
     assert_contains!(failure("rm app terraform_data.one terraform_data.typo"), "terraform_data.typo matches nothing");
     assert_contains!(failure("mv app terraform_data.one terraform_data.kept"), "has terraform_data.kept already");
     assert_contains!(failure("import app terraform_data.undeclared an-id"), "Check that the code declares it");
+    assert_contains!(test.cli("state rm app terraform_data.one --workspace prod").exits(1), "the workspace default");
     assert_contains!(test.cli("state rm app -- -state=a.b").exits(1), "is not an address");
     assert_contains!(test.cli("state mv app terraform_data.one --to-object none").exits(1), "no Terraform none");
 
@@ -100,9 +101,10 @@ fn mistakes_and_a_no_change_nothing() {
     // Without a terminal the operation waits, and a write of state meanwhile ends it.
     assert_contains!(test.cli("state rm app terraform_data.one").exits(3), "nigari approve app-6");
     assert_contains!(test.cli("state rm app terraform_data.kept").exits(1), "in progress");
+    assert_contains!(test.cli("reconcile app --wait --timeout 1s").exits(5), "state operation app-6", "reject app-6");
     test.laptop(Engine::Tofu, "app", "").run(&["taint", "terraform_data.kept"]);
-    assert_eq!(app.wait_run("Superseded").text("/status/message"), "The state changed");
-    app.wait_ready();
+    app.wait_until("the requested plan", |it| it.message().contains("changed outside"));
+    assert_eq!(app.runs()[5].text("/status/message"), "The state changed");
     assert_contains!(test.cli("state untaint app terraform_data.kept --yes").ok(), "no longer tainted");
     app.wait_ready();
     assert_contains!(test.cli("run app --target terraform_data.typo").exits(4), "terraform_data.typo is a target");
@@ -137,6 +139,8 @@ fn a_suspended_object_imports_a_password_and_forgets_a_resource_in_its_own_backe
     assert_contains!(test.cli("state rm app terraform_data.gone --yes").ok(), "the next plan would have no changes");
     assert!(!state().contains("gone") && test.cli("state pull app --last").ok().contains("gone"));
     app.wait_reason("Suspended");
+    let listed = test.cli("state show app").ok();
+    assert!(listed.contains("random_password.db") && !listed.contains("gone"), "{listed}");
     assert_eq!(app.phases(), ["Applied"; 3]);
     test.cli("resume app").ok();
     assert_settles(&app, &commit);
@@ -187,9 +191,9 @@ fn alone_a_resource_moves_to_another_object_while_the_controller_is_killed() {
 }
 
 #[test]
-fn a_move_whose_source_changes_half_way_is_in_both_states_until_it_is_undone() {
+fn a_move_whose_source_changes_half_way_is_in_both_states_until_it_is_repeated() {
     let (test, gate) = (Test::start(), Gate::opened());
-    let (_repo, from, to) = two_objects(&test, &test, &gate);
+    let (repo, from, to) = two_objects(&test, &test, &gate);
     let occupied = test.cli("state mv from terraform_data.kept --to-object to --yes").exits(4);
     assert_contains!(occupied, "has terraform_data.kept already");
     from.wait_run("Superseded");
@@ -200,18 +204,22 @@ fn a_move_whose_source_changes_half_way_is_in_both_states_until_it_is_undone() {
     edited["serial"] = json!(edited["serial"].as_u64().unwrap() + 1);
     moto::s3("PUT", &format!("{}/state", test.namespace), &edited.to_string()).unwrap();
     gate.open();
-    let undo = "state rm to 'terraform_data.moved'";
-    assert_contains!(moving.exits(4), "The state changed after the operation was reviewed", undo);
+    let repeat = "state mv from 'terraform_data.db' 'terraform_data.moved' --to-object to";
+    assert_contains!(moving.exits(4), "The state changed after the operation was reviewed", repeat);
     assert_eq!(in_s3(&test), edited);
-    from.wait_until("the advice", |it| it.message().contains(undo));
     to.approve(&to.wait_plan("")).unwrap();
-    assert_contains!(to.wait_reason("MoveUnfinished"), undo);
+    assert_contains!(to.wait_reason("MoveUnfinished"), repeat);
+    let forget = "removed {\n from = terraform_data.db\n lifecycle { destroy = false }\n}\n";
+    repo.push(&[("from/main.tf", &format!("{KEPT}{forget}"))]);
+    from.approve(&from.wait_plan("")).unwrap();
+    assert_contains!(from.wait_reason("MoveUnfinished"), repeat);
 
-    test.cli(&format!("{undo} --yes")).ok();
+    assert_contains!(test.cli("state rm to terraform_data.moved --yes").exits(1), repeat);
+    assert_contains!(test.cli(repeat).exits(1), "supersedes the waiting plan to-", "and its approvals", "give --yes");
+    assert_contains!(test.cli(&format!("{repeat} --yes")).ok(), "supersedes the waiting plan from-");
+    assert_eq!((id(&in_s3(&test), "db"), id(&in_secret(&test, "to"), "moved")), (Value::Null, id(&edited, "db")));
     for object in [&from, &to] {
-        object.wait_until("no advice", |it| {
-            it.is_ready() && it["status"]["stateOperations"]["unfinishedMoves"].is_null()
-        });
+        object.wait_until("no advice", |it| it["status"]["stateOperations"]["unfinishedMoves"].is_null());
     }
 }
 
@@ -239,7 +247,9 @@ state { method = method.aes_gcm.method }
     for state in [in_s3(&test), in_secret(&test, "to"), test.cli("state pull from --last").json()] {
         assert!(state["encrypted_data"].is_string());
     }
-    let commit = repo.push(&[("from/main.tf", KEPT), ("to/main.tf", &(resource("db") + KEPT))]);
+    test.cli("state import from terraform_data.db imported --yes").ok();
+    assert!(in_s3(&test)["encrypted_data"].is_string());
+    let commit = repo.push(&[("from/more.tf", "# unchanged"), ("to/main.tf", &(resource("db") + KEPT))]);
     [&from, &to].into_iter().for_each(|object| assert_settles(object, &commit));
 }
 
@@ -277,4 +287,52 @@ fn a_module_moves_to_a_new_object_that_masks_the_secrets_of_the_source() {
     let planned = test.cli("plan to").ok();
     assert_contains!(planned, "\"***\" -> \"other\"");
     assert!(!(shown + &planned + &to.logs()).contains("planted-password"));
+}
+
+#[test]
+fn an_import_writes_nothing_but_its_resource() {
+    let test = Test::start();
+    let repo = test.repo(&[("main.tf", &format!("{KEPT}output \"a\" {{ value = \"approved\" }}"))]);
+    let app = test.auto("app", &repo, json!({}));
+    app.wait_ready();
+    test.terraform("empty", &repo, json!({"suspend": true}));
+    app.patch(json!({"suspend": true}));
+    let before = in_secret(&test, "app");
+    let unapproved = "output \"a\" { value = \"changed\" }\noutput \"b\" { value = \"added\" }\n\
+                      data \"terraform_remote_state\" \"read\" {\n backend = \"local\"\n config = { path = \"other.json\" }\n}\n";
+    let other = json!({"version": 4, "lineage": "other", "serial": 1, "outputs": {}, "resources": []}).to_string();
+    repo.push(&[("main.tf", &(resource("new") + KEPT + unapproved)), ("other.json", &other)]);
+    for (name, outputs, count) in [("app", before["outputs"].clone(), 2), ("empty", json!({}), 1)] {
+        test.cli(&format!("state import {name} terraform_data.new an-id --yes")).ok();
+        let after = in_secret(&test, name);
+        assert_eq!((&after["outputs"], id(&after, "new")), (&outputs, json!("an-id")));
+        assert_eq!(after["resources"].as_array().unwrap().len(), count);
+    }
+}
+
+#[test]
+fn no_operation_shows_a_secret_key_or_a_value_that_only_the_source_marks() {
+    let test = Test::start();
+    test.secret("db", json!({"value": "planted-token"}));
+    let name =
+        |length: u8| format!("resource \"random_string\" \"name\" {{\n length = {length}\n special = false\n}}\n");
+    let rest = "variable \"value\" {}\nresource \"terraform_data\" \"k\" { for_each = toset([var.value]) }\n\
+                output \"name\" {\n value = random_string.name.result\n sensitive = true\n}\n";
+    let repo = test.repo(&[("from/main.tf", &(name(20) + rest)), ("to/main.tf", &name(21))]);
+    let from = test.auto("from", &repo, json!({"path": "from", "varsFrom": [{"kind": "Secret", "name": "db"}]}));
+    let to = test.auto("to", &repo, json!({"path": "to", "suspend": true}));
+    from.wait_ready();
+
+    let refused = test.cli("state rm from 'terraform_data.k[\"planted-token\"]' --yes").exits(1);
+    assert_contains!(refused, "a key that is masked");
+    assert!(!(refused + &from.get().to_string()).contains("planted-token") && from.runs().len() == 1);
+
+    let value = id(&in_secret(&test, "from"), "name");
+    let shown = test.cli("state mv from random_string.name --to-object to --yes").ok();
+    let found = test.cli("find random_string.name").ok();
+    assert!(found.contains(" to ") && !found.contains(" from "), "{found}");
+    test.cli("resume to").ok();
+    to.wait_plan("");
+    let shown = shown + &found + &test.cli("plan to").ok() + &to.logs();
+    assert!(!shown.contains(value.as_str().unwrap()), "{shown}");
 }

@@ -76,7 +76,7 @@ pub async fn until(cluster: &Cluster, key: &ObjectKey, awaited: Awaited, wait_ti
             Ok(Some(Polled { object, run, log })) => {
                 last_seen = Instant::now();
                 let result = awaited.result(&object, run.as_ref());
-                progress.update(&object, run.as_ref(), &log, result.is_some())?;
+                progress.update(cluster, &object, run.as_ref(), &log, result.is_some())?;
                 // The controller records a result first and sets `Ready` afterwards, so two polls in a row must give
                 // the same result.
                 if let Some(exit) = result.filter(|_| result == last_result) {

@@ -9,6 +9,7 @@ use nigari_client::situation::{Situation, StatusWord};
 
 use super::tail::Tail;
 use crate::{
+    cluster::Cluster,
     print,
     view::{BOLD, CYAN, DIM, GREEN, PLAIN, Page, RED, words},
 };
@@ -52,12 +53,19 @@ impl Progress {
         }
     }
 
-    pub fn update(&mut self, object: &Terraform, run: Option<&TerraformRun>, log: &str, is_over: bool) -> Result<()> {
+    pub fn update(
+        &mut self,
+        cluster: &Cluster,
+        object: &Terraform,
+        run: Option<&TerraformRun>,
+        log: &str,
+        is_over: bool,
+    ) -> Result<()> {
         let (mut permanent, name) = (Page::default(), run.map(ResourceExt::name_any).unwrap_or_default());
         if name != self.run {
             (self.run, self.tail, self.in_progress) = (name, Tail::default(), BTreeMap::new());
         }
-        if let Some(headline) = self.headline(object, run).filter(|it| *it != self.headline && !is_over) {
+        if let Some(headline) = self.headline(cluster, object, run).filter(|it| *it != self.headline && !is_over) {
             if !self.is_live {
                 permanent.line(PLAIN, &headline);
             }
@@ -86,13 +94,22 @@ impl Progress {
         print(self.eraser().as_bytes())
     }
 
-    fn headline(&self, object: &Terraform, run: Option<&TerraformRun>) -> Option<String> {
+    fn headline(&self, cluster: &Cluster, object: &Terraform, run: Option<&TerraformRun>) -> Option<String> {
         let situation = Situation::of(object);
         let is_blocked = matches!(situation.status_word, StatusWord::Waiting | StatusWord::Failing);
         match run.map(TerraformRun::status) {
             Some(status) if status.phase.has_ended() => None,
             Some(status) if status.phase != Phase::Planned || !is_blocked => {
                 Some(format!("{}: {}", self.run, status.message)).filter(|_| !status.message.is_empty())
+            }
+            None if let Some(operation) = object.status.as_ref().and_then(|status| status.state_operation_run()) => {
+                let headline = format!("{}: Waiting for the state operation {}", self.key, operation.name);
+                let run = ObjectKey::new(&self.key.namespace, &operation.name);
+                let [approve, reject] = ["approve", "reject"].map(|verb| cluster.suggest(verb, &run));
+                Some(match situation.status_word {
+                    StatusWord::NeedsApproval => format!("{headline}, until someone runs `{approve}` or `{reject}`"),
+                    _ => format!("{headline}. {}", situation.message),
+                })
             }
             None if !matches!(situation.status_word, StatusWord::Waiting | StatusWord::Running) => {
                 Some(format!("{}: Waiting for the controller", self.key))

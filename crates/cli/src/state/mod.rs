@@ -14,7 +14,11 @@ use std::path::PathBuf;
 use nigari_store::States;
 
 use self::access::StateAccess;
-use crate::{Exit, cluster::Cluster};
+use crate::{
+    Exit,
+    cluster::Cluster,
+    subjects::{self, Kinds, Subject},
+};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -76,6 +80,16 @@ pub enum Command {
     },
 }
 
+impl Command {
+    fn name_to_read(&self) -> Option<&str> {
+        match self {
+            Self::List { name } => name.as_deref(),
+            Self::Show(choice) | Self::Pull { choice, .. } => Some(&choice.name),
+            Self::Operation(_) | Self::Push { .. } | Self::Move { .. } | Self::Restore { .. } => None,
+        }
+    }
+}
+
 #[derive(clap::Args)]
 pub struct Choice {
     name: String,
@@ -89,12 +103,21 @@ pub struct Choice {
 
 pub async fn run(cluster: &Cluster, options: Options) -> anyhow::Result<Exit> {
     let question = through_controller::Question::of(&options.command);
-    match (run_as_caller(cluster, options).await, question) {
-        (Err(error), Some(question)) if through_controller::is_forbidden(&error) => {
-            question.ask(cluster).await.map(|()| Exit::Done)
-        }
-        (result, _) => result,
+    let name = options.command.name_to_read().map(str::to_owned);
+    let error = match run_as_caller(cluster, options).await {
+        Ok(exit) => return Ok(exit),
+        Err(error) => error,
+    };
+    if let Some(question) = question.filter(|_| through_controller::may_answer(&error)) {
+        return question.ask(cluster).await.map(|()| Exit::Done);
     }
+    // The state of a deleted object can be read, so a set is looked for only once that has failed.
+    if let Some(name) = name
+        && let Ok(Some(Subject::Set(_))) = subjects::find(cluster, &name, Kinds::Objects).await
+    {
+        return Err(cluster.missing("Terraform", &name).await);
+    }
+    Err(error)
 }
 
 async fn run_as_caller(cluster: &Cluster, Options { command, workspace }: Options) -> anyhow::Result<Exit> {
@@ -102,7 +125,7 @@ async fn run_as_caller(cluster: &Cluster, Options { command, workspace }: Option
     let (client, namespace, user) = (cluster.kube_client(), cluster.namespace.clone(), cluster.user().await?);
     let access = StateAccess { states, client, namespace, workspace, user };
     let text = match command {
-        Command::Operation(operation) => return operation::run(cluster, operation).await,
+        Command::Operation(operation) => return operation::run(cluster, operation, access.workspace).await,
         Command::List { name } => read::list(&access, name).await?.into_bytes(),
         Command::Show(choice) => read::show(&access, &choice).await?.into_bytes(),
         Command::Pull { choice, runner: true } => runner::pull(cluster, &choice.name).await?,

@@ -2,15 +2,17 @@
 
 use std::io::Read;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use kube::ResourceExt;
 use nigari_api::{
     names::ObjectKey,
+    reason::Reason,
     run::{Stop, StopAction, TerraformRun},
     run_status::Phase,
     state_operation::{OtherObject, StateAction, StateOperation},
 };
 use nigari_client::{Approved, state_requests};
+use nigari_model::spec::backend;
 use nigari_util::text;
 
 use super::wait::{Timeout, Waiter};
@@ -66,14 +68,14 @@ pub enum Command {
 pub struct Subject {
     /// The name of a Terraform object.
     name: String,
-    /// Approves the operation without asking.
+    /// Approves the operation, and supersedes a plan that waits, without asking.
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
     timeout: Timeout,
 }
 
-pub async fn run(cluster: &Cluster, command: Command) -> Result<Exit> {
+pub async fn run(cluster: &Cluster, command: Command, workspace: Option<String>) -> Result<Exit> {
     let of = |action, addresses: &[String]| {
         let addresses = addresses.iter().map(|address| address.trim().into()).collect();
         StateOperation { action, addresses, to: None, other: None }
@@ -93,16 +95,34 @@ pub async fn run(cluster: &Cluster, command: Command) -> Result<Exit> {
         Command::Import { subject, address, id } => (subject, of(StateAction::Import, &[address]), Some(read_id(id)?)),
         Command::Untaint { subject, address } => (subject, of(StateAction::Untaint, &[address]), None),
     };
-    let mut session = Session { cluster, waiter: Waiter::new(cluster, subject.timeout), runs: Vec::new() };
-    cluster.object(&subject.name).await?;
-    let stopped = match session.prepare(&cluster.key(&subject.name), operation, import_id).await? {
-        None => session.decide(subject.yes).await?,
+    let Subject { name, yes, timeout } = subject;
+    let own = backend::state_name(&name, &cluster.object(&name).await?.spec).workspace;
+    ensure!(
+        workspace.is_none_or(|workspace| workspace == own),
+        "{name} uses the workspace {own}, and an operation changes no other: leave out --workspace, or name the object \
+         that uses that workspace"
+    );
+    let mut session =
+        Session { cluster, waiter: Waiter::new(cluster, timeout), yes, runs: Vec::new(), given_up: Vec::new() };
+    let stopped = match session.prepare(&cluster.key(&name), operation, import_id).await? {
+        None => session.decide().await?,
         stopped => stopped,
     };
     match stopped {
         Some(exit) => Ok(exit),
         None => session.finish().await,
     }
+}
+
+/// What is lost if `run` is superseded. `None` if it is not superseded, or if the object just plans it again.
+fn loss_of(run: &TerraformRun) -> Option<String> {
+    let kind = match (run.status().phase, &run.spec.inputs.one_off) {
+        (Phase::Pending | Phase::Planning | Phase::Planned, Some(_)) => "one-off plan",
+        (Phase::Planned, None) => "waiting plan",
+        _ => return None,
+    };
+    let is_approved = run.spec.approval.is_some() || !run.spec.sign_offs.is_empty();
+    Some(format!("the {kind} {}{}", run.name_any(), if is_approved { " and its approvals" } else { "" }))
 }
 
 fn read_id(id: String) -> Result<String> {
@@ -118,6 +138,9 @@ fn read_id(id: String) -> Result<String> {
 struct Session<'a> {
     cluster: &'a Cluster,
     waiter: Waiter<'a>,
+    yes: bool,
+    /// The UIDs of the runs that the person has agreed to supersede.
+    given_up: Vec<String>,
     /// The runs that wait: one, or the source's and then the destination's.
     runs: Vec<TerraformRun>,
 }
@@ -129,9 +152,9 @@ impl Session<'_> {
         operation: StateOperation,
         id: Option<String>,
     ) -> Result<Option<Exit>> {
-        let client = &self.cluster.client;
+        state_requests::validate(key, &operation, &id)?;
         let Some(destination) = operation.other.clone() else { return self.request(key, operation, id).await };
-        state_requests::check(client, &client.object(&destination.key()).await?).await?;
+        self.check(&destination.key()).await?;
         let address = operation.address().into();
         if let Some(exit) = self.request(key, operation, None).await? {
             return Ok(Some(exit));
@@ -149,14 +172,42 @@ impl Session<'_> {
         requested
     }
 
+    /// A request supersedes the object's plans and their approvals at once, even if the operation then fails.
+    async fn check(&mut self, key: &ObjectKey) -> Result<()> {
+        let object = self.cluster.client.object(key).await?;
+        state_requests::check(&self.cluster.client, &object).await?;
+        let runs = object.status.unwrap_or_default().runs;
+        for named in runs.waiting.iter().chain(&runs.current) {
+            let run = match self.cluster.client.run(&ObjectKey::new(&key.namespace, &named.name)).await {
+                Err(nigari_client::Error::NotFound(_)) => continue,
+                run => run?,
+            };
+            let Some(loss) = loss_of(&run).filter(|_| !self.given_up.contains(&named.uid)) else { continue };
+            view::say(format!("{key}: The operation supersedes {loss}, even if the operation fails or is rejected."))?;
+            if !self.yes {
+                let cancel = self.cluster.suggest("cancel", &ObjectKey::of(&run.metadata));
+                ensure!(view::can_ask(), "there is no terminal to ask on: give --yes, or first run `{cancel}`");
+                view::confirm(&format!("Supersede {}? [y/N]", named.name), &["y", "yes"], "nothing was changed")?;
+            }
+            self.given_up.push(named.uid.clone());
+        }
+        Ok(())
+    }
+
     async fn request(
         &mut self,
         key: &ObjectKey,
         operation: StateOperation,
         id: Option<String>,
     ) -> Result<Option<Exit>> {
+        self.check(key).await?;
+        let unfinished = self.unfinished_moves(key).await?;
         let digest = state_requests::send(&self.cluster.client, key, operation, id).await?;
         let Some(run) = self.waiter.until_reviewable(key, &digest).await? else { return self.timed_out(key).map(Some) };
+        if run.status().reason == Reason::AddressNotFound && self.unfinished_moves(key).await? < unfinished {
+            view::say(format!("{key} no longer has the resources, so the move is finished. No state was changed."))?;
+            return Ok(Some(Exit::Done));
+        }
         if run.status().phase != Phase::Planned {
             return self.show_failure(&run).map(|()| Some(Exit::Failed));
         }
@@ -164,19 +215,26 @@ impl Session<'_> {
         Ok(None)
     }
 
-    async fn decide(&self, yes: bool) -> Result<Option<Exit>> {
+    async fn unfinished_moves(&self, key: &ObjectKey) -> Result<usize> {
+        let status = self.cluster.client.object(key).await?.status;
+        Ok(status.map_or(0, |status| status.state_operations.unfinished_moves.len()))
+    }
+
+    async fn decide(&self) -> Result<Option<Exit>> {
         for run in &self.runs {
             view::say("")?;
             plan::show(self.cluster, run).await?;
         }
         view::say("")?;
         let (user, objects) = (self.cluster.user().await?, self.runs.iter().map(|run| run.object_key().to_string()));
-        if !yes && !view::can_ask() {
+        if !self.yes && !view::can_ask() {
             view::say("There is no terminal to ask on, so the operation waits.")?;
             return self.leave_waiting(&Vec::from_iter(&self.runs)).map(Some);
         }
         let question = format!("Change the state of {}, as {user}? [y/N]", Vec::from_iter(objects).join(" and "));
-        if !yes && let Err(refusal) = view::confirm(&question, &["y", "yes"], "nothing was changed") {
+        if !self.yes
+            && let Err(refusal) = view::confirm(&question, &["y", "yes"], "nothing was changed")
+        {
             self.stop(StopAction::Reject, "the answer was no").await;
             return Err(refusal);
         }

@@ -1,5 +1,7 @@
 //! `list`, `show` and `pull`.
 
+use std::fmt;
+
 use anyhow::{Context, ensure};
 use nigari_model::{lineage::StateSummary, mask::Masker};
 use nigari_store::{StoredState, Version};
@@ -9,6 +11,16 @@ use super::{
     Choice,
     access::{OWN_BACKEND, StateAccess, choose},
 };
+
+/// The current state of the object with this name cannot be read from the cluster.
+#[derive(Debug)]
+pub struct InOwnBackend(pub String);
+
+impl fmt::Display for InOwnBackend {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} has a backend of its own: read that with the engine, or give --last", self.0)
+    }
+}
 
 pub fn count(summary: &StateSummary) -> String {
     summary.resources.map_or("encrypted".into(), |count| count.to_string())
@@ -87,7 +99,7 @@ async fn chosen(
             access.states.versions.read(&access.namespace, &version).await?,
         ));
     }
-    ensure!(!subject.state.own_backend, "{name} has a backend of its own: read that with the engine, or give --last");
+    ensure!(!subject.state.own_backend, InOwnBackend(name.clone()));
     let secret = format!("Secret {}", subject.state.secret());
     let state = access.states.load(&access.namespace, &subject.state).await?.with_context(|| {
         format!("namespace {} has no {secret}: `nigari state list` shows the versions that are kept", access.namespace)

@@ -1,7 +1,9 @@
-//! `list` and `show` for someone who may not read Secrets. The controller gives them what the console shows.
+//! `list` and `show` for someone who may not read Secrets, and `show` for a backend of the user's own. The controller
+//! gives what the console shows.
 
 use anyhow::{Result, ensure};
 use nigari_client::controller::wire::{self, StateView};
+use nigari_model::spec::backend;
 
 use super::{Choice, Command, read};
 use crate::{cluster::Cluster, explain, view::PLAIN, view::Page};
@@ -23,7 +25,8 @@ impl Question {
 
     pub async fn ask(self, cluster: &Cluster) -> Result<()> {
         let (Self::Versions(name) | Self::Addresses(name)) = &self;
-        cluster.object(name).await?;
+        let object = cluster.object(name).await?;
+        let own_backend = backend::state_name(name, &object.spec).own_backend;
         let view: StateView = cluster.controller.get(&wire::of_object(&cluster.namespace, name, "state")).await?;
         let text = match &self {
             Self::Versions(_) => {
@@ -31,14 +34,19 @@ impl Question {
                 read::version_table(view.versions)
             }
             Self::Addresses(_) => {
+                let is_listed = object.status.is_some_and(|status| status.resources.is_some());
+                ensure!(is_listed || !own_backend, read::InOwnBackend(name.clone()));
+                let from = if own_backend { "From:      a backend of its own, as the last run saw it\n" } else { "" };
                 let lines = String::from_iter(view.addresses.iter().map(|address| format!("  {address}\n")));
-                format!("Resources: {}\n{lines}", view.addresses.len())
+                format!("{from}Resources: {}\n{lines}", view.addresses.len())
             }
         };
         Page::default().block("", PLAIN, text).show()
     }
 }
 
-pub fn is_forbidden(error: &anyhow::Error) -> bool {
-    error.chain().find_map(explain::kube_error).is_some_and(nigari_store::is_forbidden)
+/// Whether the controller may know what the caller could not read.
+pub fn may_answer(error: &anyhow::Error) -> bool {
+    error.is::<read::InOwnBackend>()
+        || error.chain().find_map(explain::kube_error).is_some_and(nigari_store::is_forbidden)
 }

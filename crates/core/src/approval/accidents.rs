@@ -22,8 +22,6 @@ pub enum Accident {
     DeletesEverything,
     ChangesNotListed,
     StateChangedByHand,
-    /// This state operation has run, and no plan has been approved or free of changes since.
-    AfterStateOperation(String),
     /// Only a one-off plan has been approved since the accident with this cause.
     Unreviewed(String),
     /// The object's first plan deletes or replaces resources that it found in state.
@@ -42,18 +40,31 @@ pub enum Accident {
     UndoesPullRequest(u64),
     /// The plan goes on with this pull request, whose `!apply` did not finish.
     PullRequestUnfinished(u64),
+    /// This state operation has run, and no plan has been approved or free of changes since.
+    AfterStateOperation {
+        operation: String,
+        /// A new commit would replace the plan.
+        follows_branch: bool,
+    },
 }
 
 impl Accident {
     /// `None` for a run that has no plan.
     pub fn suspected_in(run: &TerraformRun, snapshot: &Snapshot) -> Result<Option<Self>, NotRead> {
+        // People expect the wait after an operation, so it must not hide a cause that they do not expect.
+        Ok(Self::unexpected_in(run, snapshot)?.or_else(|| {
+            let (inputs, unreviewed) = (&run.spec.inputs, &snapshot.status.state_operations.unreviewed);
+            let follows_branch = !run.is_for_deletion() && !inputs.is_pinned && inputs.pull_request.is_none();
+            let operation = unreviewed.clone().filter(|_| run.status().plan.is_some())?;
+            Some(Self::AfterStateOperation { operation, follows_branch })
+        }))
+    }
+
+    fn unexpected_in(run: &TerraformRun, snapshot: &Snapshot) -> Result<Option<Self>, NotRead> {
         let (status, inputs, applied) = (run.status(), &run.spec.inputs, snapshot.status.applied.as_ref());
         let Some(plan) = &status.plan else { return Ok(None) };
         if plan.is_incomplete {
             return Ok(Some(Self::ChangesNotListed));
-        }
-        if let Some(operation) = &snapshot.status.state_operations.unreviewed {
-            return Ok(Some(Self::AfterStateOperation(operation.clone())));
         }
         // A deletion is a request to remove everything, and uses the inputs that were applied.
         if run.is_for_deletion() {
@@ -108,7 +119,10 @@ impl Accident {
                     .into()
             }
             Self::StateChangedByHand => "the state was changed outside of this object's runs".into(),
-            Self::AfterStateOperation(operation) => format!(
+            Self::AfterStateOperation { operation, follows_branch: false } => {
+                format!("it follows the state operation {operation}")
+            }
+            Self::AfterStateOperation { operation, follows_branch: true } => format!(
                 "it follows the state operation {operation}. If the code has yet to match the state, push that change"
             ),
             Self::RemovesAdoptedResources => {

@@ -12,7 +12,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum ApplyBlocked {
     Suspended,
-    /// The plan creates or destroys resources that a move may have left in two states. The text says what to do.
+    /// The plan changes resources that a move may have left in two states. The text says what to do.
     MoveUnfinished(String),
     Paused(String),
     Window(ClosedWindow),

@@ -10,6 +10,7 @@ use nigari_api::{
     reason::Reason,
     run::Trigger,
     run_inputs::{BlobRef, Fingerprint, InputsRef},
+    state_operation::StateAction,
     status::{AppliedInputs, TerraformStatus},
     terraform::{ReadablePlan, Terraform, TerraformSpec},
 };
@@ -33,7 +34,7 @@ use super::{
 };
 use crate::{
     snapshot::{Desired, Snapshot},
-    state_operation,
+    state_operation::{self, moves},
 };
 
 #[derive(Clone)]
@@ -222,7 +223,9 @@ impl RunTemplate {
         if state_operation::is_active(snapshot) {
             self.inputs.state_request = state_operation::pending(snapshot).and_then(|_| StateRequest::of(object));
             reference.state_operation = self.inputs.state_request.as_ref().map(|request| request.operation.clone());
-
+            self.inputs.options.repeats_move = reference.state_operation.as_ref().is_some_and(|operation| {
+                operation.action == StateAction::MoveIn && moves::is_repeated_by(snapshot, operation)
+            });
             self.inputs.options.next_plan_destroys = object.spec.destroy;
             return Ok(self);
         }

@@ -7,7 +7,7 @@
 pub mod moves;
 
 use nigari_api::{run::Trigger, state_operation::StateOperation};
-use nigari_model::state_request::Annotated;
+use nigari_model::{mask::MASK, state_request::Annotated};
 
 use crate::{
     decision::Action,
@@ -55,13 +55,19 @@ pub(crate) fn refuse(snapshot: &Snapshot) -> Option<Step> {
 fn refusal(snapshot: &Snapshot) -> Option<String> {
     match (&pending(snapshot)?.operation, &snapshot.desired) {
         (Err(why), _) => Some(why.clone()),
+        // The controller has masked the request's addresses. A run would show them as they were given.
+        (Ok(operation), _) if operation.all_addresses().any(|address| address.contains(MASK)) => Some(
+            "An address has a key that is masked, and everyone who can read the object's runs would see that key. Give \
+             the address of the whole resource or module, or use the engine's own `state` commands"
+                .into(),
+        ),
         (Ok(_), _) if snapshot.switches.mode.never_applies() => Some(
             "The object only plans, so it never writes state: remove spec.planOnly or `approvePlan: disable` first"
                 .into(),
         ),
         (Ok(_), Desired::Blocked(problem)) => Some(format!("The object cannot run. {problem}")),
         (Ok(operation), Desired::Unknown | Desired::Inputs { .. }) => {
-            moves::moved_again_by(snapshot, operation).map(|unfinished| unfinished.message.clone())
+            moves::disturbed_by(snapshot, operation).map(|unfinished| unfinished.message.clone())
         }
     }
 }

@@ -7,7 +7,8 @@
 //! 4. The destination's run stays its current run until the source's has ended. So neither object plans in between.
 //!
 //! If the move ends between the two writes, both objects list it in `status.stateOperations.unfinishedMoves`. Neither
-//! then creates or destroys the resources, until one of the two has removed them from its state.
+//! then changes the resources or their addresses, until the move is repeated in either direction. A plain removal is
+//! refused: only the other object's runner can tell that its state, which anyone may have edited, still has them.
 
 use std::collections::BTreeMap;
 
@@ -15,10 +16,6 @@ use kube_core::ResourceExt;
 use nigari_api::{
     conditions::{Problem, READY},
     names::ObjectKey,
-    plan::{
-        Change,
-        ChangeAction::{Create, Delete, Replace},
-    },
     reason::Reason,
     run::{RunRef, TerraformRun},
     run_status::Phase,
@@ -186,52 +183,41 @@ impl<'a> Half<'a> {
     /// The move, if this half has ended and the resources may be in both states.
     pub fn unfinished(&self, snapshot: &Snapshot) -> Result<Option<UnfinishedMove>, NotRead> {
         let (other_half, own) = (self.other_half(snapshot)?, self.run.status());
-        let has_begun = own.apply_started_at.is_some();
-        let (may_be_in_both, has_source_begun) = if self.is_source() {
+        let may_be_in_both = if self.is_source() {
             let status = snapshot.others.get()?.statuses.get(&self.other.key());
             // A destination that is not approved by now will find this run ended before it writes.
             let may_have_added =
                 !matches!(other_half, OtherHalf::InReview | OtherHalf::Stopped { has_begun: false, .. })
                     && status.is_some_and(|status| !has_settled(status, self.id));
-            (self.run.spec.approval.is_some() && own.phase != Phase::Applied && may_have_added, has_begun)
+            self.run.spec.approval.is_some() && own.phase != Phase::Applied && may_have_added
         } else {
-            let source_is_intact =
-                own.phase != Phase::Applied || matches!(other_half, OtherHalf::Stopped { has_begun: false, .. });
-            (has_begun && other_half != OtherHalf::Written, !source_is_intact)
+            own.apply_started_at.is_some() && other_half != OtherHalf::Written
         };
-        Ok(may_be_in_both
-            .then(|| unfinished_move(&snapshot.key, self.operation, self.other, self.id, has_source_begun)))
+        Ok(may_be_in_both.then(|| unfinished_move(&snapshot.key, self.operation, self.other, self.id)))
     }
 }
 
 /// The move of a run that was removed by force, and so may have done anything.
 pub(crate) fn of_lost_run(key: &ObjectKey, last: &LastRequest) -> Option<UnfinishedMove> {
     let (operation, run) = last.operation.as_ref().zip(last.run.as_ref())?;
-    let (id, is_source) = (operation.source_run().unwrap_or(&run.uid), operation.action == StateAction::MoveOut);
-    Some(unfinished_move(key, operation, operation.other.as_ref()?, id, is_source))
+    Some(unfinished_move(key, operation, operation.other.as_ref()?, operation.source_run().unwrap_or(&run.uid)))
 }
 
-/// Both objects must advise the same removal, and only one that cannot lose the resources. Until the source begins to
-/// write, it is known to have them. From then on, only the destination is.
-fn unfinished_move(
-    key: &ObjectKey,
-    operation: &StateOperation,
-    other: &OtherObject,
-    id: &str,
-    has_source_begun: bool,
-) -> UnfinishedMove {
+/// Both objects advise the same command, which keeps a copy whatever the two states have by then.
+fn unfinished_move(key: &ObjectKey, operation: &StateOperation, other: &OtherObject, id: &str) -> UnfinishedMove {
     let address = operation.address();
-    let (ObjectKey { namespace, name }, removed) = match (operation.action == StateAction::MoveOut) == has_source_begun
-    {
-        true => (key.clone(), address),
-        false => (other.key(), other.address.as_str()),
-    };
-    let purpose = if has_source_begun { "finish the move" } else { "undo the move, which you can then repeat" };
+    let (here, there) = ((key.clone(), address), (other.key(), other.address.as_str()));
+    let ((source, from), (destination, to)) =
+        if operation.action == StateAction::MoveOut { (here, there) } else { (there, here) };
+    let [from, to] = [from, to].map(|address| address.replace('\'', r"'\''"));
     let message = format!(
-        "A move did not finish, so {address} may be in the state of {} too. Neither object creates or destroys it. To \
-         {purpose}: nigari state rm {name} '{}' -n {namespace}",
+        "A move did not finish, so {address} may be in the state of {} too. Neither object changes it until the move \
+         is repeated: nigari state mv {} '{from}' '{to}' --to-object {} --to-namespace {} -n {}",
         other.key(),
-        removed.replace('\'', r"'\''")
+        source.name,
+        destination.name,
+        destination.namespace,
+        source.namespace
     );
     UnfinishedMove {
         id: id.into(),
@@ -252,36 +238,47 @@ pub(crate) fn settled(snapshot: &Snapshot) -> Result<Vec<String>, NotRead> {
     Ok(ids)
 }
 
+/// Whether `operation` is a half of the move `unfinished`, in either direction.
+fn repeats(operation: &StateOperation, unfinished: &UnfinishedMove) -> bool {
+    let is_same =
+        |other: &OtherObject| other.key() == unfinished.other.key() && other.address == unfinished.other.address;
+    operation.address() == unfinished.address && operation.other.as_ref().is_some_and(is_same)
+}
+
+/// Whether `operation` repeats one of the object's unfinished moves.
+pub(crate) fn is_repeated_by(snapshot: &Snapshot, operation: &StateOperation) -> bool {
+    snapshot.status.state_operations.unfinished_moves.iter().any(|unfinished| repeats(operation, unfinished))
+}
+
 /// Whether `run`, which has ended, shows that its object's state lacks the resources of `unfinished`.
 pub(crate) fn is_settled_by(unfinished: &UnfinishedMove, run: &TerraformRun) -> bool {
-    let Some(StateOperation { action, addresses, .. }) = &run.spec.inputs.state_operation else { return false };
-    let is_absent = run.status().phase == Phase::Applied
-        || (run.status().reason == Reason::AddressNotFound && addresses.len() == 1);
-    *action == StateAction::Remove
-        && is_absent
-        && addresses.iter().any(|removed| address::covers(removed, &unfinished.address))
+    let Some(operation) = &run.spec.inputs.state_operation else { return false };
+    let is_absent = run.status().phase == Phase::Applied || run.status().reason == Reason::AddressNotFound;
+    operation.action == StateAction::MoveOut && is_absent && repeats(operation, unfinished)
 }
 
-/// The unfinished move whose resources `operation` would give another address, under which nothing would protect them.
-pub(crate) fn moved_again_by<'a>(snapshot: &'a Snapshot, operation: &StateOperation) -> Option<&'a UnfinishedMove> {
-    let moved =
-        Some(operation.address()).filter(|_| matches!(operation.action, StateAction::Move | StateAction::MoveOut))?;
-    let overlaps = |it: &&UnfinishedMove| address::covers(moved, &it.address) || address::covers(&it.address, moved);
-    snapshot.status.state_operations.unfinished_moves.iter().find(overlaps)
+/// Keys are ignored, since those in a plan may be masked or cut short.
+fn overlaps(unfinished: &UnfinishedMove, address: &str) -> bool {
+    let [moved, address] = [&unfinished.address, address].map(address::without_keys);
+    address::covers(&moved, &address) || address::covers(&address, &moved)
 }
 
-/// The unfinished move whose resources the plan of `run` may create or destroy.
+/// The unfinished move whose resources `operation` would change. A removal could take the last copy, and under another
+/// address nothing would protect them.
+pub(crate) fn disturbed_by<'a>(snapshot: &'a Snapshot, operation: &StateOperation) -> Option<&'a UnfinishedMove> {
+    let is_disturbed =
+        |it: &&UnfinishedMove| operation.addresses.iter().chain(&operation.to).any(|own| overlaps(it, own));
+    let found = snapshot.status.state_operations.unfinished_moves.iter().find(is_disturbed);
+    found.filter(|_| !is_repeated_by(snapshot, operation))
+}
+
+/// The unfinished move whose resources the plan of `run` may change in any way. An operation is judged by
+/// [`disturbed_by`], before it has a run.
 pub(crate) fn touched_by<'a>(snapshot: &'a Snapshot, run: &TerraformRun) -> Option<&'a UnfinishedMove> {
-    let plan = run.status().plan.as_ref()?;
-    let actions = [Create, Delete, Replace];
-    let may_hide_some = plan.is_incomplete || plan.count(&actions) > plan.addresses(&actions).len();
+    let plan = run.status().plan.as_ref().filter(|_| !run.is_state_operation())?;
+    let may_hide_some = plan.is_incomplete || plan.is_shortened;
     snapshot.status.state_operations.unfinished_moves.iter().find(|unfinished| {
-        // The keys in a plan's addresses may be masked.
-        let scope = address::without_keys(&unfinished.address);
-        let touches = |change: &Change| {
-            let mut addresses = [&change.address].into_iter().chain(&change.moved_from);
-            actions.contains(&change.action) && addresses.any(|it| address::covers(&scope, &address::without_keys(it)))
-        };
-        may_hide_some || plan.changes.iter().any(touches)
+        let mut addresses = plan.changes.iter().flat_map(|it| [&it.address].into_iter().chain(&it.moved_from));
+        may_hide_some || addresses.any(|address| overlaps(unfinished, address))
     })
 }

@@ -10,6 +10,7 @@ use nigari_api::{
     state_operation::{LastRequest, StateOperation, UnfinishedMove},
     status::TerraformStatus,
 };
+use nigari_model::address;
 use nigari_util::text;
 
 use super::{possibly_created, ready};
@@ -34,7 +35,11 @@ pub fn record_start(snapshot: &Snapshot, status: &mut TerraformStatus, run: &Ter
 fn answer(snapshot: &Snapshot, status: &mut TerraformStatus, run: Option<&TerraformRun>, refusal: Option<String>) {
     status.state_operations.last = snapshot.state_request.clone().map(|request| LastRequest {
         digest: request.digest,
-        operation: request.operation.ok(),
+        // A request can be refused before the object's Secrets are read, and a key may come from one.
+        operation: request
+            .operation
+            .ok()
+            .map(|it| if run.is_some() { it } else { it.map_addresses(address::without_keys) }),
         run: run.map(TerraformRun::reference),
         refusal,
     });
@@ -78,6 +83,13 @@ pub fn record_end(
         applied.state_checksum.clone_from(&ended.state_checksum);
         applied.has_resources = ended.has_resources.unwrap_or(applied.has_resources);
     }
+    if ended.phase == Phase::Applied {
+        status.resources = ended.resources.clone().or(status.resources.take());
+    }
+    // Only a run sees a backend of the user's own, and only a plan's failure is a result of the object.
+    if matches!(ended.reason, Reason::StateLost | Reason::StateNotSaved) {
+        plan_again(status);
+    }
     possibly_created::note_stopped_pod(status, run);
     status.state_operations.unfinished_moves.retain(|unfinished| !moves::is_settled_by(unfinished, run));
     let mut events = vec![match ended.phase {
@@ -88,7 +100,10 @@ pub fn record_end(
         }
     }];
     if let Some(half) = Half::of(run) {
-        events.extend(half.unfinished(snapshot)?.map(|unfinished| record_unfinished(status, unfinished)));
+        events.extend(
+            half.unfinished(snapshot)?
+                .map(|unfinished| record_unfinished(status, &run.name_any(), operation, unfinished)),
+        );
     }
     Ok(events)
 }
@@ -100,17 +115,29 @@ pub fn record_loss(snapshot: &Snapshot, status: &mut TerraformStatus, which: Whi
         Which::Waiting => &snapshot.status.runs.waiting,
     };
     let last = snapshot.status.state_operations.last.as_ref().filter(|last| last.run == *lost)?;
-    hold_next_plan(status, &lost.as_ref()?.name, last.operation.as_ref()?);
-    moves::of_lost_run(&snapshot.key, last).map(|unfinished| record_unfinished(status, unfinished))
+    let (run, operation) = (&lost.as_ref()?.name, last.operation.as_ref()?);
+    hold_next_plan(status, run, operation);
+    moves::of_lost_run(&snapshot.key, last).map(|unfinished| record_unfinished(status, run, operation, unfinished))
 }
 
 fn hold_next_plan(status: &mut TerraformStatus, run: &str, operation: &StateOperation) {
     status.state_operations.unreviewed = Some(text::clip(&format!("{run} ({operation})"), 1_000));
-    status.last_result.iter_mut().for_each(|last| last.phase = Phase::Superseded);
+    plan_again(status);
     (status.plan.rejected, status.plan.last_applied_actions) = (None, None);
 }
 
-fn record_unfinished(status: &mut TerraformStatus, unfinished: UnfinishedMove) -> Event {
+fn plan_again(status: &mut TerraformStatus) {
+    status.last_result.iter_mut().for_each(|last| last.phase = Phase::Superseded);
+}
+
+/// The next plan is held also in the object that has not written, whose code may expect the move.
+fn record_unfinished(
+    status: &mut TerraformStatus,
+    run: &str,
+    operation: &StateOperation,
+    unfinished: UnfinishedMove,
+) -> Event {
+    hold_next_plan(status, run, operation);
     let event = Event::new(true, Reason::MoveUnfinished, &unfinished.message, None);
     status.state_operations.unfinished_moves.push(unfinished);
     event

@@ -142,8 +142,10 @@ fn with_warnings(status: &TerraformStatus, message: String, warnings: &[String])
     let add = |message: String, warning: &String| format!("{} Warning: {warning}", text::sentence(&message));
     let checks = [HEALTH_CHECK, CHECKS].into_iter().filter_map(|kind| status.conditions.get(kind));
     let failing = checks.filter(|it| it.status == ConditionStatus::False).map(|it| &it.message);
-    let moves = status.state_operations.unfinished_moves.iter().map(|unfinished| &unfinished.message);
-    moves.chain(warnings).chain(recurs).chain(failing).fold(message, add)
+    let mut moves = Vec::from_iter(status.state_operations.unfinished_moves.iter().map(|it| &it.message));
+    // A repeated move can fail half way too.
+    moves.dedup();
+    moves.into_iter().chain(warnings).chain(recurs).chain(failing).fold(message, add)
 }
 
 pub fn progressing(message: &str) -> (ConditionStatus, Problem) {

@@ -170,7 +170,11 @@ impl Recorder<'_> {
             {
                 self.status.last_applied_revision = Some(run.spec.revision.clone());
             }
-            if matches!(run_status.phase, Phase::Applied | Phase::NoChanges) && run.spec.inputs.one_off.is_none() {
+            // A plan that an unfinished move blocks must not be applied unseen as soon as the move is settled.
+            if matches!(run_status.phase, Phase::Applied | Phase::NoChanges)
+                && run.spec.inputs.one_off.is_none()
+                && self.status.state_operations.unfinished_moves.is_empty()
+            {
                 self.status.state_operations.unreviewed = None;
             }
             let unreviewed_cause = accidents::cause_that_outlasts(run, self.snapshot);

@@ -58,6 +58,10 @@ fn value_of(run: &TerraformRun) -> Option<String> {
     (!run.spec.destroy).then(|| format!("{}/{}", inputs.files, inputs.variables))
 }
 
+fn is_source_of_move(run: &TerraformRun) -> bool {
+    run.spec.inputs.state_operation.as_ref().is_some_and(|operation| operation.action == StateAction::MoveOut)
+}
+
 impl World {
     /// The runner kills its engine at the deadline, whatever else is going on.
     pub fn pass(&mut self, time: std::time::Duration) {
@@ -121,6 +125,7 @@ impl World {
             Phase::Planned if named.ready => return,
             _ if fail => failed(Reason::PlanFailed),
             Phase::Planned => Outcome::ReadyToApply,
+            _ if self.real.is_none() && is_source_of_move(&run) => failed(Reason::AddressNotFound),
             _ => match self.plan(&run) {
                 None => Outcome::NoChanges,
                 Some(plan) if run.spec.inputs.fingerprint.policies.starts_with("deny") => {

@@ -2,15 +2,17 @@
 
 use nigari_api::{
     conditions::Problem,
+    plan::{Change, ChangeAction, PlanSummary},
     reason::Reason,
     run::{StopAction, TerraformRun, Trigger, bare_plan_id},
+    run_inputs::BlobRef,
     run_status::Phase,
     state_operation::{OtherObject, StateAction, StateOperation},
 };
 use nigari_model::{history, spec::settings::Mode, state_request::Annotated};
 
 use super::world::World;
-use crate::fleet::Parents;
+use crate::{fleet::Parents, state_operation::moves};
 
 const ADDRESS: &str = "thing.one";
 
@@ -105,6 +107,62 @@ fn the_destroy_of_a_deleted_object_waits_after_an_operation() {
     world.edit(0, |object| (object.switches.suspended, object.is_deleted) = (false, true));
     world.converge();
     assert!(has_resource(&world) && last(&world).is_for_deletion());
+    assert!(ready(&world).1.contains("it follows the state operation") && !ready(&world).1.contains("push"));
+}
+
+#[test]
+fn an_operation_hides_no_other_cause_of_a_wait() {
+    let mut world = applied();
+    request(&mut world, StateAction::Remove, None);
+    world.converge();
+    approve(&mut world);
+    world.converge();
+    world.runs.last_mut().unwrap().status.as_mut().unwrap().plan.as_mut().unwrap().deletes_everything = true;
+    world.converge();
+    assert!(ready(&world).1.contains("it deletes every resource"), "{:?}", ready(&world));
+}
+
+#[test]
+fn only_an_operation_that_has_written_changes_the_list_of_resources() {
+    for is_approved in [false, true] {
+        let mut world = applied();
+        world.edit(0, |object| object.switches.suspended = true);
+        request(&mut world, StateAction::Remove, None);
+        world.converge();
+        world.runs.last_mut().unwrap().status.as_mut().unwrap().resources = Some(BlobRef::default());
+        if is_approved {
+            approve(&mut world)
+        } else {
+            stop(&mut world, StopAction::Reject)
+        }
+        world.converge();
+        assert_eq!(world.objects[0].status.resources.is_some(), is_approved);
+    }
+}
+
+#[test]
+fn an_operation_that_finds_the_state_lost_starts_a_plan() {
+    let mut world = applied();
+    request(&mut world, StateAction::Remove, None);
+    world.reconcile();
+    let (lost, now) = (Problem::new(Reason::StateLost, "lost"), world.now);
+    world.runs.last_mut().unwrap().status.get_or_insert_default().end(Phase::Failed, lost, now);
+    world.converge();
+    assert_eq!(last(&world).spec.trigger, Trigger::Replan);
+}
+
+#[test]
+fn a_request_with_a_masked_key_is_refused_and_no_refusal_keeps_a_key() {
+    for (key, source_is_down) in [("***", false), ("not-read-yet", true)] {
+        let mut world = applied();
+        request(&mut world, StateAction::Remove, None);
+        let operation = world.objects[0].state_request.as_mut().unwrap().operation.as_mut().unwrap();
+        operation.addresses.push(format!("thing.two[\"{key}\"]"));
+        world.source_is_down = source_is_down;
+        world.converge();
+        let answer = world.objects[0].status.state_operations.last.as_ref().unwrap();
+        assert!(answer.refusal.is_some() && world.runs.len() == 1 && !format!("{answer:?}").contains(key));
+    }
 }
 
 #[test]
@@ -219,17 +277,48 @@ impl Pair {
         (destination.namespace, destination.objects[0].destroy) = (Some("other".into()), true);
         let mut pair = Self([applied(), destination]);
         pair.converge();
-        let other = |namespace: &str, run| {
-            Some(OtherObject { namespace: namespace.into(), name: "0".into(), address: ADDRESS.into(), run })
+        pair.request_move(SOURCE);
+        pair
+    }
+
+    /// As the command does, it asks the second object only if the first one's run waits.
+    fn request_move(&mut self, from: usize) {
+        let (to, keys) = (1 - from, self.0.each_ref().map(|world| world.key(0)));
+        let other = |side: usize, run| {
+            Some(OtherObject {
+                namespace: keys[side].namespace.clone(),
+                name: "0".into(),
+                address: ADDRESS.into(),
+                run,
+            })
         };
-        request(&mut pair.0[SOURCE], StateAction::MoveOut, other("other", None));
-        pair.converge();
-        let run = last(&pair.0[SOURCE]).reference();
-        request(&mut pair.0[DESTINATION], StateAction::MoveIn, other("team", Some(run)));
+        request(&mut self.0[from], StateAction::MoveOut, other(to, None));
+        self.converge();
+        if operation(&self.0[from]).status().phase != Phase::Planned {
+            return;
+        }
+        let run = last(&self.0[from]).reference();
+        request(&mut self.0[to], StateAction::MoveIn, other(from, Some(run)));
         // A parent that waits for approval is not Ready, and the source may be that parent.
-        pair.0[DESTINATION].objects[0].parents = Parents::NotReady(Problem::new(Reason::DependencyNotReady, "waits"));
+        self.0[to].objects[0].parents = Parents::NotReady(Problem::new(Reason::DependencyNotReady, "waits"));
+        self.converge();
+        self.0[to].objects[0].parents = Parents::Ready;
+    }
+
+    fn repeat_move(&mut self, from: usize) {
+        self.request_move(from);
+        if self.phases() == [Phase::Planned; 2] {
+            self.0.iter_mut().for_each(approve);
+        }
+        self.converge();
+    }
+
+    /// Both states have the resource, and the source's plan has no changes.
+    fn left_unfinished() -> Self {
+        let mut pair = Self::half_way();
+        pair.0[SOURCE].state.as_mut().unwrap().0 += 1;
         pair.converge();
-        pair.0[DESTINATION].objects[0].parents = Parents::Ready;
+        assert_eq!((pair.phases(), pair.unfinished()), ([Phase::Superseded, Phase::Applied], [1, 1]));
         pair
     }
 
@@ -310,35 +399,63 @@ fn a_commit_does_not_stop_a_move_half_way() {
 }
 
 #[test]
-fn a_move_that_ends_half_way_blocks_both_objects_until_it_is_undone() {
-    let mut pair = Pair::half_way();
-    pair.0[SOURCE].state.as_mut().unwrap().0 += 1;
-    pair.0[SOURCE].edit(0, |object| object.destroy = true);
-    pair.converge();
-    assert_eq!((pair.phases(), pair.unfinished()), ([Phase::Superseded, Phase::Applied], [1, 1]));
-    pair.0.iter_mut().for_each(approve);
-    pair.converge();
-    assert_eq!(pair.holders(), [true, true], "not even an approved plan destroys it");
-    for world in &pair.0 {
-        assert_eq!(ready(world).0, Reason::MoveUnfinished);
-        assert!(ready(world).1.ends_with("nigari state rm 0 'thing.one' -n other"), "{:?}", ready(world));
+fn a_move_that_ends_half_way_blocks_both_objects_until_it_is_repeated_in_either_direction() {
+    for from in [SOURCE, DESTINATION] {
+        let mut pair = Pair::left_unfinished();
+        pair.0[SOURCE].edit(0, |object| object.destroy = true);
+        pair.converge();
+        pair.0.iter_mut().for_each(approve);
+        pair.converge();
+        assert_eq!(pair.holders(), [true, true], "not even an approved plan destroys it");
+        for world in &pair.0 {
+            assert_eq!(ready(world).0, Reason::MoveUnfinished);
+            let advice = "nigari state mv 0 'thing.one' 'thing.one' --to-object 0 --to-namespace other -n team";
+            assert!(ready(world).1.ends_with(advice), "{:?}", ready(world));
+        }
+
+        for side in [SOURCE, DESTINATION] {
+            for action in [StateAction::Move, StateAction::Remove, StateAction::Import] {
+                request(&mut pair.0[side], action, None);
+                pair.converge();
+                assert!(pair.0[side].objects[0].status.state_operations.last.as_ref().unwrap().refusal.is_some());
+            }
+        }
+
+        pair.repeat_move(from);
+        assert_eq!((pair.holders()[from], pair.holders()[1 - from], pair.unfinished()), (false, true, [0, 0]));
     }
-
-    request(&mut pair.0[DESTINATION], StateAction::Move, None);
-    pair.converge();
-    assert!(pair.0[DESTINATION].objects[0].status.state_operations.last.as_ref().unwrap().refusal.is_some());
-
-    stop_plan(&mut pair.0[SOURCE]);
-    request(&mut pair.0[DESTINATION], StateAction::Remove, None);
-    pair.converge();
-    approve(&mut pair.0[DESTINATION]);
-    pair.converge();
-    assert_eq!((pair.holders(), pair.unfinished()), ([true, false], [0, 0]));
 }
 
-fn stop_plan(world: &mut World) {
-    let uid = last(world).id().to_owned();
-    world.stop_run(&uid, StopAction::Reject);
+#[test]
+fn an_unfinished_move_blocks_every_kind_of_change_and_holds_other_plans() {
+    use ChangeAction::{Create, Delete, Forget, Import, Move, Replace, Update};
+    let mut pair = Pair::left_unfinished();
+    assert_eq!(last(&pair.0[SOURCE]).status().phase, Phase::NoChanges);
+    assert!(pair.0[SOURCE].objects[0].status.state_operations.unreviewed.is_some());
+
+    let snapshot = pair.side(SOURCE).observe(0);
+    let is_blocked = |changes| {
+        let mut run = last(&pair.0[SOURCE]).clone();
+        run.status.as_mut().unwrap().plan = Some(PlanSummary::new(changes));
+        moves::touched_by(&snapshot, &run).is_some()
+    };
+    for action in [Create, Delete, Forget, Import, Move, Replace, Update] {
+        let other = Change::new("thing.other", "thing", action);
+        assert!(is_blocked(vec![Change::new("thing.one[0]", "thing", action)]), "{action:?}");
+        assert!(is_blocked(vec![Change { moved_from: Some(ADDRESS.into()), ..other.clone() }]), "{action:?}");
+        assert!(is_blocked(vec![other.clone(); 501]) && !is_blocked(vec![other]), "{action:?}");
+    }
+}
+
+#[test]
+fn the_advice_keeps_the_last_copy_after_a_change_of_state_by_hand() {
+    for edited in [SOURCE, DESTINATION] {
+        let mut pair = Pair::left_unfinished();
+        let serial = pair.0[edited].state.as_ref().unwrap().0;
+        (pair.0[edited].state, pair.0[edited].real) = (Some((serial + 1, None)), None);
+        pair.repeat_move(SOURCE);
+        assert_eq!((pair.holders(), pair.unfinished()), ([false, true], [0, 0]));
+    }
 }
 
 /// Steps of the two controllers and their runners in any order, with crashes, failures, lost pods and cancellations.
@@ -362,8 +479,9 @@ fn no_history_of_a_move_loses_the_resource_or_advises_that() {
         pair.converge();
         assert!(pair.phases().iter().all(|phase| phase.has_ended()), "seed {seed}: {:?}", pair.phases());
         assert!(pair.holders() != [true, true] || pair.unfinished() == [1, 1], "seed {seed}");
-        let moves = pair.0.iter().flat_map(|world| &world.objects[0].status.state_operations.unfinished_moves);
-        let advised = Vec::from_iter(moves.map(|it| usize::from(it.message.ends_with("-n other"))));
-        assert!(advised.iter().all(|side| *side == advised[0] && pair.holders()[1 - side]), "seed {seed}");
+        if pair.unfinished() != [0, 0] {
+            pair.repeat_move(SOURCE);
+            assert_eq!((pair.holders(), pair.unfinished()), ([false, true], [0, 0]), "seed {seed}");
+        }
     }
 }

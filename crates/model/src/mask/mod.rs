@@ -11,7 +11,7 @@ use std::{
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use serde_json::Value;
 
-const MASK: &str = "***";
+pub const MASK: &str = "***";
 /// A shorter secret is masked only where it is a whole value. Elsewhere masking would garble the text, and show the
 /// secret by where the gaps fall.
 const SHORTEST: usize = 4;

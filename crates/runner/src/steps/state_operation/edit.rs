@@ -6,9 +6,10 @@ use nigari_api::{
     reason::Reason,
     state_operation::{StateAction, StateOperation},
 };
+use nigari_model::address;
 use nigari_protocol::MovedResources;
 
-use super::{FAILED, failed};
+use super::{FAILED, failed, merge};
 use crate::{
     context::Context,
     engine::{
@@ -16,6 +17,7 @@ use crate::{
         executor::{Call, Executor},
     },
     error::{Result, StepError},
+    formats::state_file::{Listing, StateFile},
     inputs::moved_files,
     log::Withholding,
     steps::prepare::PreparedModule,
@@ -31,6 +33,8 @@ pub struct Edited {
     pub state: Vec<u8>,
     /// For the source of a move: a state with only the resources that were taken out.
     pub moved: Option<String>,
+    /// For the destination of a move: the instances that the source gave.
+    pub received: Listing,
 }
 
 /// Makes every change but an import, which needs the module. The commands run in a folder with no code, so they cannot
@@ -51,16 +55,24 @@ pub async fn in_empty_folder(
     let target = target.or(operation.to.as_ref()).map_or("", String::as_str);
     let between = |from, to| [format!("-state={from}"), format!("-state-out={to}")];
     let ([from_state, to_moved], [from_moved, to_state]) = (between(STATE, MOVED), between(MOVED, STATE));
+    let mut received = Listing::new();
     let (command, words): (&[&str], Vec<&str>) = match operation.action {
-        StateAction::Import => return Ok(Edited { state: state.into(), moved: None }),
+        StateAction::Import => return Ok(Edited { state: state.into(), moved: None, received }),
         StateAction::Move => (&["state", "mv"], vec![address, target]),
         StateAction::Remove => (&["state", "rm"], operation.addresses.iter().map(String::as_str).collect()),
         StateAction::Untaint => (&["untaint"], vec![address]),
         StateAction::MoveOut => (&["state", "mv"], vec![&from_state, &to_moved, address, target]),
         StateAction::MoveIn => {
-            let MovedResources { state, secrets } = context.stop.unless_requested(context.gateway.moved()).await??;
+            let MovedResources { state: moved, secrets } =
+                context.stop.unless_requested(context.gateway.moved()).await??;
             context.log.secrets().add_given(secrets.into_iter().map(Into::into));
-            write_private(&folder.join(MOVED), state)?;
+            let listing = |state: &[u8]| StateFile::parse(state).unwrap_or_default().listing();
+            received = listing(moved.as_bytes());
+            // The engine moves nothing to an address that is taken.
+            if context.job.options.repeats_move && listing(state).keys().any(|it| address::covers(address, it)) {
+                return Ok(Edited { state: merge::moved_again(state, moved.as_bytes())?, moved: None, received });
+            }
+            write_private(&folder.join(MOVED), moved)?;
             (&["state", "mv"], vec![&from_moved, &to_state, address, address])
         }
     };
@@ -69,7 +81,7 @@ pub async fn in_empty_folder(
     let variables = variables([(WORKSPACE_VARIABLE, "default"), ("TF_ENCRYPTION", ""), ("TF_CLI_ARGS", "")]);
     executor.call(Call { variables, ..Call::new(&arguments, FAILED) }).await?;
     let moved = (operation.action == StateAction::MoveOut).then(|| fs::read_to_string(folder.join(MOVED)));
-    Ok(Edited { state: fs::read(folder.join(STATE))?, moved: moved.transpose()? })
+    Ok(Edited { state: fs::read(folder.join(STATE))?, moved: moved.transpose()?, received })
 }
 
 /// The engine must be using the copy of the state.

@@ -3,6 +3,7 @@
 
 mod changes;
 mod edit;
+mod merge;
 mod review;
 mod write;
 

@@ -6,12 +6,15 @@ use nigari_api::{
     plan::{Change, ChangeAction, PlanSummary},
     state_operation::StateAction,
 };
-use nigari_model::{diff::Diff, state_request::StateRequest};
+use nigari_model::{
+    diff::Diff,
+    state_request::{self, StateRequest},
+};
 use nigari_protocol::{MovedResources, Outcome, SavedOperation};
 use nigari_util::{gzip, text};
 use serde_json::{Value, json};
 
-use super::{FAILED, changes, edit, failed, replace_copy, switch_to_copy};
+use super::{FAILED, changes, edit, failed, merge, replace_copy, switch_to_copy};
 use crate::{
     context::Context,
     deadline::Deadline,
@@ -45,13 +48,15 @@ pub async fn run(context: &Context, request: &StateRequest) -> Result<Outcome> {
         true => seen_state.pull(executor, FAILED).await?,
         false => found.bytes,
     };
-    let listing = |state: &[u8]| {
+    let read = |state: &[u8]| {
         let file = StateFile::parse(state).unwrap_or_default();
         log.secrets().add_from_state(&file);
-        file.listing()
+        file
     };
-    let listed_before = listing(&before);
-    changes::check(operation, &listed_before)?;
+    let mut listed_before = read(&before).listing();
+    if !job.options.repeats_move {
+        changes::check(operation, &listed_before)?;
+    }
     let edited = edit::in_empty_folder(context, executor, operation, &before).await?;
     let copy = match job.state.own_backend {
         true => switch_to_copy(context, executor).await?.file,
@@ -62,16 +67,26 @@ pub async fn run(context: &Context, request: &StateRequest) -> Result<Outcome> {
     }
     if let Some(id) = &request.import_id {
         edit::import(context, &module, operation.address(), id).await?;
+        let imported = seen_state.pull(executor, FAILED).await?;
+        // The outputs that are not kept may be all that marks an imported value as sensitive.
+        read(&imported);
+        replace_copy(context, executor, &merge::imported(&before, &imported)?).await?;
     }
-    let changes = changes::between(operation, &listed_before, &listing(&seen_state.pull(executor, FAILED).await?));
+    let after = read(&seen_state.pull(executor, FAILED).await?);
+    // A repeated move lists all that it brings, also what the first attempt has added.
+    listed_before.retain(|address, _| !edited.received.contains_key(address));
+    let changes = changes::between(operation, &listed_before, &after.listing());
     if changes.is_empty() {
         return Err(failed("The engine changed nothing in the copy of the state: check the addresses and the id"));
     }
     // The file is read before the plan runs the module's code.
     let state = fs::read_to_string(copy)?;
-    let moved = edited.moved.map(|state| MovedResources { secrets: log.secrets().given_in(&state), state });
 
     let next_plan = next_plan(context, &module, &mut hooks).await?;
+    // The plan may have marked more values. The destination has neither the outputs nor the code that mark them.
+    let moved = edited.moved.map(|state| MovedResources { secrets: log.secrets().masker().secrets_in(&state), state });
+    let resources = after.resources(&log.secrets().masker());
+    context.reporter.update(|report| report.resources = Some(resources));
     let plan = PlanSummary { state_digest: found.digest, ..summarize(context, request, changes, next_plan.as_ref()) };
     let packed = gzip::pack(json!(SavedOperation { state, moved }).to_string().as_bytes());
     let upload = async { tokio::join!(gateway.put_plan(packed.into()), log_uploader.upload()).0 };
@@ -125,7 +140,8 @@ fn summarize(
     }
     shown.extend(next);
     context.reporter.update(|report| report.diff = Some(shown));
-    PlanSummary { counts: format!("{}, after which the next plan would {follows}", request.operation), ..summary }
+    let operation = state_request::masked(&request.operation, &context.log.secrets().masker());
+    PlanSummary { counts: format!("{operation}, after which the next plan would {follows}"), ..summary }
 }
 
 fn own_diff(context: &Context, request: &StateRequest, changes: Vec<Change>, next_plan: Option<&Value>) -> Diff {
