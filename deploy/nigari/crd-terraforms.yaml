@@ -3482,7 +3482,9 @@ spec:
                         description: A digest of the annotation's value.
                         type: string
                       operation:
-                        description: Absent if the annotation is invalid.
+                        description: >-
+                          Absent if the annotation is invalid. The addresses of a refused request have no
+                          keys.
                         properties:
                           action:
                             description: >-
@@ -3552,8 +3554,8 @@ spec:
                     type: object
                   unfinishedMoves:
                     description: >-
-                      Moves that may have left resources in two states. No plan that creates or
-                      destroys them is applied.
+                      Moves that may have left resources in two states. No plan that changes them is
+                      applied.
                     items:
                       properties:
                         address:
@@ -7089,7 +7091,9 @@ spec:
                         description: A digest of the annotation's value.
                         type: string
                       operation:
-                        description: Absent if the annotation is invalid.
+                        description: >-
+                          Absent if the annotation is invalid. The addresses of a refused request have no
+                          keys.
                         properties:
                           action:
                             description: >-
@@ -7159,8 +7163,8 @@ spec:
                     type: object
                   unfinishedMoves:
                     description: >-
-                      Moves that may have left resources in two states. No plan that creates or
-                      destroys them is applied.
+                      Moves that may have left resources in two states. No plan that changes them is
+                      applied.
                     items:
                       properties:
                         address:
