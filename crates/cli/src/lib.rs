@@ -23,6 +23,7 @@ mod manifest;
 mod migrate;
 mod outputs;
 mod plan;
+mod plan_command;
 mod reconcile;
 mod replan;
 mod selection;
@@ -108,7 +109,7 @@ enum ClusterCommand {
     /// Shows who did what, also for runs and objects that are gone.
     History(history::Options),
     /// Shows a plan by resource and attribute, or the whole text of a preview. With --local, plans a working copy.
-    Plan(plan::Options),
+    Plan(plan_command::Options),
     /// Prints the log of an object's latest run, of one run, or of the controller.
     Logs(logs::Options),
     /// Prints an object's outputs.
@@ -164,7 +165,7 @@ enum ClusterCommand {
 #[derive(Subcommand)]
 enum Show {
     /// The same as `plan`.
-    Plan(plan::Options),
+    Plan(plan_command::Options),
 }
 
 /// The exit codes that a pipeline can branch on. Any other error is 1, and a mistake in the arguments is 2.
@@ -275,7 +276,7 @@ async fn in_cluster(cluster: &Cluster, command: ClusterCommand) -> Result<ExitCo
         Find(options) => find::run(cluster, options).await.map(done),
         Runs(options) => get::runs(cluster, options).await.map(done),
         History(options) => history::run(cluster, options).await.map(done),
-        Plan(options) | Show(self::Show::Plan(options)) => plan::run(cluster, options).await,
+        Plan(options) | Show(self::Show::Plan(options)) => plan_command::run(cluster, options).await,
         Logs(options) => logs::run(cluster, options).await.map(done),
         Outputs(options) => outputs::run(cluster, options).await.map(done),
         Tree(options) => tree::run(cluster, options).await.map(done),

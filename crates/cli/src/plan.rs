@@ -1,6 +1,4 @@
-//! `nigari plan`.
-
-use std::path::PathBuf;
+//! Showing the plans of runs.
 
 use anyhow::{Context, Result};
 use kube::ResourceExt;
@@ -10,39 +8,12 @@ use nigari_model::diff::Diff;
 use serde_json::json;
 
 use crate::{
-    Exit,
     cluster::{Cluster, Named},
-    follow::WaitTimeout,
-    local_plan,
     subjects::{Chosen, Kinds, Subjects},
     view::{self, BOLD, DIM, GREEN, PLAIN, Page, RED, YELLOW, format::Data, words},
 };
 
-#[derive(clap::Args)]
-#[command(mut_arg("timeout", |timeout| timeout.requires("local")))]
-pub struct Options {
-    #[command(flatten)]
-    pub subjects: Subjects,
-    /// Prints the changes as JSON or YAML.
-    #[arg(short, long)]
-    output: Option<Data>,
-    /// Plans the working copy that this folder is in, with its uncommitted changes, under the identity of previews.
-    /// The plan cannot be applied. Files that Git ignores are not sent.
-    #[arg(long, value_name = "DIR")]
-    local: Option<PathBuf>,
-    #[command(flatten)]
-    wait_timeout: WaitTimeout,
-}
-
-pub async fn run(cluster: &Cluster, Options { subjects, output, local, wait_timeout }: Options) -> Result<Exit> {
-    match (local, &subjects.names[..]) {
-        (Some(folder), [name]) => local_plan::run(cluster, name, &folder, output, &wait_timeout).await,
-        (Some(_), _) => anyhow::bail!("--local plans one object: give its name"),
-        (None, _) => show_stored(cluster, &subjects, output).await.map(|()| Exit::Done),
-    }
-}
-
-async fn show_stored(cluster: &Cluster, subjects: &Subjects, output: Option<Data>) -> Result<()> {
+pub async fn show_stored(cluster: &Cluster, subjects: &Subjects, output: Option<Data>) -> Result<()> {
     let chosen = subjects.expand(cluster, Kinds::ObjectsAndRuns).await?;
     let (is_single, mut runs) = (Chosen::is_single(&chosen), Vec::new());
     for Chosen { item, is_named } in chosen {
