@@ -81,7 +81,7 @@ impl Dispatcher {
     }
 
     async fn run_steps(&self, key: &WorkKey) -> Result<Next> {
-        let (mut input, mut written, mut conflict) = (StepInput::Nothing, Vec::new(), None);
+        let (mut input, mut written, mut conflict) = (StepInput::Caches, Vec::new(), None);
         for _ in 0..MOST_STEPS {
             let flow = match key {
                 WorkKey::Object(key) => self.objects.step(key, std::mem::take(&mut input), &mut written).await,

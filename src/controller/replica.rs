@@ -184,6 +184,7 @@ impl Replica {
                 failed = super::term::lead(&self.shared, has_stopped.clone().drop_guard()) => failed?,
             }
             self.gateway.is_leader.store(false, Relaxed);
+            self.gateway.store.reader.cache.clear();
             has_stopped.cancelled().await;
             self.gateway.sources.release_artifacts();
         }

@@ -61,7 +61,10 @@ impl StatusWriter {
             }
             let staged = self.notifications.stage(object, notices).await;
             match nigari_store::replace_status(&self.store.api(&key.namespace), object, &status).await {
-                Ok(written) => *object = written,
+                Ok(written) => {
+                    self.store.reader.cache.wrote(&written);
+                    *object = written;
+                }
                 Err(error) => {
                     self.notifications.discard(staged).await;
                     return Err(error);

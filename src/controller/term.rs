@@ -3,13 +3,14 @@
 use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
 use anyhow::bail;
+use futures::FutureExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::runtime::watcher::{Config, Event};
 use nigari_api::names::ObjectKey;
 use nigari_core::{references::ReferenceRules, shards::OwnShard};
 use nigari_model::{identities::Identities, shard};
 use nigari_source::Sources;
-use nigari_store::Store;
+use nigari_store::{ReadFrom, Store};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::queue::WorkKey;
@@ -50,6 +51,10 @@ use super::{
 
 /// A first listing that takes longer than this is reported to `nigari check`.
 const LISTING_EXPECTED: Duration = Duration::from_secs(60);
+
+/// How long objects that were Ready wait for the first listing of what they refer to. Without that listing, each object
+/// would read its Secrets from the API server.
+const REFERENCES_EXPECTED: Duration = Duration::from_secs(60);
 
 /// The parts that outlive a term.
 pub struct Shared {
@@ -150,7 +155,11 @@ pub async fn lead(shared: &Shared, acting: DropGuard) -> anyhow::Result<()> {
             listed().await;
             failures.set_cannot_list(false);
         }
-        queue.run(|key, needs_gc| metrics::timed(Arc::clone(&dispatcher).reconcile(key, needs_gc))).await;
+        let references_listed =
+            tokio::time::timeout(REFERENCES_EXPECTED, index.references_listed.cancelled()).map(drop);
+        queue
+            .run(references_listed, |key, needs_gc| metrics::timed(Arc::clone(&dispatcher).reconcile(key, needs_gc)))
+            .await;
     };
     let expire_history = async {
         if options.own_shard() == shard::MAIN {
@@ -208,6 +217,18 @@ fn dispatcher(shared: &Shared, handles: &Handles, acting: DropGuard) -> anyhow::
         source: source.clone(),
         polling_configmap: options.polling_configmap.clone(),
     };
+    let observer = |from| {
+        let store = store.reading_from(from);
+        let source = SourceReader { store: store.clone(), ..source.clone() };
+        Observer {
+            index: index.clone(),
+            scheduler: scheduler.clone(),
+            states: StateReader { store: store.clone(), index: index.clone() },
+            inputs: InputResolver { store: store.clone(), source, ..inputs.clone() },
+            approval_rules: approval_rules.clone(),
+            store,
+        }
+    };
     let objects = ObjectReconciler {
         store: store.clone(),
         namespaces: options.namespaces(),
@@ -216,14 +237,8 @@ fn dispatcher(shared: &Shared, handles: &Handles, acting: DropGuard) -> anyhow::
         scheduler: scheduler.clone(),
         shards: Shards { own: shard.clone(), store: store.clone(), peers: Default::default(), events: events.clone() },
         tofu_controller: tofu_controller.clone(),
-        observer: Observer {
-            store: store.clone(),
-            index: index.clone(),
-            scheduler: scheduler.clone(),
-            states: StateReader { store: store.clone(), index: index.clone() },
-            inputs: inputs.clone(),
-            approval_rules: approval_rules.clone(),
-        },
+        observer: observer(ReadFrom::ApiServer),
+        cache_observer: observer(ReadFrom::Cache),
         history: HistoryWriter {
             store: store.clone(),
             retention: options.retention(),

@@ -13,7 +13,7 @@ use nigari_api::{
     run_status::{RunPod, Stage},
 };
 use nigari_model::inputs::Inputs;
-use nigari_store::BlobKind;
+use nigari_store::{BlobKind, ReadFrom};
 use nigari_util::digest;
 
 use super::{Gateway, Refusal, Reply};
@@ -49,9 +49,18 @@ impl FromRequestParts<Gateway> for Caller {
         let key_digest = digest::sha256(bearer(&parts.headers)?);
         let path = Path::<(String, String)>::from_request_parts(parts, gateway).await;
         let Path((namespace, name)) = path.map_err(|_| not_this_runner())?;
-        let run = named_run(gateway, &namespace, &name).await?;
-        let pod = run.status().pod.as_ref().filter(|pod| pod.key_digest.as_ref() == Some(&key_digest));
-        let RunPod { stage, lacks_ca, .. } = *pod.ok_or_else(not_this_runner)?;
+        let pod_of =
+            |run: &TerraformRun| run.status().pod.clone().filter(|pod| pod.key_digest.as_ref() == Some(&key_digest));
+        let cached = match parts.extensions.get() {
+            Some(ReadFrom::Cache) => gateway.store.reader.cache.get(&ObjectKey::new(&namespace, &name)).flatten(),
+            Some(ReadFrom::ApiServer) | None => None,
+        };
+        // Another replica may have bound the key a moment ago, so only the API server's answer refuses a caller.
+        let run = match cached.filter(|run| pod_of(run).is_some_and(|pod| !pod.lacks_ca)) {
+            Some(run) => run,
+            None => named_run(gateway, &namespace, &name).await?,
+        };
+        let RunPod { stage, lacks_ca, .. } = pod_of(&run).ok_or_else(not_this_runner)?;
         if !lacks_ca {
             return Ok(Self { stage, run });
         }
@@ -84,7 +93,7 @@ pub(super) async fn named_run(gateway: &Gateway, namespace: &str, name: &str) ->
     if !is_name(namespace) || !is_name(name) {
         return Err(not_this_runner());
     }
-    gateway.store.api::<TerraformRun>(namespace).get_opt(name).await?.ok_or_else(not_this_runner)
+    gateway.store.reader.get(namespace, name).await.map_err(Refusal::later)?.ok_or_else(not_this_runner)
 }
 
 pub(super) async fn inputs_of(gateway: &Gateway, run: &TerraformRun) -> Reply<Inputs> {

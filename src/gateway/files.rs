@@ -17,7 +17,7 @@ use nigari_model::{
     spec::git::{GitSource, Proxy},
 };
 use nigari_source::{Credentials, Merged};
-use nigari_store::BlobKind;
+use nigari_store::{BlobKind, ReadFrom};
 use tokio::fs::File;
 use tokio_util::io::ReaderStream;
 
@@ -67,14 +67,15 @@ fn failed(why: impl ToString) -> Refusal {
 
 async fn git_archive(gateway: &Gateway, git: &GitSpec, namespace: &str, commit: &str, inputs: &Inputs) -> Reply<File> {
     let source = GitSource::new(git).map_err(failed)?;
-    let mut proxy = None;
+    // Each credential has its own clone, and the reconcile took its credential from the cache.
+    let (store, mut proxy) = (gateway.store.reading_from(ReadFrom::Cache), None);
     if let Some(name) = &source.proxy_secret_name {
-        let data = gateway.store.read_data(VarsKind::Secret, namespace, name).await?;
+        let data = store.read_data(VarsKind::Secret, namespace, name).await?;
         proxy = Some(Proxy::from_secret(name, data).map_err(failed)?);
     }
     let mut credentials = Credentials::default().through(proxy.clone());
     if let Some(name) = &source.secret_name {
-        let data = gateway.store.read_data(VarsKind::Secret, namespace, name).await?;
+        let data = store.read_data(VarsKind::Secret, namespace, name).await?;
         let data = data.ok_or_else(|| failed(format!("The Git Secret {name} no longer exists: create it")))?;
         credentials = (gateway.git_credentials)(name, &data, &source, proxy).map_err(failed)?;
     }

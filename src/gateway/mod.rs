@@ -18,7 +18,7 @@ use std::{
 };
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     extract::{DefaultBodyLimit, Request, State},
     http::{
         HeaderValue, StatusCode, Uri,
@@ -32,7 +32,7 @@ use nigari_api::{conditions::Problem, reason::Reason};
 use nigari_model::spec::git::{GitSource, Proxy};
 use nigari_protocol::route;
 use nigari_source::{Credentials, Sources};
-use nigari_store::Store;
+use nigari_store::{ReadFrom, Store};
 
 use self::mirror::Mirror;
 
@@ -59,29 +59,35 @@ impl Gateway {
     pub fn router(self) -> Router {
         let at = |route| route::path("{namespace}", "{run}", route);
         let by_leader = || from_fn_with_state(self.clone(), yield_to_leader);
+        // The leader's cache has each write by which the leader takes a run from its runner. A call may use the cache if
+        // it changes neither the run nor the state's content, and if no earlier phase of the run would refuse it.
+        let cached = || Extension(ReadFrom::Cache);
         Router::new()
             .route(
                 &at(route::BIND),
                 post(job::bind).layer((DefaultBodyLimit::max(BIND_BYTES), from_fn(within_bind_time))),
             )
-            .route(&at(route::SOURCE), get(files::source).layer(by_leader()))
-            .route(&at(route::PROVIDER), get(mirror::routes::provider).layer(by_leader()))
-            .route(&at(route::ENGINE), get(mirror::routes::engine).layer(by_leader()))
-            .route(&at(route::ENGINE_VERSIONS), get(mirror::routes::engine_versions).layer(by_leader()))
+            .route(&at(route::SOURCE), get(files::source).layer((by_leader(), cached())))
+            .route(&at(route::PROVIDER), get(mirror::routes::provider).layer((by_leader(), cached())))
+            .route(&at(route::ENGINE), get(mirror::routes::engine).layer((by_leader(), cached())))
+            .route(&at(route::ENGINE_VERSIONS), get(mirror::routes::engine_versions).layer((by_leader(), cached())))
             .route(
                 &at(route::STATE),
-                get(state::get).put(state::put).layer(DefaultBodyLimit::max(nigari_protocol::STATE_LIMIT)),
+                get(state::get)
+                    .layer(cached())
+                    .put(state::put)
+                    .layer(DefaultBodyLimit::max(nigari_protocol::STATE_LIMIT)),
             )
             .route(&at(route::UNSAVED), put(state::put_unsaved))
-            .route(&at(route::SECRETS_IN_STATE), put(state::put_secrets))
+            .route(&at(route::SECRETS_IN_STATE), put(state::put_secrets).layer(cached()))
             .route(&at(route::MOVED), get(moved::get))
-            .route(&at(route::PLAN), get(files::plan).put(files::put_plan))
-            .route(&at(route::READABLE_PLAN), put(files::put_readable_plan))
-            .route(&at(route::LOG), put(files::put_log))
+            .route(&at(route::PLAN), put(files::put_plan).layer(cached()).get(files::plan))
+            .route(&at(route::READABLE_PLAN), put(files::put_readable_plan).layer(cached()))
+            .route(&at(route::LOG), put(files::put_log).layer(cached()))
             .route(&at(route::JOURNAL), put(files::put_journal))
             .route(&at(route::DIFF), put(files::put_diff))
             .route(&at(route::REPORT), post(report::report))
-            .route(&at(route::INSTRUCTION), get(report::get_instruction))
+            .route(&at(route::INSTRUCTION), get(report::get_instruction).layer(cached()))
             .fallback(unknown_call)
             .layer((
                 DefaultBodyLimit::max(nigari_protocol::BODY_LIMIT),

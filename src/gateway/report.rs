@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::{Json, extract::State};
 use kube::{ResourceExt, runtime::wait::await_condition};
 use nigari_api::{
+    names::ObjectKey,
     run::TerraformRun,
     run_inputs::BlobRef,
     run_status::{OutputsRef, Stage},
@@ -104,13 +105,25 @@ pub async fn get_instruction(State(gateway): State<Gateway>, Caller { run, .. }:
             |run: &&TerraformRun| run.status().pod.as_ref().is_some_and(|pod| pod.key_digest == key_digest);
         run.filter(is_callers).map_or(Instruction::Exit, |run| report::instruction(run, clock::now()))
     };
-    if judge(Some(&run)) != Instruction::AskAgain {
-        return Ok(Json(judge(Some(&run))));
+    if let apply @ Instruction::Apply { .. } = judge(Some(&run)) {
+        return Ok(Json(apply));
     }
-    let (runs, name) = (gateway.store.api(&run.object_key().namespace), run.name_any());
-    let decided = await_condition(runs, &name, |run: Option<&TerraformRun>| judge(run) != Instruction::AskAgain);
+    let (namespace, name, cache) = (run.object_key().namespace, run.name_any(), &gateway.store.reader.cache);
+    let decided = async {
+        loop {
+            let changed = cache.changed();
+            // The cache may not have the caller's report yet, so only the API server's answer makes a runner exit.
+            match cache.get(&ObjectKey::new(&namespace, &name)).map(|run| judge(run.as_ref())) {
+                Some(Instruction::AskAgain) => changed.await,
+                Some(Instruction::Exit) | None => break,
+                Some(instruction) => return Ok(instruction),
+            }
+        }
+        let is_decided = |run: Option<&TerraformRun>| judge(run) != Instruction::AskAgain;
+        await_condition(gateway.store.api(&namespace), &name, is_decided).await.map(|run| judge(run.as_ref()))
+    };
     Ok(Json(match tokio::time::timeout(LONG_POLL, decided).await {
-        Ok(run) => judge(run.map_err(Refusal::later)?.as_ref()),
+        Ok(instruction) => instruction.map_err(Refusal::later)?,
         Err(_) => Instruction::AskAgain,
     }))
 }

@@ -18,6 +18,7 @@ pub mod forge;
 pub mod git;
 pub mod hooks;
 pub mod identity_proof;
+pub mod last_read;
 pub mod local_plans;
 pub mod names;
 pub mod people;

@@ -11,6 +11,7 @@ use crate::{
     conditions::{APPLY, ConditionStatus, Conditions},
     engine::EngineRelease,
     is_default,
+    last_read::LastRead,
     local_plans::LocalPlans,
     plan::ChangesDigest,
     reason::Reason,
@@ -129,6 +130,9 @@ pub struct TerraformStatus {
     /// The inputs that were last applied, or found to need no change. Destroying on deletion uses them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub applied: Option<AppliedInputs>,
+    /// What the controller last found in the state and the outputs Secret, so that it need not read them again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_read: LastRead,
     /// The notifications that were sent, so that none is sent twice.
     #[serde(default, skip_serializing_if = "is_default")]
     pub notified: Notified,

@@ -16,6 +16,7 @@
 //! | When is a lock broken, or taken to repair state? | `object/mod.rs`, `state_check.rs` |
 //! | What does a runner's report do to its run? | `run/report.rs` |
 //! | When does a state operation run, or a half of a move write? | `state_operation` |
+//! | What may be decided from a cache? | `object/cached.rs` |
 //! | Is the state the one that the object had? | `state_check.rs` |
 #![cfg_attr(test, allow(clippy::disallowed_methods, reason = "tests may read the clock"))]
 

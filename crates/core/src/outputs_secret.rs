@@ -7,9 +7,19 @@ use nigari_model::{
     outputs::{self, Outputs},
     spec::settings::OutputsTarget,
 };
+use nigari_util::digest;
+
+use crate::snapshot::Snapshot;
 
 /// Names the object that may write a Secret which it does not own.
 const WRITER_ANNOTATION: &str = "nigari.dev/outputs-of";
+
+/// Stands for all that [`wanted_secret`] depends on. While it is the same, a Secret that was right is still right.
+pub fn versions(snapshot: &Snapshot, secret_version: &str) -> String {
+    let outputs = snapshot.status.outputs.as_ref().map(|blob| &blob.digest);
+    let all = serde_json::json!([snapshot.uid, snapshot.generation, outputs, secret_version]);
+    digest::sha256(all.to_string())[..16].to_owned()
+}
 
 /// `None` if no Secret is needed. The error says why the Secret cannot be written.
 pub fn wanted_secret(

@@ -39,6 +39,8 @@ pub enum InputsRead {
     /// The current run is applying or has ended, and no input can change that.
     RunIsPastStopping,
     Suspended,
+    /// The next action needs no inputs, and a new snapshot follows it.
+    AwaitsFinalizer,
     /// The object itself shows that it cannot run.
     Blocked(Problem),
     /// The inputs of the last apply, for a deletion.
@@ -56,6 +58,7 @@ impl Reads {
             snapshot.runs().any(|run| run.status().phase == Phase::Planned) || (snapshot.is_destroying() && !has_plan);
         // A run checks the state itself, and a run that applies is changing it.
         let is_idle = current.is_none()
+            && !snapshot.awaits_finalizer()
             && !state_operation::needs_no_inputs(snapshot)
             && !switches.is_clone
             && snapshot.timing.is_ok();
@@ -100,6 +103,8 @@ fn inputs(snapshot: &Snapshot) -> InputsRead {
     let phase = snapshot.current.as_ref().map(|run| run.status().phase);
     if phase.is_some_and(|phase| phase == Phase::Applying || phase.has_ended()) {
         InputsRead::RunIsPastStopping
+    } else if snapshot.awaits_finalizer() {
+        InputsRead::AwaitsFinalizer
     } else if snapshot.switches.is_clone {
         blocked(
             Reason::LeftoverClone,

@@ -10,6 +10,7 @@ use kube_core::ResourceExt;
 use nigari_api::{
     Time,
     conditions::Problem,
+    last_read::LastRead,
     names::{ObjectKey, REQUEST_ANNOTATION, TERRAFORM_FINALIZER},
     run::TerraformRun,
     run_inputs::{Fingerprint, StateName},
@@ -95,6 +96,8 @@ pub struct Snapshot {
     /// The ids of locks whose holders someone has declared dead.
     pub dead_locks: Vec<String>,
     pub status: TerraformStatus,
+    /// The value for `status.lastRead`. The caller updates it with what it reads.
+    pub last_read: LastRead,
     /// The runs that the status names, if they still exist.
     pub current: Option<TerraformRun>,
     pub waiting: Option<TerraformRun>,
@@ -219,6 +222,7 @@ impl Snapshot {
             state_name: backend::check_state_name(backend::state_name(&key.name, &object.spec)),
             dead_locks: BreakableLocks::of(object).ids,
             status: object.status.clone().unwrap_or_default(),
+            last_read: object.status.as_ref().map(|status| status.last_read.clone()).unwrap_or_default(),
             key,
             current: None,
             waiting: None,
@@ -250,8 +254,18 @@ impl Snapshot {
         self.current.iter().chain(&self.waiting)
     }
 
+    /// Nothing else is done for an object until it has the finalizer.
+    pub fn awaits_finalizer(&self) -> bool {
+        !self.has_finalizer && self.deletion.is_none()
+    }
+
     pub fn has_new_request(&self) -> bool {
         self.request.is_some() && self.request != self.status.last_handled_reconcile_at
+    }
+
+    /// Whoever made it may have changed a Secret just before, and expects that change to count.
+    pub fn has_new_edit_or_request(&self) -> bool {
+        self.generation != self.status.observed_generation || self.has_new_request()
     }
 
     /// The object is being deleted, and its infrastructure is to be destroyed first.

@@ -1,10 +1,15 @@
 //! Whether an idle object's state is the state that the object had before. A plan against lost or replaced state would
 //! create everything again, so no run starts on such state.
 
-use nigari_api::{conditions::Problem, reason::Reason, run_inputs::StateName, terraform::Terraform};
+use nigari_api::{
+    conditions::Problem, last_read::ReadState, reason::Reason, run_inputs::StateName, terraform::Terraform,
+};
 use nigari_model::lineage::{Expected, StateSummary};
 
 use crate::snapshot::Snapshot;
+
+/// The engines' lineages are UUIDs, but a state can have any text there.
+const LONGEST_LINEAGE: usize = 100;
 
 #[derive(Debug, PartialEq)]
 pub enum StateCheck {
@@ -14,6 +19,19 @@ pub enum StateCheck {
     /// was deleted looks the same, and only the stored versions of the state show the difference: call
     /// [`against_newest_version`].
     NeedsVersions(Option<StateSummary>),
+}
+
+/// The versions of the state's Secrets, and what was found in them.
+pub fn last_read(snapshot: &Snapshot) -> Option<(Vec<String>, StateSummary)> {
+    let ReadState { resource_versions, lineage, serial, resources } = snapshot.last_read.state.clone()?;
+    (!resource_versions.is_empty()).then_some((resource_versions, StateSummary { lineage, serial, resources }))
+}
+
+/// The value for `status.lastRead.state`, if the status can hold it.
+pub fn to_record(resource_versions: Vec<String>, summary: &StateSummary) -> Option<ReadState> {
+    let StateSummary { lineage, serial, resources } = summary.clone();
+    let fits = lineage.len() <= LONGEST_LINEAGE && i64::try_from(serial).is_ok();
+    fits.then_some(ReadState { resource_versions, lineage, serial, resources })
 }
 
 /// `found` is what the state's Secret holds, or why the Secret cannot be read.

@@ -4,6 +4,7 @@
 
 mod blobs;
 pub mod bucket;
+pub mod cache;
 pub mod client;
 mod cluster;
 pub mod crds;
@@ -16,6 +17,7 @@ mod logs;
 mod nesting;
 mod proxy;
 mod readable;
+mod reader;
 mod runs;
 mod secrets_in_state;
 mod state;
@@ -35,9 +37,10 @@ pub use crate::{
     locks::Locks,
     logs::Logs,
     readable::ReadablePlans,
+    reader::{ReadFrom, Reader},
     runs::{Runs, replace_finalizers, replace_status},
     secrets_in_state::SecretValues,
-    state::{States, read_state},
+    state::{States, part_name as state_part_name, read_state},
     store::{Store, read_blob, read_log},
     stored_state::StoredState,
     versions::{Version, Versions},

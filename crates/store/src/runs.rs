@@ -1,6 +1,6 @@
 //! Writes to runs and objects. Each fails with a conflict unless it was decided on the latest version.
 
-use std::fmt::Debug;
+use std::{fmt::Debug, sync::Arc};
 
 use kube::{
     Api, Resource, ResourceExt,
@@ -15,7 +15,7 @@ use nigari_api::{
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::{Error, Result, cluster::Cluster};
+use crate::{Error, Result, cache::Cache, cluster::Cluster};
 
 /// A JSON patch, as a typed replacement would drop any field that this release does not know.
 fn guarded(object: &impl Resource, path: &str, value: impl Serialize) -> Result<Patch<Value>> {
@@ -33,23 +33,25 @@ where
     Ok(api.patch_status(&object.name_any(), &PatchParams::default(), &guarded(object, "/status", status)?).await?)
 }
 
-pub async fn replace_finalizers<K>(api: &Api<K>, object: &K, edit: impl FnOnce(&mut Vec<String>)) -> Result<()>
+/// Returns the object as it is afterwards.
+pub async fn replace_finalizers<K>(api: &Api<K>, object: &K, edit: impl FnOnce(&mut Vec<String>)) -> Result<K>
 where
     K: Resource + Clone + DeserializeOwned + Debug,
 {
     let mut finalizers = object.finalizers().to_vec();
     edit(&mut finalizers);
-    if finalizers != object.finalizers() {
-        let patch = guarded(object, "/metadata/finalizers", finalizers)?;
-        api.patch_metadata(&object.name_any(), &PatchParams::default(), &patch).await?;
+    if finalizers == object.finalizers() {
+        return Ok(object.clone());
     }
-    Ok(())
+    let patch = guarded(object, "/metadata/finalizers", finalizers)?;
+    Ok(api.patch(&object.name_any(), &PatchParams::default(), &patch).await?)
 }
 
 /// Writes to a run's status and approval.
 #[derive(Clone)]
 pub struct Runs {
     pub(crate) cluster: Cluster,
+    pub(crate) cache: Arc<Cache>,
 }
 
 impl Runs {
@@ -70,6 +72,7 @@ impl Runs {
             return Ok(run.clone());
         }
         let updated = replace_status(&self.cluster.api(&run.object_key().namespace), run, &status).await?;
+        self.cache.wrote(&updated);
         nigari_telemetry::run_moved(run, &status);
         Ok(updated)
     }
@@ -84,6 +87,9 @@ impl Runs {
     pub async fn approve(&self, run: &TerraformRun, by: &str) -> Result<TerraformRun> {
         let approval = Approval { plan_id: run.status().plan_id.clone().unwrap_or_default(), by: by.to_owned() };
         let runs = self.cluster.api::<TerraformRun>(&run.object_key().namespace);
-        Ok(runs.patch(&run.name_any(), &PatchParams::default(), &guarded(run, "/spec/approval", approval)?).await?)
+        let patch = guarded(run, "/spec/approval", approval)?;
+        let approved = runs.patch(&run.name_any(), &PatchParams::default(), &patch).await?;
+        self.cache.wrote(&approved);
+        Ok(approved)
     }
 }

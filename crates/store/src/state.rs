@@ -25,7 +25,7 @@ const KEY: &str = "tfstate";
 const WRITE_ANNOTATION: &str = "nigari.dev/write";
 
 /// Terraform's names for the pieces of split state.
-fn part_name(name: &StateName, index: usize) -> String {
+pub fn part_name(name: &StateName, index: usize) -> String {
     if index == 0 { name.secret() } else { format!("{}-part-{index}", name.secret()) }
 }
 
@@ -42,12 +42,12 @@ fn check_identity(secret: &Secret, name: &StateName) -> Result<()> {
 
 /// Reads by name, as OpenTofu does: a selector misses state whose labels were lost.
 pub async fn read_state(secrets: &Api<Secret>, name: &StateName) -> Result<Option<StoredState>> {
-    let (mut packed, mut origin, mut stamp) = (Vec::new(), None, None);
+    let (mut packed, mut origin, mut resource_versions) = (Vec::new(), None, Vec::new());
     for index in 0.. {
         let Some(mut secret) = secrets.get_opt(&part_name(name, index)).await? else { break };
         check_identity(&secret, name)?;
         origin = origin.or(secret.labels().get(ORIGIN_LABEL).cloned());
-        stamp = stamp.or(secret.resource_version());
+        resource_versions.extend(secret.resource_version());
         let part = take_key(&mut secret, KEY).unwrap_or_default();
         packed.extend_from_slice(&part);
         if part.len() < SECRET_LIMIT {
@@ -61,7 +61,7 @@ pub async fn read_state(secrets: &Api<Secret>, name: &StateName) -> Result<Optio
         let advice = "restore it with `nigari state restore`";
         Error::Unusable(format!("The state in the Secret {} cannot be read ({error}): {advice}", name.secret()))
     };
-    Ok(Some(StoredState { origin, stamp, ..StoredState::new(packed).await.map_err(unreadable)? }))
+    Ok(Some(StoredState { origin, resource_versions, ..StoredState::new(packed).await.map_err(unreadable)? }))
 }
 
 /// State, with its locks and versions. None of these needs the installation's keys, so the command line can use them.
@@ -90,12 +90,6 @@ impl States {
 
     pub async fn load(&self, namespace: &str, name: &StateName) -> Result<Option<StoredState>> {
         read_state(&self.api(namespace), name).await
-    }
-
-    /// The resource version of the state's first Secret, which changes with every write.
-    pub async fn stamp(&self, namespace: &str, name: &StateName) -> Result<Option<String>> {
-        let first = self.api::<Secret>(namespace).get_metadata_opt(&name.secret()).await?;
-        Ok(first.and_then(|first| first.metadata.resource_version))
     }
 
     /// The first piece, if others should follow it.

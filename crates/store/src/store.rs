@@ -22,7 +22,7 @@ use nigari_model::{
 use serde_json::{Value, json};
 
 use crate::{
-    BlobKind, Blobs, Data, Error, Histories, Keys, Logs, ReadablePlans, Result, Runs, States, blobs,
+    BlobKind, Blobs, Data, Error, Histories, Keys, Logs, ReadFrom, ReadablePlans, Reader, Result, Runs, States, blobs,
     bucket::{self, Access, Bucket},
     cluster::Cluster,
     installation, keys, logs, plain,
@@ -36,6 +36,7 @@ pub struct Store {
     pub readable_plans: ReadablePlans,
     pub runs: Runs,
     pub histories: Histories,
+    pub reader: Reader,
     cluster: Cluster,
     keys: Arc<Keys>,
     installation: Arc<str>,
@@ -47,13 +48,15 @@ impl Store {
         let cluster = Cluster { client: client.clone(), controller_namespace: controller_namespace.into() };
         let keys = Arc::new(Keys::load_or_create(&cluster.api(controller_namespace)).await?);
         let installation = installation::load_or_create(&cluster.api(controller_namespace), &keys).await?.into();
+        let cache = Arc::default();
         Ok(Self {
+            reader: Reader { cluster: cluster.clone(), cache: Arc::clone(&cache), from: ReadFrom::ApiServer },
             histories: Histories::new(client.clone(), controller_namespace),
             states: States::new(client, controller_namespace),
             blobs: Blobs { cluster: cluster.clone(), keys: Arc::clone(&keys), bucket: None },
             logs: Logs { cluster: cluster.clone(), bucket: None },
             readable_plans: ReadablePlans { cluster: cluster.clone() },
-            runs: Runs { cluster: cluster.clone() },
+            runs: Runs { cluster: cluster.clone(), cache },
             cluster,
             keys,
             installation,
@@ -66,6 +69,11 @@ impl Store {
         self.bucket = Bucket::from_options(options, &self.cluster, &self.keys)?.map(Arc::new);
         (self.blobs.bucket, self.logs.bucket) = (self.bucket.clone(), self.bucket.clone());
         Ok(self)
+    }
+
+    /// This affects [`Self::reader`] and [`Self::read_data`]. State, locks and blobs always come from the API server.
+    pub fn reading_from(&self, from: ReadFrom) -> Self {
+        Self { reader: Reader { from, ..self.reader.clone() }, ..self.clone() }
     }
 
     pub fn bucket(&self) -> Option<&Arc<Bucket>> {
@@ -100,8 +108,8 @@ impl Store {
     pub async fn read_data(&self, kind: VarsKind, namespace: &str, name: &str) -> Result<Option<Data>> {
         Ok(match kind {
             _ if !names::is_name(name) || !names::is_name(namespace) => None,
-            VarsKind::Secret => self.api::<Secret>(namespace).get_opt(name).await?.map(|secret| plain(secret.data)),
-            VarsKind::ConfigMap => self.api::<ConfigMap>(namespace).get_opt(name).await?.map(|map| {
+            VarsKind::Secret => self.reader.content::<Secret>(namespace, name).await?.map(|secret| plain(secret.data)),
+            VarsKind::ConfigMap => self.reader.content::<ConfigMap>(namespace, name).await?.map(|map| {
                 let text = map.data.into_iter().flatten().map(|(key, value)| (key, value.into_bytes()));
                 text.chain(plain(map.binary_data)).collect()
             }),

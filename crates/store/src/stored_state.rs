@@ -25,8 +25,8 @@ pub struct StoredState {
     pub digest: String,
     /// The label that tells which source and path made it.
     pub origin: Option<String>,
-    /// The [`crate::States::stamp`] of what was read.
-    pub stamp: Option<String>,
+    /// The resource version of each Secret that was read.
+    pub resource_versions: Vec<String>,
 }
 
 /// A state without its values.
@@ -79,8 +79,10 @@ impl Outline {
 
 impl StoredState {
     pub async fn new(packed: Vec<u8>) -> std::io::Result<Self> {
-        tokio::task::spawn_blocking(|| Ok(Self { digest: gzip::digest(&packed)?, packed, origin: None, stamp: None }))
-            .await?
+        tokio::task::spawn_blocking(|| {
+            Ok(Self { digest: gzip::digest(&packed)?, packed, origin: None, resource_versions: Vec::new() })
+        })
+        .await?
     }
 
     async fn outline(&self) -> Option<Outline> {

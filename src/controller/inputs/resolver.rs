@@ -257,8 +257,7 @@ impl InputResolver {
     async fn service_account(&self, object: &Terraform, chosen: Option<&str>) -> Result<Option<String>, InputError> {
         let chosen = chosen.filter(|name| !name.is_empty());
         let (name, namespace) = (chosen.unwrap_or(DEFAULT_ACCOUNT), object.namespace().unwrap_or_default());
-        let found = self.store.api::<ServiceAccount>(&namespace).get_metadata_opt(name).await;
-        match found.map_err(nigari_store::Error::from)? {
+        match self.store.reader.version::<ServiceAccount>(&namespace, name).await? {
             None if chosen.is_some() => {
                 let message = format!(
                     "The ServiceAccount {name} does not exist in {namespace}: create it, or change serviceAccountName in the spec"

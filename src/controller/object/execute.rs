@@ -16,6 +16,7 @@ use nigari_api::{
 use nigari_core::{
     decision::{Action, Event, Which},
     object::follow_up::WriteResult,
+    outputs_secret,
     snapshot::Snapshot,
     state_check::repair_lock_id,
 };
@@ -38,6 +39,8 @@ pub enum Done {
     /// Only a new snapshot can show the result.
     Unknown,
     Known(Box<WriteResult>),
+    /// The object as the API server returned it.
+    ObjectChanged(Box<Terraform>),
     /// The run may not execute until the object's status names it.
     RunCreated(Box<TerraformRun>),
 }
@@ -107,7 +110,9 @@ impl Executor {
                     remove_own(all);
                     all.push(TERRAFORM_FINALIZER.into());
                 };
-                nigari_store::replace_finalizers(&store.api(namespace), object, hold).await?;
+                let object = nigari_store::replace_finalizers(&store.api(namespace), object, hold).await?;
+                written.push(Stamp::of(&object));
+                return Ok(Done::ObjectChanged(object.into()));
             }
             Action::RemoveStateRequest => {
                 let annotations = json!({STATE_OPERATION_ANNOTATION: null});
@@ -224,7 +229,8 @@ impl Executor {
                     .publish(object, Event { warning: false, reason: Reason::OutputsWritten, message, run: None });
                 // An admission webhook may have changed the Secret.
                 if secret.data == desired.data {
-                    return known(WriteResult::OutputsWritten);
+                    let versions = outputs_secret::versions(snapshot, &secret.resource_version().unwrap_or_default());
+                    return known(WriteResult::OutputsWritten(versions));
                 }
             }
             Action::RemoveFinalizer { event, destroyed } => {

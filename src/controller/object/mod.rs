@@ -16,7 +16,10 @@ use nigari_api::{names::ObjectKey, terraform::Terraform};
 use nigari_core::{
     decision::{Action, Decision, StatusUpdate, Then},
     history, object as decide,
-    object::follow_up::{self, WriteResult},
+    object::{
+        cached,
+        follow_up::{self, WriteResult},
+    },
     shards::{self, Ownership},
 };
 use nigari_model::namespaces::Namespaces;
@@ -47,6 +50,8 @@ use super::{
 /// What a step starts from.
 #[derive(Default)]
 pub enum StepInput {
+    /// For the first step of a reconcile, which may find in the caches that there is nothing to do.
+    Caches,
     #[default]
     Nothing,
     /// The object as the API server returned it for the last step's write, which is as current as a read.
@@ -65,6 +70,7 @@ pub struct ObjectReconciler {
     pub shards: Shards,
     pub tofu_controller: Arc<TofuController>,
     pub observer: Observer,
+    pub cache_observer: Observer,
     pub executor: Executor,
     pub status: StatusWriter,
     pub history: HistoryWriter,
@@ -79,6 +85,7 @@ impl ObjectReconciler {
         self.previews.pause(key);
         let object = match input {
             StepInput::Decided(observed, decision) => return self.carry_out(*observed, decision, written).await,
+            StepInput::Caches => return Ok(Continue(self.decide_from_caches(key).await?)),
             StepInput::Object(object) => *object,
             StepInput::Nothing => match self.fetch(key).await? {
                 Some(object) => object,
@@ -104,6 +111,25 @@ impl ObjectReconciler {
         let observed = self.observer.observe(object).await?;
         let decision = decide::decide(&observed.snapshot).map_err(internal)?;
         self.carry_out(observed, decision, written).await
+    }
+
+    /// Garbage collection deletes, so it follows only a snapshot from the API server.
+    async fn decide_from_caches(&self, key: &ObjectKey) -> Result<StepInput> {
+        let object = self.store.reader.cache.get::<Terraform>(key).flatten().filter(|object| {
+            object.metadata.deletion_timestamp.is_none()
+                && self.shards.own.ownership(object) == Ownership::Owned
+                && self.tofu_controller.leads_until().is_none()
+                && !self.index.needs_gc().contains(key)
+        });
+        let Some(object) = object else { return Ok(StepInput::Nothing) };
+        let Some(observed) = self.cache_observer.observe_if_at_rest(object).await? else {
+            return Ok(StepInput::Nothing);
+        };
+        let decision = decide::decide(&observed.snapshot).map_err(internal)?;
+        Ok(match cached::may_carry_out(&observed.snapshot, &decision) {
+            true => StepInput::Decided(observed.into(), decision),
+            false => StepInput::Nothing,
+        })
     }
 
     /// `None` if there is no object to decide on. What a deleted object has left is then garbage-collected.
@@ -151,6 +177,7 @@ impl ObjectReconciler {
                 }
                 match self.executor.execute(&observed, &action, written).await {
                     Ok(Done::Unknown) => return Ok(Continue(StepInput::Nothing)),
+                    Ok(Done::ObjectChanged(object)) => return Ok(Continue(StepInput::Object(object))),
                     Ok(Done::Known(result)) => return Ok(Continue(self.after_write(observed, *result))),
                     Ok(Done::RunCreated(run)) => (decide::after_start(&observed.snapshot, &run), Some(*run)),
                     Err(error) => match execute::refused(&action, &error) {

@@ -1,15 +1,17 @@
-//! Taking an object's snapshot. The snapshot is read from the API server, not from caches, and the order of the reads
-//! matters.
+//! Taking an object's snapshot. The order of the reads matters for a snapshot from the API server. For one from the
+//! caches, see [`nigari_core::object::cached`].
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::{Api, ResourceExt, api::ListParams};
 use nigari_api::{
-    conditions::Problem, names::ObjectKey, run::TerraformRun, status::TerraformStatus, terraform::Terraform,
+    conditions::Problem, last_read::LastRead, names::ObjectKey, run::TerraformRun, status::TerraformStatus,
+    terraform::Terraform,
 };
 use nigari_core::{
     fleet::{self, Member, Parents},
+    object::cached,
     pod::PodView,
     reads::{InputsRead, Reads},
     sets,
@@ -23,7 +25,7 @@ use nigari_model::spec::{
     settings::{self, Settings},
 };
 use nigari_source::Head;
-use nigari_store::{Result, Store};
+use nigari_store::{ReadFrom, Result, Store};
 use nigari_util::clock;
 
 use super::{others, outputs, state::StateReader};
@@ -63,30 +65,56 @@ type DesiredRun = std::result::Result<Option<NextRun>, Problem>;
 
 impl Observer {
     pub async fn observe(&self, object: Terraform) -> Result<Observation> {
+        let (snapshot, settings) = self.object_and_runs(&object).await?;
+        self.complete(object, snapshot, settings).await
+    }
+
+    /// `None` if the object and its runs show that there is something to do.
+    pub async fn observe_if_at_rest(&self, object: Terraform) -> Result<Option<Observation>> {
+        let (snapshot, settings) = self.object_and_runs(&object).await?;
+        match cached::is_worth_reading(&snapshot) {
+            true => self.complete(object, snapshot, settings).await.map(Some),
+            false => Ok(None),
+        }
+    }
+
+    async fn object_and_runs(&self, object: &Terraform) -> Result<(Snapshot, Option<Settings>)> {
         let key = ObjectKey::of(&object.metadata);
         let settings = Settings::new(&key, &object.spec);
-        let mut snapshot = Snapshot::new(&object, &settings, clock::now());
-        self.approval_rules.add_to(&mut snapshot).await?;
-        (snapshot.current, snapshot.waiting, snapshot.unrecorded_runs, snapshot.deletion) = tokio::try_join!(
+        let mut snapshot = Snapshot::new(object, &settings, clock::now());
+        (snapshot.current, snapshot.waiting, snapshot.deletion) = tokio::try_join!(
             read::named(&self.store, &key, &snapshot.status.runs.current),
             read::named(&self.store, &key, &snapshot.status.runs.waiting),
-            self.unrecorded_runs(&key, &snapshot.uid, &snapshot.status),
-            self.deletion(&object)
+            self.deletion(object)
         )?;
+        Ok((snapshot, settings.ok()))
+    }
+
+    async fn complete(
+        &self,
+        object: Terraform,
+        mut snapshot: Snapshot,
+        settings: Option<Settings>,
+    ) -> Result<Observation> {
+        let key = snapshot.key.clone();
+        self.approval_rules.add_to(&mut snapshot).await?;
+        if !snapshot.awaits_finalizer() {
+            snapshot.unrecorded_runs = self.unrecorded_runs(&key, &snapshot.uid, &snapshot.status).await?;
+        }
         (snapshot.now, snapshot.capacity) = (clock::now(), self.scheduler.slots.capacity(&Slot::own(&key)));
         // Read before the parents are checked, so that outputs which change in between cause one extra run, and never a
         // missed run.
         let parents = settings::parents(&key.namespace, &object.spec);
         snapshot.parent_outputs = fleet::outputs_digest(&parents, &self.index.fleet().members);
 
-        let (reads, settings) = (Reads::of(&snapshot), settings.ok());
-        let (pod, (lock, state), before_apply, after_apply, (check, is_repairable), outputs, (may_run, next_run)) = tokio::try_join!(
+        let reads = Reads::of(&snapshot);
+        let (pod, (lock, state), before_apply, after_apply, checked, outputs, (may_run, next_run)) = tokio::try_join!(
             self.pod(&snapshot, &reads),
             self.states.lock_and_state(&object, &snapshot, &reads),
             self.states.before_apply(&snapshot, &reads),
             self.states.after_apply(&snapshot, &reads),
             self.states.check(&object, &snapshot, &reads),
-            outputs::read(&self.store, &object, &snapshot, settings.as_ref()),
+            outputs::compare(&self.store, &object, &snapshot, settings.as_ref()),
             self.parents_and_next_run(&object, &snapshot, &reads, settings.as_ref()),
         )?;
         if reads.others {
@@ -94,7 +122,7 @@ impl Observer {
                 Observed::Value(others::read(&self.store, &self.inputs.references.served, &snapshot).await?);
         }
         let has_inputs = matches!(next_run, Ok(Some(_)));
-        let state_problem = match (check, &reads.state_to_check) {
+        let state_problem = match (checked.check, &reads.state_to_check) {
             (StateCheck::Failed(problem), _) => Some(problem),
             // No run starts without inputs, so the versions are not read until then.
             (StateCheck::NeedsVersions(found), Some(name)) if has_inputs => {
@@ -110,8 +138,9 @@ impl Observer {
         }
         (snapshot.pod, snapshot.lock, snapshot.state, snapshot.parents) = (pod, lock, state, may_run);
         (snapshot.before_apply, snapshot.after_apply, snapshot.is_state_repairable) =
-            (before_apply, after_apply, is_repairable);
-        snapshot.outputs = Observed::Value(outputs.0);
+            (before_apply, after_apply, checked.is_repairable);
+        snapshot.outputs = Observed::Value(outputs.view);
+        snapshot.last_read = LastRead { state: checked.last_read, outputs_secret: outputs.versions };
         snapshot.dependants = reads.dependants.then(|| self.dependants(&snapshot)).into();
         self.mask_state_request(&mut snapshot, next_run.as_ref().ok().and_then(Option::as_ref)).await?;
         let next_run = state_check::override_inputs(next_run, state_problem);
@@ -122,7 +151,7 @@ impl Observer {
         };
         let next_run = next_run.ok().flatten();
         snapshot.branch = next_run.as_ref().and_then(|run| run.branch.clone());
-        Ok(Observation { object, snapshot, next_run, outputs: outputs.1 })
+        Ok(Observation { object, snapshot, next_run, outputs: outputs.desired })
     }
 
     /// A request whose addresses this changes is refused, so its keys reach no status, run or Event.
@@ -181,7 +210,7 @@ impl Observer {
                 split_fault(self.inputs.destroy_run(object, snapshot, settings).await)?
             }
             (InputsRead::Blocked(problem), _) => Err(problem.clone()),
-            (InputsRead::RunIsPastStopping | InputsRead::Suspended, _)
+            (InputsRead::RunIsPastStopping | InputsRead::Suspended | InputsRead::AwaitsFinalizer, _)
             | (InputsRead::Newest | InputsRead::LastApply, None) => Ok(None),
         };
         Ok((Observed::NotRead, next_run))
@@ -227,7 +256,8 @@ impl Observer {
     /// cases.
     async fn unrecorded_runs(&self, key: &ObjectKey, uid: &str, status: &TerraformStatus) -> Result<Vec<TerraformRun>> {
         let of_object = ListParams::default().fields(&format!("spec.terraform={}", key.name));
-        let has_unrecorded_runs = self.index.with_unrecorded_runs().remove(key);
+        let has_unrecorded_runs =
+            self.store.reader.from == ReadFrom::ApiServer && self.index.with_unrecorded_runs().remove(key);
         let params = match (has_unrecorded_runs, status.runs.count) {
             (true, _) => of_object,
             (false, 0) => of_object.match_any(),

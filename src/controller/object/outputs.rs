@@ -1,29 +1,53 @@
 //! The outputs Secret. The Secret is written from the last reported outputs, so repairing or moving it needs no run.
 
 use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
 use nigari_api::{conditions::Problem, reason::Reason, terraform::Terraform};
 use nigari_core::{
-    outputs_secret::wanted_secret,
+    outputs_secret::{self, wanted_secret},
     snapshot::{OutputsView, Snapshot},
 };
 use nigari_model::spec::settings::Settings;
 use nigari_store::{BlobKind, Error, Result, Store};
 
-/// How the Secret compares with the outputs, and the desired Secret if they differ.
-pub async fn read(
+pub struct Comparison {
+    pub view: OutputsView,
+    /// The desired Secret, if the actual Secret differs.
+    pub desired: Option<Secret>,
+    /// The value for `status.lastRead.outputsSecret`.
+    pub versions: Option<String>,
+}
+
+impl From<OutputsView> for Comparison {
+    fn from(view: OutputsView) -> Self {
+        Self { view, desired: None, versions: None }
+    }
+}
+
+pub async fn compare(
     store: &Store,
     object: &Terraform,
     snapshot: &Snapshot,
     settings: Option<&Settings>,
-) -> Result<(OutputsView, Option<Secret>)> {
+) -> Result<Comparison> {
     let target = settings.and_then(|settings| settings.outputs.as_ref());
     let is_wanted = snapshot.deletion.is_none() && !object.spec.destroy;
     let (Some(target), Some(blob), true) = (target, &snapshot.status.outputs, is_wanted) else {
-        return Ok((OutputsView::NotWanted, None));
+        return Ok(OutputsView::NotWanted.into());
     };
-    let secrets = store.api::<Secret>(&snapshot.key.namespace);
+    let (namespace, name) = (&snapshot.key.namespace, &target.spec.name);
+    let written = |version: &str| Comparison {
+        versions: Some(outputs_secret::versions(snapshot, version)),
+        ..OutputsView::Written.into()
+    };
+    // New outputs never match the record. Only an edit by someone else can be missed, until its watch event.
+    let as_cached = store.reader.cached_version::<Secret>(namespace, name).map(|version| written(&version));
+    if let Some(unchanged) = as_cached.filter(|it| it.versions == snapshot.last_read.outputs_secret) {
+        return Ok(unchanged);
+    }
+    let secrets = store.api::<Secret>(namespace);
     let (outputs, found) =
-        tokio::join!(store.blobs.get_json(BlobKind::Outputs, &snapshot.key, blob), secrets.get_opt(&target.spec.name));
+        tokio::join!(store.blobs.get_json(BlobKind::Outputs, &snapshot.key, blob), secrets.get_opt(name));
     let found = found?;
     let desired = match outputs {
         Ok(outputs) => wanted_secret(object, target, &outputs, found.as_ref()),
@@ -31,11 +55,13 @@ pub async fn read(
         Err(error) => return Err(error),
     };
     Ok(match desired {
-        Ok(None) => (OutputsView::NotWanted, None),
-        Ok(desired) if desired == found => (OutputsView::Written, None),
-        Ok(desired) => (OutputsView::Stale, desired),
+        Ok(None) => OutputsView::NotWanted.into(),
+        Ok(Some(desired)) if Some(&desired) == found.as_ref() => {
+            written(&desired.resource_version().unwrap_or_default())
+        }
+        Ok(desired) => Comparison { desired, ..OutputsView::Stale.into() },
         // An object that has yet to apply, or only plans, may well lack an output.
-        Err(_) if snapshot.waiting.is_some() => (OutputsView::NotWanted, None),
-        Err(why) => (OutputsView::Unwritable(Problem::new(Reason::OutputsFailed, why)), None),
+        Err(_) if snapshot.waiting.is_some() => OutputsView::NotWanted.into(),
+        Err(why) => OutputsView::Unwritable(Problem::new(Reason::OutputsFailed, why)).into(),
     })
 }

@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use k8s_openapi::api::core::v1::Secret;
 use nigari_api::{
     conditions::Problem,
+    last_read::ReadState,
     names::{ORIGIN_LABEL, ObjectKey, PAUSE_CONFIG_MAP},
     reason::Reason,
     run::TerraformRun,
@@ -17,7 +19,7 @@ use nigari_core::{
     state_check::{self, StateCheck},
 };
 use nigari_model::lineage::StateSummary;
-use nigari_store::{Error, Result, Store, Version};
+use nigari_store::{Error, ReadFrom, Result, Store, Version};
 use nigari_util::text;
 
 use crate::controller::{
@@ -28,6 +30,13 @@ use crate::controller::{
 pub struct StateReader {
     pub store: Store,
     pub index: Arc<Index>,
+}
+
+pub struct CheckedState {
+    pub check: StateCheck,
+    pub is_repairable: Observed<bool>,
+    /// The value for `status.lastRead.state`.
+    pub last_read: Option<ReadState>,
 }
 
 impl StateReader {
@@ -91,18 +100,12 @@ impl StateReader {
         Ok(Observed::Value(AfterApply { journal, in_state }))
     }
 
-    /// Also returns whether the state can be repaired.
-    pub async fn check(
-        &self,
-        object: &Terraform,
-        snapshot: &Snapshot,
-        reads: &Reads,
-    ) -> Result<(StateCheck, Observed<bool>)> {
-        if snapshot.current.as_ref().is_some_and(|run| run.status().apply_started_at.is_some()) {
-            self.index.summaries().remove(&snapshot.key);
-        }
-        let Some(name) = &reads.state_to_check else { return Ok((StateCheck::Passed, Observed::NotRead)) };
-        let (found, is_repairable) = match self.summary(&snapshot.key, name).await {
+    pub async fn check(&self, object: &Terraform, snapshot: &Snapshot, reads: &Reads) -> Result<CheckedState> {
+        let Some(name) = &reads.state_to_check else {
+            let last_read = snapshot.last_read.state.clone();
+            return Ok(CheckedState { check: StateCheck::Passed, is_repairable: Observed::NotRead, last_read });
+        };
+        let (found, is_repairable) = match self.summary(snapshot, name).await {
             Ok(found) => (Ok(found), false),
             Err(Error::Unusable(why)) => {
                 let lock = self.store.states.locks.current(&snapshot.key.namespace, name).await?;
@@ -111,7 +114,12 @@ impl StateReader {
             }
             Err(error) => return Err(error),
         };
-        Ok((state_check::check(object, snapshot, name, found), Observed::Value(is_repairable)))
+        let read = found.iter().flatten().next();
+        Ok(CheckedState {
+            last_read: read.and_then(|(versions, summary)| state_check::to_record(versions.clone(), summary)),
+            check: state_check::check(object, snapshot, name, found.map(|found| found.map(|(_, summary)| summary))),
+            is_repairable: Observed::Value(is_repairable),
+        })
     }
 
     pub async fn check_versions(
@@ -158,23 +166,35 @@ impl StateReader {
         }
     }
 
-    /// State is read again only when its Secret has changed.
-    async fn summary(&self, key: &ObjectKey, name: &StateName) -> Result<Option<StateSummary>> {
-        let known = self.index.summaries().get(key).cloned();
-        if let Some((stamp, summary)) = known
-            && self.store.states.stamp(&key.namespace, name).await? == Some(stamp)
-        {
-            return Ok(Some(summary));
+    /// State is read again only when one of its Secrets has changed. Returns their resource versions too.
+    async fn summary(&self, snapshot: &Snapshot, name: &StateName) -> Result<Option<(Vec<String>, StateSummary)>> {
+        let (namespace, secret, reader) = (&snapshot.key.namespace, name.secret(), &self.store.reader);
+        if reader.from == ReadFrom::Cache && reader.version::<Secret>(namespace, &secret).await?.is_none() {
+            return Ok(None);
         }
-        let Some(state) = self.store.states.load(&key.namespace, name).await? else { return Ok(None) };
+        if let Some((versions, summary)) = state_check::last_read(snapshot)
+            && self.is_unchanged(namespace, name, &versions).await?
+        {
+            return Ok(Some((versions, summary)));
+        }
+        let Some(state) = self.store.states.load(namespace, name).await? else { return Ok(None) };
         let summary = state.summary().await.ok_or_else(|| {
-            Error::Unusable(format!(
-                "The Secret {} does not hold state: restore it with `nigari state restore`",
-                name.secret()
-            ))
+            Error::Unusable(format!("The Secret {secret} does not hold state: restore it with `nigari state restore`"))
         })?;
-        self.index.summaries().extend(state.stamp.map(|stamp| (key.clone(), (stamp, summary.clone()))));
-        Ok(Some(summary))
+        Ok(Some((state.resource_versions, summary)))
+    }
+
+    async fn is_unchanged(&self, namespace: &str, name: &StateName, versions: &[String]) -> Result<bool> {
+        for (index, version) in versions.iter().enumerate() {
+            let (secret, reader) = (nigari_store::state_part_name(name, index), &self.store.reader);
+            // A difference in the cache saves asking. At worst the state is then read for nothing.
+            if reader.cached_version::<Secret>(namespace, &secret).is_some_and(|cached| cached != *version)
+                || reader.version::<Secret>(namespace, &secret).await?.as_ref() != Some(version)
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     async fn pause(&self, key: &ObjectKey) -> Result<Option<String>> {

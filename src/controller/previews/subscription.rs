@@ -129,7 +129,7 @@ impl Subscriber {
         let (git, namespace) = match &settings.source {
             Source::Git(_) => (own.git.clone().unwrap_or_default(), key.namespace.clone()),
             Source::Flux(source) => (
-                source.repository(&self.source.flux.get(key, source).await?).map_err(failed)?,
+                source.repository(&self.source.flux.get(key, source, self.store.reader.from).await?).map_err(failed)?,
                 source.key.namespace.clone(),
             ),
         };

@@ -6,20 +6,23 @@ use nigari_api::{
     run::{RunRef, TerraformRun},
 };
 use nigari_core::pod::PodView;
-use nigari_store::{Result, Store};
+use nigari_store::{ReadFrom, Result, Store};
 
 pub async fn named(store: &Store, key: &ObjectKey, named: &Option<RunRef>) -> Result<Option<TerraformRun>> {
     let Some(named) = named else { return Ok(None) };
-    let run = store.api::<TerraformRun>(&key.namespace).get_opt(&named.name).await?;
+    let run = store.reader.get::<TerraformRun>(&key.namespace, &named.name).await?;
     Ok(run.filter(|run| run.id() == named.uid))
 }
 
 pub async fn pod_of(store: &Store, run: &TerraformRun) -> Result<PodView> {
     let Some(named) = &run.status().pod else { return Ok(PodView::Gone) };
-    let pod = store.api::<Pod>(&run.object_key().namespace).get_opt(&named.name).await?;
+    let pod = store.reader.get::<Pod>(&run.object_key().namespace, &named.name).await?;
     let Some(pod) = pod.filter(|pod| pod.metadata.uid.as_ref() == Some(&named.uid)) else {
         return Ok(PodView::Gone);
     };
-    super::gateway_ca::renew(store, run, &pod).await?;
+    // Keys change only with a restart, after which every pod is read from the API server.
+    if store.reader.from == ReadFrom::ApiServer {
+        super::gateway_ca::renew(store, run, &pod).await?;
+    }
     Ok(PodView::of(&pod))
 }

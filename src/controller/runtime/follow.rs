@@ -1,6 +1,6 @@
 //! Running a watch for ever, in one namespace or in all the served namespaces.
 
-use std::{fmt::Debug, pin::pin};
+use std::{fmt::Debug, pin::pin, time::Duration};
 
 use futures::{StreamExt, future::select_all};
 use k8s_openapi::NamespaceResourceScope;
@@ -12,10 +12,13 @@ use kube::{
     },
 };
 use nigari_model::namespaces::Namespaces;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
+use tokio_util::sync::CancellationToken;
 
 /// A page of a listing is in memory several times over while it is parsed, and the heap seldom shrinks again.
 const PAGE: u32 = 100;
+const PAUSE_BEFORE_LISTING: Duration = Duration::from_secs(2);
 
 pub async fn follow<K>(api: Api<K>, config: watcher::Config, on_event: impl FnMut(Event<K>))
 where
@@ -32,17 +35,27 @@ pub async fn follow_or<K>(
 ) where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let mut events = pin!(watcher::watcher(api, config.page_size(PAGE)).default_backoff());
-    while let Some(event) = events.next().await {
-        match event {
-            Ok(event) => on_event(event),
-            Err(error) => {
-                tracing::warn!("the watch on {} failed, and starts again: {error}", K::plural(&()));
-                if matches!(&error, watcher::Error::InitialListFailed(cause) if nigari_store::is_forbidden(cause)) {
-                    on_forbidden();
+    loop {
+        let mut events = pin!(watcher::watcher(api.clone(), config.clone().page_size(PAGE)).default_backoff());
+        loop {
+            let error = match events.next().await {
+                None => return,
+                Some(Ok(event)) => {
+                    on_event(event);
+                    continue;
                 }
+                Some(Err(error)) => error,
+            };
+            tracing::warn!("the watch on {} failed, and starts again: {error}", K::plural(&()));
+            match error {
+                watcher::Error::InitialListFailed(cause) if nigari_store::is_forbidden(&cause) => on_forbidden(),
+                watcher::Error::WatchStartFailed(_) => break,
+                _ => {}
             }
         }
+        // kube would retry without listing, and the cache would be trusted for as long as that fails.
+        on_event(Event::Init);
+        tokio::time::sleep(PAUSE_BEFORE_LISTING).await;
     }
 }
 
@@ -51,12 +64,37 @@ pub async fn all_of(watches: impl IntoIterator<Item = impl Future<Output = ()>>)
     select_all(watches.into_iter().map(Box::pin)).await;
 }
 
-pub async fn follow_in<K>(client: Client, namespaces: &Namespaces, labels: Option<&str>, on_event: impl Fn(Event<K>))
-where
+/// `on_event` also gets the namespace of the watch. `listed` is set once each watch has listed, or was forbidden to.
+pub async fn follow_in<K>(
+    client: Client,
+    namespaces: &Namespaces,
+    labels: Option<&str>,
+    listed: &CancellationToken,
+    on_event: impl Fn(Option<&str>, Event<K>),
+) where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
     K: Clone + DeserializeOwned + Debug + Send + 'static,
 {
     let config = watcher::Config { label_selector: labels.map(Into::into), ..watcher::Config::default() };
-    let watch = |namespace| follow(nigari_store::api_in::<K>(client.clone(), namespace), config.clone(), &on_event);
+    let unlisted = Mutex::new(namespaces.each());
+    let has_answered = |namespace| {
+        let mut unlisted = unlisted.lock();
+        unlisted.retain(|other| *other != namespace);
+        if unlisted.is_empty() {
+            listed.cancel();
+        }
+    };
+    let (on_event, has_answered) = (&on_event, &has_answered);
+    let watch = |namespace| {
+        let on_event = move |event| {
+            let is_done = matches!(event, Event::InitDone);
+            on_event(namespace, event);
+            if is_done {
+                has_answered(namespace);
+            }
+        };
+        let api = nigari_store::api_in::<K>(client.clone(), namespace);
+        follow_or(api, config.clone(), on_event, move || has_answered(namespace))
+    };
     all_of(namespaces.each().into_iter().map(watch)).await;
 }

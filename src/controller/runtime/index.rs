@@ -17,7 +17,6 @@ use nigari_core::{
     state_operation::moves,
 };
 use nigari_model::{
-    lineage::StateSummary,
     set_membership,
     spec::{
         backend,
@@ -46,9 +45,6 @@ pub enum Kind {
 
 pub type Reference = (Kind, ObjectKey);
 
-/// Each object's state, and the version of the Secret that it was read from.
-type Summaries = HashMap<ObjectKey, (String, StateSummary)>;
-
 /// The files that an object had at its last reconcile.
 pub struct LastFiles {
     pub version: Version,
@@ -68,6 +64,8 @@ pub struct PreviewBasis {
 pub struct Index {
     /// Set once every object has been listed.
     pub synced: CancellationToken,
+    /// Set once Secrets, ConfigMaps, ServiceAccounts and Leases have been listed too.
+    pub references_listed: CancellationToken,
     fleet: Mutex<Fleet>,
     /// Namespaces whose first listing was forbidden. Nothing is decided in such a namespace until all its objects are
     /// known.
@@ -78,7 +76,6 @@ pub struct Index {
     with_unrecorded_runs: Mutex<HashSet<ObjectKey>>,
     /// The UIDs of pods that no run needs, and that are terminating.
     collected_pods: Mutex<HashSet<String>>,
-    summaries: Mutex<Summaries>,
     /// Only for objects with previews, and only while their last reconcile has succeeded.
     preview_bases: Mutex<HashMap<ObjectKey, PreviewBasis>>,
     last_files: Mutex<HashMap<ObjectKey, Arc<LastFiles>>>,
@@ -111,7 +108,6 @@ impl Index {
 
     /// Drops what is known only of objects that this shard reconciles.
     pub fn forget(&self, key: &ObjectKey) {
-        self.summaries().remove(key);
         self.last_files().remove(key);
         self.needs_gc().remove(key);
     }
@@ -126,10 +122,6 @@ impl Index {
 
     pub fn collected_pods(&self) -> MutexGuard<'_, HashSet<String>> {
         self.collected_pods.lock()
-    }
-
-    pub fn summaries(&self) -> MutexGuard<'_, Summaries> {
-        self.summaries.lock()
     }
 
     pub fn needs_gc(&self) -> MutexGuard<'_, HashSet<ObjectKey>> {
@@ -153,6 +145,11 @@ impl Fleet {
     pub fn referrers(&self, kind: Kind, key: &ObjectKey) -> Vec<ObjectKey> {
         let reference = (kind, key.clone());
         [&self.referrers, &self.learned].into_iter().filter_map(|map| map.get(&reference)).flatten().cloned().collect()
+    }
+
+    pub fn is_referred_to(&self, kind: Kind, key: &ObjectKey) -> bool {
+        let reference = (kind, key.clone());
+        self.referrers.contains_key(&reference) || self.learned.contains_key(&reference)
     }
 
     pub fn all_referrers(&self, kind: Kind) -> HashSet<ObjectKey> {

@@ -191,6 +191,8 @@ pub struct Queue {
     /// further reconcile.
     own_writes: HashMap<WorkKey, Vec<Stamp>>,
     next_low: Instant,
+    /// Only prompt reconciles begin.
+    is_starting: bool,
     timers: DelayQueue<(WorkKey, bool)>,
     timer_keys: HashMap<WorkKey, delay_queue::Key>,
     failures: HashMap<WorkKey, u32>,
@@ -200,12 +202,21 @@ pub fn new() -> (Waker, Queue) {
     let (sender, calls) = mpsc::unbounded_channel();
     let (due, queues, busy, own_writes, timers, timer_keys, failures) = Default::default();
     let next_low = Instant::now();
-    (Waker(sender), Queue { calls, due, queues, busy, own_writes, next_low, timers, timer_keys, failures })
+    (
+        Waker(sender),
+        Queue { calls, due, queues, busy, own_writes, next_low, is_starting: false, timers, timer_keys, failures },
+    )
 }
 
 impl Queue {
-    pub async fn run<F: Future<Output = Next> + Send + 'static>(mut self, reconcile: impl Fn(WorkKey, bool) -> F) {
-        let (mut tasks, mut keys) = (JoinSet::new(), HashMap::new());
+    /// Reconciles that are not prompt wait for `started`.
+    pub async fn run<F: Future<Output = Next> + Send + 'static>(
+        mut self,
+        started: impl Future<Output = ()>,
+        reconcile: impl Fn(WorkKey, bool) -> F,
+    ) {
+        let (mut tasks, mut keys, mut started) = (JoinSet::new(), HashMap::new(), std::pin::pin!(started));
+        self.is_starting = true;
         loop {
             // Every pending call is received before a key is chosen, so that a burst is ordered as a whole.
             while let Ok((key, call)) = self.calls.try_recv() {
@@ -233,6 +244,7 @@ impl Queue {
                     }
                 }
                 () = sleep_until(self.next_low), if is_pacing => {}
+                () = &mut started, if self.is_starting => self.is_starting = false,
             }
         }
     }
@@ -276,6 +288,7 @@ impl Queue {
             let has_capacity = match urgency {
                 _ if self.busy.len() >= WORKERS => false,
                 Urgency::Prompt => true,
+                Urgency::Routine | Urgency::Low if self.is_starting => false,
                 Urgency::Routine => in_background < BACKGROUND_WORKERS,
                 Urgency::Low => in_background < BACKGROUND_WORKERS && self.next_low <= now,
             };
@@ -286,6 +299,8 @@ impl Queue {
                 if urgency == Urgency::Low {
                     self.next_low = now + LOW_PRIORITY_PAUSE;
                 }
+                // This reconcile may read a cache that lacks those writes, and then needs their watch events.
+                self.own_writes.remove(&key);
                 self.busy.insert(key.clone(), urgency);
                 return self.due.remove_entry(&key);
             }
@@ -299,7 +314,6 @@ impl Queue {
 
     fn finish(&mut self, key: WorkKey, next: Next) {
         self.busy.remove(&key);
-        self.own_writes.remove(&key);
         let failures = self.failures.remove(&key).unwrap_or_default();
         let (delay, failed) = match next {
             Next::Wait { delay, written } => {
@@ -356,6 +370,29 @@ mod tests {
         queue.receive(key(999), Call::Prioritise);
         queue.receive(key("idle"), Call::Prioritise);
         assert_eq!(begun(&mut queue, Instant::now()), ["pushed", "999"]);
+    }
+
+    #[tokio::test]
+    async fn only_prompt_reconciles_begin_while_the_watches_list() {
+        let ((_, mut queue), now) = (new(), Instant::now());
+        queue.is_starting = true;
+        [("ready", Routine), ("applying", Prompt)]
+            .into_iter()
+            .for_each(|(name, it)| queue.mark_due(key(name), Due::at(it)));
+        assert_eq!(begun(&mut queue, now), ["applying"]);
+        queue.is_starting = false;
+        assert_eq!(begun(&mut queue, now), ["ready"]);
+    }
+
+    #[tokio::test]
+    async fn an_own_write_that_is_shown_during_a_later_reconcile_is_reconciled() {
+        let ((_, mut queue), now) = (new(), Instant::now());
+        queue.finish(key("app"), wrote(&["7"]));
+        queue.mark_due(key("app"), Due::at(Prompt));
+        assert_eq!(begun(&mut queue, now), ["app"]);
+        queue.mark_due(key("app"), shown("7"));
+        queue.finish(key("app"), wrote(&[]));
+        assert_eq!(begun(&mut queue, now), ["app"]);
     }
 
     #[tokio::test]

@@ -76,7 +76,7 @@ impl SetWatch {
                 Event::Init => {}
             }
         };
-        follow_in(self.store.client(), &self.namespaces, None, on_event).await;
+        follow_in(self.store.client(), &self.namespaces, None, &Default::default(), |_, event| on_event(event)).await;
     }
 
     /// `object` is absent if the object is gone or cannot be read.

@@ -1,7 +1,7 @@
-//! Watches that wake objects. No watch caches what it sees, and the watches on users' Secrets and ConfigMaps see only
-//! metadata.
+//! Watches that update the cache, and then wake objects. The watches on Secrets and ConfigMaps see only metadata, and
+//! the cache keeps nothing of those that no object refers to.
 
-use std::{collections::HashSet, fmt::Debug, sync::Arc};
+use std::{collections::HashSet, fmt::Debug, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use k8s_openapi::{
@@ -23,10 +23,15 @@ use nigari_api::{
     run::TerraformRun,
     terraform::Terraform,
 };
-use nigari_core::{pod, shards::OwnShard};
+use nigari_core::{
+    pod::{self, PodView},
+    shards::OwnShard,
+};
 use nigari_model::{namespaces::Namespaces, spec::flux::FluxSource};
-use nigari_store::Store;
-use serde::de::DeserializeOwned;
+use nigari_store::{
+    Store,
+    cache::{Cacheable, Keep},
+};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -42,6 +47,9 @@ use crate::controller::{
     planner::{self, Planner},
     sources::flux::FluxSources,
 };
+
+/// How often the cache drops the Secrets and ConfigMaps that objects no longer refer to.
+const PRUNING_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The slots of runner pods from before this term. A pod that is still starting has one too.
 pub async fn slots_in_use(store: &Store, namespaces: &Namespaces) -> nigari_store::Result<HashSet<Slot>> {
@@ -96,21 +104,40 @@ impl Watches {
             () = self.sets.run() => {}
             () = self.watch_flux() => {}
             () = self.watch_runs_and_pods() => {}
-            () = self.watch_referenced::<Secret>(Kind::Secret, None) => {}
-            () = self.watch_referenced::<ConfigMap>(Kind::ConfigMap, None) => {}
-            () = self.watch_referenced::<ServiceAccount>(Kind::ServiceAccount, None) => {}
-            () = self.watch_referenced::<Lease>(Kind::Lease, Some("tfstate=true")) => {}
+            () = self.watch_references() => {}
+        }
+    }
+
+    /// The objects are listed first, since they say which resources the cache keeps.
+    async fn watch_references(&self) {
+        self.index.synced.cancelled().await;
+        let listed: [CancellationToken; 4] = Default::default();
+        let announce = async {
+            join_all(listed.iter().map(CancellationToken::cancelled)).await;
+            self.index.references_listed.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = self.watch_referenced::<Secret>(Kind::Secret, None, &listed[0]) => {}
+            () = self.watch_referenced::<ConfigMap>(Kind::ConfigMap, None, &listed[1]) => {}
+            () = self.watch_referenced::<ServiceAccount>(Kind::ServiceAccount, None, &listed[2]) => {}
+            () = self.watch_referenced::<Lease>(Kind::Lease, Some("tfstate=true"), &listed[3]) => {}
+            () = announce => {}
         }
     }
 
     async fn watch_flux(&self) {
-        let on_event = |kind, event: Event<DynamicObject>| match event {
-            Event::Apply(found) => {
-                let key = ObjectKey::of(&found.metadata);
-                let referrers = self.index.fleet().referrers(Kind::Source(kind), &key);
-                let _ = self.source_events.send(SourceEvent::Source(FluxSource { kind, key }, found.data, referrers));
+        let on_event = |kind, event: Event<DynamicObject>| {
+            self.flux.keep(kind, &event, |key| self.index.fleet().is_referred_to(Kind::Source(kind), key));
+            match event {
+                Event::Apply(found) => {
+                    let key = ObjectKey::of(&found.metadata);
+                    let referrers = self.index.fleet().referrers(Kind::Source(kind), &key);
+                    let _ =
+                        self.source_events.send(SourceEvent::Source(FluxSource { kind, key }, found.data, referrers));
+                }
+                event => self.wake_referrers(Kind::Source(kind), &event),
             }
-            event => self.wake_referrers(Kind::Source(kind), &event),
         };
         self.flux.watch(&self.namespaces, &on_event).await;
     }
@@ -120,8 +147,19 @@ impl Watches {
         if self.shard.0.is_some() {
             self.index.synced.cancelled().await;
         }
-        let runs =
-            follow_in(self.store.client(), &self.namespaces, None, |event: Event<DeserializeGuard<TerraformRun>>| {
+        let (cache, listed) = (&self.store.reader.cache, CancellationToken::new());
+        let runs = follow_in(
+            self.store.client(),
+            &self.namespaces,
+            None,
+            &listed,
+            |namespace, event: Event<DeserializeGuard<TerraformRun>>| {
+                cache.follow(namespace, &event, |run| match &run.0 {
+                    Ok(run) if !run.status().phase.has_ended() && !self.index.fleet().is_foreign(&run.object_key()) => {
+                        Keep::Whole(run)
+                    }
+                    _ => Keep::Nothing,
+                });
                 let Some(DeserializeGuard(Ok(run))) = changed(&event) else { return };
                 let key = run.object_key();
                 // A run that nigari created has the finalizer from its start until it is garbage-collected.
@@ -137,9 +175,18 @@ impl Watches {
                     Event::InitApply(_) => self.waker.wake_with(key, Urgency::Routine),
                     _ => {}
                 }
-            });
-        let pods =
-            follow_in(self.store.client(), &self.namespaces, Some(RUN_LABEL), |event: Event<DeserializeGuard<Pod>>| {
+            },
+        );
+        let pods = follow_in(
+            self.store.client(),
+            &self.namespaces,
+            Some(RUN_LABEL),
+            &listed,
+            |namespace, event: Event<DeserializeGuard<Pod>>| {
+                cache.follow(namespace, &event, |pod| match &pod.0 {
+                    Ok(pod) if PodView::of(pod).is_alive() => Keep::Whole(pod),
+                    _ => Keep::Nothing,
+                });
                 let Some(pod) = changed(&event) else { return self.index.collected_pods().clear() };
                 let (meta, Some(key)) = (pod.meta(), object_of_pod(pod)) else { return };
                 let uid = meta.uid.as_deref().unwrap_or_default();
@@ -159,7 +206,8 @@ impl Watches {
                     (Event::Apply(_), Ok(pod)) if pod::is_uneventful(pod, nigari_util::clock::now()) => {}
                     _ => self.waker.wake(key),
                 }
-            });
+            },
+        );
         tokio::select! {
             () = runs => {}
             () = pods => {}
@@ -199,7 +247,7 @@ impl Watches {
         };
         // An object that a new listing lacks was deleted while the watch was down.
         let mut unmentioned = HashSet::new();
-        let on_event = |event: Event<DeserializeGuard<Terraform>>| match event {
+        let mut update_and_wake = |event: Event<DeserializeGuard<Terraform>>| match event {
             Event::Init => unmentioned = known(),
             Event::InitApply(object) => {
                 let key = ObjectKey::of(object.meta());
@@ -222,6 +270,13 @@ impl Watches {
                 }
                 answered.cancel();
             }
+        };
+        let on_event = |event: Event<DeserializeGuard<Terraform>>| {
+            self.store.reader.cache.follow(namespace, &event, |object| match &object.0 {
+                Ok(object) if !self.shard.is_foreign(object) => Keep::Whole(object),
+                _ => Keep::Nothing,
+            });
+            update_and_wake(event);
         };
         let on_forbidden = || {
             if let Some(namespace) = namespace.filter(|_| !answered.is_cancelled()) {
@@ -258,10 +313,9 @@ impl Watches {
         !is_foreign || was_foreign == Some(false)
     }
 
-    async fn watch_referenced<K>(&self, kind: Kind, labels: Option<&str>)
+    async fn watch_referenced<K>(&self, kind: Kind, labels: Option<&str>, listed: &CancellationToken)
     where
-        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
-        K: Clone + DeserializeOwned + Debug + Send + 'static,
+        K: Cacheable<Scope = NamespaceResourceScope> + Debug + Send,
     {
         // The pause ConfigMap is in the controller's namespace, and the planner's ConfigMap and its Secret may be there
         // too.
@@ -271,10 +325,28 @@ impl Watches {
         } else {
             self.namespaces.clone()
         };
-        follow_in(self.store.client(), &namespaces, labels, |event: Event<PartialObjectMeta<K>>| {
+        let cache = &self.store.reader.cache;
+        let on_event = |namespace: Option<&str>, event: Event<PartialObjectMeta<K>>| {
+            // A watch with a selector cannot show that a resource is missing.
+            if labels.is_none() {
+                cache.follow::<K, _>(namespace, &event, |shown| {
+                    let is_kept = self.index.fleet().is_referred_to(kind, &ObjectKey::of(shown.meta()));
+                    if is_kept { Keep::Version } else { Keep::Nothing }
+                });
+            }
             self.wake_referrers(kind, &event)
-        })
-        .await;
+        };
+        let prune = async {
+            loop {
+                tokio::time::sleep(PRUNING_INTERVAL).await;
+                let fleet = self.index.fleet();
+                cache.retain::<K>(|key| fleet.is_referred_to(kind, key));
+            }
+        };
+        tokio::select! {
+            () = follow_in(self.store.client(), &namespaces, labels, listed, on_event) => {}
+            () = prune => {}
+        }
     }
 
     pub fn wake_referrers(&self, kind: Kind, event: &Event<impl Resource>) {

@@ -37,7 +37,7 @@ pub async fn list_folders(
         }
         Source::Flux(source) => {
             index.fleet().learn(who, (Kind::Source(source.kind), source.key.clone()));
-            let found = reader.flux.get(who, source).await?;
+            let found = reader.flux.get(who, source, reader.store.reader.from).await?;
             let artifact = source.artifact(&found).map_err(|why| Problem::new(Reason::ArtifactFailed, why))?;
             if settings.has_units() {
                 return Ok(Some(units::listing(settings, lister, &artifact.revision)?));

@@ -95,7 +95,7 @@ impl SetReconciler {
             (true, false) => wait(None),
             (false, false) => {
                 let hold = |all: &mut Vec<String>| all.push(set::FINALIZER.into());
-                nigari_store::replace_finalizers(&self.store.api(&who.namespace), &set, hold).await.map(|()| None)
+                nigari_store::replace_finalizers(&self.store.api(&who.namespace), &set, hold).await.map(|_| None)
             }
         }
     }
@@ -182,9 +182,7 @@ impl SetReconciler {
         let mut decision = sets::finalize(set, &members, &unreadable);
         if decision.blockers.is_empty() {
             let release = |all: &mut Vec<String>| all.retain(|it| it != set::FINALIZER);
-            return nigari_store::replace_finalizers(&self.store.api(&who.namespace), set, release)
-                .await
-                .map(|()| None);
+            return nigari_store::replace_finalizers(&self.store.api(&who.namespace), set, release).await.map(|_| None);
         }
         if self.members.carry_out(set, &mut decision).await? {
             return Ok(None);

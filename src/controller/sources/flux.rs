@@ -1,6 +1,10 @@
 //! Reading and watching Flux's sources, whose CRDs may be installed or removed at any time.
 
-use std::{collections::HashMap, pin::pin, time::Duration};
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    pin::pin,
+    time::Duration,
+};
 
 use futures::{StreamExt, future::join_all};
 use kube::{
@@ -16,7 +20,7 @@ use nigari_api::{
 };
 use nigari_core::references::ReferenceRules;
 use nigari_model::{namespaces::Namespaces, spec::flux::FluxSource};
-use nigari_store::Store;
+use nigari_store::{ReadFrom, Store};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -32,16 +36,23 @@ pub struct FluxSources {
     needed: [CancellationToken; SourceKind::ALL.len()],
     /// The kinds that are being watched, at the versions that are served.
     watched: Mutex<HashMap<SourceKind, ApiResource>>,
+    /// The sources that objects name, as the watches last showed them.
+    cached: Mutex<HashMap<(SourceKind, ObjectKey), Value>>,
 }
 
 impl FluxSources {
     pub fn new(store: Store, references: ReferenceRules) -> Self {
-        Self { store, references, needed: Default::default(), watched: Mutex::default() }
+        Self { store, references, needed: Default::default(), watched: Mutex::default(), cached: Mutex::default() }
     }
 
     /// The source as JSON.
-    pub async fn get(&self, of: &ObjectKey, source: &FluxSource) -> Result<Value, InputError> {
+    pub async fn get(&self, of: &ObjectKey, source: &FluxSource, from: ReadFrom) -> Result<Value, InputError> {
         self.references.may_refer(of, "spec.sourceRef", &source.key)?;
+        if from == ReadFrom::Cache
+            && let Some(found) = self.cached.lock().get(&(source.kind, source.key.clone()))
+        {
+            return Ok(found.clone());
+        }
         let failed = |message: String| InputError::from(Problem::new(Reason::ArtifactFailed, message));
         self.needed[source.kind as usize].cancel();
         let watched = self.watched.lock().get(&source.kind).cloned();
@@ -53,10 +64,30 @@ impl FluxSources {
             })?,
         };
         let sources = Api::<DynamicObject>::namespaced_with(self.store.client(), &source.key.namespace, &resource);
-        match sources.get_opt(&source.key.name).await.map_err(nigari_store::Error::from) {
-            Ok(Some(found)) => Ok(found.data),
+        let found = sources.get_opt(&source.key.name).await.map(|found| found.map(|found| found.data));
+        // A later reconcile must not go back to an older revision than this one sees.
+        if let Entry::Occupied(cached) = self.cached.lock().entry((source.kind, source.key.clone()))
+            && found.as_ref().is_ok_and(|found| found.as_ref() != Some(cached.get()))
+        {
+            cached.remove();
+        }
+        match found.map_err(nigari_store::Error::from) {
+            Ok(Some(found)) => Ok(found),
             Ok(None) => Err(failed(format!("{source}, which spec.sourceRef names, does not exist: create it"))),
             Err(error) => Err(error.refusal().map(|why| failed(why.into())).unwrap_or(InputError::Fault(error))),
+        }
+    }
+
+    pub fn keep(&self, kind: SourceKind, event: &watcher::Event<DynamicObject>, is_named: impl Fn(&ObjectKey) -> bool) {
+        use watcher::Event::{Apply, Delete, Init, InitApply, InitDone};
+        match event {
+            InitApply(found) | Apply(found) if is_named(&ObjectKey::of(&found.metadata)) => {
+                self.cached.lock().insert((kind, ObjectKey::of(&found.metadata)), found.data.clone());
+            }
+            InitApply(found) | Apply(found) | Delete(found) => {
+                self.cached.lock().remove(&(kind, ObjectKey::of(&found.metadata)));
+            }
+            Init | InitDone => {}
         }
     }
 
@@ -97,6 +128,8 @@ impl FluxSources {
         on_event: &impl Fn(SourceKind, watcher::Event<DynamicObject>),
     ) {
         let watched = || self.watched.lock();
+        let forget =
+            || self.cached.lock().retain(|(of, key), _| *of != kind || namespace.is_some_and(|it| it != key.namespace));
         let sources = match namespace {
             Some(namespace) => Api::<DynamicObject>::namespaced_with(self.store.client(), namespace, &resource),
             None => Api::all_with(self.store.client(), &resource),
@@ -104,8 +137,12 @@ impl FluxSources {
         let mut events = pin!(watcher::watcher(sources, watcher::Config::default()));
         watched().insert(kind, resource);
         while let Some(Ok(event)) = events.next().await {
+            if matches!(event, watcher::Event::Init) {
+                forget();
+            }
             on_event(kind, event);
         }
+        forget();
         watched().remove(&kind);
     }
 }

@@ -25,7 +25,7 @@ use nigari_model::{
     },
 };
 use nigari_source::{Credentials, Head, SourceError, Sources};
-use nigari_store::Store;
+use nigari_store::{ReadFrom, Store};
 
 use super::flux::FluxSources;
 use crate::controller::{error::InputError, planner::ForgeClients};
@@ -115,7 +115,7 @@ impl SourceReader {
         let (spec, namespace) = match source {
             Source::Git(_) => (object.spec.git.clone().unwrap_or_default(), snapshot.key.namespace.clone()),
             Source::Flux(source) => {
-                let found = self.flux.get(&snapshot.key, source).await?;
+                let found = self.flux.get(&snapshot.key, source, self.store.reader.from).await?;
                 if held.is_none() {
                     // An earlier spec may have named Git, which now only previews need.
                     if !object.has_previews() {
@@ -135,7 +135,10 @@ impl SourceReader {
         };
         self.sources.release_artifact(&snapshot.key);
         let repository = Repository { source: GitSource::new(&spec).map_err(invalid)?, spec, namespace };
-        let (credentials, head) = self.follow_as(&snapshot.key, &freshness(snapshot), &repository).await?;
+        // Git's credential is no input of a plan, so a change of it can wait for its watch event.
+        let from = if snapshot.has_new_edit_or_request() { ReadFrom::ApiServer } else { ReadFrom::Cache };
+        let reader = Self { store: self.store.reading_from(from), ..self.clone() };
+        let (credentials, head) = reader.follow_as(&snapshot.key, &freshness(snapshot), &repository).await?;
         let Some(head) = head else { return Ok(None) };
         let pin = match held {
             Some(commit) => Some((Pin::Rollback, Revision { commit, name: head.name.clone() })),

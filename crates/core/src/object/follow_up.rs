@@ -28,7 +28,8 @@ pub enum WriteResult {
     Approved(TerraformRun),
     ApplyBegun(TerraformRun),
     LockReleased,
-    OutputsWritten,
+    /// With the value for `status.lastRead.outputsSecret`.
+    OutputsWritten(String),
 }
 
 /// Updates the snapshot with the result of a write, and returns the next decision unless that decision needs a new
@@ -63,7 +64,8 @@ pub fn next_decision(snapshot: &mut Snapshot, result: WriteResult) -> Option<Dec
             snapshot.lock = Observed::Value(None);
             |next| matches!(next, Decision::UpdateStatus(_))
         }
-        WriteResult::OutputsWritten => {
+        WriteResult::OutputsWritten(versions) => {
+            snapshot.last_read.outputs_secret = Some(versions);
             snapshot.outputs = Observed::Value(OutputsView::Written);
             waits
         }

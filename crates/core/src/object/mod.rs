@@ -1,6 +1,7 @@
 //! The next step for one `Terraform` object.
 
 mod applying;
+pub mod cached;
 mod deletion;
 pub mod follow_up;
 mod idle;
@@ -54,7 +55,7 @@ fn requeue_for(snapshot: &Snapshot) -> Requeue {
 }
 
 fn next_step(snapshot: &Snapshot, requeue: &mut Requeue) -> Result<Step, NotRead> {
-    if !snapshot.has_finalizer && snapshot.deletion.is_none() {
+    if snapshot.awaits_finalizer() {
         return Ok(Step::Act(Action::AddFinalizer));
     }
     if snapshot.status.is_tofu_controllers() {

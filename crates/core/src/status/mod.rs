@@ -90,7 +90,8 @@ pub(crate) fn while_waiting(snapshot: &Snapshot, wait: Wait, requeue: &Requeue) 
 }
 
 fn unchanged(snapshot: &Snapshot, then: Then) -> StatusUpdate {
-    let mut status = TerraformStatus { recorded: history::recorded(snapshot), ..snapshot.status.clone() };
+    let (recorded, last_read) = (history::recorded(snapshot), snapshot.last_read.clone());
+    let mut status = TerraformStatus { recorded, last_read, ..snapshot.status.clone() };
     if let Desired::Inputs { .. } = snapshot.desired {
         status.branch_revision = snapshot.branch.as_ref().map(|branch| branch.revision.clone());
     }

@@ -97,15 +97,17 @@ fn written_outputs_make_an_object_ready_unless_a_run_has_come_due() {
     let mut snapshot = world.observe(0);
     snapshot.outputs = Observed::Value(OutputsView::Stale);
     assert_eq!(crate::object::decide(&snapshot).unwrap(), Decision::Act(Action::WriteOutputs));
-    let Some(Decision::UpdateStatus(record)) = follow_up::next_decision(&mut snapshot, WriteResult::OutputsWritten)
+    let Some(Decision::UpdateStatus(record)) =
+        follow_up::next_decision(&mut snapshot, WriteResult::OutputsWritten("1".into()))
     else {
         panic!("no status")
     };
     let ready = record.status.conditions.get(READY).unwrap();
     assert_eq!((ready.status, ready.reason.clone()), (ConditionStatus::True, Reason::OutputsWritten));
+    assert_eq!(record.status.last_read.outputs_secret.as_deref(), Some("1"));
 
     snapshot.now = record.status.next_run_at.unwrap();
-    assert_eq!(follow_up::next_decision(&mut snapshot, WriteResult::OutputsWritten), None);
+    assert_eq!(follow_up::next_decision(&mut snapshot, WriteResult::OutputsWritten("1".into())), None);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `decide`, driven through a simulated cluster with a controlled clock.
 
 mod accidents;
+mod caches;
 mod change_control;
 mod follow_ups;
 mod guard_rails;

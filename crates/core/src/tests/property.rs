@@ -1,6 +1,6 @@
 //! Random histories of two objects that share a state. `World` checks the invariants at each step.
 
-use std::time::Duration;
+use std::{panic::AssertUnwindSafe, time::Duration};
 
 use fastrand::Rng;
 use nigari_api::{
@@ -11,7 +11,10 @@ use nigari_api::{
 };
 use nigari_model::spec::settings::Mode;
 
-use super::world::{INTERVAL, World};
+use super::{
+    caches::Caches,
+    world::{INTERVAL, World},
+};
 use crate::{object::follow_up, pod::PodView};
 
 const LAPTOP: &str = "laptop";
@@ -59,11 +62,16 @@ fn disturb(world: &mut World, rng: &mut Rng) {
     }
 }
 
-fn live(seed: u64) -> World {
+/// Counts in `cached_writes` the statuses that were written from stale caches.
+fn live(seed: u64, cached_writes: &mut u64) -> World {
     let rng = &mut Rng::with_seed(seed);
     let mut world = World::with(&[Mode::Auto, Mode::Manual(None)]);
+    let mut caches = <[Caches; 2]>::default();
     for _ in 0..600 {
         let index = rng.usize(..2);
+        caches[index].watch(&world, index);
+        // A reconcile from stale caches comes before each one from the API server.
+        *cached_writes += u64::from(caches[index].reconcile(&mut world, index, rng) == Some(true));
         let mut snapshot = world.observe(index);
         let mut next = Some(crate::object::decide(&snapshot).unwrap());
         while let Some(decision) = next {
@@ -128,16 +136,18 @@ fn recover(world: &mut World) {
 fn nothing_is_applied_unapproved_twice_or_at_once_and_everything_converges() {
     let seeds: u64 = std::env::var("NIGARI_SEEDS").map_or(300, |count| count.parse().unwrap());
     let mut approvers = std::collections::BTreeMap::<String, u64>::new();
+    let mut cached_writes = 0;
     for seed in 0..seeds {
-        let outcome = std::panic::catch_unwind(|| {
-            let mut world = live(seed);
+        let outcome = std::panic::catch_unwind(AssertUnwindSafe(|| {
+            let mut world = live(seed, &mut cached_writes);
             recover(&mut world);
             world
-        });
+        }));
         let world = outcome.unwrap_or_else(|_| panic!("with seed {seed}"));
         for run in world.runs.into_iter().filter(|run| run.status().phase == Phase::Applied) {
             *approvers.entry(run.spec.approval.unwrap().by).or_default() += 1;
         }
     }
+    assert!(cached_writes >= seeds / 10, "too tame a test: {cached_writes} statuses were written from caches");
     assert!(approvers.len() == 4 && approvers.values().all(|count| *count >= 5), "too tame a test: {approvers:?}");
 }

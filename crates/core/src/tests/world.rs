@@ -139,6 +139,21 @@ impl World {
         }
     }
 
+    /// The clock, the source, the state and the lock, with no objects, runs or pods.
+    pub fn without_objects(&self) -> Self {
+        Self {
+            now: self.now,
+            commit: self.commit,
+            code: self.code,
+            is_fetching: self.is_fetching,
+            source_is_down: self.source_is_down,
+            queue_is_full: self.queue_is_full,
+            lock: self.lock.clone(),
+            state: self.state.clone(),
+            ..Self::default()
+        }
+    }
+
     pub fn key(&self, index: usize) -> ObjectKey {
         ObjectKey::new(self.namespace.as_deref().unwrap_or("team"), index.to_string())
     }
@@ -251,9 +266,8 @@ impl World {
         snapshot.dependants = reads.dependants.then(|| object.dependants.clone()).into();
         snapshot.parents = (reads.inputs == InputsRead::Newest).then(|| object.parents.clone()).into();
         snapshot.desired = match (reads.inputs, &object.status.applied) {
-            (InputsRead::RunIsPastStopping | InputsRead::Suspended, _) | (InputsRead::LastApply, None) => {
-                Desired::Unknown
-            }
+            (InputsRead::RunIsPastStopping | InputsRead::Suspended | InputsRead::AwaitsFinalizer, _)
+            | (InputsRead::LastApply, None) => Desired::Unknown,
             (InputsRead::Blocked(problem), _) => Desired::Blocked(problem),
             (InputsRead::LastApply, Some(applied)) => Desired::Inputs {
                 revision: applied.revision.clone(),

@@ -47,7 +47,9 @@ impl Commits<'_> {
         table.row(&work("pods"), Figure::counts(pods), None, Target::AtMost(1.0));
         table.row(&work("until applied"), Figure::times(applied), Some(("The floor", &floor)), Target::Times(3.0));
         table.row(&work("until the leader is at rest"), Figure::times(rested), None, Target::None);
+        let each = Figure::counts(requests.iter().map(|requests| requests / self.count));
         table.row(&work("API requests"), Figure::counts(requests), None, Target::None);
+        table.row(&work("API requests for each object"), each, None, Target::AtMost(1.0));
         table.row("Memory of the leader after those commits", replicas.leader.memory("VmRSS"), None, Target::None);
     }
 

@@ -26,7 +26,7 @@ pub fn thousand() {
 }
 
 pub fn ten_thousand() {
-    with_fleet(objects(10_000), Extent::WithoutHistory, 400.0, |commits, table| of_another_shard(commits.test, table));
+    with_fleet(objects(10_000), Extent::WithoutHistory, 150.0, |commits, table| of_another_shard(commits.test, table));
 }
 
 /// Every shard watches every object, so this grows with the whole installation.
@@ -58,8 +58,12 @@ fn with_fleet(count: usize, extent: Extent, most_megabytes: f64, more: impl FnOn
     if extent == Extent::Whole {
         stored::print_sizes(fleet.original());
     }
-    let full = Restart::measure(&test, || fleet.seed(&forge.repo, extent), || fleet.wait_until_looked_at());
+    // The copies' statuses do not describe their own Secrets yet, as after an upgrade or a restore from a backup.
+    let first = Restart::measure(&test, || fleet.seed(&forge.repo, extent), || fleet.wait_until_looked_at());
+    let full = Restart::measure(&test, || fleet.reset_witnesses(), || fleet.wait_until_looked_at());
+    let started = Instant::now();
     fleet.assert_up_to_date();
+    let kubectl = Figure::times([started.elapsed()]);
 
     let mut table = Table::new(&format!("{count} objects in one repository, a folder each"));
     table.row("Memory of the leader with no objects", empty.memory[0].clone(), None, Target::AtMost(25.0));
@@ -69,9 +73,23 @@ fn with_fleet(count: usize, extent: Extent, most_megabytes: f64, more: impl FnOn
         table.row(work, figure, Some((EMPTY, &empty.memory[index])), target);
     }
     table.row("A restart: pods", Figure::counts([fleet.pods_started()]), None, Target::AtMost(0.0));
-    table.row("A restart: until the leader is at rest", full.time, Some((EMPTY, &empty.time)), Target::None);
+    table.row(
+        "A restart: until the leader is at rest",
+        full.time,
+        Some(("`kubectl get`", &kubectl)),
+        Target::Times(3.0),
+    );
+    table.row("A restart with no objects", empty.time, None, Target::None);
     table.row("A restart: CPU time of the leader", full.cpu, Some((EMPTY, &empty.cpu)), Target::None);
-    table.row("A restart: API requests", full.requests, Some((EMPTY, &empty.requests)), Target::None);
+    let most_requests = Target::AtMost(count as f64 / 2.0);
+    table.row("A restart: API requests", full.requests, Some((EMPTY, &empty.requests)), most_requests);
+    table.row(
+        "The first start: until the leader is at rest",
+        first.time,
+        Some(("`kubectl get`", &kubectl)),
+        Target::None,
+    );
+    table.row("The first start: API requests", first.requests, None, Target::None);
     more(&Commits { test: &test, repo: &forge.repo, fleet: &fleet, gate: &gate, module: &module, count }, &mut table);
     drop(table);
 

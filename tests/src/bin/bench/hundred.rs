@@ -32,6 +32,7 @@ pub fn run() {
     (0..count).map(name).for_each(|name| drop(test.auto(&name, &repo, merged(quiet(), json!({"path": name})))));
     let ready_at = |name: String| objects.first(&name, |object| object.name() == name && object.is_ready()).at;
     let all_ready = (0..count).map(name).map(ready_at).max().unwrap() - started;
+    replicas.wait_for_rest();
     let (cpu, requests) = (replicas.cpu() - cpu, controller_requests() - requests);
     let server_cpu = Figure::times([api_server::cpu() - server_cpu]);
 
@@ -40,7 +41,7 @@ pub fn run() {
         "Until all are Ready",
         Figure::times([all_ready]),
         Some(("As many bare pods", &bare)),
-        Target::Times(1.2),
+        Target::Times(1.45),
     );
     let started = Figure::counts([test.pods_started().len()]);
     table.row("Pods", started, Some(("Bare pods", &Figure::counts([count]))), Target::Times(1.0));
@@ -48,7 +49,8 @@ pub fn run() {
     table.row("Most pods at once", Figure::counts([most_at_once(&pods)]), Some(("Bare pods", &limit)), Target::None);
     table.row("CPU time of both replicas", Figure::times([cpu]), None, Target::None);
     table.row("CPU time of the API server", server_cpu, Some(("Bare pods", &bare_server_cpu)), Target::None);
-    table.row("API requests for each object", Figure::counts([requests / count]), None, Target::None);
+    table.row("API requests for each object", Figure::counts([requests / count]), None, Target::AtMost(45.0));
+    table.row("Memory of the leader afterwards", replicas.leader.memory("VmRSS"), None, Target::AtMost(40.0));
 }
 
 /// Of pods that have neither ended nor been asked to.

@@ -16,6 +16,7 @@ mod pull_requests;
 mod ready;
 mod replicas;
 mod seed;
+mod shards;
 mod stored;
 mod table;
 mod timeline;
@@ -35,7 +36,10 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("fleet", fleet::thousand),
     // Last, because it leaves its objects in a sandbox that is about to be removed.
     ("fleet10k", fleet::ten_thousand),
+    (ONLY_BY_NAME, shards::run),
 ];
+/// It takes about an hour, and needs a cluster with no other objects.
+const ONLY_BY_NAME: &str = "shards";
 
 fn main() -> ExitCode {
     let (wanted, names) = (Vec::from_iter(std::env::args().skip(1)), Vec::from_iter(BENCHMARKS.iter().map(|it| it.0)));
@@ -44,7 +48,8 @@ fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
     nigari_tests::poll_evenly();
-    for (name, run) in BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
+    let is_wanted = |name: &str| (wanted.is_empty() && name != ONLY_BY_NAME) || wanted.iter().any(|it| it == name);
+    for (name, run) in BENCHMARKS.iter().filter(|(name, _)| is_wanted(name)) {
         measure::wait_for_quiet_cluster();
         measure::step(&format!("All of {name}"), run);
     }

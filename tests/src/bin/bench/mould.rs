@@ -102,10 +102,14 @@ impl<'a> Mould<'a> {
     }
 
     /// A witness lacks `nextRunAt`.
-    pub fn cast(&self, name: &str, is_witness: bool) {
+    pub fn cast(&self, name: &str, is_witness: bool, shard: Option<&str>) {
         let (mut words, mut statuses) = (Words::from([("name".into(), name.into())]), Vec::new());
         for part in &self.parts {
-            let created = part.stored.api.text("POST", "", &fill(&part.body, &words)).unwrap();
+            let mut body = fill(&part.body, &words);
+            if shard.is_some() && part.stored.kind.name == Kind::TERRAFORM.name {
+                body = patched(&body, json!({"metadata": {"labels": {"sharding.fluxcd.io/key": shard}}}));
+            }
+            let created = part.stored.api.text("POST", "", &body).unwrap();
             let Some(status) = &part.status else { continue };
             let created = Object(serde_json::from_str(&created).unwrap());
             if part.stored.kind.name == Kind::RUN.name {
@@ -119,12 +123,19 @@ impl<'a> Mould<'a> {
         for (api, created, status) in statuses {
             let mut status = fill(status, &words);
             if is_witness {
-                status = merged(serde_json::from_str(&status).unwrap(), json!({"nextRunAt": null})).to_string();
+                status = patched(&status, json!({"nextRunAt": null}));
+            }
+            if shard.is_some() && created["kind"] == "Terraform" {
+                status = patched(&status, json!({"shard": shard}));
             }
             let path = format!("/{}/status?fieldManager=status", created.name());
             api.text("PATCH", &path, &format!(r#"{{"status": {status}}}"#)).unwrap();
         }
     }
+}
+
+fn patched(json: &str, patch: Value) -> String {
+    merged(serde_json::from_str(json).unwrap(), patch).to_string()
 }
 
 fn fill(text: &str, words: &Words) -> String {

@@ -65,9 +65,17 @@ impl<'a> Fleet<'a> {
 
     /// Makes the other objects. The controller must be stopped, or it would run each before it has its status.
     pub fn seed(&self, repo: &Repo, extent: Extent) {
+        self.seed_in_shards(repo, extent, &[]);
+    }
+
+    /// Each shard gets as many objects, in the order of their names.
+    pub fn seed_in_shards(&self, repo: &Repo, extent: Extent, shards: &[String]) {
+        let shard = |number: usize| shards.get(number * shards.len() / self.count).map(String::as_str);
         let mould = Mould::of(&self.original, repo, extent);
         step(&format!("Seeding {} objects", self.count), || {
-            in_parallel(THREADS, self.count - 1, |index| mould.cast(&name(index + 1), self.is_witness(index + 1)));
+            in_parallel(THREADS, self.count - 1, |index| {
+                mould.cast(&name(index + 1), self.is_witness(index + 1), shard(index + 1))
+            });
         });
         let (real, copy) = (self.original[0].bytes(), self.original[0].api.stored_bytes(&name(self.count - 1)));
         assert!(copy * 100 >= real * 95, "a copy has {copy} bytes, and the original {real}");
@@ -75,6 +83,14 @@ impl<'a> Fleet<'a> {
 
     fn is_witness(&self, number: usize) -> bool {
         (self.count - 1 - number).is_multiple_of(WITNESS_EVERY)
+    }
+
+    /// The controller must be stopped.
+    pub fn reset_witnesses(&self) {
+        for witness in (1..self.count).filter(|number| self.is_witness(*number)).map(name) {
+            let patch = r#"{"status": {"nextRunAt": null}}"#;
+            self.place.api(Kind::TERRAFORM).text("PATCH", &format!("/{witness}/status"), patch).unwrap();
+        }
     }
 
     /// Waits until the controller has been through the fleet, of which the witnesses are a sample.
