@@ -27,7 +27,9 @@ impl Test {
     /// The same on a pseudo-terminal.
     pub fn cli_on_terminal(&self, line: &str) -> Running {
         let line = format!("TERM=xterm nigari -n {} {line}", self.namespace);
-        Running::start(Command::new("script").args(["--quiet", "--return", "--command", &line, "/dev/null"]))
+        // A shell starts a background job with SIGINT ignored, and its children would then ignore Ctrl-C too.
+        let script = ["--default-signal=INT", "script", "--quiet", "--return", "--command", &line, "/dev/null"];
+        Running::start(Command::new("env").args(script))
     }
 
     /// Writes a kubeconfig that acts as `user`, and returns the flag that chooses it.
