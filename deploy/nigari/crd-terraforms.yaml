@@ -3009,6 +3009,45 @@ spec:
                   The revision of the last finished plan. A commit that changes no input advances
                   this field without a run.
                 type: string
+              lastRead:
+                description: >-
+                  What the controller last found in the state and the outputs Secret, so that it
+                  need not read them again.
+                properties:
+                  outputsSecret:
+                    description: >-
+                      A digest of the versions of the spec, the outputs and the outputs Secret, when
+                      they last agreed.
+                    type: string
+                  state:
+                    description: The state Secret.
+                    properties:
+                      lineage:
+                        description: The state's lineage.
+                        type: string
+                      resourceVersions:
+                        description: The resource version of each Secret that has a piece of the state.
+                        items:
+                          type: string
+                        type: array
+                      resources:
+                        description: >-
+                          How many resource instances the state has. It is absent if the state is
+                          encrypted.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      serial:
+                        description: The state's serial.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - lineage
+                    - resourceVersions
+                    - serial
+                    type: object
+                type: object
               lastResult:
                 description: The result of the last run that had one.
                 properties:
@@ -6618,6 +6657,45 @@ spec:
                   The revision of the last finished plan. A commit that changes no input advances
                   this field without a run.
                 type: string
+              lastRead:
+                description: >-
+                  What the controller last found in the state and the outputs Secret, so that it
+                  need not read them again.
+                properties:
+                  outputsSecret:
+                    description: >-
+                      A digest of the versions of the spec, the outputs and the outputs Secret, when
+                      they last agreed.
+                    type: string
+                  state:
+                    description: The state Secret.
+                    properties:
+                      lineage:
+                        description: The state's lineage.
+                        type: string
+                      resourceVersions:
+                        description: The resource version of each Secret that has a piece of the state.
+                        items:
+                          type: string
+                        type: array
+                      resources:
+                        description: >-
+                          How many resource instances the state has. It is absent if the state is
+                          encrypted.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      serial:
+                        description: The state's serial.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - lineage
+                    - resourceVersions
+                    - serial
+                    type: object
+                type: object
               lastResult:
                 description: The result of the last run that had one.
                 properties:

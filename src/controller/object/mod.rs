@@ -125,10 +125,9 @@ impl ObjectReconciler {
         let Some(observed) = self.cache_observer.observe_if_at_rest(object).await? else {
             return Ok(StepInput::Nothing);
         };
-        let decision = decide::decide(&observed.snapshot).map_err(internal)?;
-        Ok(match cached::may_carry_out(&observed.snapshot, &decision) {
-            true => StepInput::Decided(observed.into(), decision),
-            false => StepInput::Nothing,
+        Ok(match cached::decide(&observed.snapshot) {
+            Some(decision) => StepInput::Decided(observed.into(), decision),
+            None => StepInput::Nothing,
         })
     }
 

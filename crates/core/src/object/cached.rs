@@ -26,7 +26,13 @@ pub fn is_worth_reading(snapshot: &Snapshot) -> bool {
         && snapshot.waiting.as_ref().is_none_or(|run| run.spec.approval.is_none())
 }
 
-pub fn may_carry_out(snapshot: &Snapshot, decision: &Decision) -> bool {
+/// `None` if the object must be read from the API server. That includes a snapshot whose parts do not fit together, such
+/// as a waiting run that the cache still shows as planning.
+pub fn decide(snapshot: &Snapshot) -> Option<Decision> {
+    super::decide(snapshot).ok().filter(|decision| may_carry_out(snapshot, decision))
+}
+
+fn may_carry_out(snapshot: &Snapshot, decision: &Decision) -> bool {
     match decision {
         Decision::Act(_) => false,
         Decision::UpdateStatus(update) => {

@@ -10,11 +10,7 @@ use super::{
     runner::Pod,
     world::{Object, World},
 };
-use crate::{
-    decision::Decision,
-    object::{cached, decide},
-    snapshot::Snapshot,
-};
+use crate::{decision::Decision, object::cached, snapshot::Snapshot};
 
 /// The most steps by which a cache lags.
 const LONGEST_LAG: usize = 12;
@@ -43,10 +39,7 @@ impl Caches {
     /// would read the API server. This is weaker than the controller, whose caches have its own writes at once.
     pub fn reconcile(&self, world: &mut World, index: usize, rng: &mut Rng) -> Option<bool> {
         let snapshot = self.snapshot(world, index, [(); 4].map(|()| rng.usize(..self.0.len())));
-        let decision = decide(&snapshot).unwrap();
-        if !cached::may_carry_out(&snapshot, &decision) {
-            return None;
-        }
+        let decision = cached::decide(&snapshot)?;
         let is_unchanged = matches!(&decision, Decision::UpdateStatus(update) if update.status == snapshot.status);
         // A write of the status is guarded by the object's resource version.
         let is_written = !is_unchanged && world.objects[index].status == snapshot.status;
@@ -58,17 +51,14 @@ impl Caches {
 
     fn snapshot(&self, world: &World, index: usize, lags: [usize; 4]) -> Snapshot {
         let [of_object, of_runs, of_pods, of_variable] = lags.map(|lag| &self.0[lag]);
-        let mut objects = world.objects.clone();
-        objects[index] = of_object.object.clone();
+        let mut seen = world.without_objects();
+        seen.objects.clone_from(&world.objects);
+        seen.objects[index] = of_object.object.clone();
         // What a cache lacks is read from the API server. The first of each name is the one that is found.
         let is_named = |uid: &str| of_object.object.status.runs.names(uid);
-        let seen = World {
-            objects,
-            runs: of_runs.runs.iter().chain(&world.runs).filter(|run| is_named(run.id())).cloned().collect(),
-            pods: of_pods.pods.iter().chain(&world.pods).filter(|pod| is_named(&pod.run)).cloned().collect(),
-            variable: of_variable.variable,
-            ..world.without_objects()
-        };
+        seen.runs = of_runs.runs.iter().chain(&world.runs).filter(|run| is_named(run.id())).cloned().collect();
+        seen.pods = of_pods.pods.iter().chain(&world.pods).filter(|pod| is_named(&pod.run)).cloned().collect();
+        seen.variable = of_variable.variable;
         seen.observe(index)
     }
 }
@@ -98,7 +88,7 @@ fn a_dependant_claims_a_revision_only_after_its_variables_were_read_from_the_api
     let mut world = ready_object_in_the_caches().0;
     let may_carry_out = |world: &World| {
         let snapshot = Snapshot { parent_outputs: "digest".into(), ..world.observe(0) };
-        cached::may_carry_out(&snapshot, &decide(&snapshot).unwrap())
+        cached::decide(&snapshot).is_some()
     };
     assert!(may_carry_out(&world));
     world.push(false);
