@@ -246,6 +246,9 @@ spec:
                     - headRef
                     - link
                     type: object
+                  skipsRefresh:
+                    description: The run is a preview that skips the refresh.
+                    type: boolean
                   state:
                     properties:
                       ownBackend:

@@ -268,6 +268,11 @@ spec:
                     - bitbucketserver
                     - azuredevops
                     type: string
+                  refresh:
+                    description: |-
+                      `false` makes previews of pull requests skip the refresh, so they show no drift, and the comment says so.
+                      Previews still refresh if the object's approval rules or `applyBeforeMerge` rely on them.
+                    type: boolean
                   runnerPodTemplate:
                     description: >-
                       Replaces the pod template for previews. If it names no image, previews use the
@@ -1067,6 +1072,14 @@ spec:
                       Makes plans lock a backend of your own. Plans of state in a Secret read a
                       snapshot, and previews never lock.
                     type: boolean
+                  parallelism:
+                    description: |-
+                      How many resources a plan, a drift check or a preview works on at once. The default is the engine's, whatever
+                      `spec.parallelism` says.
+                    format: int64
+                    maximum: 1000.0
+                    minimum: 1.0
+                    type: integer
                   runnerPodTemplate:
                     description: >-
                       Replaces the pod template for plans and drift checks. If it names no image,
@@ -2171,6 +2184,9 @@ spec:
                         - headRef
                         - link
                         type: object
+                      skipsRefresh:
+                        description: The run is a preview that skips the refresh.
+                        type: boolean
                       state:
                         properties:
                           ownBackend:
@@ -3877,6 +3893,11 @@ spec:
                     - bitbucketserver
                     - azuredevops
                     type: string
+                  refresh:
+                    description: |-
+                      `false` makes previews of pull requests skip the refresh, so they show no drift, and the comment says so.
+                      Previews still refresh if the object's approval rules or `applyBeforeMerge` rely on them.
+                    type: boolean
                   runnerPodTemplate:
                     description: >-
                       Replaces the pod template for previews. If it names no image, previews use the
@@ -4676,6 +4697,14 @@ spec:
                       Makes plans lock a backend of your own. Plans of state in a Secret read a
                       snapshot, and previews never lock.
                     type: boolean
+                  parallelism:
+                    description: |-
+                      How many resources a plan, a drift check or a preview works on at once. The default is the engine's, whatever
+                      `spec.parallelism` says.
+                    format: int64
+                    maximum: 1000.0
+                    minimum: 1.0
+                    type: integer
                   runnerPodTemplate:
                     description: >-
                       Replaces the pod template for plans and drift checks. If it names no image,
@@ -5780,6 +5809,9 @@ spec:
                         - headRef
                         - link
                         type: object
+                      skipsRefresh:
+                        description: The run is a preview that skips the refresh.
+                        type: boolean
                       state:
                         properties:
                           ownBackend:

@@ -324,6 +324,8 @@ spec:
                               - bitbucketserver
                               - azuredevops
                               type: string
+                            refresh:
+                              type: boolean
                             runnerPodTemplate:
                               properties:
                                 metadata:
@@ -876,6 +878,11 @@ spec:
                           properties:
                             lock:
                               type: boolean
+                            parallelism:
+                              format: int64
+                              maximum: 1000.0
+                              minimum: 1.0
+                              type: integer
                             runnerPodTemplate:
                               properties:
                                 metadata:
@@ -1906,6 +1913,11 @@ spec:
                             - bitbucketserver
                             - azuredevops
                             type: string
+                          refresh:
+                            description: |-
+                              `false` makes previews of pull requests skip the refresh, so they show no drift, and the comment says so.
+                              Previews still refresh if the object's approval rules or `applyBeforeMerge` rely on them.
+                            type: boolean
                           runnerPodTemplate:
                             description: >-
                               Replaces the pod template for previews. If it names no image, previews use the
@@ -2628,6 +2640,14 @@ spec:
                               Makes plans lock a backend of your own. Plans of state in a Secret read a
                               snapshot, and previews never lock.
                             type: boolean
+                          parallelism:
+                            description: |-
+                              How many resources a plan, a drift check or a preview works on at once. The default is the engine's, whatever
+                              `spec.parallelism` says.
+                            format: int64
+                            maximum: 1000.0
+                            minimum: 1.0
+                            type: integer
                           runnerPodTemplate:
                             description: >-
                               Replaces the pod template for plans and drift checks. If it names no image,
@@ -3708,6 +3728,8 @@ spec:
                               - bitbucketserver
                               - azuredevops
                               type: string
+                            refresh:
+                              type: boolean
                             runnerPodTemplate:
                               properties:
                                 metadata:
@@ -4260,6 +4282,11 @@ spec:
                           properties:
                             lock:
                               type: boolean
+                            parallelism:
+                              format: int64
+                              maximum: 1000.0
+                              minimum: 1.0
+                              type: integer
                             runnerPodTemplate:
                               properties:
                                 metadata:

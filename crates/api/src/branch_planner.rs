@@ -51,6 +51,10 @@ pub struct BranchPlannerSpec {
     /// `addresses` keeps values and error details out of comments. The default is `plan`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub detail: Detail,
+    /// `false` makes previews of pull requests skip the refresh, so they show no drift, and the comment says so.
+    /// Previews still refresh if the object's approval rules or `applyBeforeMerge` rely on them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub refresh: Option<bool>,
     /// Applies from a pull request, before its merge.
     #[serde(default, skip_serializing_if = "is_default")]
     pub apply_before_merge: ApplyBeforeMergeSpec,

@@ -113,6 +113,9 @@ pub struct InputsRef {
     /// The plan is made under the identity in `spec.plan`, so the pod that plans never applies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_plan_identity: bool,
+    /// The run is a preview that skips the refresh.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skips_refresh: bool,
     /// The digest of the one-off request that started the run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub one_off: Option<String>,

@@ -36,6 +36,9 @@ pub struct Module {
     pub replace: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub refresh_only: bool,
+    /// Only for a preview.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skips_refresh: bool,
     pub readable_plan: ReadablePlan,
     pub backend: Backend,
     /// From the repository's root.
@@ -81,7 +84,10 @@ impl Module {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RunOptions {
+    /// For applies.
     pub parallelism: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub plan_parallelism: Option<u32>,
     pub locks_plan: bool,
     pub lock_timeout: Duration,
     pub logins: Vec<HostLogin>,

@@ -224,6 +224,7 @@ pub enum Outcome {
 pub struct Remarks {
     pub run: String,
     pub engine: Option<EngineRelease>,
+    pub skips_refresh: bool,
     /// The warnings of nigari and of the engine.
     pub warnings: Vec<String>,
     pub failed_checks: Vec<String>,

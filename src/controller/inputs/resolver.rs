@@ -239,6 +239,7 @@ impl InputResolver {
     async fn run_options(&self, object: &Terraform, settings: &Settings) -> Result<RunOptions, InputError> {
         Ok(RunOptions {
             parallelism: object.spec.parallelism.try_into().ok().filter(|limit| *limit > 0),
+            plan_parallelism: object.spec.plan.parallelism,
             locks_plan: object.spec.plan.lock,
             lock_timeout: settings.lock_timeout,
             logins: logins::read(&self.store, object).await?,

@@ -60,9 +60,10 @@ pub async fn of_open_pull(
         Err(why) => return answer(Outcome::failed(why)),
     };
     let version = Version::Commit(Box::new(registration.repository.clone()), credentials.clone(), base.clone());
+    let skips_refresh = need::skips_refresh(&registration.spec, &snapshot.switches);
     let mut template =
         match split_fault(inputs.template(object, &registration.settings, &version, files, identity).await)? {
-            Ok(template) => template.into_preview(pull, registration.spec.detail),
+            Ok(template) => template.into_preview(pull, registration.spec.detail, skips_refresh),
             Err(problem) => return answer(Outcome::failed(problem.message)),
         };
     template.inputs.read_files = read;

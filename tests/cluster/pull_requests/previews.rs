@@ -59,6 +59,38 @@ fn a_preview_changes_nothing_has_the_weaker_identity_and_shows_no_secret() {
 }
 
 #[test]
+fn only_a_preview_skips_the_refresh_and_plans_have_their_own_parallelism() {
+    let (test, version) = (Test::start(), format!("9.{}.0", fastrand::u32(..)));
+    let engine = format!("#!/bin/sh\necho \"{version} runs $*\" >&2\nexec /usr/local/bin/tofu \"$@\"\n");
+    registry::publish_engine(Engine::Tofu, &version, engine);
+    let forge = Gitea::new(&test, &[("main.tf", &module::output("one"))]);
+    let spec = json!({
+        "engine": {"name": "tofu", "version": version}, "parallelism": 3, "plan": {"parallelism": 7},
+        "branchPlanner": {"refresh": false},
+    });
+    let app = test.planned("app", &forge, spec);
+    app.wait_value("one");
+    let command = |log: &str, name: &str| {
+        log.lines().find(|line| line.contains(&format!("runs {name} "))).unwrap_or_else(|| panic!("{log}")).to_owned()
+    };
+    let (plan, apply) = (command(&app.logs(), "plan"), command(&app.logs(), "apply"));
+    assert!(plan.contains("-parallelism=7") && !plan.contains("-refresh"), "{plan}");
+    assert!(apply.contains("-parallelism=3") && !apply.contains("-parallelism=7"), "{apply}");
+
+    let pull = propose(&forge, &[("main.tf", &module::output("two"))]);
+    wait_comment(&forge, pull, &["1 to change", "(not refreshed, so drift is not shown)"]);
+    let preview = test.api(Kind::RUN).labelled("nigari.dev/pull-request").remove(0);
+    let log = test.nigari(&["logs", preview.name()]).unwrap();
+    assert_contains!(command(&log, "plan"), "-refresh=false", "-parallelism=7");
+
+    app.patch(json!({"approval": {"requiredFor": ["unreviewed"]}}));
+    wait_for("a preview that has refreshed", || {
+        let body = wait_comment(&forge, pull, &["1 to change"]).body;
+        ensure(!body.contains("not refreshed"), body)
+    });
+}
+
+#[test]
 fn a_previews_credential_can_write_nothing_but_its_report() {
     let test = Test::start();
     let forge = Gitea::new(&test, &[("main.tf", &module::output("one"))]);

@@ -69,7 +69,7 @@ pub fn module(
         health_checks: _,
         service_account_name: _,
         runner_pod_template: _,
-        plan: PlanSpec { service_account_name: _, runner_pod_template: _, lock: _ },
+        plan: PlanSpec { service_account_name: _, runner_pod_template: _, lock: _, parallelism: _ },
         // These fields are in the other parts of the fingerprint.
         git: _,
         workspace: _,
@@ -115,6 +115,7 @@ pub fn module(
         targets: targets.clone(),
         replace: Vec::new(),
         refresh_only: false,
+        skips_refresh: false,
         readable_plan: *store_readable_plan,
         backend: settings.backend.clone(),
         backend_files: settings.backend_files.clone(),
@@ -175,6 +176,19 @@ mod tests {
         assert_eq!(module_of(json!({"useOwnBackend": true})), module_of(json!({"disable": true})));
         let (_, made) = module_of(json!({"useOwnBackend": true, "files": ["./b/prod.hcl"]}));
         assert_eq!([made.backend_files, made.scope.watch_paths], [["b/prod.hcl"]; 2]);
+    }
+
+    #[test]
+    fn a_plans_parallelism_and_a_previews_refresh_start_no_run() {
+        let preimage = |plan: Value, planner: Value| {
+            let git = json!({"url": "https://git.example.com/a"});
+            let spec = json!({"git": git, "interval": "1h", "plan": plan, "branchPlanner": planner});
+            let spec: TerraformSpec = serde_json::from_value(spec).unwrap();
+            let settings = Settings::new(&ObjectKey::new("team", "app"), &spec).unwrap();
+            let made = module(&spec, &settings, None, Default::default(), settings.plan_identity.clone());
+            Preimage::of("uid", &spec, &settings, &made, &Default::default(), "").spec
+        };
+        assert_eq!(preimage(json!({"parallelism": 50}), json!({"refresh": false})), preimage(json!({}), json!({})));
     }
 
     #[test]

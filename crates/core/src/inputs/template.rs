@@ -248,7 +248,8 @@ impl RunTemplate {
     }
 
     /// Turns the template into a plan of a pull request merged into the template's commit.
-    pub fn into_preview(mut self, pull: &OpenPull, detail: Detail) -> Self {
+    pub fn into_preview(mut self, pull: &OpenPull, detail: Detail, skips_refresh: bool) -> Self {
+        (self.inputs.module.skips_refresh, self.reference.skips_refresh) = (skips_refresh, skips_refresh);
         let (head_ref, head) = (pull.head_ref.clone(), pull.head.clone());
         self.revision = Revision { name: Some(head_ref.clone()), commit: head.clone() }.to_string();
         self.previewing(PreviewInputs { head_ref, head, detail })
@@ -269,6 +270,7 @@ impl RunTemplate {
             targets: _,
             replace: _,
             refresh_only: _,
+            skips_refresh: _,
             backend: _,
             backend_files: _,
             var_files: _,
@@ -310,6 +312,7 @@ impl RunTemplate {
             targets: spec.targets.clone(),
             replace: Vec::new(),
             refresh_only: false,
+            skips_refresh: false,
             readable_plan: ReadablePlan::None,
             service_account: read.service_account,
             pod_template: installation.with_engine_image(spec.runner_pod_template.clone()),

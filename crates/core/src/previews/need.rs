@@ -4,7 +4,10 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use kube_core::ResourceExt;
 use nigari_api::{
-    annotations::DESTROY_ANNOTATION, branch_planner::Detail, conditions::Problem, run_inputs::Fingerprint,
+    annotations::DESTROY_ANNOTATION,
+    branch_planner::{BranchPlannerSpec, Detail},
+    conditions::Problem,
+    run_inputs::Fingerprint,
     terraform::Terraform,
 };
 use nigari_model::{
@@ -104,6 +107,12 @@ pub fn files_before_merge(snapshot: &Snapshot, base: &str) -> Option<String> {
     is_of_base.then(|| fingerprint.files.clone())
 }
 
+/// The object's own plans always refresh. Where they must equal a preview, a preview without a refresh would differ
+/// after any drift, and no `!replan` could end that. A floor can add such a rule, so the spec is not refused.
+pub fn skips_refresh(planner: &BranchPlannerSpec, switches: &Switches) -> bool {
+    planner.refresh == Some(false) && !switches.compares_previews()
+}
+
 /// The need for a plan of `template`. The key changes whenever the preview has to be made again.
 pub fn plan(snapshot: &Snapshot, pull: &OpenPull, template: &RunTemplate, detail: Detail) -> Need {
     // An apply changes the state, and with it what the pull request would do.
@@ -112,6 +121,9 @@ pub fn plan(snapshot: &Snapshot, pull: &OpenPull, template: &RunTemplate, detail
     let mut key = json!([template.reference.fingerprint, last_applied, replan, detail, is_review]);
     if let Some(unfinished) = snapshot.status.applied.as_ref().filter(|applied| applied.is_unfinished) {
         key = json!([key, unfinished.run]);
+    }
+    if template.reference.skips_refresh {
+        key = json!([key, "without a refresh"]);
     }
     Need::Plan { head: pull.head.clone(), key: digest::sha256(key.to_string())[..20].to_owned() }
 }
@@ -163,5 +175,19 @@ mod tests {
         let base = |branch: &str| merge_base(&pull(true), Some(&branch.to_owned()), Err(&problem), false);
         assert_eq!(base("release"), Break(Some(Outcome::Unaffected)));
         assert_eq!(base("main"), Break(Some(Outcome::Planning { delay: Some("down".into()) })));
+    }
+
+    #[test]
+    fn a_preview_that_a_plan_must_equal_is_refreshed_whatever_the_spec_says() {
+        let skips = |planner: serde_json::Value, approval: serde_json::Value| {
+            let spec = json!({"interval": "1h", "branchPlanner": planner, "approval": approval});
+            let object = Terraform::new("app", serde_json::from_value(spec).unwrap());
+            skips_refresh(&serde_json::from_value(planner).unwrap(), &Switches::of(&object))
+        };
+        let off = || json!({"enabled": true, "refresh": false});
+        assert!(skips(off(), json!({})) && skips(off(), json!({"requiredFor": ["delete"]})));
+        assert!(!skips(json!({"enabled": true}), json!({})) && !skips(json!({"refresh": true}), json!({})));
+        assert!(!skips(off(), json!({"requiredFor": ["unreviewed"]})) && !skips(off(), json!({"fromReviews": true})));
+        assert!(!skips(json!({"enabled": true, "refresh": false, "applyBeforeMerge": {"enabled": true}}), json!({})));
     }
 }

@@ -66,6 +66,7 @@ fn remarks(run: &TerraformRun, detail: Detail) -> Remarks {
     Remarks {
         run: run.name_any(),
         engine: run_status.engine.clone(),
+        skips_refresh: run.spec.inputs.skips_refresh,
         warnings: run_status.warnings.iter().cloned().chain(of_engine).collect(),
         failed_checks: run_status.failed_checks.clone().unwrap_or_default(),
         reports: reports(run, detail),

@@ -77,6 +77,7 @@ pub async fn plan(context: &Context, module: &PreparedModule<'_>, destroys: bool
         targets,
         replace,
         refresh_only,
+        skips_refresh,
         scope: _,
         readable_plan: _,
         backend: _,
@@ -96,6 +97,8 @@ pub async fn plan(context: &Context, module: &PreparedModule<'_>, destroys: bool
     options.extend(targets.iter().map(|target| format!("-target={}", target.trim())));
     options.extend(replace.iter().map(|address| format!("-replace={}", address.trim())));
     options.extend(refresh_only.then(|| "-refresh-only".to_owned()));
+    options.extend(skips_refresh.then(|| "-refresh=false".to_owned()));
+    options.extend(job.options.plan_parallelism.map(|limit| format!("-parallelism={limit}")));
     let fixed = ["-json", "-input=false", "-detailed-exitcode"];
     let arguments = &fixed.into_iter().chain(options.iter().map(String::as_str)).collect::<Vec<_>>();
     let call = Call { success: &[0, 2], ..Call::new(arguments, Reason::PlanFailed) };
@@ -103,7 +106,11 @@ pub async fn plan(context: &Context, module: &PreparedModule<'_>, destroys: bool
     finished.map_err(|error| advice::add(error, &module.executor.apply_record(), reporter))
 }
 
-fn warn_of_limits(Context { job, reporter, .. }: &Context, capabilities: Capabilities) {
+fn warn_of_limits(Context { job, log, reporter, .. }: &Context, capabilities: Capabilities) {
+    // The comment says this in its table. A warning would repeat it for every object.
+    if job.module.skips_refresh {
+        log.write("The refresh is skipped, because spec.branchPlanner.refresh is false");
+    }
     if !job.module.targets.is_empty() {
         reporter
             .warn(format!("Targets limit the plan to {}; the rest was not checked.", text::list(&job.module.targets)));

@@ -138,6 +138,11 @@ impl Row {
     }
 
     fn result(&self, markup: Markup) -> String {
+        let skips_refresh = self.outcome.remarks().is_some_and(|remarks| remarks.skips_refresh);
+        self.plain_result(markup) + if skips_refresh { " (not refreshed, so drift is not shown)" } else { "" }
+    }
+
+    fn plain_result(&self, markup: Markup) -> String {
         match &self.outcome {
             Outcome::Failed { .. } => "❌ Failed".into(),
             Outcome::Changes { plan, .. } if !self.denials().is_empty() => {

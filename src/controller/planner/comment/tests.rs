@@ -268,3 +268,11 @@ proptest! {
         prop_assert!(markup.has_html || !prose.contains('<'), "{}", body);
     }
 }
+
+#[test]
+fn only_the_row_of_a_preview_without_a_refresh_says_so() {
+    let unrefreshed = Outcome::NoChanges(Remarks { skips_refresh: true, ..Remarks::default() });
+    let body = render(vec![row("quick", unrefreshed, None), row("usual", no_changes(), None)]);
+    assert!(body.contains("`team/quick` | ✅ No changes (not refreshed, so drift is not shown) |"), "{body}");
+    assert_eq!(body.matches("not refreshed").count(), 1);
+}
