@@ -1,11 +1,12 @@
-//! The caps on runner pods. Runs get a slot by priority, and then in the order in which they asked.
+//! The caps on runner pods. Runs get a slot by priority, and then in the order in which they asked. A drift check
+//! that other runs keep passing is moved up.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use nigari_api::names::ObjectKey;
 use nigari_core::{
     decision::SlotDemand,
-    priority::{Capacity, Full, Priority},
+    priority::{Capacity, Full, MOST_STARTS_AHEAD, Priority, Rank, is_drift_overdue},
 };
 use parking_lot::{Mutex, MutexGuard};
 
@@ -55,9 +56,8 @@ pub struct Caps {
 }
 
 impl Caps {
-    /// A quarter of each cap is closed to previews and drift checks, so that a commit need not wait for them to end.
-    fn refuse(self, priority: Priority, overall: usize, in_namespace: usize) -> Option<Full> {
-        let is_met = |used, cap: usize| used >= if priority <= Priority::Commit { cap } else { cap - cap / 4 };
+    fn refuse(self, rank: Rank, overall: usize, in_namespace: usize) -> Option<Full> {
+        let is_met = |used, cap| used >= rank.limit(cap);
         let own = self.per_namespace.filter(|cap| is_met(in_namespace, *cap)).map(Full::Namespace);
         own.or(is_met(overall, self.overall).then_some(Full::Overall(self.overall)))
     }
@@ -69,8 +69,16 @@ pub struct SlotStats {
     pub queued: [(&'static str, usize); 4],
 }
 
-/// A priority, and a number that grows with each request.
-type Ticket = (Priority, u64);
+/// A rank, and a number that grows with each request.
+type Ticket = (Rank, u64);
+
+/// The cap whose share a drift check counts towards. The overall share leaves out the checks that were moved up for
+/// their namespace, or busy namespaces could use it up while a quiet one gets no check.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Share {
+    Overall,
+    Namespace,
+}
 
 pub struct Slots {
     caps: Caps,
@@ -85,6 +93,12 @@ struct State {
     queue: BTreeMap<Ticket, Slot>,
     tickets: HashMap<ObjectKey, Vec<(Slot, Ticket)>>,
     issued: u64,
+    /// The drift checks that are running, or were moved up.
+    checks: HashMap<Slot, Share>,
+    /// How many other runs have started since a drift check last had its turn.
+    starts_ahead: usize,
+    /// The same for each namespace whose own cap was closed to drift checks at those starts.
+    starts_ahead_in: BTreeMap<String, usize>,
 }
 
 /// The slots in use, and the slots that are reserved for the head of the queue.
@@ -95,8 +109,8 @@ struct Count<'a> {
 }
 
 impl Count<'_> {
-    fn refuses(&self, caps: Caps, slot: &Slot, priority: Priority) -> Option<Full> {
-        caps.refuse(priority, self.overall, self.by_namespace.get(&*slot.object.namespace).copied().unwrap_or(0))
+    fn refuses(&self, caps: Caps, slot: &Slot, rank: Rank) -> Option<Full> {
+        caps.refuse(rank, self.overall, self.by_namespace.get(&*slot.object.namespace).copied().unwrap_or(0))
     }
 }
 
@@ -113,11 +127,11 @@ impl State {
         for slot in &self.running {
             *count.by_namespace.entry(&slot.object.namespace).or_default() += 1;
         }
-        for ((priority, _), slot) in self.queue.range(..end).filter(|(_, slot)| Some(*slot) != except) {
-            if caps.refuse(*priority, count.overall, 0).is_some() {
+        for ((rank, _), slot) in self.queue.range(..end).filter(|(_, slot)| Some(*slot) != except) {
+            if caps.refuse(*rank, count.overall, 0).is_some() {
                 break;
             }
-            if count.refuses(caps, slot, *priority).is_none() {
+            if count.refuses(caps, slot, *rank).is_none() {
                 count.promised.push(slot);
                 count.overall += 1;
                 *count.by_namespace.entry(&slot.object.namespace).or_default() += 1;
@@ -130,14 +144,86 @@ impl State {
         if self.running.contains(slot) {
             return None;
         }
-        let place = self.ticket(slot).filter(|ticket| ticket.0 == priority).unwrap_or((priority, u64::MAX));
-        self.count(caps, place, Some(slot)).refuses(caps, slot, priority)
+        let place = self.place(slot, priority);
+        self.count(caps, place, Some(slot)).refuses(caps, slot, place.0)
+    }
+
+    fn place(&self, slot: &Slot, priority: Priority) -> Ticket {
+        self.ticket(slot).filter(|ticket| ticket.0.priority() == priority).unwrap_or((Rank::of(priority), u64::MAX))
+    }
+
+    fn running_in(&self, namespace: &str) -> usize {
+        self.running.iter().filter(|slot| slot.object.namespace == namespace).count()
+    }
+
+    /// Call once `slot` is in `running`.
+    fn count_start(&mut self, caps: Caps, slot: &Slot, rank: Rank) {
+        let namespace = &slot.object.namespace;
+        match rank {
+            Rank::OverdueDrift => {}
+            Rank::Drift => {
+                self.checks.insert(slot.clone(), Share::Overall);
+                self.starts_ahead = 0;
+                self.starts_ahead_in.remove(namespace);
+            }
+            Rank::Apply | Rank::Commit | Rank::Preview => {
+                self.checks.remove(slot);
+                self.starts_ahead += 1;
+                if caps.per_namespace.is_some_and(|cap| self.running_in(namespace) >= Rank::Drift.limit(cap)) {
+                    *self.starts_ahead_in.entry(namespace.clone()).or_default() += 1;
+                }
+            }
+        }
+    }
+
+    /// Moves up the oldest drift check under each cap whose checks are overdue.
+    fn move_up_overdue_checks(&mut self, caps: Caps) {
+        let mut checks = std::mem::take(&mut self.checks);
+        let is_moved_up = |slot: &Slot| self.ticket(slot).is_some_and(|(rank, _)| rank == Rank::OverdueDrift);
+        checks.retain(|slot, _| self.running.contains(slot) || is_moved_up(slot));
+        self.checks = checks;
+
+        let checks = self.checks.values().filter(|share| **share == Share::Overall).count();
+        if is_drift_overdue(caps.overall, checks, self.starts_ahead) {
+            // A check in a namespace that stays at its cap would keep the share, and not use it.
+            let used = self.count(caps, (Rank::Apply, 0), None);
+            let has_room =
+                |slot: &Slot| !matches!(used.refuses(caps, slot, Rank::OverdueDrift), Some(Full::Namespace(_)));
+            let oldest = self.oldest_check(has_room);
+            self.move_up(oldest, Share::Overall);
+            self.starts_ahead = 0;
+        }
+        let Some(cap) = caps.per_namespace else { return };
+        let mut starts_ahead_in = std::mem::take(&mut self.starts_ahead_in);
+        starts_ahead_in.retain(|namespace, starts_ahead| {
+            let is_inside = |slot: &Slot| slot.object.namespace == *namespace;
+            let checks = || self.checks.keys().filter(|slot| is_inside(slot)).count();
+            let is_overdue = *starts_ahead >= MOST_STARTS_AHEAD && is_drift_overdue(cap, checks(), *starts_ahead);
+            if is_overdue {
+                self.move_up(self.oldest_check(is_inside), Share::Namespace);
+            }
+            !is_overdue
+        });
+        self.starts_ahead_in = starts_ahead_in;
+    }
+
+    fn oldest_check(&self, is_wanted: impl Fn(&Slot) -> bool) -> Option<Ticket> {
+        self.queue.range((Rank::Drift, 0)..).find(|(_, slot)| is_wanted(slot)).map(|(ticket, _)| *ticket)
+    }
+
+    fn move_up(&mut self, ticket: Option<Ticket>, share: Share) {
+        let Some((old, slot)) = ticket.and_then(|ticket| self.queue.remove_entry(&ticket)) else { return };
+        let new = (Rank::OverdueDrift, old.1);
+        let of_object = self.tickets.get_mut(&slot.object).into_iter().flatten();
+        of_object.filter(|(_, ticket)| *ticket == old).for_each(|(_, ticket)| *ticket = new);
+        self.queue.insert(new, slot.clone());
+        self.checks.insert(slot, share);
     }
 
     /// Returns how many tickets were removed.
     fn withdraw(&mut self, object: &ObjectKey, goes: impl Fn(&Slot, Priority) -> bool) -> usize {
         let Some(tickets) = self.tickets.get_mut(object) else { return 0 };
-        let gone = tickets.extract_if(.., |(slot, ticket)| goes(slot, ticket.0));
+        let gone = tickets.extract_if(.., |(slot, ticket)| goes(slot, ticket.0.priority()));
         let gone = gone.filter_map(|(_, ticket)| self.queue.remove(&ticket)).count();
         if tickets.is_empty() {
             self.tickets.remove(object);
@@ -164,8 +250,11 @@ impl Slots {
         let mut state = self.state();
         let is_admitted = state.refuses(self.caps, slot, priority).is_none();
         if is_admitted {
+            let (rank, _) = state.place(slot, priority);
             state.withdraw(&slot.object, |queued, _| queued == slot);
-            state.running.insert(slot.clone());
+            if state.running.insert(slot.clone()) {
+                state.count_start(self.caps, slot, rank);
+            }
         }
         is_admitted
     }
@@ -174,14 +263,14 @@ impl Slots {
     pub fn release(&self, slot: &Slot) -> Vec<ObjectKey> {
         let mut state = self.state();
         state.parked.remove(slot);
-        if state.running.remove(slot) { self.whose_turn(&state) } else { Vec::new() }
+        if state.running.remove(slot) { self.whose_turn(&mut state) } else { Vec::new() }
     }
 
     /// For an object that cannot be reconciled in `lanes`, and so would not take the slots that are reserved for it there.
     pub fn leave_queue(&self, object: &ObjectKey, lanes: &[Lane]) -> Vec<ObjectKey> {
         let mut state = self.state();
         if state.withdraw(object, |slot, _| lanes.contains(&slot.lane())) > 0 {
-            self.whose_turn(&state)
+            self.whose_turn(&mut state)
         } else {
             Vec::new()
         }
@@ -207,7 +296,7 @@ impl Slots {
                 }
                 SlotDemand::Queued(priority) if state.ticket(slot).is_none() => {
                     state.issued += 1;
-                    let ticket = (priority, state.issued);
+                    let ticket = (Rank::of(priority), state.issued);
                     state.queue.insert(ticket, slot.clone());
                     state.tickets.entry(object.clone()).or_default().push((slot.clone(), ticket));
                     // The object's turn may have come since its snapshot was taken.
@@ -216,17 +305,22 @@ impl Slots {
                 SlotDemand::Queued(_) | SlotDemand::None => {}
             }
         }
-        if has_changed { self.whose_turn(&state) } else { Vec::new() }
+        if has_changed { self.whose_turn(&mut state) } else { Vec::new() }
     }
 
-    fn whose_turn(&self, state: &State) -> Vec<ObjectKey> {
-        let promised = state.count(self.caps, (Priority::Drift, u64::MAX), None).promised;
+    fn whose_turn(&self, state: &mut State) -> Vec<ObjectKey> {
+        // Only here, so that a check is woken for the slot that is then reserved for it.
+        state.move_up_overdue_checks(self.caps);
+        let promised = state.count(self.caps, (Rank::Drift, u64::MAX), None).promised;
         promised.into_iter().map(|slot| slot.object.clone()).collect()
     }
 
     pub fn stats(&self) -> SlotStats {
         let state = self.state();
-        let queued = Priority::ALL.map(|it| (it.word(), state.queue.range((it, 0)..(it, u64::MAX)).count()));
+        let queued = Priority::ALL.map(|priority| {
+            let ranks = Rank::ALL.into_iter().filter(|rank| rank.priority() == priority);
+            (priority.word(), ranks.map(|rank| state.queue.range((rank, 0)..(rank, u64::MAX)).count()).sum())
+        });
         SlotStats { limit: self.caps.overall, running: state.running.len(), queued }
     }
 }
@@ -268,7 +362,8 @@ mod tests {
         assert!(ask(&slots, &running, Drift));
         let asked = [("drift", Drift), ("preview", Preview), ("early", Commit), ("late", Commit), ("apply", Apply)];
         assert!(asked.iter().all(|(name, priority)| !ask(&slots, &slot("team", name), *priority)));
-        for (name, priority) in [4, 2, 3, 1, 0].map(|index| asked[index]) {
+        // After three other starts, the drift check is overdue.
+        for (name, priority) in [4, 2, 3, 0, 1].map(|index| asked[index]) {
             let next = slot("team", name);
             assert_eq!(slots.release(&running), std::slice::from_ref(&next.object));
             assert_eq!(slots.capacity(&running).refuses(Drift), Some(Full::Overall(1)));
@@ -306,7 +401,112 @@ mod tests {
         assert_eq!(slots.leave_queue(&broken.object, &[Lane::Own]), [next.object]);
     }
 
+    /// Objects that each ask again as soon as their run has ended, so the queue never empties.
+    struct Stream {
+        slots: Slots,
+        all: Vec<(Slot, Priority)>,
+        /// Indexes into `all`, in the order in which they started.
+        running: Vec<usize>,
+        started: Vec<usize>,
+    }
+
+    impl Stream {
+        fn new(slots: Slots, all: Vec<(Slot, Priority)>) -> Self {
+            let mut stream = Self { slots, all, running: Vec::new(), started: Vec::new() };
+            (0..stream.all.len()).for_each(|index| stream.ask(index));
+            stream
+        }
+
+        fn ask(&mut self, index: usize) {
+            let (slot, priority) = &self.all[index];
+            if ask(&self.slots, slot, *priority) {
+                self.running.push(index);
+                self.started.push(index);
+            }
+        }
+
+        /// Ends the run at this position in `running`.
+        fn end(&mut self, position: usize) {
+            let ended = self.running.remove(position);
+            for woken in self.slots.release(&self.all[ended].0) {
+                self.ask(self.all.iter().position(|(slot, _)| slot.object == woken).unwrap());
+            }
+            self.ask(ended);
+        }
+
+        fn checks(&self, indexes: &[usize]) -> usize {
+            indexes.iter().filter(|index| self.all[**index].1 == Drift).count()
+        }
+    }
+
+    fn many(namespace: &str, count: usize, priority: Priority) -> Vec<(Slot, Priority)> {
+        (0..count).map(|number| (slot(namespace, format!("{}-{number}", priority.word())), priority)).collect()
+    }
+
+    #[test]
+    fn a_steady_stream_of_commits_leaves_drift_checks_an_eighth_of_the_slots() {
+        let mut stream = Stream::new(slots(16, None), [many("team", 40, Commit), many("team", 40, Drift)].concat());
+        for _ in 0..320 {
+            stream.end(0);
+            assert!(stream.running.len() == 16 && stream.checks(&stream.running) <= 2);
+        }
+        assert_eq!(stream.checks(&stream.started), 40);
+        assert_eq!(stream.slots.stats().queued.iter().map(|(_, count)| count).sum::<usize>(), 64);
+    }
+
+    #[test]
+    fn drift_checks_that_hang_take_no_more_than_their_share_from_commits() {
+        let mut stream = Stream::new(slots(16, None), [many("team", 40, Commit), many("team", 40, Drift)].concat());
+        for _ in 0..200 {
+            stream.end(stream.running.iter().position(|index| stream.all[*index].1 == Commit).unwrap());
+        }
+        assert_eq!(stream.checks(&stream.started), 2);
+    }
+
+    #[test]
+    fn an_approved_apply_goes_before_an_overdue_check() {
+        let mut stream = Stream::new(slots(1, None), [many("team", 5, Commit), many("team", 1, Drift)].concat());
+        (0..2).for_each(|_| stream.end(0));
+        let (approved, running) = (slot("team", "approved"), &stream.all[stream.running[0]].0);
+        assert!(!ask(&stream.slots, &approved, Apply));
+        assert_eq!(stream.slots.release(running), std::slice::from_ref(&approved.object));
+        assert!(ask(&stream.slots, &approved, Apply));
+        assert_eq!(stream.slots.release(&approved), std::slice::from_ref(&stream.all[5].0.object));
+    }
+
+    #[test]
+    fn commits_that_fill_their_namespace_do_not_starve_its_checks_while_other_checks_run() {
+        let all = [many("busy", 10, Commit), many("busy", 1, Drift), many("quiet", 3, Drift)].concat();
+        let mut stream = Stream::new(slots(16, Some(4)), all);
+        (0..20).for_each(|_| stream.end(0));
+        assert!(stream.started.contains(&10));
+    }
+
     proptest! {
+        #[test]
+        fn the_caps_hold_and_every_drift_check_starts_though_commits_never_stop(
+            overall in 1..20usize,
+            per_namespace in prop::option::of(1..9usize),
+            asked in prop::collection::vec((0..4usize, 1..4usize), 1..40),
+        ) {
+            let all = Vec::from_iter(asked.iter().enumerate().map(|(name, (namespace, priority))| {
+                (slot(&namespace.to_string(), name), Priority::ALL[*priority])
+            }));
+            let mut stream = Stream::new(slots(overall, per_namespace), all);
+            for _ in 0..2_000 {
+                stream.end(0);
+                let state = stream.slots.state();
+                prop_assert!((1..=overall).contains(&state.running.len()));
+                let most_in_one = state.running.iter().map(|slot| state.running_in(&slot.object.namespace)).max();
+                prop_assert!(most_in_one <= per_namespace.or(Some(overall)));
+                let mut checks = (0..asked.len()).filter(|index| stream.all[*index].1 == Drift);
+                if checks.all(|index| stream.started.contains(&index)) {
+                    return Ok(());
+                }
+            }
+            prop_assert!(false, "a drift check never started");
+        }
+
         #[test]
         fn the_caps_hold_and_everyone_who_is_woken_in_turn_gets_a_slot(
             overall in 1..9usize,
