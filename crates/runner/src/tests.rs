@@ -33,8 +33,8 @@ const STATE: &str = r#"{"lineage": "l", "serial": 2}"#;
 /// The route and the body of each call.
 type Calls = Arc<Mutex<Vec<(String, Bytes)>>>;
 
-struct Fixture {
-    context: Context,
+pub struct Fixture {
+    pub context: Context,
     state_copies: StateCopies,
     stop: CancellationToken,
     calls: Calls,
@@ -45,7 +45,7 @@ struct Fixture {
 
 impl Fixture {
     /// `answer` is given a call's route, and how many calls to that route came before it.
-    async fn start(is_trusted: bool, answer: fn(&str, usize) -> (StatusCode, String)) -> Self {
+    pub async fn start(is_trusted: bool, answer: fn(&str, usize) -> (StatusCode, String)) -> Self {
         nigari_http::choose_tls_provider();
         let [own, other] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap());
         let (calls, handle) = (Calls::default(), Handle::new());
@@ -98,7 +98,7 @@ fn accept() -> (StatusCode, String) {
     (StatusCode::OK, String::new())
 }
 
-fn refuse(reason: Reason) -> (StatusCode, String) {
+pub fn refuse(reason: Reason) -> (StatusCode, String) {
     (StatusCode::FORBIDDEN, json!(Problem::new(reason, "No")).to_string())
 }
 
@@ -141,6 +141,27 @@ async fn a_cancellation_interrupts_the_engine_while_its_state_is_still_being_sav
     let fixture = Fixture::start(true, answer).await;
     assert!(fixture.save_last_state().await);
     assert!(fixture.context.gateway.interrupt.is_cancelled() && !fixture.context.stop.is_requested());
+}
+
+#[tokio::test]
+async fn an_interrupt_ends_the_pause_after_a_large_checkpoint() {
+    let fixture = Fixture::start(true, |_, _| accept()).await;
+    let (mut saver, ended) = (fixture.context.state_saver(&fixture.state_copies, true), CancellationToken::new());
+    let write = |state: String| write_private(&fixture.context.workdir.state, state).unwrap();
+    let engine = async {
+        write(format!("{}{}", r#"{"lineage": "l", "serial": 1}"#, " ".repeat(5 << 20)));
+        fixture.wait_for_call(route::STATE).await;
+        write(STATE.into());
+        fixture.stop.cancel();
+        tokio::task::yield_now().await;
+        // The end follows the first checkpoint at once, so no timer can have sent the second.
+        while fixture.context.seen_state.summary().is_none() {
+            tokio::task::yield_now().await;
+        }
+        ended.cancel();
+    };
+    tokio::join!(biased; saver.save_until(&ended, || 0), engine);
+    assert_eq!(fixture.context.seen_state.summary().unwrap().serial, 2);
 }
 
 #[tokio::test]

@@ -1,20 +1,59 @@
-//! How often state and the log are uploaded while they grow. Each upload is a whole new revision in etcd, so a larger
-//! one is followed by a longer pause.
+//! How often state and the log are uploaded while they grow. Each upload is a whole new revision in etcd, and has to be
+//! searched for secrets and compressed, so a larger one is followed by a longer pause.
 
 use std::time::Duration;
 
-pub struct UploadInterval {
-    shortest: Duration,
-    bytes_per_second: u32,
+use nigari_model::journal::MOST_ENTRIES;
+
+/// The size of an upload, in bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Size {
+    pub plain: usize,
+    pub packed: usize,
 }
 
-pub const STATE: UploadInterval = UploadInterval { shortest: Duration::from_millis(500), bytes_per_second: 128 << 10 };
-pub const LOG: UploadInterval = UploadInterval { shortest: Duration::from_secs(1), bytes_per_second: 32 << 10 };
+pub struct UploadInterval {
+    pub shortest: Duration,
+    packed_per_second: u32,
+    plain_per_second: u32,
+}
+
+pub const STATE: UploadInterval =
+    UploadInterval { shortest: Duration::from_millis(500), packed_per_second: 128 << 10, plain_per_second: 256 << 10 };
+pub const LOG: UploadInterval =
+    UploadInterval { shortest: Duration::from_secs(1), packed_per_second: 32 << 10, plain_per_second: 128 << 10 };
+
+/// The longest pause for a text that compresses well. The engines write to a remote backend this often.
+const LONGEST_FOR_PLAIN: Duration = Duration::from_secs(20);
 
 impl UploadInterval {
-    /// The pause that follows an upload of `size` compressed bytes.
-    pub fn after(&self, size: usize) -> Duration {
-        self.shortest.max(Duration::from_secs(size as u64) / self.bytes_per_second)
+    /// The pause that follows an upload.
+    pub fn after(&self, size: Size) -> Duration {
+        let for_plain = Duration::from_secs(size.plain as u64) / self.plain_per_second;
+        self.least_after(size).max(for_plain.min(LONGEST_FOR_PLAIN))
+    }
+
+    /// The part of the pause that protects etcd.
+    fn least_after(&self, size: Size) -> Duration {
+        self.shortest.max(Duration::from_secs(size.packed as u64) / self.packed_per_second)
+    }
+}
+
+/// What has happened since the last checkpoint of state.
+pub struct SinceCheckpoint {
+    pub size: Size,
+    pub time: Duration,
+    /// How many resources the engine has created.
+    pub created: usize,
+    pub is_interrupted: bool,
+}
+
+impl SinceCheckpoint {
+    /// The pause is cut short if the pod may be killed soon, and before the journal loses a resource that no saved
+    /// state has.
+    pub fn is_next_due(&self) -> bool {
+        let is_urgent = self.is_interrupted || self.created >= MOST_ENTRIES / 2;
+        self.time >= if is_urgent { STATE.least_after(self.size) } else { STATE.after(self.size) }
     }
 }
 
@@ -22,9 +61,25 @@ impl UploadInterval {
 mod tests {
     use super::*;
 
+    fn kib(plain: usize, packed: usize) -> Size {
+        Size { plain: plain << 10, packed: packed << 10 }
+    }
+
     #[test]
     fn small_uploads_stay_prompt_and_large_ones_are_spread_out() {
-        assert_eq!([STATE.after(10 << 10), STATE.after(5 << 20)].map(|it| it.as_millis()), [500, 40_000]);
-        assert_eq!([LOG.after(0), LOG.after(896 << 10)].map(|it| it.as_secs()), [1, 28]);
+        let states = [kib(0, 0), kib(128, 64), kib(2 << 10, 50), kib(100 << 10, 1 << 10), kib(20 << 10, 5 << 10)];
+        assert_eq!(states.map(|size| STATE.after(size).as_millis()), [500, 500, 8_000, 20_000, 40_000]);
+        assert_eq!([kib(128, 32), kib(896, 40), kib(896, 896)].map(|size| LOG.after(size).as_secs()), [1, 7, 28]);
+    }
+
+    #[test]
+    fn a_checkpoint_comes_early_after_an_interrupt_and_before_the_journal_is_full() {
+        let is_due = |size, seconds, created, is_interrupted| {
+            SinceCheckpoint { size, time: Duration::from_secs(seconds), created, is_interrupted }.is_next_due()
+        };
+        let large = kib(2 << 10, 50);
+        assert!(!is_due(large, 7, 249, false) && is_due(large, 8, 0, false));
+        assert!(is_due(large, 1, 250, false) && is_due(large, 1, 0, true));
+        assert!(!is_due(kib(2 << 10, 1 << 10), 7, 5_000, true));
     }
 }

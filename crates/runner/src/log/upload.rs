@@ -6,7 +6,10 @@ use nigari_util::{digest, gzip};
 use tokio::sync::Mutex;
 
 use super::Log;
-use crate::{gateway::Gateway, upload_interval};
+use crate::{
+    gateway::Gateway,
+    upload_interval::{self, Size},
+};
 
 pub struct LogUploader {
     log: Rc<Log>,
@@ -25,7 +28,7 @@ impl LogUploader {
 
     /// Runs until it is dropped.
     pub async fn upload_as_it_grows(&self) {
-        let (mut uploaded, mut size) = (0, 0);
+        let (mut uploaded, mut size) = (0, Size::default());
         loop {
             tokio::time::sleep(upload_interval::LOG.after(std::mem::take(&mut size))).await;
             let lines = self.log.line_count();
@@ -35,20 +38,20 @@ impl LogUploader {
         }
     }
 
-    /// Uploads the log if its text has changed, and returns the number of bytes sent. The text can change without a
+    /// Uploads the log if its text has changed, and returns the size of what was sent. The text can change without a
     /// new line, when a value in it turns out to be a secret.
-    pub async fn upload(&self) -> usize {
+    pub async fn upload(&self) -> Size {
         if self.is_preview {
-            return 0;
+            return Size::default();
         }
         let mut uploaded = self.uploaded_digest.lock().await;
         let text = self.log.text();
         let digest = digest::sha256(&text);
         if *uploaded == digest {
-            return 0;
+            return Size::default();
         }
         let packed = gzip::pack(text.as_bytes());
-        let size = packed.len();
+        let size = Size { plain: text.len(), packed: packed.len() };
         if let Err(problem) = self.gateway.put_log(packed.into(), &uploaded).await {
             eprintln!("The log was not stored: {problem}");
         }

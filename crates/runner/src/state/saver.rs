@@ -6,6 +6,8 @@ use std::{fs, path::Path, time::Duration};
 use nigari_api::{conditions::Problem, names::ObjectKey, reason::Reason};
 use nigari_protocol::STATE_LIMIT;
 use nigari_util::{digest, gzip, text};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 
 use super::seen::SeenState;
 use crate::{
@@ -14,7 +16,7 @@ use crate::{
     log::Log,
     report::Reporter,
     stop::Stop,
-    upload_interval,
+    upload_interval::{self, SinceCheckpoint, Size},
     workdir::state_copies::{Stamp, StateCopies, StateCopy},
 };
 
@@ -36,8 +38,8 @@ pub struct StateSaver<'a> {
     /// The stamp of the state files when they were last read.
     stamp: Stamp,
     saved_digest: Option<String>,
-    /// The compressed size of the last upload.
-    size: usize,
+    /// The size of the last upload.
+    size: Size,
     sequence: u64,
     /// Whether to warn when the state outgrows one Secret. The warning is given once.
     warns_of_split: bool,
@@ -55,12 +57,36 @@ impl<'a> StateSaver<'a> {
     /// `state_file` must still have the state that the gateway has.
     pub fn new(handles: SaverHandles<'a>, state_file: &Path, warns_of_split: bool) -> Self {
         let saved_digest = fs::read(state_file).ok().map(digest::sha256);
-        Self { handles, stamp: Stamp::default(), saved_digest, size: 0, sequence: 0, warns_of_split }
+        Self { handles, stamp: Stamp::default(), saved_digest, size: Size::default(), sequence: 0, warns_of_split }
     }
 
-    /// How long to wait before the next checkpoint.
-    pub fn pause(&mut self) -> Duration {
-        upload_interval::STATE.after(std::mem::take(&mut self.size))
+    /// Sends checkpoints until the engine has `ended`. `created` says how many resources it has created so far.
+    pub async fn save_until(&mut self, ended: &CancellationToken, created: impl Fn() -> usize) {
+        let interrupt = &self.handles.gateway.interrupt;
+        let (mut created_before, mut was_interrupted) = (0, false);
+        loop {
+            let (size, began) = (std::mem::take(&mut self.size), Instant::now());
+            let pause = async {
+                loop {
+                    sleep(upload_interval::STATE.shortest).await;
+                    let (created, is_interrupted) =
+                        (created().saturating_sub(created_before), interrupt.is_cancelled());
+                    if (SinceCheckpoint { size, time: began.elapsed(), created, is_interrupted }).is_next_due() {
+                        break;
+                    }
+                }
+            };
+            tokio::select! {
+                biased;
+                () = ended.cancelled() => return,
+                // The pod may be killed long before its grace period ends, as when its node is taken away.
+                () = interrupt.cancelled(), if !was_interrupted => was_interrupted = true,
+                () = pause => {}
+            }
+            created_before = created();
+            // If a checkpoint is refused, the last save is refused too, and reports the error.
+            let _ = self.save().await;
+        }
     }
 
     /// Sends a checkpoint if the state has changed. Waits for the gateway without a time limit.
@@ -100,7 +126,7 @@ impl<'a> StateSaver<'a> {
                 if problem.reason == Reason::StateTooLarge {
                     std::future::pending::<()>().await;
                 }
-                tokio::time::sleep(RETRY_INTERVAL).await;
+                sleep(RETRY_INTERVAL).await;
             };
             if stop.unless_requested(wait).await.is_err() {
                 reporter.update(|report| report.lost_track = true);
@@ -121,7 +147,7 @@ impl<'a> StateSaver<'a> {
         log.secrets().add_from_state(file);
         log.release_maskable();
         let packed = gzip::pack(bytes);
-        self.size = packed.len();
+        self.size = Size { plain: bytes.len(), packed: packed.len() };
         check_size(packed.len(), bytes.len()).map_err(Unsaved::OnlyHere)?;
         if packed.len() > gzip::SECRET_LIMIT && self.warns_of_split {
             self.warns_of_split = false;

@@ -66,12 +66,7 @@ async fn with_gateway(context: &Context, module: &PreparedModule<'_>) -> Applied
         let _ends = ended.drop_guard_ref();
         run_engine(context, module).await
     };
-    // If a checkpoint is refused, the last save is refused too, and reports the error.
-    let save_meanwhile = async {
-        while ended.run_until_cancelled(tokio::time::sleep(saver.pause())).await.is_some() {
-            let _ = saver.save().await;
-        }
-    };
+    let save_meanwhile = saver.save_until(&ended, || executor.apply_record().created.len());
     let (applied, ()) = tokio::join!(run, save_meanwhile);
     let copy = executor.state_copies().newest();
     let completeness =

@@ -1,4 +1,5 @@
-//! Telling the gateway which resources an apply has created. OpenTofu writes them to state only every 20 s.
+//! Telling the gateway which resources an apply has created. OpenTofu writes them to state only every 20 s, and the
+//! checkpoints of a large state are seconds apart.
 
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ pub async fn upload_as_it_grows(context: &Context, executor: &Executor<'_>) {
     let mut uploaded = 0;
     loop {
         tokio::time::sleep(INTERVAL).await;
-        let entries = executor.apply_record().created.len().min(MOST_ENTRIES);
+        let entries = executor.apply_record().created.len();
         if entries > uploaded && upload(context, executor).await {
             uploaded = entries;
         }
@@ -37,9 +38,25 @@ pub async fn upload(context: &Context, executor: &Executor<'_>) -> bool {
             id: id.cloned().filter(|id| id.len() <= LONGEST_ID && masker.mask(id) == *id),
         }
     };
-    let entries = Vec::from_iter(executor.apply_record().created.iter().take(MOST_ENTRIES).map(shown));
+    let entries = Vec::from_iter(newest(&executor.apply_record().created).iter().map(shown));
     let json = serde_json::json!(entries).to_string();
     tokio::time::timeout(UPLOAD_TIMEOUT, context.gateway.put(route::JOURNAL, gzip::pack(json.as_bytes()).into()))
         .await
         .is_ok()
+}
+
+/// The entries that the journal has room for. A saved state is least likely to have the newest.
+fn newest<T>(created: &[T]) -> &[T] {
+    &created[created.len().saturating_sub(MOST_ENTRIES)..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_journal_drops_its_oldest_entries() {
+        let created = Vec::from_iter(0..MOST_ENTRIES + 2);
+        assert_eq!((newest(&created[..3]), newest(&created)), (&created[..3], &created[2..]));
+    }
 }
