@@ -66,6 +66,8 @@ impl Gateway {
             )
             .route(&at(route::SOURCE), get(files::source).layer(by_leader()))
             .route(&at(route::PROVIDER), get(mirror::routes::provider).layer(by_leader()))
+            .route(&at(route::REPACKED_PROVIDERS), get(mirror::routes::repacked_providers).layer(by_leader()))
+            .route(&at(route::REPACKED_PROVIDER), get(mirror::routes::repacked_provider).layer(by_leader()))
             .route(&at(route::ENGINE), get(mirror::routes::engine).layer(by_leader()))
             .route(&at(route::ENGINE_VERSIONS), get(mirror::routes::engine_versions).layer(by_leader()))
             .route(

@@ -17,7 +17,7 @@ use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 use crate::process::run;
-use crate::{Engine, sandbox};
+use crate::{Engine, ensure, kube, sandbox, wait_for};
 
 /// It is mirrored. No pod can resolve it, so nothing reaches it by another way.
 pub const HOST: &str = "registry.test";
@@ -88,6 +88,11 @@ pub fn take_down(part: &str) {
     site().down.push(part.into());
 }
 
+/// Undoes [`take_down`].
+pub fn bring_up(part: &str) {
+    site().down.retain(|down| down != part);
+}
+
 /// Requests for a path with `part` are answered only after `meanwhile`.
 pub fn hold<T>(part: &str, meanwhile: impl FnOnce() -> T) -> T {
     site().held.push(part.into());
@@ -144,6 +149,12 @@ impl Provider {
     /// Code that makes a resource of `random`.
     pub fn module(&self, range: &str) -> String {
         self.requirement(range) + "resource \"random_pet\" \"name\" {}\n"
+    }
+
+    /// The mirror repacks a large provider in the background, once a run has had its zip file.
+    pub fn wait_until_repacked(&self, version: &str) {
+        let line = format!("repacked {} {version}", self.address());
+        wait_for(&line, || ensure(kube::controller_log(5_000).contains(&line), "no such line in the log"));
     }
 
     pub fn publish(&self, version: &str, program: impl AsRef<[u8]>) -> Published {

@@ -18,6 +18,7 @@ use nigari_api::{
     hooks::HookReport,
     names::ObjectKey,
     plan::{Diagnostic, PlanSummary},
+    reason::Reason,
     run_inputs::{BlobRef, Limits, StateName},
     run_status::{HeldLock, Inventory, Stage},
     terragrunt::UnitListing,
@@ -59,6 +60,15 @@ pub const HOME: &str = "/home/runner";
 pub const TEMP: &str = "/tmp";
 /// A filesystem mirror that init prefers, if the pod has one there.
 pub const UNPACKED_PROVIDERS: &str = "/nigari-providers";
+
+/// The reason of a refusal by the mirror if a server that it needs is down or busy, so that a later call may succeed.
+pub const REGISTRY_DOWN: Reason = Reason::ArtifactFailed;
+
+/// Whether a repacked provider may have a file of this name.
+pub fn is_plain_file_name(name: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-+".contains(c);
+    !name.is_empty() && name != "." && !name.contains("..") && name.chars().all(is_plain)
+}
 
 /// Starts the log line with which a break-the-glass runner says that init has ended. The engine's working directory
 /// follows. The command line waits for this text, also from runners of other releases, so it must not change.
@@ -103,6 +113,11 @@ pub mod route {
     pub const INSTRUCTION: &str = "verdict";
     /// With `path` and `architecture` in the query.
     pub const PROVIDER: &str = "provider";
+    /// Gives a list of [`crate::RepackedProvider`]. With `architecture`. An older gateway refuses this call, and the
+    /// runner then does without.
+    pub const REPACKED_PROVIDERS: &str = "repacked-providers";
+    /// Gives the files of a provider in that list, as tar in Zstandard with a checksum. With `sha256`.
+    pub const REPACKED_PROVIDER: &str = "repacked-provider";
     /// A release of an engine or of Terragrunt. With `name`, `version` and `architecture`.
     pub const ENGINE: &str = "engine";
     /// With `name`.
@@ -184,6 +199,19 @@ pub struct Job {
     /// The run makes this change to the state, and applies no plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state_request: Option<StateRequest>,
+}
+
+/// A large provider that the mirror also has in a form that is quick to unpack.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RepackedProvider {
+    /// `<host>/<namespace>/<type>`
+    pub address: String,
+    pub version: String,
+    /// Of the zip file that its author published.
+    pub sha256: String,
+    /// The `h1:` hash of the files in that zip file.
+    pub files_hash: String,
 }
 
 /// What a state operation stores in place of a saved plan, as gzipped JSON.

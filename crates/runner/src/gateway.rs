@@ -165,29 +165,48 @@ impl Gateway {
     /// Saves the source or the saved plan as `file`.
     pub async fn download(&self, route: &str, file: &Path) -> Answer<()> {
         let save = async |mut response: Response| {
-            if response.status() == StatusCode::NO_CONTENT {
-                return Ok(false);
-            }
             let mut file = tokio::fs::File::create(file).await?;
             while let Some(chunk) = response.chunk().await? {
                 file.write_all(&chunk).await?;
             }
-            file.flush().await?;
-            Ok(true)
+            Ok(file.flush().await?)
         };
-        let request = || self.request(Method::GET, route);
-        for _ in 0..TRIES_FOR_LEADER {
-            if self.call(|| request().header(nigari_protocol::LEADER_ONLY_HEADER, "true"), &save).await? {
-                return Ok(());
-            }
-        }
-        self.call(request, &save).await.map(drop)
+        self.read_from_leader(route, save).await.map(drop)
     }
 
     /// Saves something from the mirror as `file`.
     pub async fn download_from_mirror(&self, route: &str, query: &[(&str, &str)], file: &Path) -> Answer<()> {
-        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
-        self.download(&format!("{route}?{query}"), file).await
+        self.download(&with_query(route, query), file).await
+    }
+
+    /// The call is repeated if `read` fails. `None` if the answer has no content.
+    pub async fn read_from_mirror<T>(
+        &self,
+        route: &str,
+        query: &[(&str, &str)],
+        read: impl AsyncFn(Response) -> anyhow::Result<T>,
+    ) -> Answer<Option<T>> {
+        self.read_from_leader(&with_query(route, query), read).await
+    }
+
+    /// Reads from any replica if the leader is not reached.
+    async fn read_from_leader<T>(
+        &self,
+        route: &str,
+        read: impl AsyncFn(Response) -> anyhow::Result<T>,
+    ) -> Answer<Option<T>> {
+        let read = async |response: Response| match response.status() {
+            StatusCode::NO_CONTENT => Ok(None),
+            _ => read(response).await.map(Some),
+        };
+        let request = || self.request(Method::GET, route);
+        for _ in 0..TRIES_FOR_LEADER {
+            let answer = self.call(|| request().header(nigari_protocol::LEADER_ONLY_HEADER, "true"), &read).await?;
+            if answer.is_some() {
+                return Ok(answer);
+            }
+        }
+        self.call(request, &read).await
     }
 
     pub async fn state(&self) -> Answer<Option<Bytes>> {
@@ -248,6 +267,10 @@ impl Gateway {
             }
         }
     }
+}
+
+fn with_query(route: &str, query: &[(&str, &str)]) -> String {
+    format!("{route}?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish())
 }
 
 fn within_limit(what: &str, packed: &[u8]) -> Answer<()> {

@@ -29,6 +29,7 @@ mod inputs;
 mod log;
 mod process;
 mod providers;
+mod registry_wait;
 mod report;
 mod state;
 mod steps;

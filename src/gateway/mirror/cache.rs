@@ -69,8 +69,26 @@ impl Cache {
             }
             None => self.make_once(&name, age, fill).await?,
         }
-        let crowded_out = || Error(format!("the controller's cache is too small: raise {}", self.budget.setting));
+        let crowded_out = || Error::new(format!("the controller's cache is too small: raise {}", self.budget.setting));
         self.open(&name).await.map(|(file, _)| file).ok_or_else(crowded_out)
+    }
+
+    /// Opens the file for `key`, if there is one.
+    pub async fn find(&self, key: &str) -> Option<File> {
+        self.open(&digest::sha256(key)).await.map(|(file, _)| file)
+    }
+
+    /// This does not count as a use of the file.
+    pub async fn has(&self, key: &str) -> bool {
+        tokio::fs::try_exists(self.whole.join(digest::sha256(key))).await.unwrap_or(false)
+    }
+
+    /// Has `fill` write the file for `key`, whether or not there is one.
+    pub async fn replace<F>(self: &Arc<Self>, key: &str, fill: impl FnOnce(PathBuf) -> F + Send + 'static) -> Result<()>
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.make_once(&digest::sha256(key), Duration::ZERO, fill).await
     }
 
     /// Returns the file and its age. An open file stays readable if it is evicted.
@@ -169,7 +187,7 @@ mod tests {
     async fn ask(cache: &Arc<Cache>, key: &str, age: Duration, text: Option<&'static str>) -> Result<String> {
         let fill = move |path: PathBuf| async move {
             fs::write(path, text.unwrap_or("half"))?;
-            text.map(drop).ok_or(Error("down".into()))
+            text.map(drop).ok_or(Error::new("down"))
         };
         let mut read = String::new();
         cache.get(key, age, fill).await?.read_to_string(&mut read).await?;
@@ -194,7 +212,7 @@ mod tests {
     async fn an_old_file_serves_while_the_registry_is_down_or_silent_and_a_failure_leaves_nothing() {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache::new(folder.path().into(), Budget { bytes: BLOCK, setting: "" });
-        assert_eq!(ask(&cache, "list", Duration::ZERO, None).await, Err(Error("down".into())));
+        assert_eq!(ask(&cache, "list", Duration::ZERO, None).await, Err(Error::new("down")));
         assert_eq!([&cache.whole, &cache.partial].map(|it| fs::read_dir(it).unwrap().count()), [0, 0]);
         for (fetcher, expected) in [(Some("one"), "one"), (None, "one"), (Some("two"), "two")] {
             assert_eq!(ask(&cache, "list", Duration::ZERO, fetcher).await.unwrap(), expected);

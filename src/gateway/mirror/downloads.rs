@@ -16,7 +16,7 @@ pub const LIST_AGE: Duration = Duration::from_secs(10);
 pub const FOREVER: Duration = Duration::MAX;
 
 pub struct Downloads {
-    cache: Arc<Cache>,
+    pub cache: Arc<Cache>,
     pub fetcher: Fetcher,
 }
 
@@ -45,12 +45,16 @@ impl Downloads {
     where
         F: Future<Output = Result<url::Url>> + Send + 'static,
     {
-        let (downloads, key) = (Arc::clone(self), format!("archive {sha256}"));
+        let (downloads, key) = (Arc::clone(self), archive_key(&sha256));
         let fill = |path: std::path::PathBuf| async move {
             downloads.fetcher.download(&locate.await?, &sha256, downloads.cache.budget, &path).await
         };
         self.cache.get(&key, FOREVER, fill).await
     }
+}
+
+pub fn archive_key(sha256: &str) -> String {
+    format!("archive {sha256}")
 }
 
 /// The checksum that a `SHA256SUMS` file gives for `name`.

@@ -95,7 +95,9 @@ impl Fetcher {
             }
         };
         attempt.retry(PAUSES.into_iter()).when(Failure::is_busy).await.map_err(|failure| match failure {
-            Failure::Status(status) => failed(url, &format!("answered {status}")),
+            Failure::Status(status) => {
+                Error { is_temporary: failure.is_busy(), ..failed(url, &format!("answered {status}")) }
+            }
             Failure::Unreachable(error) => unreachable(url, error),
         })
     }
@@ -140,11 +142,12 @@ async fn read(url: &Url, mut response: Response) -> Result<Vec<u8>> {
 }
 
 fn unreachable(url: &Url, error: reqwest::Error) -> Error {
-    failed(url, &format!("cannot be fetched by the controller: {}", client::describe(error)))
+    let what = format!("cannot be fetched by the controller: {}", client::describe(error));
+    Error { is_temporary: true, ..failed(url, &what) }
 }
 
 pub fn failed(url: &Url, what: &str) -> Error {
-    Error(format!("{} {what}", shown(url)))
+    Error::new(format!("{} {what}", shown(url)))
 }
 
 fn shown(url: &Url) -> String {
@@ -169,9 +172,21 @@ mod tests {
         assert_eq!(Fetcher::default().document(&url).await.unwrap(), b"list");
     }
 
+    #[tokio::test]
+    async fn a_server_that_is_down_is_a_temporary_failure_and_a_missing_file_is_not() {
+        nigari_http::choose_tls_provider();
+        let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = Url::parse(&format!("http://{}/", socket.local_addr().unwrap())).unwrap();
+        let (fetcher, hang_up) = (Fetcher::default(), async { drop(socket.accept().await) });
+        assert!(tokio::join!(fetcher.document(&url), hang_up).0.unwrap_err().is_temporary);
+        tokio::spawn(axum::serve(socket, axum::Router::new()).into_future());
+        assert!(!fetcher.document(&url).await.unwrap_err().is_temporary);
+    }
+
     #[test]
     fn a_link_is_https_or_stays_on_its_server_and_messages_hold_no_password() {
-        let leads = |base: &str, link| follow(&Url::parse(base).unwrap(), link).map(String::from).map_err(|it| it.0);
+        let leads =
+            |base: &str, link| follow(&Url::parse(base).unwrap(), link).map(String::from).map_err(|it| it.message);
         assert_eq!(leads("http://a.example/v1/x", "../y").unwrap(), "http://a.example/y");
         assert_eq!(leads("https://a.example/", "https://b.example/y").unwrap(), "https://b.example/y");
         for link in ["http://a.example/y", "http://b.example/y", "file:///y"] {

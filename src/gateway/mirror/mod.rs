@@ -9,24 +9,36 @@ mod fetch;
 mod options;
 mod providers;
 mod releases;
+mod repack;
+mod repacked;
 pub mod routes;
 mod signature;
 
 use std::{io, path::Path, sync::Arc};
 
-use self::{downloads::Downloads, providers::Providers, releases::Releases};
+use self::{downloads::Downloads, providers::Providers, releases::Releases, repacked::Repacked};
 
 pub use self::options::Options;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
+#[error("{message}")]
+pub struct Error {
+    message: String,
+    /// A server is down or busy, so a later attempt may succeed.
+    is_temporary: bool,
+}
+
+impl Error {
+    fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), is_temporary: false }
+    }
+}
 
 type Result<T> = std::result::Result<T, Error>;
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        Self(format!("the controller cannot use its cache: {error}"))
+        Self::new(format!("the controller cannot use its cache: {error}"))
     }
 }
 
@@ -37,7 +49,7 @@ pub struct Mirror {
 }
 
 /// Linux on this processor, by Go's name for it.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Architecture(String);
 
 impl Architecture {
@@ -50,7 +62,8 @@ impl Mirror {
     /// Touches neither disk nor network. What an earlier process left in `folder` is used.
     pub fn new(folder: &Path, options: Options) -> Arc<Self> {
         let downloads = Arc::new(Downloads::new(folder, options.budget()));
-        let providers = Arc::new(Providers { options: options.clone(), downloads: Arc::clone(&downloads) });
+        let repacked = Arc::new(Repacked::new(Arc::clone(&downloads.cache)));
+        let providers = Arc::new(Providers { options: options.clone(), downloads: Arc::clone(&downloads), repacked });
         let releases = Arc::new(Releases { options: options.clone(), downloads });
         Arc::new(Self { options, providers, releases })
     }

@@ -13,6 +13,7 @@ use super::{
     Architecture, Error, Options, Result,
     downloads::{Downloads, FOREVER, LIST_AGE, listed_checksum},
     fetch::{failed, follow},
+    repacked::{Release, Repacked},
     signature::Keyring,
 };
 
@@ -70,6 +71,7 @@ struct Package {
 pub struct Providers {
     pub options: Options,
     pub downloads: Arc<Downloads>,
+    pub repacked: Arc<Repacked>,
 }
 
 impl Providers {
@@ -107,9 +109,12 @@ impl Providers {
     ) -> Result<File> {
         let package = |age| Arc::clone(self).package(provider.clone(), version.clone(), architecture.clone(), age);
         let recent = package(LINK_AGE);
-        let locate = async { Url::parse(&recent.await?.url).map_err(|error| Error(error.to_string())) };
+        let locate = async { Url::parse(&recent.await?.url).map_err(|error| Error::new(error.to_string())) };
         let sha256 = package(FOREVER).await?.sha256;
-        self.downloads.archive(sha256, locate).await
+        let archive = self.downloads.archive(sha256.clone(), locate).await?;
+        let (provider, version, architecture) = (provider.clone(), version.clone(), architecture.clone());
+        tokio::spawn(Arc::clone(&self.repacked).ensure(Release { provider, version, architecture, sha256 }));
+        Ok(archive)
     }
 
     async fn package(
@@ -159,12 +164,12 @@ impl Providers {
         };
         let base = self.downloads.remember(key, DISCOVERY_AGE, discover).await?;
         Url::parse(&format!("{base}{}/{}/{rest}", provider.namespace, provider.kind))
-            .map_err(|it| Error(it.to_string()))
+            .map_err(|it| Error::new(it.to_string()))
     }
 
     fn registry(&self, provider: &Provider) -> Result<&Url> {
         let found = self.options.mirror_registries.0.get(&provider.host);
-        found.ok_or_else(|| Error(format!("{} is not in the chart value mirror.registries", provider.host)))
+        found.ok_or_else(|| Error::new(format!("{} is not in the chart value mirror.registries", provider.host)))
     }
 }
 
@@ -192,7 +197,7 @@ mod tests {
             mirror.providers.provider_release(&provider, &version, &architecture).await.unwrap_err(),
             mirror.providers.provider_archive(&provider, &version, &architecture).await.unwrap_err(),
         ];
-        assert_eq!(refusals.map(|it| it.0), ["other.test is not in the chart value mirror.registries"; 3]);
+        assert_eq!(refusals.map(|it| it.message), ["other.test is not in the chart value mirror.registries"; 3]);
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     }
 }

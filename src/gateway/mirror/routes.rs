@@ -12,6 +12,7 @@ use nigari_api::{
     run_status::Phase,
 };
 use nigari_model::provider::Provider;
+use nigari_protocol::RepackedProvider;
 use semver::Version;
 use serde::Deserialize;
 use tokio::fs::File;
@@ -25,6 +26,16 @@ pub struct ProviderFile {
     /// As a network mirror has it: `<host>/<namespace>/<type>/<file>`.
     path: String,
     architecture: String,
+}
+
+#[derive(Deserialize)]
+pub struct Platform {
+    architecture: String,
+}
+
+#[derive(Deserialize)]
+pub struct Checksum {
+    sha256: String,
 }
 
 #[derive(Deserialize)]
@@ -60,6 +71,24 @@ pub async fn provider(
     })
 }
 
+pub async fn repacked_providers(
+    State(gateway): State<Gateway>,
+    Caller { run, .. }: Caller,
+    Query(Platform { architecture }): Query<Platform>,
+) -> Reply<Json<Vec<RepackedProvider>>> {
+    require(&run, &[Phase::Planning, Phase::Planned])?;
+    Ok(Json(gateway.mirror.providers.repacked.list(&Architecture::new(&architecture).ok_or_else(unknown)?).await))
+}
+
+pub async fn repacked_provider(
+    State(gateway): State<Gateway>,
+    Caller { run, .. }: Caller,
+    Query(Checksum { sha256 }): Query<Checksum>,
+) -> Reply<Response> {
+    require(&run, &[Phase::Planning, Phase::Planned])?;
+    Ok(stream(gateway.mirror.providers.repacked.open(&sha256).await.ok_or_else(unknown)?))
+}
+
 pub async fn engine_versions(
     State(gateway): State<Gateway>,
     Caller { run, .. }: Caller,
@@ -81,16 +110,16 @@ pub async fn engine(
 }
 
 fn stream(file: File) -> Response {
-    Body::from_stream(ReaderStream::with_capacity(file, 64 << 10)).into_response()
+    Body::from_stream(ReaderStream::with_capacity(file, 256 << 10)).into_response()
 }
 
 fn unknown() -> Refusal {
     Refusal::unusable(Reason::InitFailed, "the mirror has no file with such a name")
 }
 
-/// A mirror error is not retried, so that a run fails with the cause instead of waiting for a registry to come back.
+/// A mirror error is final, so that the runner can try the registry itself, and decide whether to wait for it.
 impl From<mirror::Error> for Refusal {
     fn from(error: mirror::Error) -> Self {
-        Self::unusable(Reason::InitFailed, error)
+        Self::unusable(if error.is_temporary { nigari_protocol::REGISTRY_DOWN } else { Reason::InitFailed }, error)
     }
 }

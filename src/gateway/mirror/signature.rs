@@ -25,7 +25,7 @@ impl Keyring {
         };
         let blocks: Option<Vec<_>> = armoured.split(BEGIN).skip(1).map(decode).collect();
         let packets = blocks.map(|blocks| blocks.concat()).filter(|packets| !packets.is_empty());
-        packets.map(Self).ok_or_else(|| Error("the signing key is not as `gpg --export --armor` prints one".into()))
+        packets.map(Self).ok_or_else(|| Error::new("the signing key is not as `gpg --export --armor` prints one"))
     }
 
     /// A key that has expired still counts, as it does for the engines: releases outlive their keys.
@@ -38,7 +38,7 @@ impl Keyring {
         gpgv.args(["--homedir", ".", "--keyring", "./keys.gpg", "--status-fd", "1", "signature", "document"]);
         gpgv.current_dir(folder.path()).stdin(Stdio::null()).kill_on_drop(true);
         let output = timeout(CHECK_TIME, gpgv.output()).await.map_err(std::io::Error::from).flatten();
-        let output = output.map_err(|error| Error(format!("the controller cannot run gpgv: {error}")))?;
+        let output = output.map_err(|error| Error::new(format!("the controller cannot run gpgv: {error}")))?;
         // `gpgv` also exits with a failure if the file has a second signature by an unknown key, so its report is read
         // instead.
         let report = String::from_utf8_lossy(&output.stdout);

@@ -69,6 +69,82 @@ fn a_provider_is_fetched_once_and_is_served_with_the_registry_down() {
 }
 
 #[test]
+fn the_runner_unpacks_a_large_provider_and_a_lock_file_holds_as_in_a_clone() {
+    const UNPACKED: &str = "Unpacked registry.test/";
+    let (test, provider) = (Test::start(), Provider::unique());
+    let published = provider.publish("1.0.0", format!("{SMALL_PROVIDER}#{}", " ".repeat(32 << 20)));
+    let code = provider.module(">= 1.0");
+    let (other_h1, other_zh) = (format!("h1:{}=", "A".repeat(43)), format!("zh:{}", "a".repeat(64)));
+    let repo = test.repo(&[
+        ("free/main.tf", &(code.clone() + LOOKS_AROUND)),
+        ("foreign/main.tf", &code),
+        ("foreign/.terraform.lock.hcl", &lock_file(&provider, &[&other_h1, &other_zh, &published.zh])),
+        ("wrong-zh/main.tf", &code),
+        ("wrong-zh/.terraform.lock.hcl", &lock_file(&provider, &[&other_zh])),
+        ("wrong-h1/main.tf", &code),
+        ("wrong-h1/.terraform.lock.hcl", &lock_file(&provider, &[&other_h1])),
+    ]);
+    // Each has a workspace, or it would take another's state for what a renamed object left.
+    let create = |name: &str, path: &str, spec| {
+        test.terraform(name, &repo, merged(json!({"path": path, "workspace": name, "retryInterval": "1h"}), spec))
+    };
+    let first = create("first", "free", json!({}));
+    let first_plan = first.wait_plan("");
+    provider.wait_until_repacked("1.0.0");
+
+    let waiting = [create("free", "free", on_terraform(json!({}))), create("foreign", "foreign", json!({}))];
+    let refused = ["wrong-zh", "wrong-h1"].map(|name| create(name, name, json!({})));
+    let env = json!([{"name": "TF_PLUGIN_CACHE_DIR", "value": "/home/runner"}]);
+    let cached = create("cached", "free", json!({"runnerPodTemplate": {"spec": {"env": env}}}));
+    for object in &waiting {
+        let plan = object.wait_plan("");
+        assert_contains!(object.logs(), UNPACKED);
+        object.approve(&plan).unwrap();
+    }
+    first.approve(&first_plan).unwrap();
+    for object in &waiting {
+        object.wait_applied(&repo.head());
+        assert_contains!(object.logs(), "init is skipped");
+        assert!(!object.logs().contains("repeated") && object.runs()[0]["status"]["diagnostics"].is_null());
+    }
+    // Its plan was made with the zip file, and its lock file has the engine's own hash of those files.
+    first.wait_applied(&repo.head());
+    assert_eq!(first.logs().matches(UNPACKED).count(), 1);
+    for object in refused {
+        assert_contains!(object.wait_reason("TFExecInitFailed"), "match any of the checksums");
+        assert!(!object.logs().contains(UNPACKED));
+    }
+    cached.wait_plan("");
+    assert!(!cached.logs().contains(UNPACKED));
+    assert_eq!(registry::requests(&published.archive).len(), 1);
+}
+
+#[test]
+fn alone_an_approved_plan_waits_for_servers_that_are_down_after_a_change_of_leader() {
+    let (test, provider, version) = (Test::start_alone(), Provider::unique(), format!("9.{}.0", fastrand::u32(..)));
+    provider.publish("1.0.0", SMALL_PROVIDER);
+    let engine = format!("#!/bin/sh\n# {version}\nexec /usr/local/bin/tofu \"$@\"\n");
+    registry::publish_engine(Engine::Tofu, &version, engine);
+    let repo = test.repo(&[("main.tf", &provider.module("1.0.0"))]);
+    let app = test.terraform("app", &repo, json!({"engine": {"name": "tofu", "version": version}}));
+    let plan = app.wait_plan("");
+
+    let needed = [&version, &provider.namespace];
+    needed.iter().for_each(|part| registry::take_down(part));
+    test.restart_controller();
+    app.approve(&plan).unwrap();
+    for part in needed {
+        wait_for("the runner to wait", || {
+            let log = app.logs();
+            ensure(log.lines().any(|line| line.contains("The approved plan waits") && line.contains(part)), log)
+        });
+        registry::bring_up(part);
+    }
+    app.wait_applied(&repo.head());
+    assert_eq!((app.phases(), app.pods_started().len()), (vec!["Applied".into()], 2));
+}
+
+#[test]
 fn a_package_that_fails_a_check_is_not_installed() {
     let (test, provider) = (Test::start(), Provider::unique());
     registry::alter(&provider.publish("1.0.0", SMALL_PROVIDER).archive);

@@ -25,6 +25,7 @@ use crate::{
     deadline::Deadline,
     error::{Result, StepError},
     gateway::Gateway,
+    registry_wait::RegistryWait,
     workdir::Workdir,
 };
 
@@ -125,8 +126,9 @@ impl EngineChooser<'_> {
     }
 
     pub fn downloader(&self) -> Downloader<'_> {
-        let ExecutorHandles { workdir, stop, .. } = self.handles;
-        Downloader { gateway: self.gateway, stop, deadline: self.deadline, folder: &workdir.private }
+        let ExecutorHandles { workdir, stop, log, .. } = self.handles;
+        let wait = RegistryWait { stage: self.job.stage, deadline: self.deadline, stop, log };
+        Downloader { gateway: self.gateway, wait, folder: &workdir.private }
     }
 
     /// If the image has both engines, Terraform is preferred, as it was under tofu-controller.

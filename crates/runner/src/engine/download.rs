@@ -19,16 +19,14 @@ use rawzip::{CompressionMethod, ZipArchive};
 
 use super::program::Program;
 use crate::{
-    deadline::Deadline,
     error::Result,
     gateway::{ARCHITECTURE, Gateway},
-    stop::Stop,
+    registry_wait::RegistryWait,
 };
 
 pub struct Downloader<'a> {
     pub gateway: &'a Gateway,
-    pub stop: &'a Stop,
-    pub deadline: Deadline,
+    pub wait: RegistryWait<'a>,
     /// Where downloads are saved.
     pub folder: &'a Path,
 }
@@ -64,12 +62,18 @@ impl Downloader<'_> {
 
     async fn download(&self, route: &str, query: &[(&str, &str)], what: &str) -> Result<PathBuf> {
         let file = self.folder.join("download");
-        let fetching =
-            tokio::time::timeout_at(self.deadline.at, self.gateway.download_from_mirror(route, query, &file));
-        let why = match self.stop.unless_requested(fetching).await? {
-            Ok(Ok(())) => return Ok(file),
-            Ok(Err(problem)) => problem.message,
-            Err(_) => "it took longer than spec.timeouts.plan".into(),
+        let (RegistryWait { deadline, stop, .. }, mut waits) = (self.wait, 0);
+        let why = loop {
+            let fetching = tokio::time::timeout_at(deadline.at, self.gateway.download_from_mirror(route, query, &file));
+            let problem = match stop.unless_requested(fetching).await? {
+                Ok(Ok(())) => return Ok(file),
+                Ok(Err(problem)) => problem,
+                Err(_) => break "it took longer than spec.timeouts.plan".into(),
+            };
+            if problem.reason != nigari_protocol::REGISTRY_DOWN || !self.wait.wait(waits, &problem.message).await? {
+                break problem.message;
+            }
+            waits += 1;
         };
         Err(failed(format!("{what} was not fetched: {why}")).into())
     }

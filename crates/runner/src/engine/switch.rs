@@ -7,13 +7,14 @@ use nigari_protocol::Job;
 
 use super::Engine;
 use crate::formats::{
+    lock_file,
     registries::{self, Providers, Recorded, WrittenByOther},
     state_file::StateFile,
 };
 
 /// The providers that the dependency lock file names at this moment.
 pub fn locked_providers(engine: &dyn Engine) -> Providers {
-    let text = fs::read_to_string(engine.working_directory().join(".terraform.lock.hcl")).unwrap_or_default();
+    let text = fs::read_to_string(engine.working_directory().join(lock_file::NAME)).unwrap_or_default();
     registries::in_lock_file(&text)
 }
 

@@ -3,6 +3,7 @@
 pub mod apply_record;
 pub mod diff;
 pub mod lock;
+pub mod lock_file;
 pub mod new_secrets;
 pub mod plan_json;
 pub mod redact;

@@ -27,6 +27,13 @@ pub struct CliConfig {
     implied: Vec<PathBuf>,
 }
 
+pub struct NetworkMirror<'a> {
+    pub url: &'a str,
+    pub hosts: &'a [String],
+    /// A filesystem mirror for the same providers, which the engine asks second.
+    pub offered: Option<&'a Path>,
+}
+
 impl CliConfig {
     /// `variable` reads the engine's environment, and `working_directory` is where the engine runs.
     pub fn find(
@@ -74,30 +81,38 @@ impl CliConfig {
         self.text.contains(&format!("\"{host}\""))
     }
 
+    /// Whether the configuration gives the engine a plugin cache.
+    pub fn has_plugin_cache(&self) -> bool {
+        self.text.contains("plugin_cache_dir")
+    }
+
+    /// The providers in the implied local mirrors.
+    pub fn local_providers(&self) -> BTreeSet<Provider> {
+        self.implied.iter().flat_map(|folder| providers_in(folder)).collect()
+    }
+
     /// The `provider_installation` block. Each provider comes only from the first of these sources that has it: the
-    /// implied local mirrors, `unpacked`, the network mirror (a URL, and the hosts that it serves), and the provider's
-    /// registry.
-    pub fn installation(&self, unpacked: &BTreeSet<Provider>, mirror: Option<(&str, &[String])>) -> String {
+    /// implied local mirrors, `unpacked`, the network mirror, and the provider's registry.
+    pub fn installation(&self, unpacked: &BTreeSet<Provider>, mirror: Option<NetworkMirror>) -> String {
         let (mut methods, mut taken) = (String::new(), BTreeSet::new());
         for folder in &self.implied {
             let _ = writeln!(methods, "  filesystem_mirror {{ path = {} }}", json!(folder.to_string_lossy()));
             taken.extend(providers_in(folder).iter().map(Provider::to_string));
         }
-        let mut add = |method: &str, setting: String, include: Vec<String>| {
-            if !include.is_empty() {
-                let (included, excluded) = (json!(include), json!(taken));
+        let mut add = |sources: &[(&str, String)], include: Vec<String>| {
+            let (included, excluded) = (json!(include), json!(taken));
+            for (method, setting) in sources.iter().filter(|_| !include.is_empty()) {
                 let _ = writeln!(methods, "  {method} {{\n{setting}\ninclude = {included}\nexclude = {excluded}\n  }}");
-                taken.extend(include);
             }
+            taken.extend(include);
         };
-        let folder = format!("path = {}", json!(nigari_protocol::UNPACKED_PROVIDERS));
-        add("filesystem_mirror", folder, unpacked.iter().map(Provider::to_string).collect());
-        if let Some((url, hosts)) = mirror {
-            add(
-                "network_mirror",
-                format!("url = {}", json!(url)),
-                hosts.iter().map(|it| format!("{it}/*/*")).collect(),
-            );
+        let in_folder = |path: &Path| ("filesystem_mirror", format!("path = {}", json!(path.to_string_lossy())));
+        let volume = Path::new(nigari_protocol::UNPACKED_PROVIDERS);
+        add(&[in_folder(volume)], unpacked.iter().map(Provider::to_string).collect());
+        if let Some(NetworkMirror { url, hosts, offered }) = mirror {
+            let sources = [("network_mirror", format!("url = {}", json!(url)))].into_iter();
+            let include = hosts.iter().map(|it| format!("{it}/*/*")).collect();
+            add(&Vec::from_iter(sources.chain(offered.map(in_folder))), include);
         }
         format!("provider_installation {{\n{methods}  direct {{ exclude = {} }}\n}}\n", json!(taken))
     }
@@ -187,12 +202,15 @@ mod tests {
             ("share/terraform/plugins/a.test/no_name/x/1.0.0/linux_amd64/program", ""),
         ];
         let unpacked = BTreeSet::from_iter(Provider::new("a.test", "n", "unpacked"));
-        let text = config(root.path(), &files, &[]).installation(&unpacked, Some(("url", &["a.test".into()])));
+        let mirror = NetworkMirror { url: "url", hosts: &["a.test".into()], offered: Some(Path::new("/offered")) };
+        let text = config(root.path(), &files, &[]).installation(&unpacked, Some(mirror));
+        assert!(text.find("network_mirror").unwrap() < text.find("/offered").unwrap());
         let methods = &hcl::from_str::<serde_json::Value>(&text).unwrap()["provider_installation"];
         let [local, packed, unpacked] = ["local", "packed", "unpacked"].map(|kind| format!("a.test/n/{kind}"));
         assert_eq!(methods["filesystem_mirror"][1], json!({"path": root.path().join("share/terraform/plugins")}));
         assert_eq!(methods["filesystem_mirror"][2]["exclude"], json!([local, packed]));
         assert_eq!(methods["network_mirror"]["exclude"], json!([local, packed, unpacked]));
+        assert_eq!(methods["filesystem_mirror"][3]["exclude"], json!([local, packed, unpacked]));
         assert_eq!(methods["direct"]["exclude"], json!(["a.test/*/*", local, packed, unpacked]));
     }
 }

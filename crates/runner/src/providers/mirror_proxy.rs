@@ -13,7 +13,7 @@ use std::{
 };
 
 use axum::{
-    Router,
+    Json, Router,
     body::Body,
     extract::State,
     http::{
@@ -25,14 +25,32 @@ use axum::{
 };
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use futures::{StreamExt, stream};
+use nigari_api::conditions::Problem;
 use nigari_protocol::route;
+use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::io::ReaderStream;
 
+use super::offer::{Answer, Offer};
 use crate::gateway::{ARCHITECTURE, Gateway};
 
 /// A path in the mirror, and where to send the answer.
 type Request = (String, oneshot::Sender<Response>);
+
+/// Why a request from the engine was not served.
+pub struct Unserved {
+    pub why: String,
+    /// A later attempt may succeed.
+    pub is_temporary: bool,
+}
+
+impl From<anyhow::Error> for Unserved {
+    fn from(error: anyhow::Error) -> Self {
+        let is_temporary =
+            error.downcast_ref::<Problem>().is_some_and(|it| it.reason == nigari_protocol::REGISTRY_DOWN);
+        Self { why: error.to_string(), is_temporary }
+    }
+}
 
 pub struct MirrorProxy {
     pub url: String,
@@ -60,28 +78,30 @@ impl MirrorProxy {
         self,
         gateway: &Gateway,
         download_folder: &Path,
+        offer: Option<&Offer<'_>>,
         work: impl Future<Output = T>,
-    ) -> io::Result<(T, Option<String>)> {
+    ) -> io::Result<(T, Option<Unserved>)> {
         let (sender, mut requests) = mpsc::channel::<Request>(1);
         let router = Router::new().route("/{*path}", get(forward)).with_state(sender);
         let server = axum_server::from_tcp(self.socket)?.acceptor(RustlsAcceptor::new(self.tls)).http1_only();
         let unserved = &RefCell::new(BTreeMap::new());
         let answer = |(number, (path, reply)): (usize, Request)| async move {
-            unserved.borrow_mut().insert(path.clone(), "the gateway did not answer in time".to_owned());
-            match fetch(gateway, download_folder, &path, number).await {
+            let late = Unserved { why: "the gateway did not answer in time".into(), is_temporary: true };
+            unserved.borrow_mut().insert(path.clone(), late);
+            match fetch(gateway, offer, &download_folder.join(format!("mirrored-{number}")), &path).await {
                 Ok(response) if !reply.is_closed() => {
                     unserved.borrow_mut().remove(&path);
                     let _ = reply.send(response);
                 }
                 Ok(_) => {}
-                Err(error) => drop(unserved.borrow_mut().insert(path, error.to_string())),
+                Err(error) => drop(unserved.borrow_mut().insert(path, error.into())),
             }
         };
         let answering =
             stream::poll_fn(|context| requests.poll_recv(context)).enumerate().for_each_concurrent(None, answer);
         let serving = async { tokio::join!(server.serve(router.into_make_service()), answering).0 };
         tokio::select! {
-            outcome = work => Ok((outcome, unserved.take().into_values().next())),
+            outcome = work => Ok((outcome, unserved.take().into_values().min_by_key(|it| it.is_temporary))),
             served = serving => Err(served.err().unwrap_or(io::ErrorKind::NotConnected.into())),
         }
     }
@@ -96,11 +116,20 @@ async fn forward(State(sender): State<mpsc::Sender<Request>>, uri: Uri) -> Respo
 
 /// Downloads to a file first, so that if the gateway restarts half way, the download is repeated without the engine
 /// noticing.
-async fn fetch(gateway: &Gateway, download_folder: &Path, path: &str, number: usize) -> anyhow::Result<Response> {
-    let saved = download_folder.join(format!("mirrored-{number}"));
-    gateway.download_from_mirror(route::PROVIDER, &[("path", path), ("architecture", ARCHITECTURE)], &saved).await?;
-    let file = tokio::fs::File::open(&saved).await?;
-    tokio::fs::remove_file(&saved).await?;
+async fn fetch(gateway: &Gateway, offer: Option<&Offer<'_>>, saved: &Path, path: &str) -> anyhow::Result<Response> {
+    if let Some(offer) = offer {
+        match offer.answer(path).await {
+            Answer::Usual => {}
+            Answer::NoZipFile => return Ok(Json(json!({"archives": {}})).into_response()),
+            Answer::Withdrawn => anyhow::bail!("the registry no longer lists {path}"),
+        }
+    }
+    gateway.download_from_mirror(route::PROVIDER, &[("path", path), ("architecture", ARCHITECTURE)], saved).await?;
+    if let Some(offer) = offer.filter(|_| path.ends_with("/index.json")) {
+        offer.note_index(path, &tokio::fs::read(saved).await?).await;
+    }
+    let file = tokio::fs::File::open(saved).await?;
+    tokio::fs::remove_file(saved).await?;
     let kind = if path.ends_with(".json") { "application/json" } else { "application/zip" };
     let headers = [(CONTENT_TYPE, kind.to_owned()), (CONTENT_LENGTH, file.metadata().await?.len().to_string())];
     Ok((headers, Body::from_stream(ReaderStream::with_capacity(file, 256 << 10))).into_response())

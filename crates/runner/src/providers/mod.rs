@@ -1,18 +1,23 @@
-//! Where init gets providers. The volume of unpacked providers and the mirror only save time, so if either fails, init
-//! is repeated without it.
+//! Where init gets providers. The volume of unpacked providers, the mirror and its repacked providers only save time, so
+//! if one of them fails, init is repeated without it.
 
 mod cli_config;
 mod mirror_proxy;
+mod offer;
+pub mod repacked;
+mod unpack;
 
-use std::{collections::BTreeSet, env, ffi::OsString, fs, path::Path};
+use std::{collections::BTreeSet, env, ffi::OsString, fs, path::Path, time::Duration};
 
 use nigari_api::plan::{Diagnostic, Severity};
 use nigari_model::provider::Provider;
 use nigari_util::text;
 
 use self::{
-    cli_config::{CliConfig, providers_in},
-    mirror_proxy::MirrorProxy,
+    cli_config::{CliConfig, NetworkMirror, providers_in},
+    mirror_proxy::{MirrorProxy, Unserved},
+    offer::{Mirrored, Offer},
+    repacked::Repacked,
 };
 use crate::{
     engine::{
@@ -22,9 +27,23 @@ use crate::{
     error::{Result, StepError},
     gateway::Gateway,
     log::Log,
+    registry_wait::RegistryWait,
     report::Reporter,
     workdir::write_private,
 };
+
+const TIMEOUT_VARIABLE: &str = "TF_REGISTRY_CLIENT_TIMEOUT";
+/// The engine's default of 10 s suits one request, but a mirror with an empty cache makes several requests.
+const TIMEOUT_SECONDS: u32 = 60;
+
+/// Where an attempt may get providers, apart from their registries and the engine's own folders.
+#[derive(Clone)]
+struct Sources {
+    unpacked: BTreeSet<Provider>,
+    /// The hosts whose providers come from the mirror.
+    hosts: Vec<String>,
+    has_repacked: bool,
+}
 
 pub struct ProviderInstaller<'a> {
     pub executor: &'a Executor<'a>,
@@ -32,6 +51,8 @@ pub struct ProviderInstaller<'a> {
     pub log: &'a Log,
     pub reporter: &'a Reporter,
     pub private_folder: &'a Path,
+    pub repacked: Repacked<'a>,
+    pub wait: RegistryWait<'a>,
     /// The hosts whose providers the gateway serves.
     pub mirrored_registries: &'a [String],
     /// The engine's `init` command.
@@ -57,44 +78,81 @@ impl ProviderInstaller<'_> {
         if strict.iter().any(|name| self.variable(name).is_some_and(|value| value == "true")) {
             hosts.clear();
         }
-        let (mut unpacked, mut mirror_failure) = (providers_in(Path::new(nigari_protocol::UNPACKED_PROVIDERS)), None);
+        // A plugin cache may outlast the pod, and would get a link into it.
+        let has_repacked = !config.has_plugin_cache() && self.variable("TF_PLUGIN_CACHE_DIR").is_none();
+        let unpacked = providers_in(Path::new(nigari_protocol::UNPACKED_PROVIDERS));
+        self.try_sources(&config, Sources { unpacked, hosts, has_repacked }).await
+    }
+
+    async fn try_sources(&self, config: &CliConfig, all: Sources) -> Result<()> {
+        let (mut sources, mut mirror_failure, mut waits) = (all.clone(), None, 0);
         let earlier_diagnostics = self.reporter.diagnostics().len();
         loop {
-            let (result, unserved) = self.attempt(&config, &unpacked, &hosts).await?;
+            let offer = self.offer(config, &sources).await?;
+            let (result, unserved) = self.attempt(config, &sources, offer.as_ref()).await?;
+            let mut repacked = offer.map(|offer| offer.used.take()).unwrap_or_default();
             let mut problem = match result {
                 Err(StepError::Failed(problem)) if !self.executor.deadline().has_passed() => problem,
                 result => return result,
             };
-            if let Some(why) = unserved {
-                self.log.write(&format!("The mirror failed, so init is repeated without it: {why}"));
-                (hosts, mirror_failure) = (Vec::new(), Some(why));
-            } else if let Some(named) = take_named(&mut unpacked, &self.reporter.diagnostics(), &problem.message) {
+            let diagnostics = self.reporter.diagnostics();
+            if let Some(named) = take_named(&mut repacked, &diagnostics, &problem.message) {
+                self.log.write(&format!("Init is repeated with the zip file of {named}"));
+                sources.has_repacked = false;
+            } else if let Some(unserved) = unserved {
+                self.log.write(&format!("The mirror failed, so init is repeated without it: {}", unserved.why));
+                (sources.hosts, mirror_failure) = (Vec::new(), Some(unserved));
+            } else if let Some(named) = take_named(&mut sources.unpacked, &diagnostics, &problem.message) {
                 self.log.write(&format!("Init is repeated without the unpacked copy of {named}"));
             } else {
-                if let Some(why) = mirror_failure {
+                let Some(Unserved { why, is_temporary }) = mirror_failure.take() else { return Err(problem.into()) };
+                if !(is_temporary && self.wait.wait(waits, &why).await?) {
                     let own = text::sentence(&text::clip(&problem.message, 1_200));
                     problem.message = format!("{own} Before that, the mirror failed: {why}");
+                    return Err(problem.into());
                 }
-                return Err(problem.into());
+                (sources.hosts, waits) = (all.hosts.clone(), waits + 1);
             }
             self.reporter.update(|report| report.diagnostics.truncate(earlier_diagnostics));
-            // The folder may have links into the volume, which the next attempt could not write through.
-            let _ = fs::remove_dir_all(engine.working_directory().join(".terraform/providers"));
+            // The folder may have links, which the next attempt would write through. The disk may not have room for
+            // their targets too.
+            let _ = fs::remove_dir_all(self.executor.engine().working_directory().join(".terraform/providers"));
+            let _ = fs::remove_dir_all(self.repacked.folder);
         }
+    }
+
+    /// `None` if the attempt is to have no repacked providers.
+    async fn offer<'s>(&'s self, config: &CliConfig, sources: &'s Sources) -> Result<Option<Offer<'s>>> {
+        if !sources.has_repacked || sources.hosts.is_empty() {
+            return Ok(None);
+        }
+        let mirrored = Mirrored { hosts: &sources.hosts, except: &config.local_providers() | &sources.unpacked };
+        let seconds = self.variable(TIMEOUT_VARIABLE).and_then(|value| value.to_str()?.parse().ok());
+        let time_limit = Duration::from_secs(seconds.unwrap_or(TIMEOUT_SECONDS).into()) * 3 / 4;
+        let mut offer = Offer::new(self.repacked, mirrored, self.executor.engine().working_directory(), time_limit);
+        // `-lockfile=readonly`
+        let given = ["TF_CLI_ARGS", "TF_CLI_ARGS_init"].map(|name| self.variable(name).unwrap_or_default());
+        let is_read_only = given.iter().any(|words| words.to_string_lossy().contains("-lockfile"))
+            || self.init.arguments.iter().any(|word| word.contains("-lockfile"));
+        if let Some(offer) = offer.as_mut().filter(|_| !is_read_only) {
+            self.wait.stop.unless_requested(offer.complete_lock_file()).await??;
+        }
+        Ok(offer)
     }
 
     /// Returns the result of init, and the reason if the mirror failed to serve a request.
     async fn attempt(
         &self,
         config: &CliConfig,
-        unpacked: &BTreeSet<Provider>,
-        hosts: &[String],
-    ) -> Result<(Result<()>, Option<String>)> {
+        Sources { unpacked, hosts, .. }: &Sources,
+        offer: Option<&Offer<'_>>,
+    ) -> Result<(Result<()>, Option<Unserved>)> {
         if hosts.is_empty() && unpacked.is_empty() {
             return Ok((self.run_init(ExtraVariables::new()).await, None));
         }
         let proxy = if hosts.is_empty() { None } else { Some(MirrorProxy::bind().await?) };
-        let installation = config.installation(unpacked, proxy.as_ref().map(|proxy| (proxy.url.as_str(), hosts)));
+        let mirror = proxy.as_ref().map(|it| NetworkMirror { url: &it.url, hosts, offered: offer.map(Offer::folder) });
+        let installation = config.installation(unpacked, mirror);
         let (copy, authorities) = (self.private_folder.join("init.tfrc"), self.private_folder.join("proxy"));
         let file = match config.add(&installation, &copy) {
             Ok(file) => file,
@@ -111,13 +169,12 @@ impl ProviderInstaller<'_> {
             // Go reads these folders as well as its bundle, which SSL_CERT_FILE would replace.
             let mut folders = self.variable("SSL_CERT_DIR").unwrap_or("/etc/ssl/certs:/etc/pki/tls/certs".into());
             folders.extend([":".as_ref(), authorities.as_os_str()]);
-            // The engine's default of 10 s suits one request, but a mirror with an empty cache makes several requests.
-            let timeout = self.variable("TF_REGISTRY_CLIENT_TIMEOUT").unwrap_or("60".into());
-            more.extend([("SSL_CERT_DIR", folders), ("TF_REGISTRY_CLIENT_TIMEOUT", timeout)]);
+            let timeout = self.variable(TIMEOUT_VARIABLE).unwrap_or(TIMEOUT_SECONDS.to_string().into());
+            more.extend([("SSL_CERT_DIR", folders), (TIMEOUT_VARIABLE, timeout)]);
         }
         let init = self.run_init(more.into_iter().map(|(name, value)| (name.to_owned(), value)).collect());
         let outcome = match proxy {
-            Some(proxy) => proxy.serve_during(self.gateway, self.private_folder, init).await,
+            Some(proxy) => proxy.serve_during(self.gateway, self.private_folder, offer, init).await,
             None => Ok((init.await, None)),
         };
         let _ = fs::remove_file(file);

@@ -13,7 +13,8 @@ use crate::{
     },
     error::Result,
     inputs::module_credentials,
-    providers::ProviderInstaller,
+    providers::{ProviderInstaller, repacked::Repacked},
+    registry_wait::RegistryWait,
     state::backend,
     workdir::provider_links::Packages,
 };
@@ -31,10 +32,16 @@ pub async fn for_plan(context: &Context, module: &PreparedModule<'_>) -> Result<
 
 /// Installs exactly the providers that the plan was made with. Modules and the backend came with the saved plan.
 pub async fn for_apply(context: &Context, executor: &Executor<'_>) -> Result<()> {
-    let packages = fs::read(&context.workdir.packages).ok().and_then(|json| serde_json::from_slice(&json).ok());
-    if packages.is_some_and(|packages: Packages| packages.link(executor.engine().working_directory()).is_empty()) {
-        context.log.write("No provider has to be installed, so init is skipped");
-        return Ok(());
+    let json = fs::read(&context.workdir.packages).ok();
+    if let Some(packages) = json.and_then(|json| serde_json::from_slice::<Packages>(&json).ok()) {
+        let (repacked, targets) = (repacked(context), packages.targets());
+        // After a timeout, init reports it.
+        let installing = tokio::time::timeout_at(executor.deadline().at, repacked.install_linked(&targets));
+        let _ = context.stop.unless_requested(installing).await?;
+        if packages.link(executor.engine().working_directory()).is_empty() {
+            context.log.write("No provider has to be installed, so init is skipped");
+            return Ok(());
+        }
     }
     init(context, executor, &["-backend=false", "-get=false", "-lockfile=readonly"], ExtraVariables::new()).await
 }
@@ -60,7 +67,7 @@ async fn init(
     options: &[&str],
     mut variables: ExtraVariables,
 ) -> Result<()> {
-    let Context { job, workdir, gateway, log, reporter, .. } = context;
+    let Context { job, workdir, gateway, stop, log, reporter, .. } = context;
     let (_credential_files, of_credentials) =
         module_credentials::provide(&job.options, &workdir.private, executor.environment())?;
     variables.extend(of_credentials);
@@ -72,8 +79,14 @@ async fn init(
         log,
         reporter,
         private_folder: &workdir.private,
+        repacked: repacked(context),
+        wait: RegistryWait { stage: job.stage, deadline: executor.deadline(), stop, log },
         mirrored_registries: &job.mirrored_registries,
         init: Call { variables, ..Call::new(&arguments, Reason::InitFailed) },
     };
     installer.install().await
+}
+
+fn repacked(Context { workdir, gateway, log, .. }: &Context) -> Repacked<'_> {
+    Repacked { gateway, log, folder: &workdir.providers }
 }

@@ -20,7 +20,8 @@ use crate::{
     },
     error::{Result, StepError},
     process::{Exit, Timeout},
-    providers::ProviderInstaller,
+    providers::{ProviderInstaller, repacked::Repacked},
+    registry_wait::RegistryWait,
     workdir::unit_folders::CACHE_FOLDER,
 };
 
@@ -55,12 +56,16 @@ impl DependencyReader<'_> {
     async fn full_init(&self) -> Result<()> {
         let (job, gateway, handles) = (self.chooser.job, self.chooser.gateway, self.chooser.handles);
         let (unit, arguments) = (self.unit(), self.arguments(&["-input=false", "-no-color"]));
+        // Not the unit's own folder, as an init that is repeated empties it.
+        let folder = &handles.workdir.private.join("providers-of-dependencies");
         let installer = ProviderInstaller {
             executor: &self.executor(&unit, &self.environment),
             gateway,
             log: handles.log,
             reporter: handles.reporter,
             private_folder: &handles.workdir.private,
+            repacked: Repacked { gateway, log: handles.log, folder },
+            wait: RegistryWait { stage: job.stage, deadline: self.deadline, stop: handles.stop, log: handles.log },
             mirrored_registries: &job.mirrored_registries,
             init: Call { variables: self.credentials.clone(), ..Call::new(&arguments, Reason::TerragruntFailed) },
         };

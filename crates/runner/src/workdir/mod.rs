@@ -35,6 +35,8 @@ pub struct Workdir {
     pub private: PathBuf,
     pub state: PathBuf,
     pub plan: PathBuf,
+    /// The large providers that the runner has unpacked. A saved plan has links to this path.
+    pub providers: PathBuf,
     /// Packed with a saved plan: how the plan's providers were installed.
     pub packages: PathBuf,
     /// Packed with a saved plan: the plan's list of changes.
@@ -65,6 +67,7 @@ impl Workdir {
             module,
             state,
             plan: private.join("plan"),
+            providers: private.join("providers"),
             packages: private.join("packages-v1.json"),
             changes: private.join("changes-v1.json"),
             unfetched: private.join("unfetched-v1.json"),

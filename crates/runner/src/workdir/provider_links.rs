@@ -46,6 +46,10 @@ impl Packages {
         Ok(Self(packages))
     }
 
+    pub fn targets(&self) -> Vec<&Path> {
+        self.0.values().flatten().map(|link| link.target.as_path()).collect()
+    }
+
     /// Links each package whose target is the same as in the planning pod, and returns the other packages.
     pub fn link(&self, working_directory: &Path) -> Vec<&Path> {
         let is_linked = |path: &Path, link: &Link| {
