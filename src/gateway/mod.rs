@@ -72,6 +72,11 @@ impl Gateway {
             .route(&at(route::ENGINE), get(mirror::routes::engine).layer((by_leader(), cached())))
             .route(&at(route::ENGINE_VERSIONS), get(mirror::routes::engine_versions).layer((by_leader(), cached())))
             .route(
+                &at(route::REPACKED_PROVIDERS),
+                get(mirror::routes::repacked_providers).layer((by_leader(), cached())),
+            )
+            .route(&at(route::REPACKED_PROVIDER), get(mirror::routes::repacked_provider).layer((by_leader(), cached())))
+            .route(
                 &at(route::STATE),
                 get(state::get)
                     .layer(cached())
