@@ -2,6 +2,7 @@
 
 mod api_server;
 mod aws;
+mod checkpoints;
 mod commits;
 mod console;
 mod find;
@@ -26,6 +27,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("ready", ready::run),
     ("hundred", hundred::run),
     ("aws", aws::run),
+    ("checkpoints", checkpoints::run),
     ("inits", inits::run),
     ("comment", pull_requests::push_to_comment),
     ("idle", pull_requests::idle_cost),
