@@ -160,7 +160,7 @@ async fn an_interrupt_ends_the_pause_after_a_large_checkpoint() {
         }
         ended.cancel();
     };
-    tokio::join!(biased; saver.save_until(&ended, || 0), engine);
+    tokio::join!(biased; saver.save_until(&ended, |_| Default::default()), engine);
     assert_eq!(fixture.context.seen_state.summary().unwrap().serial, 2);
 }
 

@@ -39,20 +39,27 @@ impl UploadInterval {
     }
 }
 
+/// Resources that the engine has created.
+#[derive(Clone, Copy, Default)]
+pub struct Creations {
+    pub count: usize,
+    /// An import could not bring one of them back, because the journal has no id for it, or it may have a generated
+    /// secret that only state has.
+    pub is_beyond_journal: bool,
+}
+
 /// What has happened since the last checkpoint of state.
 pub struct SinceCheckpoint {
     pub size: Size,
     pub time: Duration,
-    /// How many resources the engine has created.
-    pub created: usize,
+    pub created: Creations,
     pub is_interrupted: bool,
 }
 
 impl SinceCheckpoint {
-    /// The pause is cut short if the pod may be killed soon, and before the journal loses a resource that no saved
-    /// state has.
+    /// The pause is cut short if the pod may be killed soon, and where the journal would not make up for a kill.
     pub fn is_next_due(&self) -> bool {
-        let is_urgent = self.is_interrupted || self.created >= MOST_ENTRIES / 2;
+        let is_urgent = self.is_interrupted || self.created.is_beyond_journal || self.created.count >= MOST_ENTRIES / 2;
         self.time >= if is_urgent { STATE.least_after(self.size) } else { STATE.after(self.size) }
     }
 }
@@ -74,12 +81,16 @@ mod tests {
 
     #[test]
     fn a_checkpoint_comes_early_after_an_interrupt_and_before_the_journal_is_full() {
-        let is_due = |size, seconds, created, is_interrupted| {
+        let is_due = |size, seconds, count, is_interrupted| {
+            let created = Creations { count, is_beyond_journal: false };
             SinceCheckpoint { size, time: Duration::from_secs(seconds), created, is_interrupted }.is_next_due()
         };
         let large = kib(2 << 10, 50);
         assert!(!is_due(large, 7, 249, false) && is_due(large, 8, 0, false));
         assert!(is_due(large, 1, 250, false) && is_due(large, 1, 0, true));
         assert!(!is_due(kib(2 << 10, 1 << 10), 7, 5_000, true));
+
+        let (created, time) = (Creations { count: 1, is_beyond_journal: true }, Duration::from_secs(1));
+        assert!(SinceCheckpoint { size: large, time, created, is_interrupted: false }.is_next_due());
     }
 }

@@ -111,7 +111,8 @@ pub fn equal_previews<'a>(snapshot: &'a Snapshot, run: &TerraformRun) -> Result<
     let changes = |run: &TerraformRun| Some(run.status().plan.as_ref()?.digest()).filter(|it| it.values.is_some());
     let (own, runs) = (changes(run), &snapshot.before_apply.get()?.previews);
     let is_equal = |preview: &&PreviewRef| {
-        let previewed = runs.iter().find(|it| it.id() == preview.run.uid).and_then(changes);
+        let is_its_run = |it: &&TerraformRun| it.id() == preview.run.uid && !it.spec.inputs.skips_refresh;
+        let previewed = runs.iter().find(is_its_run).and_then(changes);
         own.is_some() && previewed == own && preview.inputs.as_ref() == Some(&run.spec.inputs.fingerprint)
     };
     Ok(unspent_previews(snapshot).filter(is_equal).collect())

@@ -61,6 +61,11 @@ pub fn after_run(snapshot: &Snapshot, status: &mut TerraformStatus, run: &Terraf
 /// The journal alone is not enough: it lags behind the engine, and a resource exists before the engine reports it.
 fn add(status: &mut TerraformStatus, plan: &PlanSummary, AfterApply { journal, in_state }: &AfterApply) {
     let is_in_state = |address: &str| in_state.as_ref().is_some_and(|present| present.contains(address));
+    // A large plan lists only its first changes, and the journal may know of later ones. They come first, since they
+    // are known to exist.
+    let listed = plan.addresses(&[Create, Replace]);
+    let is_unlisted = |entry: &&Created| plan.omitted > 0 && !listed.contains(&entry.address.as_str());
+    status.possibly_created.extend(journal.iter().filter(is_unlisted).filter(|it| !is_in_state(&it.address)).cloned());
     let created = plan.addresses(&[Create]).into_iter().filter(|address| !is_in_state(address));
     for address in created.chain(plan.addresses(&[Replace])) {
         let id = journal.iter().find(|entry| entry.address == address).and_then(|entry| entry.id.clone());

@@ -30,6 +30,18 @@ fn what_state_lacks_is_named_with_its_id_and_not_made_again_unasked() {
 }
 
 #[test]
+fn the_journal_names_what_a_large_plan_did_not_list() {
+    let created = |address: &str| Created { address: address.into(), id: Some("i-1".into()) };
+    let world = killed(|world| {
+        world.runs[0].status.as_mut().unwrap().plan.as_mut().unwrap().omitted = 2;
+        world.after_apply.journal = ["thing.one", "thing.saved", "thing.late"].map(created).into();
+        world.after_apply.in_state = Some(["thing.saved".into()].into());
+        world.pods[0].exit();
+    });
+    assert_eq!(world.objects[0].status.possibly_created, ["thing.late", "thing.one"].map(created));
+}
+
+#[test]
 fn a_revert_does_not_clear_possibly_created_resources() {
     let mut world = killed(|world| {
         world.after_apply.in_state = Some([].into());

@@ -106,9 +106,9 @@ impl ProviderInstaller<'_> {
                 self.log.write(&format!("Init is repeated without the unpacked copy of {named}"));
             } else {
                 let Some(Unserved { why, is_temporary }) = mirror_failure.take() else { return Err(problem.into()) };
-                if !(is_temporary && self.wait.wait(waits, &why).await?) {
-                    let own = text::sentence(&text::clip(&problem.message, 1_200));
-                    problem.message = format!("{own} Before that, the mirror failed: {why}");
+                let own = text::sentence(&text::clip(&problem.message, 1_200));
+                problem.message = format!("{own} Before that, the mirror failed: {why}");
+                if !(is_temporary && self.wait.wait(waits, &problem.message).await?) {
                     return Err(problem.into());
                 }
                 (sources.hosts, waits) = (all.hosts.clone(), waits + 1);
@@ -123,7 +123,8 @@ impl ProviderInstaller<'_> {
 
     /// `None` if the attempt is to have no repacked providers.
     async fn offer<'s>(&'s self, config: &CliConfig, sources: &'s Sources) -> Result<Option<Offer<'s>>> {
-        if !sources.has_repacked || sources.hosts.is_empty() {
+        // With `-plugin-dir`, the engine asks no mirror.
+        if !sources.has_repacked || sources.hosts.is_empty() || self.is_given("-plugin-dir") {
             return Ok(None);
         }
         let mirrored = Mirrored { hosts: &sources.hosts, except: &config.local_providers() | &sources.unpacked };
@@ -131,13 +132,17 @@ impl ProviderInstaller<'_> {
         let time_limit = Duration::from_secs(seconds.unwrap_or(TIMEOUT_SECONDS).into()) * 3 / 4;
         let mut offer = Offer::new(self.repacked, mirrored, self.executor.engine().working_directory(), time_limit);
         // `-lockfile=readonly`
-        let given = ["TF_CLI_ARGS", "TF_CLI_ARGS_init"].map(|name| self.variable(name).unwrap_or_default());
-        let is_read_only = given.iter().any(|words| words.to_string_lossy().contains("-lockfile"))
-            || self.init.arguments.iter().any(|word| word.contains("-lockfile"));
+        let is_read_only = self.is_given("-lockfile");
         if let Some(offer) = offer.as_mut().filter(|_| !is_read_only) {
             self.wait.stop.unless_requested(offer.complete_lock_file()).await??;
         }
         Ok(offer)
+    }
+
+    fn is_given(&self, option: &str) -> bool {
+        let in_variables = ["TF_CLI_ARGS", "TF_CLI_ARGS_init"].map(|name| self.variable(name).unwrap_or_default());
+        in_variables.iter().any(|words| words.to_string_lossy().contains(option))
+            || self.init.arguments.iter().any(|word| word.contains(option))
     }
 
     /// Returns the result of init, and the reason if the mirror failed to serve a request.

@@ -16,7 +16,7 @@ use crate::{
     log::Log,
     report::Reporter,
     stop::Stop,
-    upload_interval::{self, SinceCheckpoint, Size},
+    upload_interval::{self, Creations, SinceCheckpoint, Size},
     workdir::state_copies::{Stamp, StateCopies, StateCopy},
 };
 
@@ -60,8 +60,9 @@ impl<'a> StateSaver<'a> {
         Self { handles, stamp: Stamp::default(), saved_digest, size: Size::default(), sequence: 0, warns_of_split }
     }
 
-    /// Sends checkpoints until the engine has `ended`. `created` says how many resources it has created so far.
-    pub async fn save_until(&mut self, ended: &CancellationToken, created: impl Fn() -> usize) {
+    /// Sends checkpoints until the engine has `ended`. `created_after` gives what it has created after so many
+    /// resources.
+    pub async fn save_until(&mut self, ended: &CancellationToken, created_after: impl Fn(usize) -> Creations) {
         let interrupt = &self.handles.gateway.interrupt;
         let (mut created_before, mut was_interrupted) = (0, false);
         loop {
@@ -69,8 +70,7 @@ impl<'a> StateSaver<'a> {
             let pause = async {
                 loop {
                     sleep(upload_interval::STATE.shortest).await;
-                    let (created, is_interrupted) =
-                        (created().saturating_sub(created_before), interrupt.is_cancelled());
+                    let (created, is_interrupted) = (created_after(created_before), interrupt.is_cancelled());
                     if (SinceCheckpoint { size, time: began.elapsed(), created, is_interrupted }).is_next_due() {
                         break;
                     }
@@ -83,7 +83,7 @@ impl<'a> StateSaver<'a> {
                 () = interrupt.cancelled(), if !was_interrupted => was_interrupted = true,
                 () = pause => {}
             }
-            created_before = created();
+            created_before += created_after(created_before).count;
             // If a checkpoint is refused, the last save is refused too, and reports the error.
             let _ = self.save().await;
         }

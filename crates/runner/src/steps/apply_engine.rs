@@ -66,7 +66,7 @@ async fn with_gateway(context: &Context, module: &PreparedModule<'_>) -> Applied
         let _ends = ended.drop_guard_ref();
         run_engine(context, module).await
     };
-    let save_meanwhile = saver.save_until(&ended, || executor.apply_record().created.len());
+    let save_meanwhile = saver.save_until(&ended, |earlier| journal::created_after(context, executor, earlier));
     let (applied, ()) = tokio::join!(run, save_meanwhile);
     let copy = executor.state_copies().newest();
     let completeness =

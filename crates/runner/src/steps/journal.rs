@@ -8,7 +8,9 @@ use nigari_model::journal::MOST_ENTRIES;
 use nigari_protocol::route;
 use nigari_util::gzip;
 
-use crate::{context::Context, engine::executor::Executor, formats::apply_record::CreatedInstance};
+use crate::{
+    context::Context, engine::executor::Executor, formats::apply_record::CreatedInstance, upload_interval::Creations,
+};
 
 const INTERVAL: Duration = Duration::from_millis(500);
 const LONGEST_ID: usize = 400;
@@ -28,21 +30,31 @@ pub async fn upload_as_it_grows(context: &Context, executor: &Executor<'_>) {
 
 /// Returns whether the gateway answered in time.
 pub async fn upload(context: &Context, executor: &Executor<'_>) -> bool {
-    // Entries are masked, because they go into a status.
-    let shown = |CreatedInstance { resource, id_value: id, .. }: &CreatedInstance| {
-        let masker = context.log.secrets().masker();
-        // The id of a `random_*` resource is its value, which the module may use as a secret that no state has yet.
-        let id = id.as_ref().filter(|_| !resource.resource_type.starts_with("random_"));
-        Created {
-            address: masker.mask_address(&resource.addr),
-            id: id.cloned().filter(|id| id.len() <= LONGEST_ID && masker.mask(id) == *id),
-        }
-    };
-    let entries = Vec::from_iter(newest(&executor.apply_record().created).iter().map(shown));
+    let entries = Vec::from_iter(newest(&executor.apply_record().created).iter().map(|it| entry(context, it)));
     let json = serde_json::json!(entries).to_string();
     tokio::time::timeout(UPLOAD_TIMEOUT, context.gateway.put(route::JOURNAL, gzip::pack(json.as_bytes()).into()))
         .await
         .is_ok()
+}
+
+/// What the engine has created after its first `earlier` resources.
+pub fn created_after(context: &Context, executor: &Executor<'_>, earlier: usize) -> Creations {
+    let record = executor.apply_record();
+    let new = record.created.get(earlier..).unwrap_or_default();
+    let may_have_secrets = !new.is_empty() && context.log.secrets().awaits_new() != Some(false);
+    let lacks_id = newest(new).iter().any(|created| entry(context, created).id.is_none());
+    Creations { count: new.len(), is_beyond_journal: may_have_secrets || lacks_id }
+}
+
+/// Entries are masked, because they go into a status.
+fn entry(context: &Context, CreatedInstance { resource, id_value: id, .. }: &CreatedInstance) -> Created {
+    let masker = context.log.secrets().masker();
+    // The id of a `random_*` resource is its value, which the module may use as a secret that no state has yet.
+    let id = id.as_ref().filter(|_| !resource.resource_type.starts_with("random_"));
+    Created {
+        address: masker.mask_address(&resource.addr),
+        id: id.cloned().filter(|id| id.len() <= LONGEST_ID && masker.mask(id) == *id),
+    }
 }
 
 /// The entries that the journal has room for. A saved state is least likely to have the newest.
