@@ -21,7 +21,7 @@ pub struct UploadInterval {
 pub const STATE: UploadInterval =
     UploadInterval { shortest: Duration::from_millis(500), packed_per_second: 128 << 10, plain_per_second: 256 << 10 };
 pub const LOG: UploadInterval =
-    UploadInterval { shortest: Duration::from_secs(1), packed_per_second: 32 << 10, plain_per_second: 128 << 10 };
+    UploadInterval { shortest: Duration::from_secs(1), packed_per_second: 32 << 10, plain_per_second: 32 << 10 };
 
 /// The longest pause for a text that compresses well. The engines write to a remote backend this often.
 const LONGEST_FOR_PLAIN: Duration = Duration::from_secs(20);
@@ -69,7 +69,7 @@ mod tests {
     fn small_uploads_stay_prompt_and_large_ones_are_spread_out() {
         let states = [kib(0, 0), kib(128, 64), kib(2 << 10, 50), kib(100 << 10, 1 << 10), kib(20 << 10, 5 << 10)];
         assert_eq!(states.map(|size| STATE.after(size).as_millis()), [500, 500, 8_000, 20_000, 40_000]);
-        assert_eq!([kib(128, 32), kib(896, 40), kib(896, 896)].map(|size| LOG.after(size).as_secs()), [1, 7, 28]);
+        assert_eq!([kib(32, 8), kib(256, 40), kib(896, 896)].map(|size| LOG.after(size).as_secs()), [1, 8, 28]);
     }
 
     #[test]
