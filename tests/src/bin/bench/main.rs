@@ -16,6 +16,7 @@ mod mould;
 mod pull_requests;
 mod ready;
 mod replicas;
+mod resources;
 mod seed;
 mod stored;
 mod table;
@@ -27,6 +28,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("ready", ready::run),
     ("hundred", hundred::run),
     ("aws", aws::run),
+    ("resources", resources::run),
     ("checkpoints", checkpoints::run),
     ("inits", inits::run),
     ("comment", pull_requests::push_to_comment),
