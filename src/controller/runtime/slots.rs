@@ -95,7 +95,7 @@ struct State {
     issued: u64,
     /// The drift checks that are running, or were moved up.
     checks: HashMap<Slot, Share>,
-    /// How many other runs have started since a drift check last had its turn.
+    /// How many other runs have passed a queued drift check since a drift check last had its turn.
     starts_ahead: usize,
     /// The same for each namespace whose own cap was closed to drift checks at those starts.
     starts_ahead_in: BTreeMap<String, usize>,
@@ -168,8 +168,10 @@ impl State {
             }
             Rank::Apply | Rank::Commit | Rank::Preview => {
                 self.checks.remove(slot);
-                self.starts_ahead += 1;
-                if caps.per_namespace.is_some_and(|cap| self.running_in(namespace) >= Rank::Drift.limit(cap)) {
+                self.starts_ahead += usize::from(self.oldest_check(|_| true).is_some());
+                if caps.per_namespace.is_some_and(|cap| self.running_in(namespace) >= Rank::Drift.limit(cap))
+                    && self.oldest_check(|check| check.object.namespace == *namespace).is_some()
+                {
                     *self.starts_ahead_in.entry(namespace.clone()).or_default() += 1;
                 }
             }
@@ -464,9 +466,19 @@ mod tests {
     }
 
     #[test]
+    fn runs_that_started_before_a_check_was_queued_do_not_make_it_overdue() {
+        for earlier in 0..2 * MOST_STARTS_AHEAD {
+            let (slots, [running, check, commit]) = (slots(4, Some(1)), ["a", "b", "c"].map(|it| slot("team", it)));
+            (0..earlier).for_each(|_| assert!(ask(&slots, &running, Commit) && slots.release(&running).is_empty()));
+            assert!(ask(&slots, &running, Commit) && !ask(&slots, &check, Drift) && !ask(&slots, &commit, Commit));
+            assert_eq!(slots.release(&running), [commit.object]);
+        }
+    }
+
+    #[test]
     fn an_approved_apply_goes_before_an_overdue_check() {
         let mut stream = Stream::new(slots(1, None), [many("team", 5, Commit), many("team", 1, Drift)].concat());
-        (0..2).for_each(|_| stream.end(0));
+        (0..3).for_each(|_| stream.end(0));
         let (approved, running) = (slot("team", "approved"), &stream.all[stream.running[0]].0);
         assert!(!ask(&stream.slots, &approved, Apply));
         assert_eq!(stream.slots.release(running), std::slice::from_ref(&approved.object));

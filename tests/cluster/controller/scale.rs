@@ -177,7 +177,8 @@ fn people_read_the_bucket_by_their_rights(test: &Test, run: &Object, bucket: &Bu
     wait_for("the roles", || secrets.clone().as_user("editor").request("GET", "", None).map_err(|it| it.message));
     assert_contains!(as_user("editor", "plan app").ok(), "\"two\"");
     assert_contains!(as_user("editor", "logs app").ok(), "terraform_data.value");
-    assert_contains!(as_user("viewer", "logs app").exits(1), "secrets");
+    assert_contains!(as_user("viewer", "logs app").ok(), "terraform_data.value");
+    assert!(!as_user("stranger", "logs app").exits(1).contains("terraform_data.value"));
 }
 
 fn an_outage_holds_up_only_a_stored_plan(test: &Test, app: &Terraform, plan: &str, bucket: &Bucket, other: &Terraform) {
