@@ -351,6 +351,7 @@ spec:
                 - limits
                 - state
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
                 - message: a run is immutable
                   rule: self == oldSelf
@@ -445,6 +446,7 @@ spec:
                     maxItems: 4
                     type: array
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
                 - message: a run is immutable
                   rule: self == oldSelf
@@ -1277,6 +1279,7 @@ spec:
                   type: string
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: TerraformRun

@@ -1058,7 +1058,7 @@ spec:
                 maxItems: 100
                 type: array
               parallelism:
-                description: How many resources an apply works on at once. 0 is the engine's default.
+                description: How many resources an apply works on at once. 0 or less is the engine's default.
                 format: int32
                 type: integer
               path:
@@ -1074,8 +1074,8 @@ spec:
                     type: boolean
                   parallelism:
                     description: |-
-                      How many resources a plan, a drift check or a preview works on at once. The default is the engine's, whatever
-                      `spec.parallelism` says.
+                      How many resources a plan, a drift check or a preview works on at once, from 1 to 1,000. The default is the
+                      engine's, whatever `spec.parallelism` says.
                     format: int64
                     maximum: 1000.0
                     minimum: 1.0
@@ -3674,6 +3674,7 @@ spec:
                     type: boolean
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: Terraform
@@ -4722,7 +4723,7 @@ spec:
                 maxItems: 100
                 type: array
               parallelism:
-                description: How many resources an apply works on at once. 0 is the engine's default.
+                description: How many resources an apply works on at once. 0 or less is the engine's default.
                 format: int32
                 type: integer
               path:
@@ -4738,8 +4739,8 @@ spec:
                     type: boolean
                   parallelism:
                     description: |-
-                      How many resources a plan, a drift check or a preview works on at once. The default is the engine's, whatever
-                      `spec.parallelism` says.
+                      How many resources a plan, a drift check or a preview works on at once, from 1 to 1,000. The default is the
+                      engine's, whatever `spec.parallelism` says.
                     format: int64
                     maximum: 1000.0
                     minimum: 1.0
@@ -7338,6 +7339,7 @@ spec:
                     type: boolean
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: Terraform

@@ -6,6 +6,7 @@ mod command_line;
 mod compatibility;
 mod examples;
 mod install;
+mod managed_fields;
 mod monitoring;
 mod opentofu_download;
 mod peers;

@@ -92,8 +92,8 @@ pub struct PlanSpec {
     /// Makes plans lock a backend of your own. Plans of state in a Secret read a snapshot, and previews never lock.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lock: bool,
-    /// How many resources a plan, a drift check or a preview works on at once. The default is the engine's, whatever
-    /// `spec.parallelism` says.
+    /// How many resources a plan, a drift check or a preview works on at once, from 1 to 1,000. The default is the
+    /// engine's, whatever `spec.parallelism` says.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(range(min = 1, max = 1000))]
     pub parallelism: Option<u32>,

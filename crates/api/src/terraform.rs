@@ -128,7 +128,7 @@ pub struct TerraformSpec {
     /// Lets init take newer providers than the lock file has. The default is true with `sourceRef`, and false with `git`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub upgrade_on_init: Option<bool>,
-    /// How many resources an apply works on at once. 0 is the engine's default.
+    /// How many resources an apply works on at once. 0 or less is the engine's default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parallelism: i32,
     /// The variable `values`. Its strings are Go templates, between `${{` and `}}`, over `readInputsFromSecrets`.

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Context;
 use futures::{TryFutureExt, future::BoxFuture};
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, HeaderValue, USER_AGENT};
 use http_body_util::BodyExt;
 use hyper_util::{
     client::legacy::connect::{HttpConnector, dns::Name},
@@ -23,8 +23,11 @@ use tower::{BoxError, ServiceBuilder};
 
 use crate::{nesting::DepthFilter, proxy};
 
+/// The controller's client. The API server takes the field manager's name from the user agent.
 pub async fn connect() -> anyhow::Result<Client> {
-    connect_to(infer().await?)
+    let mut config = infer().await?;
+    config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("nigari/", env!("CARGO_PKG_VERSION")))));
+    connect_to(config)
 }
 
 /// The kubeconfig, or else the pod's own cluster, which is always reached without a proxy.

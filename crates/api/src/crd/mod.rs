@@ -71,6 +71,9 @@ pub fn terraform_run() -> Value {
         let fields = schema["properties"]["spec"]["properties"].as_object_mut().into_iter().flatten();
         for (_, field) in fields.filter(|(name, _)| !["approval", "signOffs", "stop"].contains(&name.as_str())) {
             field["x-kubernetes-validations"] = json!([{"rule": "self == oldSelf", "message": "a run is immutable"}]);
+            if field["type"] == "object" {
+                own_as_a_whole(field);
+            }
         }
         // The API server can estimate the cost of these rules only on the field itself.
         schema["properties"]["spec"]["properties"]["signOffs"]["x-kubernetes-validations"] = json!([
@@ -169,6 +172,7 @@ pub(super) fn finish(mut crd: Value, adjust: impl FnOnce(&mut Value)) -> Value {
         // Without this default, kstatus reports a new object as healthy.
         if let Some(status) = schema.pointer_mut("/properties/status") {
             status["default"] = json!({"observedGeneration": -1});
+            own_as_a_whole(status);
         }
         adjust(schema);
     }
@@ -182,6 +186,12 @@ pub(super) fn finish(mut crd: Value, adjust: impl FnOnce(&mut Value)) -> Value {
         "kustomize.toolkit.fluxcd.io/prune": "disabled",
     });
     crd
+}
+
+/// Makes `metadata.managedFields` record the field as one entry. Listing each nested field would add more than a quarter
+/// to an object's size. Merge patches can still change a part of the field.
+fn own_as_a_whole(schema: &mut Value) {
+    schema["x-kubernetes-map-type"] = json!("atomic");
 }
 
 /// Visits a schema and every schema inside it.
