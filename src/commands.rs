@@ -1,6 +1,6 @@
 //! The commands that the command line's own crate lacks, because they run in a pod or in a checkout.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, thread::available_parallelism};
 
 use anyhow::Result;
 use nigari_cli::{ExtraCommands, block_on};
@@ -32,13 +32,22 @@ impl ExtraCommands for Command {
 
     fn run(self) -> Result<()> {
         match self {
-            Self::Controller(options) => block_on(Builder::new_multi_thread(), controller::run(*options)),
+            Self::Controller(options) => block_on(controller_runtime(), controller::run(*options)),
             Self::Runner(options) => block_on(Builder::new_current_thread(), nigari_runner::run(options)),
             Self::InstallRunner { path } => nigari_runner::install(&path),
             Self::RunnerState => nigari_cli::print(&nigari_runner::state()?),
             Self::Generate(options) => generate::run(&options),
         }
     }
+}
+
+/// Each thread keeps its own stack and freed memory. With a thread for each core, the controller would take twice the
+/// memory on a node of 32 cores, and it mostly waits.
+fn controller_runtime() -> Builder {
+    const MOST_THREADS: usize = 4;
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(available_parallelism().map_or(MOST_THREADS, |cores| cores.get().min(MOST_THREADS)));
+    builder
 }
 
 #[cfg(test)]

@@ -468,6 +468,8 @@ spec:
             - name: NIGARI_DISK_LIMIT_MIB
               valueFrom:
                 resourceFieldRef: { resource: limits.ephemeral-storage, divisor: 1Mi }
+            # Otherwise glibc keeps freed memory for each thread separately.
+            - { name: MALLOC_ARENA_MAX, value: "1" }
           ports:
             - { name: gateway, containerPort: 9443 }
             - { name: webhook, containerPort: 9292 }

@@ -49,7 +49,8 @@ impl Dispatcher {
             self.index.needs_gc().insert(subscriber.clone());
         }
         let started = Instant::now();
-        let attempt = AssertUnwindSafe(self.run_steps(&key)).catch_unwind();
+        // Boxed, so that the task does not store this large future twice.
+        let attempt = AssertUnwindSafe(Box::pin(self.run_steps(&key))).catch_unwind();
         let error = match timeout(TIME_LIMIT, attempt).await {
             Ok(Ok(Ok(next))) => {
                 // The status that this reconcile wrote still shows the failure.
@@ -73,7 +74,7 @@ impl Dispatcher {
         if !exists {
             self.failures.succeeded(&key);
         } else if self.failures.failed(&key, &error, started.elapsed())
-            && let Ok(Err(error)) = timeout(STATUS_TIME_LIMIT, self.show_failure(&key)).await
+            && let Ok(Err(error)) = timeout(STATUS_TIME_LIMIT, Box::pin(self.show_failure(&key))).await
         {
             tracing::debug!(object = %subscriber, "its status cannot show that: {error}");
         }
@@ -85,7 +86,7 @@ impl Dispatcher {
         for _ in 0..MOST_STEPS {
             let flow = match key {
                 WorkKey::Object(key) => self.objects.step(key, std::mem::take(&mut input), &mut written).await,
-                WorkKey::Previews(key) => self.previews.reconcile(key).await.map(Break),
+                WorkKey::Previews(key) => Box::pin(self.previews.reconcile(key)).await.map(Break),
                 WorkKey::Set(key) => {
                     self.sets.step(key).await.map(|next| next.map_or(Continue(StepInput::Nothing), Break))
                 }

@@ -199,6 +199,8 @@ spec:
             - name: NIGARI_DISK_LIMIT_MIB
               valueFrom:
                 resourceFieldRef: { resource: limits.ephemeral-storage, divisor: 1Mi }
+            # Otherwise glibc keeps freed memory for each thread separately.
+            - { name: MALLOC_ARENA_MAX, value: "1" }
             {{- if $caConfigMap }}
             # The folder keeps the public authorities, which the file alone would replace.
             - { name: SSL_CERT_FILE, value: {{ $caFile }} }

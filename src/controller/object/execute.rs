@@ -96,7 +96,7 @@ pub struct Executor {
 impl Executor {
     /// Adds to `written` the versions of runs and Leases that the action writes.
     pub async fn execute(&self, observed: &Observation, action: &Action, written: &mut Vec<Stamp>) -> Result<Done> {
-        let (Observation { object, snapshot, .. }, store) = (observed, &self.store);
+        let (object, snapshot, store) = (&*observed.object, &observed.snapshot, &self.store);
         let (namespace, current) = (&snapshot.key.namespace, || run_of(snapshot, Which::Current));
         let known = |effect| Ok(Done::Known(Box::new(effect)));
         match action {

@@ -84,9 +84,9 @@ impl ObjectReconciler {
         let wait = |until| Ok(Break(Next::wait_until(until, Vec::new())));
         self.previews.pause(key);
         let object = match input {
-            StepInput::Decided(observed, decision) => return self.carry_out(*observed, decision, written).await,
+            StepInput::Decided(observed, decision) => return self.carry_out(observed, decision, written).await,
             StepInput::Caches => return Ok(Continue(self.decide_from_caches(key).await?)),
-            StepInput::Object(object) => *object,
+            StepInput::Object(object) => object,
             StepInput::Nothing => match self.fetch(key).await? {
                 Some(object) => object,
                 None => return wait(None),
@@ -115,7 +115,7 @@ impl ObjectReconciler {
 
     /// Garbage collection deletes, so it follows only a snapshot from the API server.
     async fn decide_from_caches(&self, key: &ObjectKey) -> Result<StepInput> {
-        let object = self.store.reader.cache.get::<Terraform>(key).flatten().filter(|object| {
+        let object = self.store.reader.cache.get::<Terraform>(key).flatten().map(Box::new).filter(|object| {
             object.metadata.deletion_timestamp.is_none()
                 && self.shards.own.ownership(object) == Ownership::Owned
                 && self.tofu_controller.leads_until().is_none()
@@ -126,13 +126,13 @@ impl ObjectReconciler {
             return Ok(StepInput::Nothing);
         };
         Ok(match cached::decide(&observed.snapshot) {
-            Some(decision) => StepInput::Decided(observed.into(), decision),
+            Some(decision) => StepInput::Decided(observed, decision),
             None => StepInput::Nothing,
         })
     }
 
     /// `None` if there is no object to decide on. What a deleted object has left is then garbage-collected.
-    async fn fetch(&self, key: &ObjectKey) -> Result<Option<Terraform>> {
+    async fn fetch(&self, key: &ObjectKey) -> Result<Option<Box<Terraform>>> {
         // An object may refer to another object in a namespace that is not served.
         if !self.namespaces.cover(&key.namespace) || self.index.unlisted().contains(&key.namespace) {
             return Ok(None);
@@ -142,7 +142,7 @@ impl ObjectReconciler {
             self.scheduler.release_all(key);
         }
         match found? {
-            Some(DeserializeGuard(Ok(object))) if !shards::is_finalized(&object) => return Ok(Some(object)),
+            Some(DeserializeGuard(Ok(object))) if !shards::is_finalized(&object) => return Ok(Some(object.into())),
             Some(DeserializeGuard(Err(invalid))) => {
                 self.scheduler.release_all(key);
                 if self.shards.own.is_labelled_for(&invalid.metadata) {
@@ -159,7 +159,12 @@ impl ObjectReconciler {
         Ok(None)
     }
 
-    async fn carry_out(&self, mut observed: Observation, decision: Decision, written: &mut Vec<Stamp>) -> Result<Flow> {
+    async fn carry_out(
+        &self,
+        mut observed: Box<Observation>,
+        decision: Decision,
+        written: &mut Vec<Stamp>,
+    ) -> Result<Flow> {
         let key = &observed.snapshot.key.clone();
         let (update, created) = match decision {
             Decision::UpdateStatus(update) => (Ok(*update), None),
@@ -169,7 +174,7 @@ impl ObjectReconciler {
                     let mut records = history::records(&observed.snapshot);
                     records.extend(history::of_deletion(
                         &observed.snapshot,
-                        kube::ResourceExt::labels(&observed.object),
+                        kube::ResourceExt::labels(&*observed.object),
                         destroyed,
                     ));
                     self.history.add(&observed.object, records).await?;
@@ -188,9 +193,9 @@ impl ObjectReconciler {
         };
         let update = update.map_err(internal)?;
         self.history.add(&observed.object, history::records(&observed.snapshot)).await?;
-        let (before, decided) = (Stamp::of(&observed.object), update.then);
+        let (before, decided) = (Stamp::of(&*observed.object), update.then);
         let then = self.status.write(&mut observed.object, update).await?;
-        let version = Stamp::of(&observed.object);
+        let version = Stamp::of(&*observed.object);
         let new_status = observed.object.status.as_ref().filter(|_| version != before);
         let Then::Wait { until, demand } = then else {
             let Some(status) = new_status.cloned().map(Box::new) else { return Ok(Continue(StepInput::Nothing)) };
@@ -209,12 +214,12 @@ impl ObjectReconciler {
     }
 
     /// Whatever else has changed since the snapshot has woken the object, and is seen by its next reconcile.
-    fn after_write(&self, mut observed: Observation, result: WriteResult) -> StepInput {
+    fn after_write(&self, mut observed: Box<Observation>, result: WriteResult) -> StepInput {
         let (snapshot, has_new_object) = (&mut observed.snapshot, matches!(result, WriteResult::Recorded { .. }));
         (snapshot.now, snapshot.capacity) = (clock::now(), self.scheduler.slots.capacity(&Slot::own(&snapshot.key)));
         match follow_up::next_decision(snapshot, result) {
-            Some(decision) => StepInput::Decided(observed.into(), decision),
-            None if has_new_object => StepInput::Object(observed.object.into()),
+            Some(decision) => StepInput::Decided(observed, decision),
+            None if has_new_object => StepInput::Object(observed.object),
             None => StepInput::Nothing,
         }
     }

@@ -44,7 +44,7 @@ use crate::controller::{
 
 /// A snapshot, and the data that actions on the snapshot need.
 pub struct Observation {
-    pub object: Terraform,
+    pub object: Box<Terraform>,
     pub snapshot: Snapshot,
     pub next_run: Option<NextRun>,
     /// The desired outputs Secret, if the actual Secret differs.
@@ -63,41 +63,41 @@ pub struct Observer {
 /// `None` while the inputs are not known.
 type DesiredRun = std::result::Result<Option<NextRun>, Problem>;
 
+// Objects and observations are passed in boxes, because each async function stores its own copy of its arguments, and
+// many reconciles run at once.
 impl Observer {
-    pub async fn observe(&self, object: Terraform) -> Result<Observation> {
-        let (snapshot, settings) = self.object_and_runs(&object).await?;
-        self.complete(object, snapshot, settings).await
+    pub async fn observe(&self, object: Box<Terraform>) -> Result<Box<Observation>> {
+        let (mut observed, settings) = self.object_and_runs(object).await?;
+        self.complete(&mut observed, settings.as_deref()).await.map(|()| observed)
     }
 
     /// `None` if the object and its runs show that there is something to do.
-    pub async fn observe_if_at_rest(&self, object: Terraform) -> Result<Option<Observation>> {
-        let (snapshot, settings) = self.object_and_runs(&object).await?;
-        match cached::is_worth_reading(&snapshot) {
-            true => self.complete(object, snapshot, settings).await.map(Some),
+    pub async fn observe_if_at_rest(&self, object: Box<Terraform>) -> Result<Option<Box<Observation>>> {
+        let (mut observed, settings) = self.object_and_runs(object).await?;
+        match cached::is_worth_reading(&observed.snapshot) {
+            true => self.complete(&mut observed, settings.as_deref()).await.map(|()| Some(observed)),
             false => Ok(None),
         }
     }
 
-    async fn object_and_runs(&self, object: &Terraform) -> Result<(Snapshot, Option<Settings>)> {
+    async fn object_and_runs(&self, object: Box<Terraform>) -> Result<(Box<Observation>, Option<Box<Settings>>)> {
         let key = ObjectKey::of(&object.metadata);
         let settings = Settings::new(&key, &object.spec);
-        let mut snapshot = Snapshot::new(object, &settings, clock::now());
+        let snapshot = Snapshot::new(&object, &settings, clock::now());
+        let mut observed = Box::new(Observation { object, snapshot, next_run: None, outputs: None });
+        let (Observation { object, snapshot, .. }, settings) = (&mut *observed, settings.ok().map(Box::new));
         (snapshot.current, snapshot.waiting, snapshot.deletion) = tokio::try_join!(
             read::named(&self.store, &key, &snapshot.status.runs.current),
             read::named(&self.store, &key, &snapshot.status.runs.waiting),
             self.deletion(object)
         )?;
-        Ok((snapshot, settings.ok()))
+        Ok((observed, settings))
     }
 
-    async fn complete(
-        &self,
-        object: Terraform,
-        mut snapshot: Snapshot,
-        settings: Option<Settings>,
-    ) -> Result<Observation> {
+    async fn complete(&self, observed: &mut Observation, settings: Option<&Settings>) -> Result<()> {
+        let Observation { object, snapshot, .. } = observed;
         let key = snapshot.key.clone();
-        self.approval_rules.add_to(&mut snapshot).await?;
+        self.approval_rules.add_to(snapshot).await?;
         if !snapshot.awaits_finalizer() {
             snapshot.unrecorded_runs = self.unrecorded_runs(&key, &snapshot.uid, &snapshot.status).await?;
         }
@@ -107,26 +107,26 @@ impl Observer {
         let parents = settings::parents(&key.namespace, &object.spec);
         snapshot.parent_outputs = fleet::outputs_digest(&parents, &self.index.fleet().members);
 
-        let reads = Reads::of(&snapshot);
+        let reads = Reads::of(snapshot);
         let (pod, (lock, state), before_apply, after_apply, checked, outputs, (may_run, next_run)) = tokio::try_join!(
-            self.pod(&snapshot, &reads),
-            self.states.lock_and_state(&object, &snapshot, &reads),
-            self.states.before_apply(&snapshot, &reads),
-            self.states.after_apply(&snapshot, &reads),
-            self.states.check(&object, &snapshot, &reads),
-            outputs::compare(&self.store, &object, &snapshot, settings.as_ref()),
-            self.parents_and_next_run(&object, &snapshot, &reads, settings.as_ref()),
+            self.pod(snapshot, &reads),
+            self.states.lock_and_state(object, snapshot, &reads),
+            self.states.before_apply(snapshot, &reads),
+            self.states.after_apply(snapshot, &reads),
+            self.states.check(object, snapshot, &reads),
+            outputs::compare(&self.store, object, snapshot, settings),
+            self.parents_and_next_run(object, snapshot, &reads, settings),
         )?;
         if reads.others {
             snapshot.others =
-                Observed::Value(others::read(&self.store, &self.inputs.references.served, &snapshot).await?);
+                Observed::Value(others::read(&self.store, &self.inputs.references.served, snapshot).await?);
         }
         let has_inputs = matches!(next_run, Ok(Some(_)));
         let state_problem = match (checked.check, &reads.state_to_check) {
             (StateCheck::Failed(problem), _) => Some(problem),
             // No run starts without inputs, so the versions are not read until then.
             (StateCheck::NeedsVersions(found), Some(name)) if has_inputs => {
-                self.states.check_versions(&object, &snapshot, name, found).await?
+                self.states.check_versions(object, snapshot, name, found).await?
             }
             (StateCheck::NeedsVersions(_) | StateCheck::Passed, _) => None,
         };
@@ -141,8 +141,8 @@ impl Observer {
             (before_apply, after_apply, checked.is_repairable);
         snapshot.outputs = Observed::Value(outputs.view);
         snapshot.last_read = LastRead { state: checked.last_read, outputs_secret: outputs.versions };
-        snapshot.dependants = reads.dependants.then(|| self.dependants(&snapshot)).into();
-        self.mask_state_request(&mut snapshot, next_run.as_ref().ok().and_then(Option::as_ref)).await?;
+        snapshot.dependants = reads.dependants.then(|| self.dependants(snapshot)).into();
+        self.mask_state_request(snapshot, next_run.as_ref().ok().and_then(Option::as_ref)).await?;
         let next_run = state_check::override_inputs(next_run, state_problem);
         snapshot.desired = match &next_run {
             Ok(Some(run)) => run.template.desired(),
@@ -151,7 +151,8 @@ impl Observer {
         };
         let next_run = next_run.ok().flatten();
         snapshot.branch = next_run.as_ref().and_then(|run| run.branch.clone());
-        Ok(Observation { object, snapshot, next_run, outputs: outputs.desired })
+        (observed.next_run, observed.outputs) = (next_run, outputs.desired);
+        Ok(())
     }
 
     /// A request whose addresses this changes is refused, so its keys reach no status, run or Event.
