@@ -29,7 +29,7 @@ use nigari_core::{
 };
 use nigari_model::{namespaces::Namespaces, spec::flux::FluxSource};
 use nigari_store::{
-    Store,
+    BLOB_LABEL, Store,
     cache::{Cacheable, Keep},
 };
 use tokio::sync::mpsc;
@@ -117,8 +117,10 @@ impl Watches {
             self.index.references_listed.cancel();
             std::future::pending().await
         };
+        // Most of a fleet's Secrets are blobs, and a blob wakes no object.
+        let no_blobs = format!("!{BLOB_LABEL}");
         tokio::select! {
-            () = self.watch_referenced::<Secret>(Kind::Secret, None, &listed[0]) => {}
+            () = self.watch_referenced::<Secret>(Kind::Secret, Some(&no_blobs), &listed[0]) => {}
             () = self.watch_referenced::<ConfigMap>(Kind::ConfigMap, None, &listed[1]) => {}
             () = self.watch_referenced::<ServiceAccount>(Kind::ServiceAccount, None, &listed[2]) => {}
             () = self.watch_referenced::<Lease>(Kind::Lease, Some("tfstate=true"), &listed[3]) => {}
@@ -327,8 +329,8 @@ impl Watches {
         };
         let cache = &self.store.reader.cache;
         let on_event = |namespace: Option<&str>, event: Event<PartialObjectMeta<K>>| {
-            // A watch with a selector cannot show that a resource is missing.
-            if labels.is_none() {
+            // Locks are always read from the API server.
+            if kind != Kind::Lease {
                 cache.follow::<K, _>(namespace, &event, |shown| {
                     let is_kept = self.index.fleet().is_referred_to(kind, &ObjectKey::of(shown.meta()));
                     if is_kept { Keep::Version } else { Keep::Nothing }

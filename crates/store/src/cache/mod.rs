@@ -17,6 +17,8 @@ use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::{Notify, futures::Notified};
 
+use crate::BLOB_LABEL;
+
 /// The most content, compressed, that reads may add to one kind. Without a limit, users' Secrets could fill memory.
 const BUDGET: usize = 8 << 20;
 /// The largest resource, as JSON, whose content a read adds.
@@ -212,6 +214,10 @@ impl Cache {
     /// `found` is the resource's metadata, and its content if that was read.
     pub(crate) fn end_read<K: Cacheable>(&self, reading: Reading, found: Option<(&ObjectMeta, Option<&K>)>) {
         let Reading { key, change } = reading;
+        // The watch on Secrets leaves blobs out, so nothing would update the entry.
+        if found.is_some_and(|(meta, _)| meta.labels.as_ref().is_some_and(|labels| labels.contains_key(BLOB_LABEL))) {
+            return self.with::<K, _>(|kind| kind.remove(&key));
+        }
         let packed = found.and_then(|(_, resource)| resource).map(|resource| pack(resource, LARGEST));
         self.with::<K, _>(|kind| {
             let Some(entry) = kind.entries.get(&key).filter(|entry| entry.change == change) else { return };

@@ -55,6 +55,17 @@ fn nothing_is_known_of_a_namespace_while_its_watch_lists_or_after_the_watches_en
 }
 
 #[test]
+fn a_resource_with_the_label_of_a_blob_is_never_kept() {
+    let (cache, mut labelled) = (listed(), map(2));
+    labelled.metadata.labels = Some([(BLOB_LABEL.into(), "log".into())].into());
+    read(&cache, &map(1));
+    // A watch shows a resource that leaves its selector as deleted.
+    cache.follow::<ConfigMap, _>(None, &Event::Delete(map(2)), |_| Keep::Version);
+    read(&cache, &labelled);
+    assert!(cache.get::<ConfigMap>(&key()).is_none() && cache.version_of::<ConfigMap>(&key()).is_none());
+}
+
+#[test]
 fn a_write_is_known_before_its_watch_event_and_does_not_undo_a_deletion() {
     let cache = listed();
     show(&cache, None, Event::Apply(map(1)));
