@@ -73,7 +73,7 @@ pub async fn put(
         Ok(false) => {
             answer(&store, &run, kept).await?;
             let message = "Someone else took the lock during the apply, so its state was not saved. It is kept as a \
-                           version: see `nigari state list`, and `nigari state restore`";
+                           version: see `nigari state list NAME`, and `nigari state restore NAME`";
             return Err(Refusal::unusable(Reason::StateNotSaved, message));
         }
         Err(error) => Err(error),

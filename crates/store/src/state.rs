@@ -58,7 +58,7 @@ pub async fn read_state(secrets: &Api<Secret>, name: &StateName) -> Result<Optio
         return Ok(None);
     }
     let unreadable = |error| {
-        let advice = "restore it with `nigari state restore`";
+        let advice = "restore it with `nigari state restore NAME`";
         Error::Unusable(format!("The state in the Secret {} cannot be read ({error}): {advice}", name.secret()))
     };
     Ok(Some(StoredState { origin, resource_versions, ..StoredState::new(packed).await.map_err(unreadable)? }))

@@ -179,7 +179,8 @@ impl StateReader {
         }
         let Some(state) = self.store.states.load(namespace, name).await? else { return Ok(None) };
         let summary = state.summary().await.ok_or_else(|| {
-            Error::Unusable(format!("The Secret {secret} does not hold state: restore it with `nigari state restore`"))
+            let command = format!("nigari state restore {} -n {namespace}", snapshot.key.name);
+            Error::Unusable(format!("The Secret {secret} does not hold state: restore it with `{command}`"))
         })?;
         Ok(Some((state.resource_versions, summary)))
     }

@@ -66,7 +66,7 @@ fn destroy(snapshot: &Snapshot, requeue: &mut Requeue) -> Result<Step, NotRead> 
         (true, false) => Step::Act(Action::RemoveFinalizer { event: None, destroyed: true }),
         (false, false) if had_resources => blocked(
             "The state Secret is missing or empty, though the last run left resources in it: restore it with \
-             `nigari state restore`",
+             `nigari state restore NAME`",
         ),
         (false, false) => {
             let warning =

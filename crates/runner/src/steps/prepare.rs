@@ -193,8 +193,8 @@ pub async fn write_state(context: &Context, packed: &[u8]) -> Result<LoadedState
     let Context { job, workdir, stop, seen_state, .. } = context;
     let state = gzip::unpack(packed)?;
     let file = StateFile::parse(&state).ok_or_else(|| {
-        let message =
-            format!("The Secret {} does not hold state: restore it with `nigari state restore`", job.state.secret());
+        let command = format!("nigari state restore {} -n {}", job.name, job.namespace);
+        let message = format!("The Secret {} does not hold state: restore it with `{command}`", job.state.secret());
         Problem::new(Reason::StateUnreadable, message)
     })?;
     seen_state.note(&file);
