@@ -54,7 +54,7 @@ pub use object::{Object, merged};
 pub use serde_json::{Value, json};
 pub use terraform::Terraform;
 pub use test::Test;
-pub use wait::{ensure, poll_evenly, wait_for};
+pub use wait::{ensure, wait_as_benchmark, wait_for};
 pub use watch::{Change, Watch};
 
 /// Asserts that some text contains each of the other arguments.

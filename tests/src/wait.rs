@@ -4,11 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// Long enough for the AWS provider on a busy machine. `NIGARI_TEST_DEADLINE` sets other seconds.
+/// Long enough for the AWS provider on a busy machine, and in a benchmark for the first start of a large fleet.
+/// `NIGARI_TEST_DEADLINE` sets other seconds.
 fn deadline() -> Duration {
     let seconds =
         std::env::var("NIGARI_TEST_DEADLINE").map(|text| text.parse().expect("NIGARI_TEST_DEADLINE is no number"));
-    Duration::from_secs(seconds.unwrap_or(180))
+    Duration::from_secs(seconds.unwrap_or(if IS_TIMED.load(Relaxed) { 1_800 } else { 180 }))
 }
 
 /// Repeats `attempt` until it gives a value. Its error says what it saw instead, and the last one is reported.
@@ -26,8 +27,8 @@ pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Result<T, String>) -
 
 static IS_TIMED: AtomicBool = AtomicBool::new(false);
 
-/// For benchmarks, which time some waits.
-pub fn poll_evenly() {
+/// Makes waits poll evenly, since benchmarks time some of them, and gives them a longer deadline.
+pub fn wait_as_benchmark() {
     IS_TIMED.store(true, Relaxed);
 }
 

@@ -72,7 +72,8 @@ enum Task {
         /// Measure what is deployed in the sandbox that is up
         #[arg(long)]
         here: bool,
-        /// Run only these: ready, hundred, aws, inits, comment, idle, memory, console, fleet, fleet10k
+        /// Run only these: ready, hundred, aws, resources, checkpoints, inits, comment, idle, memory, console, find,
+        /// fleet, fleet10k, shards
         names: Vec<String>,
     },
     /// Run many objects through seeded faults, in a sandbox of their own, and check that nothing is lost

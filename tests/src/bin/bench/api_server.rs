@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use nigari_tests::{process, sandbox};
 
+use crate::table::{Figure, Unit};
+
 /// The requests of ServiceAccounts so far. In the sandbox, all but nigari use the administrator's token.
 pub fn controller_requests() -> usize {
     let series = series("apiserver_flowcontrol_dispatched_requests_total");
@@ -25,15 +27,29 @@ pub fn writes() -> BTreeMap<String, usize> {
 
 /// Its CPU time so far.
 pub fn cpu() -> Duration {
-    let seconds = metrics().lines().find_map(|line| line.strip_prefix("process_cpu_seconds_total ")?.parse().ok());
-    Duration::from_secs_f64(seconds.expect("the API server does not tell its CPU time"))
+    Duration::from_secs_f64(value("process_cpu_seconds_total"))
+}
+
+pub fn memory() -> Figure {
+    Figure::new(Unit::Megabytes, [value("process_resident_memory_bytes") / 1e6])
+}
+
+/// The size of etcd's database, which is what counts towards its quota.
+pub fn database_size() -> Figure {
+    Figure::new(Unit::Megabytes, [series("apiserver_storage_size_bytes")[0].1 as f64 / 1e6])
+}
+
+/// The value of a metric that has no labels.
+fn value(name: &str) -> f64 {
+    let found = metrics().lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok());
+    found.unwrap_or_else(|| panic!("the API server has no metric {name}"))
 }
 
 fn metrics() -> String {
     process::run(sandbox::program("kubectl").args(["get", "--raw", "/metrics"]))
 }
 
-/// The labels and value of each series of a counter.
+/// The labels and value of each series of a metric.
 fn series(name: &str) -> Vec<(String, usize)> {
     let metrics = metrics();
     let lines = metrics.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix('{')?.rsplit_once("} "));

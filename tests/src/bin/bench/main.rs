@@ -51,7 +51,7 @@ fn main() -> ExitCode {
         eprintln!("There is no benchmark {unknown:?}: choose from {}.", names.join(", "));
         return ExitCode::FAILURE;
     }
-    nigari_tests::poll_evenly();
+    nigari_tests::wait_as_benchmark();
     let is_wanted = |name: &str| (wanted.is_empty() && name != ONLY_BY_NAME) || wanted.iter().any(|it| it == name);
     for (name, run) in BENCHMARKS.iter().filter(|(name, _)| is_wanted(name)) {
         measure::wait_for_quiet_cluster();

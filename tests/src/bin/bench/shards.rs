@@ -6,7 +6,7 @@ use std::time::Instant;
 use nigari_tests::sandbox::{self, CONTROLLER_NAMESPACE};
 use nigari_tests::{Api, Kind, Test, ensure, json, merged, module, process, wait_for};
 
-use crate::api_server::controller_requests;
+use crate::api_server::{self, controller_requests};
 use crate::measure::{objects, quiet};
 use crate::replicas::{Replica, Replicas};
 use crate::seed::{self, Extent, Fleet};
@@ -44,6 +44,8 @@ pub fn run() {
             Target::None,
         );
         table.row("Memory of the main leader, which has one object", of_main, None, Target::None);
+        table.row("Memory of the API server", api_server::memory(), None, Target::None);
+        table.row("Size of etcd's database", api_server::database_size(), None, Target::None);
         drop(table);
         scale(0);
         if is_temporary {
