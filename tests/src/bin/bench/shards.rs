@@ -7,7 +7,7 @@ use nigari_tests::sandbox::{self, CONTROLLER_NAMESPACE};
 use nigari_tests::{Api, Kind, Test, ensure, json, merged, module, process, wait_for};
 
 use crate::api_server::{self, controller_requests};
-use crate::measure::{objects, quiet};
+use crate::measure::{has_applied, objects, quiet};
 use crate::replicas::{Replica, Replicas};
 use crate::seed::{self, Extent, Fleet};
 use crate::table::{Figure, Table, Target};
@@ -21,8 +21,14 @@ pub fn run() {
     let is_temporary = std::env::var_os("NIGARI_SANDBOX_IS_TEMPORARY").is_some();
     test.with_values(&[&format!("shards={{{}}}", shards.join(","))], || {
         let repo = test.repo(&[]);
+        // Among this many folders a runner cannot tell which files its plan opens, and all would become its inputs.
+        seed::push_folders(&repo, 1, &module::output("bench"));
+        let original = test.auto(&seed::name(0), &repo, merged(quiet(), json!({"path": seed::name(0)})));
+        original.wait_value("bench");
         seed::push_folders(&repo, count, &module::output("bench"));
-        test.auto(&seed::name(0), &repo, merged(quiet(), json!({"path": seed::name(0)})));
+        test.restart_controller();
+        let commit = repo.git(&["rev-parse", "main"]);
+        original.wait_until("the new revision", |object| has_applied(object, commit.trim()));
         let fleet = Fleet::of(&test, &test, count);
         let first = Start::measure(&shards, &fleet, || fleet.seed_in_shards(&repo, Extent::WithoutHistory, &shards));
         let restart = Start::measure(&shards, &fleet, || fleet.reset_witnesses());
