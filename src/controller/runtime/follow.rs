@@ -1,11 +1,12 @@
 //! Running a watch for ever, in one namespace or in all the served namespaces.
 
-use std::{fmt::Debug, pin::pin, time::Duration};
+use std::{fmt::Debug, ops::RangeInclusive, pin::pin, time::Duration};
 
 use futures::{StreamExt, future::select_all};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Client, Resource,
+    api::ListParams,
     runtime::{
         WatchStreamExt,
         watcher::{self, Event},
@@ -17,7 +18,10 @@ use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 /// A page of a listing is in memory several times over while it is parsed, and the heap seldom shrinks again.
-const PAGE: u32 = 100;
+const PAGE_SIZES: RangeInclusive<u32> = 100..=2_000;
+/// For each page, etcd counts all the keys that follow it. So a long listing in small pages takes quadratic time, and
+/// never ends if etcd compacts its revision first.
+const PAGES: u32 = 50;
 const PAUSE_BEFORE_LISTING: Duration = Duration::from_secs(2);
 
 pub async fn follow<K>(api: Api<K>, config: watcher::Config, on_event: impl FnMut(Event<K>))
@@ -36,7 +40,8 @@ pub async fn follow_or<K>(
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
 {
     loop {
-        let mut events = pin!(watcher::watcher(api.clone(), config.clone().page_size(PAGE)).default_backoff());
+        let size = page_size(count(&api, &config).await.unwrap_or_default());
+        let mut events = pin!(watcher::watcher(api.clone(), config.clone().page_size(size)).default_backoff());
         loop {
             let error = match events.next().await {
                 None => return,
@@ -49,6 +54,8 @@ pub async fn follow_or<K>(
             tracing::warn!("the watch on {} failed, and starts again: {error}", K::plural(&()));
             match error {
                 watcher::Error::InitialListFailed(cause) if nigari_store::is_forbidden(&cause) => on_forbidden(),
+                // The listing has expired, so there may be more resources than when they were counted.
+                watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 410 => break,
                 watcher::Error::WatchStartFailed(_) => break,
                 _ => {}
             }
@@ -57,6 +64,20 @@ pub async fn follow_or<K>(
         on_event(Event::Init);
         tokio::time::sleep(PAUSE_BEFORE_LISTING).await;
     }
+}
+
+/// About how many resources a listing passes, whatever their labels. The listing itself reports any error.
+async fn count<K: Clone + DeserializeOwned + Debug>(api: &Api<K>, config: &watcher::Config) -> Option<u32> {
+    // A field selector names one resource.
+    if config.field_selector.is_some() {
+        return None;
+    }
+    let first_page = api.list_metadata(&ListParams::default().limit(1)).await.ok()?;
+    first_page.metadata.remaining_item_count?.try_into().ok()
+}
+
+fn page_size(count: u32) -> u32 {
+    (count / PAGES).clamp(*PAGE_SIZES.start(), *PAGE_SIZES.end())
 }
 
 /// Ends when any of `watches` does.
@@ -97,4 +118,14 @@ pub async fn follow_in<K>(
         follow_or(api, config.clone(), on_event, move || has_answered(namespace))
     };
     all_of(namespaces.each().into_iter().map(watch)).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pages_grow_with_the_listing_up_to_a_limit() {
+        assert_eq!([0, 5_000, 40_000, 1_000_000].map(page_size), [100, 100, 800, 2_000]);
+    }
 }
