@@ -25,6 +25,10 @@ use crate::{
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 /// From the start of one poll to that of the next, so that a burst of new objects shares a few polls.
 const SHORTEST_PERIOD: Duration = Duration::from_millis(100);
+/// New followers get this many polls at once, and then one in each `SUSTAINED_PERIOD`. When the controller starts, a
+/// large fleet's objects become followers one after another, for minutes.
+pub const BURST: u32 = 10;
+const SUSTAINED_PERIOD: Duration = Duration::from_secs(2);
 
 pub struct Followers {
     runtime: Handle,
@@ -47,6 +51,10 @@ struct Group {
     polls_begun: u64,
     /// A webhook announced a push after the last poll began.
     is_push_announced: bool,
+    /// A follower has asked for a fresh result after the last poll began.
+    has_new_follower: bool,
+    /// When new followers have their whole burst of polls again.
+    burst_restored_at: Instant,
     /// Makes the polling task recompute when the next poll is due.
     changed: Arc<Notify>,
     task: AbortHandle,
@@ -100,7 +108,9 @@ impl Followers {
             failures: 0,
         };
         group.members.insert(who.clone(), follower);
-        group.changed.notify_one();
+        if !std::mem::replace(&mut group.has_new_follower, true) {
+            group.changed.notify_one();
+        }
         Head::Fetching
     }
 
@@ -128,7 +138,16 @@ impl Followers {
         let poller = Poller { followers: Arc::downgrade(self), mirror: mirror.clone(), changed: changed.clone() };
         mirror.followed.store(true, Relaxed);
         let task = self.runtime.spawn(poller.run()).abort_handle();
-        Group { mirror, members: HashMap::new(), polls_begun: 0, is_push_announced: false, changed, task }
+        Group {
+            mirror,
+            members: HashMap::new(),
+            polls_begun: 0,
+            is_push_announced: false,
+            has_new_follower: false,
+            burst_restored_at: Instant::now(),
+            changed,
+            task,
+        }
     }
 }
 
@@ -145,17 +164,24 @@ impl State {
 }
 
 impl Group {
-    /// How long after the last poll the next is due.
-    fn pause(&self) -> Duration {
+    /// How long after the last poll, which ended at `ended`, the next is due.
+    fn pause(&self, ended: Instant) -> Duration {
         if self.is_push_announced {
             return Duration::ZERO;
         }
-        self.members.values().map(Follower::pause).min().unwrap_or_default()
+        let for_new = self.burst_restored_at.duration_since(ended).saturating_sub(SUSTAINED_PERIOD * (BURST - 1));
+        let pauses = self.members.values().filter_map(Follower::pause);
+        pauses.chain(self.has_new_follower.then_some(for_new)).min().unwrap_or_default()
     }
 
     fn begin_poll(&mut self) -> HashSet<Target> {
         self.polls_begun += 1;
-        self.is_push_announced = false;
+        if self.has_new_follower {
+            let now = Instant::now();
+            self.burst_restored_at =
+                (self.burst_restored_at.max(now) + SUSTAINED_PERIOD).min(now + SUSTAINED_PERIOD * BURST);
+        }
+        (self.is_push_announced, self.has_new_follower) = (false, false);
         self.members.values().map(|follower| follower.target.clone()).collect()
     }
 
@@ -183,13 +209,14 @@ impl Drop for Group {
 }
 
 impl Follower {
-    fn pause(&self) -> Duration {
+    /// `None` for a new follower.
+    fn pause(&self) -> Option<Duration> {
         match self.head {
-            Head::Fetching => Duration::ZERO,
-            Head::Found(_) => self.interval,
-            Head::Failed(_) => {
-                FIRST_RETRY.saturating_mul(2u32.saturating_pow(self.failures.saturating_sub(1))).min(self.interval)
-            }
+            Head::Fetching => None,
+            Head::Found(_) => Some(self.interval),
+            Head::Failed(_) => Some(
+                FIRST_RETRY.saturating_mul(2u32.saturating_pow(self.failures.saturating_sub(1))).min(self.interval),
+            ),
         }
     }
 }
@@ -215,7 +242,7 @@ impl Poller {
             poll::compact(&self.mirror, &answers).await;
             sleep_until(began + SHORTEST_PERIOD).await;
             loop {
-                let due = ended + self.with_group(|group| group.pause())?;
+                let due = ended + self.with_group(|group| group.pause(ended))?;
                 if due <= Instant::now() || timeout_at(due, self.changed.notified()).await.is_err() {
                     break;
                 }

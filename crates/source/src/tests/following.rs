@@ -1,4 +1,5 @@
 use super::*;
+use crate::followers;
 
 #[tokio::test]
 async fn follows_every_kind_of_ref() {
@@ -49,6 +50,24 @@ async fn many_objects_share_a_mirror_and_a_poll() {
 
     (0..100).for_each(|n| fixture.sources.forget(&ObjectKey::new("team", n.to_string())));
     until(|| fixture.mirrors() == 0).await;
+}
+
+#[tokio::test]
+async fn a_long_stream_of_new_followers_shares_few_polls() {
+    let (server, fixture) = (Server::start(), Fixture::new());
+    let repo = server.repo("infra");
+    repo.commit(CODE);
+    let source = source(json!({"url": repo.url, "interval": "1h"}));
+    until(|| fixture.follow("first", &source, "") != Head::Fetching).await;
+
+    let (before, began) = (server.requests().len(), std::time::Instant::now());
+    for number in 0..60 {
+        fixture.follow(&number.to_string(), &source, "");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    until(|| fixture.woken.lock().len() == 61).await;
+    let allowed = u64::from(followers::BURST) + began.elapsed().as_secs() / 2 + 1;
+    assert!((server.requests().len() - before) as u64 <= allowed, "{:?}", server.requests());
 }
 
 #[tokio::test]
