@@ -3038,6 +3038,9 @@ spec:
                   state:
                     description: The state Secret.
                     properties:
+                      checksum:
+                        description: A checksum of the state's resources. It is absent if the state is encrypted.
+                        type: string
                       lineage:
                         description: The state's lineage.
                         type: string
@@ -3510,6 +3513,9 @@ spec:
                   revision:
                     description: The revision of the current run.
                     type: string
+                  state_changed:
+                    description: Something other than a run has written the state, so a new plan is due.
+                    type: boolean
                   waiting:
                     description: The run whose plan waits, with no pod.
                     properties:
@@ -6703,6 +6709,9 @@ spec:
                   state:
                     description: The state Secret.
                     properties:
+                      checksum:
+                        description: A checksum of the state's resources. It is absent if the state is encrypted.
+                        type: string
                       lineage:
                         description: The state's lineage.
                         type: string
@@ -7175,6 +7184,9 @@ spec:
                   revision:
                     description: The revision of the current run.
                     type: string
+                  state_changed:
+                    description: Something other than a run has written the state, so a new plan is due.
+                    type: boolean
                   waiting:
                     description: The run whose plan waits, with no pod.
                     properties:

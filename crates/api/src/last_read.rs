@@ -28,4 +28,7 @@ pub struct ReadState {
     /// How many resource instances the state has. It is absent if the state is encrypted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resources: Option<usize>,
+    /// A checksum of the state's resources. It is absent if the state is encrypted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checksum: Option<String>,
 }

@@ -290,6 +290,9 @@ pub struct RunsStatus {
     /// The status was lost and was rebuilt from the runs, so a new plan is due.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recovered: bool,
+    /// Something other than a run has written the state, so a new plan is due.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state_changed: bool,
 }
 
 impl RunsStatus {

@@ -93,7 +93,8 @@ fn locked_state(snapshot: &Snapshot) -> Option<Result<StateName, String>> {
     match &snapshot.status.applied {
         Some(applied) if snapshot.is_destroying() => Some(Ok(applied.inputs.state.clone())),
         Some(_) | None => {
-            (snapshot.is_destroying() || snapshot.switches.may_break_lock).then(|| snapshot.state_name.clone())
+            (snapshot.is_destroying() || snapshot.switches.may_break_lock || snapshot.status.runs.state_changed)
+                .then(|| snapshot.state_name.clone())
         }
     }
 }

@@ -2,11 +2,16 @@
 //! create everything again, so no run starts on such state.
 
 use nigari_api::{
-    conditions::Problem, last_read::ReadState, reason::Reason, run_inputs::StateName, terraform::Terraform,
+    conditions::Problem,
+    last_read::ReadState,
+    reason::Reason,
+    run_inputs::StateName,
+    status::{AppliedInputs, RunResult},
+    terraform::Terraform,
 };
 use nigari_model::lineage::{Expected, StateSummary};
 
-use crate::snapshot::Snapshot;
+use crate::{approval::accidents::has_other_checksum, snapshot::Snapshot};
 
 /// The engines' lineages are UUIDs, but a state can have any text there.
 const LONGEST_LINEAGE: usize = 100;
@@ -21,17 +26,33 @@ pub enum StateCheck {
     NeedsVersions(Option<StateSummary>),
 }
 
-/// The versions of the state's Secrets, and what was found in them.
-pub fn last_read(snapshot: &Snapshot) -> Option<(Vec<String>, StateSummary)> {
-    let ReadState { resource_versions, lineage, serial, resources } = snapshot.last_read.state.clone()?;
-    (!resource_versions.is_empty()).then_some((resource_versions, StateSummary { lineage, serial, resources }))
+pub fn summary_of(read: &ReadState) -> StateSummary {
+    StateSummary { lineage: read.lineage.clone(), serial: read.serial, resources: read.resources }
 }
 
-/// The value for `status.lastRead.state`, if the status can hold it.
-pub fn to_record(resource_versions: Vec<String>, summary: &StateSummary) -> Option<ReadState> {
-    let StateSummary { lineage, serial, resources } = summary.clone();
-    let fits = lineage.len() <= LONGEST_LINEAGE && i64::try_from(serial).is_ok();
-    fits.then_some(ReadState { resource_versions, lineage, serial, resources })
+/// Whether `status.lastRead.state` can hold `read`.
+pub fn fits_in_status(read: &ReadState) -> bool {
+    read.lineage.len() <= LONGEST_LINEAGE && i64::try_from(read.serial).is_ok()
+}
+
+/// Whether the state has been written since it was last read, and is no longer what the last result was for. Each write
+/// counts once, so a plan that cannot record the state is not repeated. An object that never applies expects others to
+/// write its state.
+pub fn is_newly_changed(snapshot: &Snapshot) -> bool {
+    let Snapshot { status, last_read, .. } = snapshot;
+    let [now, before] = [last_read, &status.last_read].map(|it| it.state.as_ref().map(|it| &it.resource_versions));
+    let is_as_left = |applied: &AppliedInputs| match &last_read.state {
+        Some(read) => {
+            (applied.lineage.as_ref(), applied.serial) == (Some(&read.lineage), read.serial)
+                && !has_other_checksum(applied, read.checksum.as_ref())
+        }
+        None => applied.lineage.is_none(),
+    };
+    now != before
+        && status.last_result.as_ref().is_some_and(RunResult::is_in_sync)
+        && !snapshot.switches.mode.never_applies()
+        && snapshot.deletion.is_none()
+        && status.applied.as_ref().is_some_and(|applied| !is_as_left(applied))
 }
 
 /// `found` is what the state's Secret holds, or why the Secret cannot be read.

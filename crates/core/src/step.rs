@@ -16,6 +16,8 @@ pub enum Progress {
     TakenOver,
     /// The status was lost, and can be rebuilt from the object's runs.
     StatusRecovered,
+    /// Something other than a run has written the state.
+    StateChanged,
     /// The new, complete list of files that plans were seen to read.
     FilesRead(Vec<String>),
     /// The current run becomes the waiting run.

@@ -29,6 +29,7 @@ pub mod resources;
 pub mod set_membership;
 pub mod shard;
 pub mod spec;
+pub mod state_checksum;
 pub mod state_request;
 pub mod teardown;
 pub mod tofu_controller;

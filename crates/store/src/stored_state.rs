@@ -5,13 +5,17 @@ use std::{
     io::BufReader,
 };
 
-use nigari_api::run_inputs::StateName;
+use nigari_api::{last_read::ReadState, run_inputs::StateName};
 use nigari_model::{
     lineage::StateSummary,
     mask::{Masker, spellings},
+    state_checksum::{self, AttributesDigest, ManagedInstance},
 };
 use nigari_util::gzip;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::Value;
 
 use crate::pairs;
@@ -29,32 +33,47 @@ pub struct StoredState {
     pub resource_versions: Vec<String>,
 }
 
-/// A state without its values.
+/// A state without its values. `A` is what is kept of an instance's attributes.
 #[derive(Deserialize)]
-struct Outline {
+struct Outline<A = IgnoredAny> {
     version: Option<u64>,
     lineage: String,
     serial: u64,
-    #[serde(default)]
-    resources: Vec<Resource>,
+    #[serde(default = "Vec::new")]
+    resources: Vec<Resource<A>>,
     encrypted_data: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
-struct Resource {
+struct Resource<A> {
     module: Option<String>,
     mode: String,
     #[serde(rename = "type")]
     kind: String,
     name: String,
-    #[serde(default)]
-    instances: Vec<Instance>,
+    #[serde(default = "Vec::new")]
+    instances: Vec<Instance<A>>,
 }
 
 #[derive(Deserialize)]
-struct Instance {
-    index_key: Option<Value>,
+struct Instance<A = IgnoredAny> {
+    #[serde(default)]
+    index_key: Value,
+    deposed: Option<String>,
     status: Option<String>,
+    attributes: Option<A>,
+}
+
+impl<A> Outline<A> {
+    fn managed(&self) -> impl Iterator<Item = (&Resource<A>, &Instance<A>)> {
+        let resources = self.resources.iter().filter(|resource| resource.mode != "data");
+        resources.flat_map(|resource| resource.instances.iter().map(move |instance| (resource, instance)))
+    }
+
+    fn summary(self) -> StateSummary {
+        let resources = self.encrypted_data.is_none().then(|| self.managed().count());
+        StateSummary { lineage: self.lineage, serial: self.serial, resources }
+    }
 }
 
 impl Outline {
@@ -63,17 +82,28 @@ impl Outline {
     }
 
     fn instances(&self) -> impl Iterator<Item = (String, &Instance)> {
-        self.resources.iter().filter(|resource| resource.mode != "data").flat_map(|resource| {
+        self.managed().map(|(resource, instance)| {
             let module = resource.module.as_ref().map(|module| format!("{module}.")).unwrap_or_default();
-            resource.instances.iter().map(move |instance| {
-                let key = match &instance.index_key {
-                    None => String::new(),
-                    Some(Value::String(key)) => format!("[\"{}\"]", spellings::in_address(key)),
-                    Some(index) => format!("[{index}]"),
-                };
-                (format!("{module}{}.{}{key}", resource.kind, resource.name), instance)
-            })
+            let key = match &instance.index_key {
+                Value::Null => String::new(),
+                Value::String(key) => format!("[\"{}\"]", spellings::in_address(key)),
+                index => format!("[{index}]"),
+            };
+            (format!("{module}{}.{}{key}", resource.kind, resource.name), instance)
         })
+    }
+}
+
+impl Outline<AttributesDigest> {
+    fn checksum(&self) -> Option<String> {
+        let instances = self.managed().map(|(resource, instance)| ManagedInstance {
+            resource: [resource.module.as_deref().unwrap_or_default(), &resource.kind, &resource.name],
+            index_key: &instance.index_key,
+            deposed: instance.deposed.as_deref(),
+            status: instance.status.as_deref(),
+            attributes: instance.attributes.clone(),
+        });
+        self.encrypted_data.is_none().then(|| state_checksum::of(instances))
     }
 }
 
@@ -85,19 +115,24 @@ impl StoredState {
         .await?
     }
 
-    async fn outline(&self) -> Option<Outline> {
+    async fn outline<A: DeserializeOwned + Send + 'static>(&self) -> Option<Outline<A>> {
         let packed = std::io::Cursor::new(self.packed.clone());
         let parse = || serde_json::from_reader(BufReader::new(flate2::bufread::GzDecoder::new(packed))).ok();
-        let outline: Outline = tokio::task::spawn_blocking(parse).await.ok()??;
+        let outline: Outline<A> = tokio::task::spawn_blocking(parse).await.ok()??;
         // Earlier formats, and `.terraform/terraform.tfstate`, would otherwise look like an empty state.
         (outline.version == Some(4) || outline.encrypted_data.is_some()).then_some(outline)
     }
 
     /// `None` if the bytes are not a state.
     pub async fn summary(&self) -> Option<StateSummary> {
-        let outline = self.outline().await?;
-        let resources = outline.encrypted_data.is_none().then(|| outline.addresses().count());
-        Some(StateSummary { lineage: outline.lineage, serial: outline.serial, resources })
+        self.outline::<IgnoredAny>().await.map(Outline::summary)
+    }
+
+    /// The summary, with what shows a later change. `None` if the bytes are not a state.
+    pub async fn into_read(self) -> Option<ReadState> {
+        let outline = self.outline::<AttributesDigest>().await?;
+        let (checksum, StateSummary { lineage, serial, resources }) = (outline.checksum(), outline.summary());
+        Some(ReadState { resource_versions: self.resource_versions, lineage, serial, resources, checksum })
     }
 
     /// The addresses of managed resource instances, for display. They are masked, because a `for_each` key can come

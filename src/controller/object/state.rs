@@ -105,7 +105,7 @@ impl StateReader {
             let last_read = snapshot.last_read.state.clone();
             return Ok(CheckedState { check: StateCheck::Passed, is_repairable: Observed::NotRead, last_read });
         };
-        let (found, is_repairable) = match self.summary(snapshot, name).await {
+        let (found, is_repairable) = match self.read(snapshot, name).await {
             Ok(found) => (Ok(found), false),
             Err(Error::Unusable(why)) => {
                 let lock = self.store.states.locks.current(&snapshot.key.namespace, name).await?;
@@ -114,10 +114,9 @@ impl StateReader {
             }
             Err(error) => return Err(error),
         };
-        let read = found.iter().flatten().next();
         Ok(CheckedState {
-            last_read: read.and_then(|(versions, summary)| state_check::to_record(versions.clone(), summary)),
-            check: state_check::check(object, snapshot, name, found.map(|found| found.map(|(_, summary)| summary))),
+            last_read: found.iter().flatten().next().cloned().filter(state_check::fits_in_status),
+            check: state_check::check(object, snapshot, name, found.map(|it| it.as_ref().map(state_check::summary_of))),
             is_repairable: Observed::Value(is_repairable),
         })
     }
@@ -166,23 +165,22 @@ impl StateReader {
         }
     }
 
-    /// State is read again only when one of its Secrets has changed. Returns their resource versions too.
-    async fn summary(&self, snapshot: &Snapshot, name: &StateName) -> Result<Option<(Vec<String>, StateSummary)>> {
+    /// State is read again only when one of its Secrets has changed.
+    async fn read(&self, snapshot: &Snapshot, name: &StateName) -> Result<Option<ReadState>> {
         let (namespace, secret, reader) = (&snapshot.key.namespace, name.secret(), &self.store.reader);
         if reader.from == ReadFrom::Cache && reader.version::<Secret>(namespace, &secret).await?.is_none() {
             return Ok(None);
         }
-        if let Some((versions, summary)) = state_check::last_read(snapshot)
-            && self.is_unchanged(namespace, name, &versions).await?
+        if let Some(last) = snapshot.last_read.state.as_ref().filter(|last| !last.resource_versions.is_empty())
+            && self.is_unchanged(namespace, name, &last.resource_versions).await?
         {
-            return Ok(Some((versions, summary)));
+            return Ok(Some(last.clone()));
         }
         let Some(state) = self.store.states.load(namespace, name).await? else { return Ok(None) };
-        let summary = state.summary().await.ok_or_else(|| {
+        state.into_read().await.map(Some).ok_or_else(|| {
             let command = format!("nigari state restore {} -n {namespace}", snapshot.key.name);
             Error::Unusable(format!("The Secret {secret} does not hold state: restore it with `{command}`"))
-        })?;
-        Ok(Some((state.resource_versions, summary)))
+        })
     }
 
     async fn is_unchanged(&self, namespace: &str, name: &StateName, versions: &[String]) -> Result<bool> {

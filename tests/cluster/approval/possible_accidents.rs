@@ -165,13 +165,12 @@ fn a_resource_that_is_made_again_does_not_hide_that_everything_else_is_deleted()
 }
 
 #[test]
-fn the_plan_after_a_move_in_state_waits() {
+fn a_move_in_state_is_planned_at_once_and_the_plan_waits() {
     let (test, destroyed) = (Test::start(), Gate::opened());
     let code = destroyed.in_destroy("db", "1");
     let app = test.auto("app", &test.repo(&[("main.tf", &code)]), json!({}));
     app.wait_ready();
     test.laptop(Engine::Tofu, "app", &code).run(&["state", "mv", "terraform_data.db", "terraform_data.moved"]);
-    app.request();
     wait_held(&app, "the state was changed outside of this object's runs");
     assert_eq!(app.phases(), ["Applied", "Planned"]);
 }

@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::process::Stdio;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use flate2::{Compression, write::GzEncoder};
 use nigari_tests::*;
 
 const PET: &str = r#"
@@ -96,6 +98,32 @@ fn nigari_and_stock_tofu_respect_each_others_lock() {
 #[test]
 fn nigari_and_stock_terraform_respect_each_others_lock() {
     waits_for_the_lock_of(Engine::Terraform);
+}
+
+#[test]
+fn an_edit_of_the_state_secret_is_planned_at_once_even_if_it_keeps_the_serial() {
+    let test = Test::start();
+    let code = "resource \"terraform_data\" \"db\" { input = \"large\" }";
+    let app = test.auto("app", &test.repo(&[("main.tf", code)]), json!({"interval": "0s"}));
+    app.wait_until("the state to be read", |it| it.is_ready() && it["status"]["lastRead"]["state"].is_object());
+    let (secrets, name) = (test.api(Kind::SECRET), "tfstate-default-app");
+    let state = secrets.get(name).decoded()["tfstate"].clone();
+    let write = |state: &str| {
+        let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
+        packer.write_all(state.as_bytes()).unwrap();
+        secrets.patch(name, json!({"data": {"tfstate": BASE64_STANDARD.encode(packer.finish().unwrap())}}))
+    };
+    let version = write(&format!("{state}\n"))["metadata"]["resourceVersion"].clone();
+    app.wait_until("the same resources to be read", |it| {
+        it["status"]["lastRead"]["state"]["resourceVersions"][0] == version && it.is_ready()
+    });
+    assert_eq!(app.phases(), ["Applied"]);
+
+    write(&state.replace("large", "small"));
+    assert_contains!(app.wait_reason("TerraformPlannedWithChanges"), "the state was changed outside");
+    write(&state);
+    app.wait_ready();
+    assert_eq!(app.phases(), ["Applied", "Superseded", "NoChanges"]);
 }
 
 #[test]

@@ -206,7 +206,7 @@ async fn replace(
     let summary = state.summary().await.unwrap_or_default();
     let unkept =
         "cannot keep a version in the controller's namespace (see --controller-namespace), so nothing was changed";
-    let work = async {
+    let write = async {
         match access.states.load(&key.namespace, name).await {
             Ok(Some(old)) if old.digest == state.digest => return Ok(false),
             Ok(Some(old)) => {
@@ -220,14 +220,19 @@ async fn replace(
         let labels = object.as_ref().and_then(|object| Settings::new(key, &object.spec).ok()).map(|it| it.state_labels);
         let writer = random::random_hex::<8>();
         access.states.save(&key.namespace, name, &state.packed, (&writer, 1), &labels.unwrap_or_default()).await?;
-        Ok(true)
+        anyhow::Ok(true)
+    };
+    // The controller plans a changed state once that is unlocked, so a later request would cause a second plan.
+    let work = async {
+        let is_written = write.await?;
+        if let Some(object) = object {
+            ask_for_plan(access, key, object, &summary, by).await?;
+        }
+        Ok(is_written)
     };
     let verb =
         if locked(access, subject, work).await? { "Wrote" } else { "Left unchanged, as it is the same already:" };
-    let note = match object {
-        Some(object) => ask_for_plan(access, key, object, &summary, by).await.map(|()| String::new())?,
-        None => format!(" No object {} exists yet.", key.name),
-    };
+    let note = if object.is_some() { String::new() } else { format!(" No object {} exists yet.", key.name) };
     let (secret, resources) = (name.secret(), count(&summary));
     Ok(format!("{verb} {secret} in {}: serial {}, resources: {resources}.{note}\n", key.namespace, summary.serial))
 }

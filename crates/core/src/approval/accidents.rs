@@ -193,7 +193,7 @@ pub fn was_changed_by_hand(applied: &AppliedInputs, run: &TerraformRun) -> bool 
         && (!is_as_left || has_other_checksum(applied, status.state_checksum.as_ref()))
 }
 
-fn has_other_checksum(applied: &AppliedInputs, found: Option<&String>) -> bool {
+pub(crate) fn has_other_checksum(applied: &AppliedInputs, found: Option<&String>) -> bool {
     applied.state_checksum.as_ref().zip(found).is_some_and(|(left, found)| left != found)
 }
 

@@ -37,7 +37,19 @@ fn start_run_if_due(snapshot: &Snapshot, requeue: &mut Requeue) -> Result<Step, 
         (Desired::Blocked(problem), _) => return Ok(Step::Wait(blocked_inputs(snapshot, problem, requeue))),
         (Desired::Unknown, _) | (Desired::Inputs { .. }, Err(_)) => return Ok(Step::wait(Activity::Unchanged)),
     };
-    let next = trigger::next_run(snapshot, revision, fingerprint, timing);
+    // Whoever has changed the state and still holds its lock may write it again, and each write would discard the plan.
+    let is_changed = snapshot.status.runs.state_changed;
+    let writer = if is_changed { snapshot.foreign(snapshot.lock.get()?) } else { None };
+    let settled = || match writer {
+        Some(lock) => {
+            Activity::Working(format!("A plan follows when the changed state is unlocked. {}", lock.description))
+        }
+        None => Activity::Settled,
+    };
+    let next = match trigger::next_run(snapshot, revision, fingerprint, timing) {
+        (Trigger::Schedule, _) if is_changed && writer.is_none() => (Trigger::Replan, snapshot.now),
+        next => next,
+    };
     let (trigger, at) = match trigger::within_attempts(snapshot, next, revision, timing) {
         Ok(next) => next,
         Err(problem) => return Ok(Step::Wait(Wait::blocked(problem).with_next_run(None))),
@@ -50,16 +62,16 @@ fn start_run_if_due(snapshot: &Snapshot, requeue: &mut Requeue) -> Result<Step, 
             if is_due && !(is_check && requeue.queue_if_full(snapshot.capacity, Priority::Drift).is_some()) {
                 return Ok(Step::Act(Action::StartRun(trigger)));
             }
-            Wait { same_result_at: Some(revision.clone()), ..Wait::new(Activity::Settled) }
+            Wait { same_result_at: Some(revision.clone()), ..Wait::new(settled()) }
         }
         Parents::Missing(problem) => Wait::new(Activity::Blocked(problem.clone())),
         Parents::NotReady(problem) if problem.reason.class() == Class::Stall => Wait::blocked(problem.clone()),
-        Parents::Lagging(_) if is_check => Wait::new(Activity::Settled),
+        Parents::Lagging(_) if is_check => Wait::new(settled()),
         // A request stays unanswered during a wait that will end by itself.
         Parents::Lagging(problem) | Parents::NotReady(problem) if is_due => {
             Wait::new(Activity::Blocked(problem.clone()))
         }
-        Parents::Lagging(_) | Parents::NotReady(_) => Wait::new(Activity::Settled),
+        Parents::Lagging(_) | Parents::NotReady(_) => Wait::new(settled()),
     };
     Ok(Step::Wait(wait.with_next_run((!is_due).then_some(at))))
 }

@@ -19,6 +19,7 @@ use crate::{
     decision::{Action, Decision, StatusUpdate},
     requeue::Requeue,
     snapshot::{NotRead, Snapshot},
+    state_check,
     state_operation::{self, moves},
     status,
     step::{Progress, Step, Wait},
@@ -63,6 +64,10 @@ fn next_step(snapshot: &Snapshot, requeue: &mut Requeue) -> Result<Step, NotRead
     }
     if !snapshot.unrecorded_runs.is_empty() {
         return Ok(Step::Record(Progress::StatusRecovered));
+    }
+    // Any other write of the status would record the state as read, and the change would be missed.
+    if state_check::is_newly_changed(snapshot) {
+        return Ok(Step::Record(Progress::StateChanged));
     }
     if state_operation::is_answered(snapshot) {
         return Ok(Step::Act(Action::RemoveStateRequest));

@@ -44,7 +44,7 @@ impl Recorder<'_> {
         let status = &mut self.status;
         (status.runs.count, status.runs.current) = (run.spec.number, Some(run.reference()));
         status.runs.revision = Some(run.spec.revision.clone());
-        (status.next_run_at, status.runs.recovered) = (None, false);
+        (status.next_run_at, status.runs.recovered, status.runs.state_changed) = (None, false, false);
         if !matches!(run.spec.trigger, Trigger::Schedule | Trigger::Retry | Trigger::Replan) {
             status.plan.rejected = None;
         }

@@ -139,6 +139,7 @@ fn an_edit_of_state_that_keeps_the_serial_is_told_by_its_checksum() {
     let world = applied();
     let (mut snapshot, mut run) = (world.observe(0), replanned(&world, &[ChangeAction::Replace]));
     run.status.as_mut().unwrap().state_checksum = Some("edited".into());
+    snapshot.status.applied.as_mut().unwrap().state_checksum = None;
     assert_eq!(Accident::suspected_in(&run, &snapshot).unwrap(), None, "the last apply recorded no checksum");
     snapshot.status.applied.as_mut().unwrap().state_checksum = Some("left".into());
     assert_eq!(Accident::suspected_in(&run, &snapshot).unwrap(), Some(Accident::StateChangedByHand));

@@ -3,6 +3,7 @@
 mod accidents;
 mod caches;
 mod change_control;
+mod changed_state;
 mod follow_ups;
 mod guard_rails;
 mod lost_status;

@@ -141,6 +141,7 @@ impl World {
             has_resources: Some(self.state.as_ref().is_some_and(|(_, value)| value.is_some())),
             lineage: serial.map(|_| "lineage".into()),
             serial,
+            state_checksum: self.state.as_ref().map(|(_, value)| format!("{value:?}")),
             refused_plan,
             diff: Some(Default::default()),
             ..super::report(outcome)

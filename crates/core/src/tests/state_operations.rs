@@ -197,8 +197,21 @@ fn a_suspended_object_runs_the_operation_and_nothing_else() {
 }
 
 #[test]
+fn an_operation_on_state_that_has_changed_since_writes_nothing_and_a_plan_follows() {
+    let mut world = applied();
+    request(&mut world, StateAction::Remove, None);
+    world.converge();
+    approve(&mut world);
+    world.state.as_mut().unwrap().0 += 1;
+    world.converge();
+    let phases = Vec::from_iter(world.runs.iter().map(|run| run.status().phase));
+    assert_eq!((phases, has_resource(&world)), (vec![Phase::Applied, Phase::Superseded, Phase::NoChanges], true));
+    assert_eq!(world.objects[0].status.state_operations.unreviewed, None);
+}
+
+#[test]
 fn an_operation_that_does_not_write_leaves_the_object_as_it_was() {
-    let endings: [fn(&mut World); 3] = [
+    let endings: [fn(&mut World); 2] = [
         |world| {
             world.converge();
             stop(world, StopAction::Reject);
@@ -207,13 +220,8 @@ fn an_operation_that_does_not_write_leaves_the_object_as_it_was() {
             world.reconcile();
             (0..2).for_each(|_| world.advance_pod(world.pods.len() - 1, true));
         },
-        |world| {
-            world.converge();
-            approve(world);
-            world.state.as_mut().unwrap().0 += 1;
-        },
     ];
-    for (end, phase) in endings.into_iter().zip([Phase::Rejected, Phase::Failed, Phase::Superseded]) {
+    for (end, phase) in endings.into_iter().zip([Phase::Rejected, Phase::Failed]) {
         let mut world = applied();
         let before = world.objects[0].status.clone();
         request(&mut world, StateAction::Remove, None);

@@ -7,6 +7,7 @@ use nigari_api::{
     Time,
     apply_before_merge::PullRequestTree,
     conditions::{Condition, Problem, READY},
+    last_read::ReadState,
     names::ObjectKey,
     reason::Reason,
     run::{Approval, RunRef, Stop, StopAction, TerraformRun, Trigger, approver, bare_plan_id},
@@ -260,6 +261,17 @@ impl World {
         };
         snapshot.state =
             (reads.state != StateRead::Nothing).then(|| self.state.as_ref().map_or(StateView::Missing, present)).into();
+        let read = |(serial, value): &(u32, Option<String>)| ReadState {
+            resource_versions: vec![format!("{serial}/{value:?}")],
+            lineage: "lineage".into(),
+            serial: u64::from(*serial),
+            resources: Some(value.iter().count()),
+            checksum: Some(format!("{value:?}")),
+        };
+        snapshot.last_read.state = match reads.state_to_check {
+            Some(_) => self.state.as_ref().map(read),
+            None => object.status.last_read.state.clone(),
+        };
         snapshot.before_apply = reads.before_apply.then(|| self.before_apply.clone()).into();
         snapshot.after_apply = reads.after_apply.then(|| self.after_apply.clone()).into();
         snapshot.others = reads.others.then(|| self.others(&snapshot)).into();

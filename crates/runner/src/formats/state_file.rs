@@ -8,10 +8,10 @@ use nigari_model::{
     mask::{Masker, spellings},
     outputs::{Output, Outputs},
     resources::{ManagedResource, ResourceList},
+    state_checksum::{self, AttributesDigest, ManagedInstance},
 };
-use ring::digest;
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, value::RawValue};
 
 use super::{apply_record::CreatedInstance, registries::Providers};
 
@@ -242,22 +242,18 @@ impl StateFile {
         Some(summary).filter(|summary| !summary.lineage.is_empty() || summary.has_resources())
     }
 
-    /// Detects an edit that did not change the serial. The checksum covers only what `state pull` prints unchanged, and
-    /// ignores the order, so it does not depend on the engine's version. `None` if the state is encrypted.
+    /// `None` if the state is encrypted.
     pub fn checksum(&self) -> Option<String> {
-        let mut sum = 0_u32;
-        for resource in self.resources.iter().filter(|it| it.mode != "data") {
-            for Instance { index_key, deposed, status, attributes, .. } in &resource.instances {
-                let address = json!([resource.module, resource.kind, resource.name, index_key, deposed, status]);
-                let mut context = digest::Context::new(&digest::SHA256);
-                context.update(address.to_string().as_bytes());
-                // Some versions indent state, and others do not.
-                let lines = attributes.iter().flat_map(|raw| raw.get().lines());
-                lines.flat_map(|line| line.split(' ')).for_each(|word| context.update(word.as_bytes()));
-                sum = sum.wrapping_add(u32::from_be_bytes(*context.finish().as_ref().first_chunk()?));
-            }
-        }
-        (!self.is_encrypted()).then(|| format!("{sum:08x}"))
+        let instances = self.resources.iter().filter(|it| it.mode != "data").flat_map(|resource| {
+            resource.instances.iter().map(|instance| ManagedInstance {
+                resource: [&resource.module, &resource.kind, &resource.name],
+                index_key: &instance.index_key,
+                deposed: instance.deposed.as_deref(),
+                status: instance.status.as_deref(),
+                attributes: instance.attributes.as_deref().map(AttributesDigest::of),
+            })
+        });
+        (!self.is_encrypted()).then(|| state_checksum::of(instances))
     }
 
     pub fn outputs(&self) -> Outputs {
@@ -336,6 +332,8 @@ fn indent(json: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

@@ -1,0 +1,86 @@
+//! State that is written by something other than the object's runs.
+
+use nigari_api::{conditions::ConditionStatus, reason::Reason, run::Trigger};
+use nigari_model::spec::settings::Mode;
+
+use super::world::World;
+
+/// The clock stands still in these tests, so no drift check is ever due.
+fn applied() -> World {
+    let mut world = World::with(&[Mode::Auto]);
+    world.converge();
+    world
+}
+
+fn triggers(world: &World) -> Vec<Trigger> {
+    world.runs.iter().map(|run| run.spec.trigger).collect()
+}
+
+#[test]
+fn emptied_state_is_planned_at_once_and_the_plan_waits() {
+    for added_to_serial in [0, 1] {
+        let mut world = applied();
+        world.state = world.state.map(|(serial, _)| (serial + added_to_serial, None));
+        world.real = None;
+        world.converge();
+        let ready = world.objects[0].ready();
+        assert!(ready.status != ConditionStatus::True && ready.message.contains("state was changed"), "{ready:?}");
+        assert_eq!((triggers(&world), world.applied.len()), (vec![Trigger::Created, Trigger::Replan], 1));
+    }
+}
+
+#[test]
+fn a_harmless_write_causes_one_plan_even_if_that_cannot_record_the_state() {
+    let mut world = applied();
+    let left = world.objects[0].status.applied.clone();
+    world.state.as_mut().unwrap().0 += 1;
+    world.converge();
+    world.objects[0].status.applied = left;
+    world.converge();
+    assert_eq!((world.objects[0].ready().reason.clone(), world.runs.len()), (Reason::PlannedNoChanges, 2));
+}
+
+#[test]
+fn the_plan_follows_the_release_of_the_writers_lock() {
+    let mut world = applied();
+    world.lock = Some("laptop".into());
+    for _ in 0..3 {
+        world.state.as_mut().unwrap().0 += 1;
+        world.converge();
+        let ready = world.objects[0].ready();
+        assert!(ready.status == ConditionStatus::Unknown && ready.message.contains("locked by laptop"), "{ready:?}");
+    }
+    world.lock = None;
+    world.converge();
+    assert_eq!((world.objects[0].ready().status, world.runs.len()), (ConditionStatus::True, 2));
+}
+
+#[test]
+fn a_change_is_remembered_while_no_plan_can_start() {
+    let obstacles: [fn(&mut World, bool); 3] = [
+        |world, is_on| world.is_fetching = is_on,
+        |world, is_on| world.source_is_down = is_on,
+        |world, is_on| world.edit(0, |object| object.switches.suspended = is_on),
+    ];
+    for set_obstacle in obstacles {
+        let mut world = applied();
+        set_obstacle(&mut world, true);
+        world.state.as_mut().unwrap().0 += 1;
+        world.converge();
+        assert_eq!(world.runs.len(), 1);
+        set_obstacle(&mut world, false);
+        world.converge();
+        assert_eq!(triggers(&world), [Trigger::Created, Trigger::Replan]);
+    }
+}
+
+#[test]
+fn an_object_that_never_applies_leaves_the_state_to_others() {
+    let mut world = applied();
+    world.edit(0, |object| object.switches.mode = Mode::Disabled);
+    world.converge();
+    let runs = world.runs.len();
+    world.state.as_mut().unwrap().0 += 1;
+    world.converge();
+    assert_eq!(world.runs.len(), runs);
+}
