@@ -3513,9 +3513,12 @@ spec:
                   revision:
                     description: The revision of the current run.
                     type: string
-                  state_changed:
-                    description: Something other than a run has written the state, so a new plan is due.
-                    type: boolean
+                  stateChangedAt:
+                    description: |-
+                      When the controller found that something other than a run had changed the state. A plan is due until a run has a
+                      result.
+                    format: date-time
+                    type: string
                   waiting:
                     description: The run whose plan waits, with no pod.
                     properties:
@@ -7184,9 +7187,12 @@ spec:
                   revision:
                     description: The revision of the current run.
                     type: string
-                  state_changed:
-                    description: Something other than a run has written the state, so a new plan is due.
-                    type: boolean
+                  stateChangedAt:
+                    description: |-
+                      When the controller found that something other than a run had changed the state. A plan is due until a run has a
+                      result.
+                    format: date-time
+                    type: string
                   waiting:
                     description: The run whose plan waits, with no pod.
                     properties:

@@ -274,6 +274,7 @@ pub struct Takeover {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct RunsStatus {
     /// How many runs the object has had.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -290,9 +291,10 @@ pub struct RunsStatus {
     /// The status was lost and was rebuilt from the runs, so a new plan is due.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recovered: bool,
-    /// Something other than a run has written the state, so a new plan is due.
+    /// When the controller found that something other than a run had changed the state. A plan is due until a run has a
+    /// result.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub state_changed: bool,
+    pub state_changed_at: Option<Time>,
 }
 
 impl RunsStatus {

@@ -93,7 +93,8 @@ fn locked_state(snapshot: &Snapshot) -> Option<Result<StateName, String>> {
     match &snapshot.status.applied {
         Some(applied) if snapshot.is_destroying() => Some(Ok(applied.inputs.state.clone())),
         Some(_) | None => {
-            (snapshot.is_destroying() || snapshot.switches.may_break_lock || snapshot.status.runs.state_changed)
+            let awaits_writer = snapshot.status.runs.state_changed_at.is_some() && snapshot.current.is_none();
+            (snapshot.is_destroying() || snapshot.switches.may_break_lock || awaits_writer)
                 .then(|| snapshot.state_name.clone())
         }
     }

@@ -1,5 +1,7 @@
 //! An object with no run in progress: deciding whether a run is due.
 
+use std::time::Duration;
+
 use nigari_api::{
     conditions::{ConditionStatus, Problem, READY},
     reason::{Class, Reason},
@@ -15,6 +17,10 @@ use crate::{
     snapshot::{Desired, NotRead, OutputsView, Snapshot},
     step::{Activity, Step, Wait},
 };
+
+/// How long the plan after a change of state waits for the writer to release the lock. Each further write would discard
+/// the plan, but a writer that was killed never releases it.
+const WAIT_FOR_WRITER: Duration = Duration::from_secs(300);
 
 pub fn next_step(snapshot: &Snapshot, requeue: &mut Requeue) -> Result<Step, NotRead> {
     if snapshot.switches.suspended {
@@ -37,18 +43,16 @@ fn start_run_if_due(snapshot: &Snapshot, requeue: &mut Requeue) -> Result<Step, 
         (Desired::Blocked(problem), _) => return Ok(Step::Wait(blocked_inputs(snapshot, problem, requeue))),
         (Desired::Unknown, _) | (Desired::Inputs { .. }, Err(_)) => return Ok(Step::wait(Activity::Unchanged)),
     };
-    // Whoever has changed the state and still holds its lock may write it again, and each write would discard the plan.
-    let is_changed = snapshot.status.runs.state_changed;
-    let writer = if is_changed { snapshot.foreign(snapshot.lock.get()?) } else { None };
+    let changed_at = snapshot.status.runs.state_changed_at;
+    let writer = if changed_at.is_some() { snapshot.foreign(snapshot.lock.get()?) } else { None };
     let settled = || match writer {
-        Some(lock) => {
-            Activity::Working(format!("A plan follows when the changed state is unlocked. {}", lock.description))
-        }
+        Some(lock) => Activity::Working(format!("The state has changed, and a plan follows. {}", lock.description)),
         None => Activity::Settled,
     };
-    let next = match trigger::next_run(snapshot, revision, fingerprint, timing) {
-        (Trigger::Schedule, _) if is_changed && writer.is_none() => (Trigger::Replan, snapshot.now),
-        next => next,
+    let next = match (trigger::next_run(snapshot, revision, fingerprint, timing), changed_at, writer) {
+        ((Trigger::Schedule, _), Some(at), Some(_)) => (Trigger::Replan, at + WAIT_FOR_WRITER),
+        ((Trigger::Schedule, _), Some(_), None) => (Trigger::Replan, snapshot.now),
+        (next, ..) => next,
     };
     let (trigger, at) = match trigger::within_attempts(snapshot, next, revision, timing) {
         Ok(next) => next,

@@ -31,7 +31,7 @@ pub(crate) fn after(snapshot: &Snapshot, progress: Progress) -> Result<StatusUpd
     match progress {
         Progress::TakenOver => events.push(takeover::record(snapshot, status)),
         Progress::StatusRecovered => events.extend(lost::recover(status, &snapshot.unrecorded_runs)),
-        Progress::StateChanged => status.runs.state_changed = true,
+        Progress::StateChanged => _ = status.runs.state_changed_at.get_or_insert(snapshot.now),
         Progress::FilesRead(files) => status.read_files = files,
         Progress::PlanWaits => {
             snapshot.current.iter().try_for_each(|run| Recorder { snapshot, status, events }.record_wait(run))?;

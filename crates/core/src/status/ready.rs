@@ -7,7 +7,7 @@ use nigari_api::{
     reason::Reason,
     run::TerraformRun,
     run_status::Phase,
-    status::TerraformStatus,
+    status::{RunResult, TerraformStatus},
 };
 use nigari_model::spec::settings::Mode;
 use nigari_util::text;
@@ -32,7 +32,8 @@ pub fn settled(snapshot: &Snapshot, status: &TerraformStatus) -> Result<(Conditi
 }
 
 fn last_result(snapshot: &Snapshot, status: &TerraformStatus, outputs: &OutputsView) -> (ConditionStatus, Problem) {
-    let last = status.last_result.as_ref().filter(|last| last.phase != Phase::Superseded);
+    let is_valid = |last: &&RunResult| last.phase != Phase::Superseded && status.runs.state_changed_at.is_none();
+    let last = status.last_result.as_ref().filter(is_valid);
     let Some(last) = last else {
         return match snapshot.switches.suspended {
             true => (ConditionStatus::Unknown, Problem::new(Reason::Suspended, "Suspended")),

@@ -44,7 +44,7 @@ impl Recorder<'_> {
         let status = &mut self.status;
         (status.runs.count, status.runs.current) = (run.spec.number, Some(run.reference()));
         status.runs.revision = Some(run.spec.revision.clone());
-        (status.next_run_at, status.runs.recovered, status.runs.state_changed) = (None, false, false);
+        (status.next_run_at, status.runs.recovered) = (None, false);
         if !matches!(run.spec.trigger, Trigger::Schedule | Trigger::Retry | Trigger::Replan) {
             status.plan.rejected = None;
         }
@@ -447,7 +447,7 @@ impl Recorder<'_> {
     }
 
     fn record_check(&mut self, succeeded: bool) {
-        self.status.last_checked_at = Some(self.snapshot.now);
+        (self.status.last_checked_at, self.status.runs.state_changed_at) = (Some(self.snapshot.now), None);
         if succeeded {
             self.status.last_successful_reconcile_at = Some(self.snapshot.now);
         }

@@ -5,7 +5,6 @@ use nigari_model::spec::settings::Mode;
 
 use super::world::World;
 
-/// The clock stands still in these tests, so no drift check is ever due.
 fn applied() -> World {
     let mut world = World::with(&[Mode::Auto]);
     world.converge();
@@ -53,6 +52,45 @@ fn the_plan_follows_the_release_of_the_writers_lock() {
     world.lock = None;
     world.converge();
     assert_eq!((world.objects[0].ready().status, world.runs.len()), (ConditionStatus::True, 2));
+}
+
+#[test]
+fn a_writer_that_never_unlocks_only_delays_the_plan() {
+    let mut world = applied();
+    world.lock = Some("laptop".into());
+    world.state = world.state.map(|(serial, _)| (serial + 1, None));
+    world.real = None;
+    world.converge();
+    assert_eq!(world.sleep().as_secs(), 300);
+    assert_eq!(triggers(&world), [Trigger::Created, Trigger::Replan]);
+    assert!(world.objects[0].status.runs.waiting.is_some());
+}
+
+#[test]
+fn an_object_that_is_suspended_before_the_plan_is_not_ready() {
+    let mut world = applied();
+    world.lock = Some("laptop".into());
+    world.state.as_mut().unwrap().0 += 1;
+    world.converge();
+    world.edit(0, |object| object.switches.suspended = true);
+    world.converge();
+    assert_eq!(world.objects[0].ready().reason, Reason::Suspended);
+}
+
+#[test]
+fn a_plan_that_is_dropped_for_inputs_that_change_back_is_made_again() {
+    let mut world = applied();
+    world.state.as_mut().unwrap().0 += 1;
+    world.reconcile();
+    world.variable = 1;
+    while world.objects[0].status.runs.current.is_some() {
+        world.control(0, &world.observe(0), false);
+        (0..world.pods.len()).for_each(|pod| world.pods[pod].exit());
+    }
+    world.variable = 0;
+    world.converge();
+    assert_eq!(triggers(&world), [Trigger::Created, Trigger::Replan, Trigger::Replan]);
+    assert_eq!(world.runs[1].status().reason, Reason::PlanSuperseded);
 }
 
 #[test]
