@@ -27,7 +27,7 @@ const FIRST_RETRY: Duration = Duration::from_secs(2);
 const SHORTEST_PERIOD: Duration = Duration::from_millis(100);
 /// New followers get this many polls at once, and then one in each `SUSTAINED_PERIOD`. When the controller starts, a
 /// large fleet's objects become followers one after another, for minutes.
-pub const BURST: u32 = 10;
+pub const BURST: u32 = 20;
 const SUSTAINED_PERIOD: Duration = Duration::from_secs(2);
 
 pub struct Followers {

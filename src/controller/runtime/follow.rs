@@ -2,7 +2,7 @@
 
 use std::{fmt::Debug, ops::RangeInclusive, pin::pin, time::Duration};
 
-use futures::{StreamExt, future::select_all};
+use futures::{Stream, StreamExt, future::select_all};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Client, Resource,
@@ -15,6 +15,7 @@ use kube::{
 use nigari_model::namespaces::Namespaces;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
+use tokio::{sync::mpsc, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 /// A page of a listing is in memory several times over while it is parsed, and the heap seldom shrinks again.
@@ -41,9 +42,10 @@ pub async fn follow_or<K>(
 {
     loop {
         let size = page_size(count(&api, &config).await.unwrap_or_default());
-        let mut events = pin!(watcher::watcher(api.clone(), config.clone().page_size(size)).default_backoff());
+        let watch = watcher::watcher(api.clone(), config.clone().page_size(size)).default_backoff();
+        let (mut events, task) = read_ahead(watch, size as usize);
         loop {
-            let error = match events.next().await {
+            let error = match events.recv().await.map(|event| *event) {
                 None => return,
                 Some(Ok(event)) => {
                     on_event(event);
@@ -60,10 +62,29 @@ pub async fn follow_or<K>(
                 _ => {}
             }
         }
+        drop(task);
         // kube would retry without listing, and the cache would be trusted for as long as that fails.
         on_event(Event::Init);
         tokio::time::sleep(PAUSE_BEFORE_LISTING).await;
     }
+}
+
+/// Polls `stream` in a task of its own, so that the API server prepares a page while the last one is being handled. The
+/// task ends when the second result is dropped.
+fn read_ahead<T: Send + 'static>(
+    stream: impl Stream<Item = T> + Send + 'static,
+    most_items: usize,
+) -> (mpsc::Receiver<Box<T>>, JoinSet<()>) {
+    let (sender, receiver) = mpsc::channel(most_items);
+    let mut task = JoinSet::new();
+    task.spawn(async move {
+        let mut stream = pin!(stream);
+        // A channel reserves room for many items, and a resource's type is large.
+        while let Some(item) = stream.next().await.map(Box::new)
+            && sender.send(item).await.is_ok()
+        {}
+    });
+    (receiver, task)
 }
 
 /// About how many resources a listing passes, whatever their labels. The listing itself reports any error.

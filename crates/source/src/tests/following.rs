@@ -61,11 +61,11 @@ async fn a_long_stream_of_new_followers_shares_few_polls() {
     until(|| fixture.follow("first", &source, "") != Head::Fetching).await;
 
     let (before, began) = (server.requests().len(), std::time::Instant::now());
-    for number in 0..60 {
+    for number in 0..80 {
         fixture.follow(&number.to_string(), &source, "");
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
-    until(|| fixture.woken.lock().len() == 61).await;
+    until(|| fixture.woken.lock().len() == 81).await;
     let allowed = u64::from(followers::BURST) + began.elapsed().as_secs() / 2 + 1;
     assert!((server.requests().len() - before) as u64 <= allowed, "{:?}", server.requests());
 }
