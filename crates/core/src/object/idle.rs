@@ -46,7 +46,11 @@ fn start_run_if_due(snapshot: &Snapshot, requeue: &mut Requeue) -> Result<Step, 
     let changed_at = snapshot.status.runs.state_changed_at;
     let writer = if changed_at.is_some() { snapshot.foreign(snapshot.lock.get()?) } else { None };
     let settled = || match writer {
-        Some(lock) => Activity::Working(format!("The state has changed, and a plan follows. {}", lock.description)),
+        Some(lock) => Activity::Working(format!(
+            "The state has changed, and is planned once it is unlocked, or after {} minutes. {}",
+            WAIT_FOR_WRITER.as_secs() / 60,
+            lock.description
+        )),
         None => Activity::Settled,
     };
     let next = match (trigger::next_run(snapshot, revision, fingerprint, timing), changed_at, writer) {
@@ -77,7 +81,7 @@ fn start_run_if_due(snapshot: &Snapshot, requeue: &mut Requeue) -> Result<Step, 
         }
         Parents::Lagging(_) | Parents::NotReady(_) => Wait::new(settled()),
     };
-    Ok(Step::Wait(wait.with_next_run((!is_due).then_some(at))))
+    Ok(Step::Wait(wait.with_next_run((!is_due && !timing::is_never(snapshot, at)).then_some(at))))
 }
 
 fn blocked_inputs(snapshot: &Snapshot, problem: &Problem, requeue: &mut Requeue) -> Wait {

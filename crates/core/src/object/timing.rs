@@ -5,6 +5,7 @@ use std::time::Duration;
 use nigari_api::{
     Time,
     conditions::{ConditionStatus, HEALTH_CHECK},
+    duration,
 };
 use nigari_model::spec::settings::Timing;
 use nigari_util::digest;
@@ -23,6 +24,11 @@ pub fn next_check(snapshot: &Snapshot, timing: &Timing, recurs: bool) -> Time {
         Some(next + jitter(snapshot, (period / 10).min(MOST_SCHEDULE_JITTER)))
     });
     by_schedule.unwrap_or(by_interval)
+}
+
+/// Whether `at` stands for a drift check that is turned off.
+pub fn is_never(snapshot: &Snapshot, at: Time) -> bool {
+    at >= last_checked(snapshot) + duration::LONGEST
 }
 
 pub fn next_retry(snapshot: &Snapshot, timing: &Timing) -> Time {

@@ -18,7 +18,7 @@ use nigari_api::{
 use self::record::Recorder;
 use crate::{
     approval::approve_plan,
-    decision::{StatusUpdate, Then},
+    decision::{Event, StatusUpdate, Then},
     history,
     requeue::Requeue,
     snapshot::{Desired, NotRead, Snapshot},
@@ -31,7 +31,12 @@ pub(crate) fn after(snapshot: &Snapshot, progress: Progress) -> Result<StatusUpd
     match progress {
         Progress::TakenOver => events.push(takeover::record(snapshot, status)),
         Progress::StatusRecovered => events.extend(lost::recover(status, &snapshot.unrecorded_runs)),
-        Progress::StateChanged => _ = status.runs.state_changed_at.get_or_insert(snapshot.now),
+        Progress::StateChanged if status.runs.state_changed_at.is_some() => {}
+        Progress::StateChanged => {
+            status.runs.state_changed_at = Some(snapshot.now);
+            let message = "The state was changed outside of this object's runs";
+            events.push(Event::new(false, Reason::StateChanged, message, None));
+        }
         Progress::FilesRead(files) => status.read_files = files,
         Progress::PlanWaits => {
             snapshot.current.iter().try_for_each(|run| Recorder { snapshot, status, events }.record_wait(run))?;

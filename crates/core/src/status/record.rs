@@ -267,7 +267,10 @@ impl Recorder<'_> {
         } else {
             self.record_no_drift();
         }
-        if self.status.plan.last_applied_actions != Some(plan.digest().of_actions_and_values()) {
+        // A plan that repeats the last apply after `state rm` says nothing about the module.
+        let has_other_state = run.status().apply_started_at.is_none()
+            && self.status.applied.as_ref().is_some_and(|it| accidents::was_changed_by_hand(it, run));
+        if has_other_state || self.status.plan.last_applied_actions != Some(plan.digest().of_actions_and_values()) {
             return self.status.conditions.remove(RECURRING);
         }
         let message = format!(

@@ -1,6 +1,6 @@
 //! State that is written by something other than the object's runs.
 
-use nigari_api::{conditions::ConditionStatus, reason::Reason, run::Trigger};
+use nigari_api::{conditions::ConditionStatus, duration, reason::Reason, run::Trigger};
 use nigari_model::spec::settings::Mode;
 
 use super::world::World;
@@ -24,8 +24,19 @@ fn emptied_state_is_planned_at_once_and_the_plan_waits() {
         world.converge();
         let ready = world.objects[0].ready();
         assert!(ready.status != ConditionStatus::True && ready.message.contains("state was changed"), "{ready:?}");
+        assert!(!ready.message.contains("comes back"), "{ready:?}");
+        assert_eq!(world.objects[0].events.iter().filter(|event| event.reason == Reason::StateChanged).count(), 1);
         assert_eq!((triggers(&world), world.applied.len()), (vec![Trigger::Created, Trigger::Replan], 1));
     }
+}
+
+#[test]
+fn with_drift_checks_off_no_next_run_is_shown_and_a_change_is_still_planned() {
+    let mut world = applied();
+    world.objects[0].timing.interval = duration::LONGEST;
+    world.state.as_mut().unwrap().0 += 1;
+    world.converge();
+    assert_eq!((world.runs.len(), world.objects[0].status.next_run_at), (2, None));
 }
 
 #[test]
