@@ -6,6 +6,7 @@ pub mod artifact;
 pub mod commands;
 pub mod diff;
 pub mod diff_lines;
+pub mod hcl_file;
 pub mod history;
 pub mod hook_reports;
 pub mod identities;

@@ -82,8 +82,9 @@ impl Checkout {
             }
             let module = modules.entry(folder.into()).or_default();
             module.has_tofu_files |= stem.ends_with(".tofu");
-            let parse =
-                |code: String| if stem == name { hcl::from_str(&code).ok() } else { serde_json::from_str(&code).ok() };
+            let parse = |code: String| {
+                if stem == name { nigari_model::hcl_file::deserialize(&code) } else { serde_json::from_str(&code).ok() }
+            };
             match self.text(path).and_then(parse) {
                 Some(body) => module.add(&body),
                 None => notes.add(

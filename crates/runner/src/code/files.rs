@@ -2,6 +2,7 @@
 
 use std::{fs, io, path::Path};
 
+use nigari_model::hcl_file;
 use nigari_util::text;
 use serde_json::Value;
 
@@ -26,7 +27,7 @@ impl LoadedFile {
         if self.name.ends_with(".json") {
             serde_json::from_str(&self.text).ok()
         } else {
-            hcl::from_str(&self.text).ok()
+            hcl_file::deserialize(&self.text)
         }
     }
 }

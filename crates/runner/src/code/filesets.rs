@@ -3,9 +3,9 @@
 use globset::GlobBuilder;
 use hcl_edit::{
     expr::{Expression, FuncCall},
-    parser::parse_body,
     visit::{self, Visit},
 };
+use nigari_model::hcl_file;
 
 struct Search<'a> {
     name: &'a str,
@@ -15,7 +15,7 @@ struct Search<'a> {
 /// Whether `code` has a `fileset` of the module's folder whose pattern matches `name`, or is not a literal.
 pub fn lists(code: &str, name: &str) -> bool {
     let mut search = Search { name, is_listed: false };
-    parse_body(code).iter().for_each(|body| search.visit_body(body));
+    hcl_file::parse(code).iter().for_each(|body| search.visit_body(body));
     search.is_listed
 }
 

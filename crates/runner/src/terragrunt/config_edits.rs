@@ -12,7 +12,8 @@ use std::{
     sync::LazyLock,
 };
 
-use hcl_edit::{Span, parser::parse_body};
+use hcl_edit::Span;
+use nigari_model::hcl_file;
 use regex::Regex;
 use serde_json::{Value, json};
 use walkdir::WalkDir;
@@ -112,7 +113,7 @@ struct Unparsed;
 type Replace = fn(&str) -> String;
 
 fn edit_native(text: &str, is_named_hcl: bool, mocks: Mocks) -> Result<Option<String>, Unparsed> {
-    let body = parse_body(text).map_err(|_| Unparsed)?;
+    let body = hcl_file::parse(text).ok_or(Unparsed)?;
     let in_dependencies = |name| body.get_blocks("dependency").filter_map(move |block| block.body.get_attribute(name));
     let mut attributes: Vec<(_, Replace)> = Vec::new();
     match mocks {

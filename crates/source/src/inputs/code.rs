@@ -2,11 +2,12 @@
 
 use hcl_edit::{
     expr::{Expression, FuncCall, Traversal, TraversalOperator},
-    parser::{parse_body, parse_template},
+    parser::parse_template,
     structure::{Attribute, Block, Body},
     template::{Element, Template},
     visit::{self, Visit},
 };
+use nigari_model::hcl_file;
 use serde_json::Value;
 
 use super::text::{self, LOCAL, MODULE, Patterns, ROOT, UNKNOWN};
@@ -55,7 +56,7 @@ impl References {
         let content = nigari_util::text::decode_lossy(content).replace("\r\n", "\n");
         let mut found = Self::default();
         match syntax {
-            Syntax::Native => found.file(&parse_body(&content).ok()?),
+            Syntax::Native => found.file(&hcl_file::parse(&content)?),
             Syntax::Json => found.json_file(&serde_json::from_str(&content).ok()?)?,
             Syntax::Template if may_call_reader(&content) => {
                 found.visit_template(&parse_template(&content).ok()?);

@@ -5,8 +5,11 @@
 
 use std::io;
 
-use hcl_edit::{parser::parse_body, structure::Structure};
-use nigari_model::spec::terragrunt::{STACK_FILE, UNIT_FILES};
+use hcl_edit::structure::Structure;
+use nigari_model::{
+    hcl_file,
+    spec::terragrunt::{STACK_FILE, UNIT_FILES},
+};
 use nigari_util::digest;
 
 use super::{manifest::Content, selection::Selection};
@@ -56,7 +59,7 @@ pub fn add_configuration(selection: &mut Selection) -> io::Result<()> {
 /// reads an omitted part to compute a dependency, the run of that unit notices the new dependency, and stops.
 pub fn listed_parts(text: &str) -> Content {
     let text = text.replace("\r\n", "\n");
-    let Ok(body) = parse_body(&text) else { return Content::Whole };
+    let Some(body) = hcl_file::parse(&text) else { return Content::Whole };
     let part = |structure: &Structure| {
         let name = match structure {
             Structure::Attribute(attribute) => attribute.key.as_str(),
