@@ -197,7 +197,7 @@ impl ObjectReconciler {
         let then = self.status.write(&mut observed.object, update).await?;
         let version = Stamp::of(&*observed.object);
         let new_status = observed.object.status.as_ref().filter(|_| version != before);
-        let Then::Wait { until, demand } = then else {
+        let Then::Wait { mut until, demand } = then else {
             let Some(status) = new_status.cloned().map(Box::new) else { return Ok(Continue(StepInput::Nothing)) };
             written.push(version);
             return Ok(Continue(self.after_write(observed, WriteResult::Recorded { status, created })));
@@ -208,7 +208,8 @@ impl ObjectReconciler {
         self.scheduler.set_demands(key, Lane::Own, &[(Slot::own(key), demand)]);
         self.previews.resume(&observed.object, &observed.snapshot);
         if self.index.needs_gc().contains(key) {
-            self.gc.collect(key, Some((&observed.object, &observed.snapshot))).await?;
+            let retry = self.gc.collect(key, Some((&observed.object, &observed.snapshot))).await?;
+            until = until.into_iter().chain(retry).min();
         }
         Ok(Break(Next::wait_until(until, std::mem::take(written))))
     }

@@ -1,6 +1,6 @@
 //! Deleting the pods, runs and blobs that [`nigari_core::gc`] finds unneeded.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::{
@@ -8,6 +8,7 @@ use kube::{
     api::{ListParams, ObjectMeta, Patch},
 };
 use nigari_api::{
+    Time,
     names::{ObjectKey, POD_FINALIZER, RUN_FINALIZER},
     run::TerraformRun,
     run_status::Phase,
@@ -24,6 +25,8 @@ use serde_json::json;
 use super::read;
 use crate::controller::{internal, runtime::index::Index};
 
+const BUCKET_RETRY: Duration = Duration::from_secs(60);
+
 #[derive(Clone)]
 pub struct GarbageCollector {
     pub store: Store,
@@ -32,8 +35,8 @@ pub struct GarbageCollector {
 }
 
 impl GarbageCollector {
-    /// `owner` is `None` once the object is gone.
-    pub async fn collect(&self, key: &ObjectKey, owner: Option<(&Terraform, &Snapshot)>) -> Result<()> {
+    /// `owner` is `None` once the object is gone. Returns when to collect again, if the bucket was down.
+    pub async fn collect(&self, key: &ObjectKey, owner: Option<(&Terraform, &Snapshot)>) -> Result<Option<Time>> {
         let status = owner.and_then(|(object, _)| object.status.clone()).unwrap_or_default();
         let uid = owner.map_or("", |(_, snapshot)| &snapshot.uid);
         let (runs_api, pods_api) =
@@ -84,14 +87,14 @@ impl GarbageCollector {
         if let Some((bucket, needed)) = self.store.bucket().zip(garbage.needed_secrets.as_ref())
             && let Err(error) = bucket.collect(key, needed).await
         {
-            // An object that exists is garbage-collected again at its next reconcile, so an outage requeues no objects.
-            return if owner.is_some() { Ok(()) } else { Err(error) };
+            // For an object that exists this is no failure, which would show in its status.
+            return if owner.is_some() { Ok(Some(clock::now() + BUCKET_RETRY)) } else { Err(error) };
         }
         // The end of a run triggers another garbage collection. The edit that makes a kept pod unneeded does not.
         if !garbage.keeps_pod {
             self.index.needs_gc().remove(key);
         }
-        Ok(())
+        Ok(None)
     }
 
     /// With an old etcd, a fresh list reads every run of the namespace. So the API server's cache is asked first.
